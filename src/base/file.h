@@ -1,0 +1,31 @@
+/* Whole files. Functions that return an int return 0 or an errno value. */
+#pragma once
+
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+static inline void mw_close_at(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
+/* Closed at the end of its scope. */
+#define mw_autoclose __attribute__((cleanup(mw_close_at)))
+
+/* Append up to `limit` bytes. */
+MW_MUST_CHECK int mw_fd_read(int fd, size_t limit, struct mw_buffer *ret);
+MW_MUST_CHECK int mw_file_read(const char *path, size_t limit, struct mw_buffer *ret);
+
+MW_MUST_CHECK int mw_fd_write(int fd, const void *bytes, size_t size);
+
+/* Writes a private file beside `path` and renames it over: a reader sees the old or the new.
+ * With `durable`, so does one after a power cut. */
+MW_MUST_CHECK int mw_file_replace(const char *path, const void *bytes, size_t size, bool durable);
+
+/* As the shell's `>` does, except that a failure leaves an existing file as it was. */
+MW_MUST_CHECK int mw_file_write(const char *path, const void *bytes, size_t size);
+
+/* The folder part of a path, with its last slash; "" if there is none. */
+char *mw_folder_of(const char *path);

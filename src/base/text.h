@@ -1,0 +1,32 @@
+/* Small questions about strings. */
+#pragma once
+
+#include <string.h>
+
+#include "base/compiler.h"
+
+static inline bool mw_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static inline bool mw_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool mw_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+static inline const char *mw_basename(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* Whether `text`, which may be NULL, matches one of a NULL-terminated list of shell patterns. */
+bool mw_matches_any(const char *text, const char *const *patterns);

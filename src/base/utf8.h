@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/compiler.h"
+
+static inline bool mw_utf8_continues(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* Returns the length of the first character of `size` > 0 bytes, or 0 if it is not valid. */
+static inline size_t mw_utf8_decode(const char *text, size_t size, uint32_t *ret)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint8_t first = (uint8_t)text[0];
+    *ret = first;
+    if (first < 0x80)
+        return 1;
+    size_t length = first >= 0xf8   ? 0
+                    : first >= 0xf0 ? 4
+                    : first >= 0xe0 ? 3
+                    : first >= 0xc0 ? 2
+                                    : 0;
+    if (!length || length > size)
+        return 0;
+    uint32_t code = first & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (!mw_utf8_continues(text[i]))
+            return 0;
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    *ret = code;
+    return code < smallest[length] || code > 0x10ffff || (code & ~0x7ffU) == 0xd800 ? 0 : length;
+}
+
+/* Counts characters, which is near enough to columns. */
+static inline size_t mw_utf8_width(const char *text, size_t size)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < size; i++)
+        width += !mw_utf8_continues(text[i]);
+    return width;
+}

@@ -1,0 +1,24 @@
+/* The two variables that carry a recording into a new program. Nothing here allocates. */
+#pragma once
+
+#include "base/compiler.h"
+
+#define MW_PROBE_NAME "libmemwhy-probe.so"
+
+struct mw_carrier {
+    const char *probe;   /* the library's path */
+    const char *ledgers; /* the folder's path */
+};
+
+/* The value of `name` in an environment, which may be NULL, or else NULL. */
+const char *mw_environment_get(char *const *environment, const char *name);
+
+/* Whether a program started with this environment would be recorded. */
+bool mw_environment_carries(char *const *environment, const struct mw_carrier *carrier);
+
+/* The room that mw_environment_rewrite needs, in pointers. */
+size_t mw_environment_room(char *const *environment, const struct mw_carrier *carrier);
+
+/* Builds in `room` a copy that has the probe first among the preloads, or not at all. */
+char **mw_environment_rewrite(char *const *environment, const struct mw_carrier *carrier,
+                              bool with_probe, char **room);

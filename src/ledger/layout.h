@@ -1,0 +1,153 @@
+/* A ledger: the file in which the probe keeps the counters of one process image.
+ *
+ * The probe maps it shared and counts in place, so it is complete on disk whenever the process
+ * dies. It is a header and then sections, each a tag and an array of records:
+ *
+ *     header | section: tag, size, used, records... | section | ...
+ *
+ * Sections of one tag, in file order, form one table, and a record's id is its index there.
+ * A record is written before `used` covers it, and a section before the header's `used` does,
+ * so the file is valid after every store. Byte order is the machine's, and times are
+ * CLOCK_MONOTONIC nanoseconds.
+ *
+ * Ledgers are working state: change the layout freely, and raise MW_LEDGER_VERSION. */
+#pragma once
+
+#include "base/compiler.h"
+#include "ledger/series.h"
+
+#define MW_LEDGER_MAGIC "MWHYLDGR"
+#define MW_LEDGER_VERSION 1
+
+/* The variable that tells the probe in which folder to put its ledger. */
+#define MW_LEDGER_VARIABLE "MEMWHY_LEDGERS"
+#define MW_LEDGER_SUFFIX ".ledger"
+/* A list in that folder of programs that the probe cannot enter. An entry is one byte,
+ * '0' + enum mw_program_kind, and a path with its terminator. */
+#define MW_UNSEEN_FILE "unseen"
+
+/* Why a ledger is incomplete. */
+enum mw_trouble {
+    MW_TROUBLE_NO_SPACE = 1 << 0,   /* the file could not grow: new stacks went unnamed */
+    MW_TROUBLE_NO_MEMORY = 1 << 1,  /* recording stopped */
+    MW_TROUBLE_STUCK_LOCK = 1 << 2, /* recording stopped */
+    MW_TROUBLE_OWN_MALLOC = 1 << 3, /* the executable defines malloc */
+    MW_TROUBLE_TABLE_FULL = 1 << 4, /* new stacks went unnamed */
+};
+
+struct mw_ledger_header {
+    _Alignas(64) char magic[8]; /* written last */
+    uint32_t version;
+    uint32_t troubles;
+    uint64_t used;
+    int32_t pid;
+    int32_t parent_pid;
+    uint64_t birth; /* see mw_proc_birth */
+    uint64_t start_time;
+    uint64_t exit_time; /* 0 unless the process called exit */
+    uint64_t exit_resident;
+    uint64_t peak_resident;
+    uint32_t forked; /* the image is a copy of its parent's */
+    int32_t space_errno;
+};
+
+enum mw_section_tag {
+    MW_SECTION_PADDING,
+    MW_SECTION_COMMAND, /* argv, each word with its terminator */
+    MW_SECTION_MODULE,
+    MW_SECTION_FRAMES,
+    MW_SECTION_NODES,
+    MW_SECTION_SITES,
+    MW_SECTION_DOMAIN,
+    MW_SECTION_TALLY,
+};
+
+struct mw_ledger_section {
+    _Alignas(64) uint32_t tag;
+    uint64_t size; /* of the room after this header; a multiple of 64 */
+    uint64_t used;
+};
+
+enum { MW_BUILD_ID_MAX = 32 };
+
+/* An ELF file that holds code. */
+struct mw_ledger_module {
+    uint64_t file_size; /* these two stand in for a missing build id */
+    uint64_t file_time;
+    uint8_t build_id[MW_BUILD_ID_MAX];
+    uint8_t build_id_size;
+    uint8_t is_executable;
+    char path[];
+};
+
+enum mw_frame_tag {
+    MW_FRAME_NATIVE,
+    MW_FRAME_GENERATED, /* code outside any file */
+    MW_FRAME_CUT,       /* stands for the frames beyond the depth limit */
+    MW_FRAME_UNNAMED,   /* stands for a frame or a stack that found no room */
+};
+
+/* Each tag but the first has one frame, whose id is the tag. */
+enum { MW_FIRST_NATIVE_FRAME = MW_FRAME_UNNAMED + 1 };
+
+struct mw_ledger_frame {
+    uint32_t tag;
+    uint32_t module;
+    uint64_t address; /* in the file's own numbering; inside the call instruction */
+};
+
+/* Stacks form a tree. Node 0 is the empty stack, and a caller comes before its callees. */
+struct mw_ledger_node {
+    uint32_t caller;
+    uint32_t frame;
+};
+
+/* One stack in one domain.
+ *
+ * Peaks are numbered. Whoever changes a site first compares its `epoch` with the domain's: if
+ * they differ, this is the first change since the latest peak, and the old values are saved.
+ * So a site held `peak_bytes` at the peak if the epochs are equal, and `bytes` otherwise. */
+struct mw_ledger_site {
+    uint32_t node;
+    uint32_t domain;
+    uint32_t epoch;
+    uint32_t lock;
+    int64_t bytes;
+    int64_t blocks;
+    int64_t peak_bytes;
+    int64_t peak_blocks;
+    uint64_t calls;
+    uint64_t allocated; /* the sizes of all calls, added up */
+};
+
+/* What one thread has still to add to a site. It keeps its share of the peak as a site does. */
+struct mw_ledger_delta {
+    uint32_t site;
+    uint32_t epoch;
+    int32_t bytes;
+    int32_t blocks;
+    int32_t peak_bytes;
+    int32_t peak_blocks;
+    uint32_t calls;
+    uint32_t allocated;
+};
+
+struct mw_ledger_failure {
+    uint64_t size;
+    uint64_t time;
+    uint64_t live_bytes;
+    uint32_t site;
+};
+
+struct mw_ledger_domain {
+    char name[64];
+    /* Every call reads this cache line, and few write it. */
+    int64_t bytes; /* without what threads have still to add */
+    int64_t peak_bytes;
+    uint64_t peak_time;
+    uint32_t epoch;
+    _Alignas(64) uint64_t failures;
+    struct mw_ledger_failure first_failure;
+    struct mw_ledger_failure latest_failure;
+    struct mw_series timeline;
+};
