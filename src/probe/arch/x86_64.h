@@ -1,0 +1,78 @@
+/* All that the probe knows about x86-64. Another processor needs a file like this one. */
+#pragma once
+
+#include <emmintrin.h>
+
+#include "base/compiler.h"
+
+enum { MW_PAGE = 4096, MW_ADDRESS_BITS = 47 };
+
+/* DWARF's register numbers. */
+enum {
+    MW_REGISTER_FP = 6,
+    MW_REGISTER_SP = 7,
+    MW_REGISTER_PC = 16,
+    MW_REGISTER_COUNT = 17,
+    MW_CALLEE_SAVED = 1 << 3 | 1 << MW_REGISTER_FP | 0xf << 12,
+};
+
+/* Where a stack walk starts: a hook's own frame record. */
+struct mw_origin {
+    uintptr_t caller_fp;
+    uintptr_t return_address;
+};
+
+#define MW_ORIGIN ((const struct mw_origin *)__builtin_frame_address(0))
+
+/* Stores the callee-saved registers, SP and PC as they are at this point. */
+MW_INLINE void mw_capture_registers(uintptr_t ret[static MW_REGISTER_COUNT])
+{
+    __asm__ volatile("mov %%rbx, 3*8(%0)\n"
+                     "mov %%rbp, 6*8(%0)\n"
+                     "mov %%rsp, 7*8(%0)\n"
+                     "mov %%r12, 12*8(%0)\n"
+                     "mov %%r13, 13*8(%0)\n"
+                     "mov %%r14, 14*8(%0)\n"
+                     "mov %%r15, 15*8(%0)\n"
+                     "lea 0(%%rip), %%rax\n"
+                     "mov %%rax, 16*8(%0)\n"
+                     :
+                     : "D"(ret)
+                     : "rax", "memory");
+}
+
+enum { MW_LONGEST_CALL = 7 };
+
+/* Whether the bytes before `code` can be a call: E8 rel32, or FF /2 with any operand. */
+static inline bool mw_follows_call(const uint8_t *code)
+{
+    for (int length = 2; length <= MW_LONGEST_CALL; length++)
+        if (code[-length] == 0xff && (code[1 - length] & 0x38) == 0x10)
+            return true;
+    return code[-5] == 0xe8;
+}
+
+/* Returns minus the error number on failure. */
+MW_INLINE long mw_raw_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+MW_INLINE void mw_cpu_relax(void)
+{
+    _mm_pause();
+}
+
+/* Bit i is set if lanes[i] equals `value`. The eight lanes are 16-byte aligned. */
+MW_INLINE unsigned mw_match_lanes(const void *lanes, uint16_t value)
+{
+    __m128i equal = _mm_cmpeq_epi16(_mm_load_si128(lanes), _mm_set1_epi16((short)value));
+    return (unsigned)_mm_movemask_epi8(_mm_packs_epi16(equal, _mm_setzero_si128()));
+}

@@ -1,0 +1,106 @@
+#include "probe/domain.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "probe/lock.h"
+#include "probe/tally.h"
+
+struct mw_domain mw_heap;
+
+static struct domains {
+    uint32_t lock;
+    uint32_t count;
+} domains;
+
+bool mw_domains_reset(void)
+{
+    domains = (struct domains){0};
+    return mw_domain_init(&mw_heap, "heap");
+}
+
+bool mw_domain_init(struct mw_domain *domain, const char *name)
+{
+    if (!mw_lock(&domains.lock))
+        return false;
+    *domain = (struct mw_domain){.id = domains.count, .salt = mw_mix(domains.count)};
+    struct mw_ledger_domain *ledger = NULL;
+    if (mw_site_create_unnamed(domain->id, &domain->unnamed_site))
+        ledger = mw_store_section(MW_SECTION_DOMAIN, sizeof *ledger);
+    if (ledger) {
+        memcpy(ledger->name, name, strnlen(name, sizeof ledger->name - 1));
+        mw_store_commit(ledger, sizeof *ledger);
+        domain->ledger = ledger;
+        domains.count++;
+    }
+    mw_unlock(&domains.lock);
+    return ledger;
+}
+
+void mw_domain_consider_peak(struct mw_domain *domain, bool rising)
+{
+    struct mw_ledger_domain *ledger = domain->ledger;
+    struct mw_unsettled unsettled = {0};
+    if (domain == &mw_heap)
+        unsettled = mw_tallies_unsettled();
+    if (ledger->bytes + unsettled.bytes > ledger->peak_bytes) {
+        ledger->peak_bytes = ledger->bytes + unsettled.bytes;
+        mw_publish(ledger->epoch, ledger->epoch + 1);
+        /* The coarse clock is several times cheaper; the timeline has read the fine one lately. */
+        if (rising)
+            ledger->peak_time =
+                mw_max(mw_clock_read(CLOCK_MONOTONIC_COARSE), domain->timeline.marked_time);
+    }
+    if (rising)
+        mw_poke(domain->peak_trigger, ledger->bytes + unsettled.own_bytes + unsettled.margin);
+    mw_poke(domain->peak_open, rising && unsettled.margin);
+}
+
+MW_INLINE void change_site(struct mw_ledger_site *site, const struct mw_ledger_domain *ledger,
+                           struct mw_change change)
+{
+    if (!mw_lock(&site->lock))
+        return;
+    mw_site_touch(site, ledger->epoch);
+    site->bytes += change.bytes;
+    site->blocks += change.blocks;
+    if (change.is_call) {
+        site->calls++;
+        site->allocated += (uint64_t)change.bytes;
+    }
+    mw_unlock(&site->lock);
+}
+
+void mw_domain_apply(struct mw_domain *domain, uint32_t site, struct mw_change change)
+{
+    struct mw_ledger_domain *ledger = domain->ledger;
+    if (!mw_lock(&domain->lock))
+        return;
+    if (change.bytes < 0 && mw_unlikely(domain->peak_open))
+        mw_domain_consider_peak(domain, false);
+    change_site(mw_site_at(site), ledger, change);
+    int64_t bytes = ledger->bytes + change.bytes;
+    mw_poke(ledger->bytes, bytes);
+    if (mw_unlikely(mw_timeline_due(&domain->timeline, bytes)))
+        mw_timeline_mark(&domain->timeline, ledger, site, change.bytes);
+    if (change.bytes > 0 && mw_unlikely(bytes > domain->peak_trigger))
+        mw_domain_consider_peak(domain, true);
+    mw_unlock(&domain->lock);
+}
+
+MW_COLD void mw_domain_note_failure(struct mw_domain *domain, uint32_t site, uint64_t size)
+{
+    struct mw_ledger_domain *ledger = domain->ledger;
+    if (!mw_lock(&domain->lock))
+        return;
+    ledger->latest_failure = (struct mw_ledger_failure){
+        .size = size,
+        .time = mw_now(),
+        .live_bytes = (uint64_t)mw_max(ledger->bytes, 0),
+        .site = site,
+    };
+    if (!ledger->failures)
+        ledger->first_failure = ledger->latest_failure;
+    mw_publish(ledger->failures, ledger->failures + 1);
+    mw_unlock(&domain->lock);
+}

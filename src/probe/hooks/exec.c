@@ -1,0 +1,147 @@
+/* Carries the recording into new programs, whatever the caller made of the environment.
+ *
+ * glibc's exec functions call each other internally, so each needs its own hook. They may run in
+ * a vfork child, which shares the parent's memory: they write only to their own stack. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/syscall.h>
+
+#include "ledger/unseen.h"
+#include "probe/probe.h"
+#include "probe/real.h"
+
+enum lookup { AS_GIVEN, THROUGH_PATH };
+
+struct plan {
+    const struct mw_carrier *carrier;
+    size_t room; /* for a rewritten environment, or 0 if the caller's will do */
+    bool with_probe;
+};
+
+static enum mw_program_kind inspect(const struct mw_carrier *carrier, const char *path)
+{
+    enum mw_program_kind kind = mw_program_inspect(path);
+    if (kind != MW_PROGRAM_ORDINARY)
+        mw_unseen_add(carrier->ledgers, kind, path);
+    return kind;
+}
+
+static MW_NOINLINE enum mw_program_kind find_and_inspect(const struct mw_carrier *carrier,
+                                                         const char *name)
+{
+    char path[PATH_MAX];
+    return mw_program_find(name, path) == 0 ? inspect(carrier, path) : MW_PROGRAM_ORDINARY;
+}
+
+static struct plan make_plan(const char *program, enum lookup lookup, char *const *environment)
+{
+    struct plan plan = {.carrier = mw_probe_carrier()};
+    if (!plan.carrier)
+        return plan;
+    int saved_errno = errno;
+    enum mw_program_kind kind = !program                 ? MW_PROGRAM_ORDINARY
+                                : lookup == THROUGH_PATH ? find_and_inspect(plan.carrier, program)
+                                                         : inspect(plan.carrier, program);
+    /* A loader that cannot load the probe, as after a chroot, would say so on standard error. */
+    plan.with_probe = kind != MW_PROGRAM_FOREIGN && access(plan.carrier->probe, R_OK) == 0;
+    if (!plan.with_probe || !mw_environment_carries(environment, plan.carrier))
+        plan.room = mw_environment_room(environment, plan.carrier);
+    errno = saved_errno;
+    return plan;
+}
+
+/* A macro, because the copy must live on the hook's own stack. */
+#define CARRIED(program, lookup, environment)                                                      \
+    ({                                                                                             \
+        const struct plan plan = make_plan(program, lookup, environment);                          \
+        plan.room ? mw_environment_rewrite(environment, plan.carrier, plan.with_probe,             \
+                                           __builtin_alloca(plan.room * sizeof(char *)))           \
+                  : (environment);                                                                 \
+    })
+
+static int execute(const char *program, enum lookup lookup, char *const *argv, char *const *envp)
+{
+    envp = CARRIED(program, lookup, envp);
+    return (lookup == THROUGH_PATH ? mw_real.execvpe : mw_real.execve)(program, argv, envp);
+}
+
+MW_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
+{
+    return execute(path, AS_GIVEN, argv, envp);
+}
+
+MW_EXPORT int execv(const char *path, char *const argv[])
+{
+    return execute(path, AS_GIVEN, argv, environ);
+}
+
+MW_EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+    return execute(file, THROUGH_PATH, argv, envp);
+}
+
+MW_EXPORT int execvp(const char *file, char *const argv[])
+{
+    return execute(file, THROUGH_PATH, argv, environ);
+}
+
+MW_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    envp = CARRIED(NULL, AS_GIVEN, envp);
+    return mw_real.fexecve(fd, argv, envp);
+}
+
+MW_EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
+                       int flags)
+{
+    envp = CARRIED(folder == AT_FDCWD ? path : NULL, AS_GIVEN, envp);
+    return (int)syscall(SYS_execveat, folder, path, argv, envp, flags); /* new in glibc 2.34 */
+}
+
+static int execute_list(const char *program, enum lookup lookup, const char *first, va_list rest,
+                        bool environment_follows)
+{
+    va_list counter;
+    va_copy(counter, rest);
+    size_t count = 0;
+    for (const char *word = first; word; word = va_arg(counter, const char *))
+        count++;
+    va_end(counter);
+
+    char *argv[count + 1];
+    argv[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        argv[i] = va_arg(rest, char *);
+    return execute(program, lookup, argv, environment_follows ? va_arg(rest, char **) : environ);
+}
+
+#define DEFINE_LIST_EXEC(name, lookup, environment_follows)                                        \
+    MW_EXPORT int name(const char *program, const char *first, ...)                                \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, first);                                                                     \
+        int result = execute_list(program, lookup, first, rest, environment_follows);              \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
+
+DEFINE_LIST_EXEC(execl, AS_GIVEN, false)
+DEFINE_LIST_EXEC(execle, AS_GIVEN, true)
+DEFINE_LIST_EXEC(execlp, THROUGH_PATH, false)
+
+MW_EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                          const posix_spawnattr_t *attributes, char *const argv[],
+                          char *const envp[])
+{
+    envp = CARRIED(path, AS_GIVEN, envp);
+    return mw_real.posix_spawn(pid, path, actions, attributes, argv, envp);
+}
+
+MW_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
+                           const posix_spawnattr_t *attributes, char *const argv[],
+                           char *const envp[])
+{
+    envp = CARRIED(file, THROUGH_PATH, envp);
+    return mw_real.posix_spawnp(pid, file, actions, attributes, argv, envp);
+}

@@ -1,0 +1,109 @@
+/* mmap and its kin. Unlike the heap's hooks these also record from inside the allocator, which
+ * takes its own memory this way. glibc's malloc is the exception: it calls the kernel directly. */
+#include <errno.h>
+#include <stdarg.h>
+
+#include "probe/mappings.h"
+#include "probe/probe.h"
+#include "probe/real.h"
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
+/* Whether to record. If so, hand *outer_ret to mw_hook_switch afterwards. */
+static bool enter(enum mw_phase *outer_ret)
+{
+    *outer_ret = mw_local.phase;
+    if (*outer_ret == MW_IN_PROBE)
+        return false;
+    mw_hook_leave();
+    if (mw_hook_enter(MW_IN_PROBE))
+        return true;
+    mw_hook_switch(*outer_ret);
+    return false;
+}
+
+/* Runtimes also reserve gigabytes as writable but unbacked, and touch little of them. */
+static enum mw_mapping_kind kind_of(size_t size, int protection, int flags)
+{
+    if (!(flags & MAP_ANONYMOUS))
+        return MW_MAPPING_OTHER;
+    if (protection == PROT_NONE || ((flags & MAP_NORESERVE) && size >= MW_GIB))
+        return MW_MAPPING_RESERVED;
+    return MW_MAPPING_USABLE;
+}
+
+MW_INLINE void record_result(void *start, size_t size, enum mw_mapping_kind kind,
+                             const struct mw_origin *origin)
+{
+    if (start != MAP_FAILED)
+        mw_mappings_add((uintptr_t)start, size, kind, origin);
+    else if (errno == ENOMEM)
+        mw_mappings_note_failure(size, kind, origin);
+}
+
+MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    mw_probe_carrier();
+    void *start = mw_real.mmap(hint, size, protection, flags, fd, offset);
+    enum mw_phase outer;
+    if (enter(&outer)) {
+        record_result(start, size, kind_of(size, protection, flags), MW_ORIGIN);
+        mw_hook_switch(outer);
+    }
+    return start;
+}
+
+MW_EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
+
+MW_EXPORT int munmap(void *start, size_t size)
+{
+    enum mw_phase outer;
+    if (!enter(&outer))
+        return mw_real.munmap(start, size);
+    uint64_t stamp = mw_mappings_stamp();
+    mw_hook_switch(outer);
+    int result = mw_real.munmap(start, size);
+    if (result == 0 && enter(&outer)) {
+        mw_mappings_remove((uintptr_t)start, size, stamp);
+        mw_hook_switch(outer);
+    }
+    return result;
+}
+
+MW_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+
+    enum mw_phase outer;
+    if (!enter(&outer))
+        return mw_real.mremap(old, old_size, size, flags, target);
+    uint64_t stamp = mw_mappings_stamp();
+    enum mw_mapping_kind kind = mw_mappings_kind_at((uintptr_t)old);
+    mw_hook_switch(outer);
+    void *start = mw_real.mremap(old, old_size, size, flags, target);
+    if (enter(&outer)) {
+        if (start != MAP_FAILED && !(flags & MREMAP_DONTUNMAP))
+            mw_mappings_remove((uintptr_t)old, old_size, stamp);
+        record_result(start, size, kind, MW_ORIGIN);
+        mw_hook_switch(outer);
+    }
+    return start;
+}
+
+MW_EXPORT int mprotect(void *start, size_t size, int protection)
+{
+    mw_probe_carrier();
+    int result = mw_real.mprotect(start, size, protection);
+    enum mw_phase outer;
+    if (result == 0 && enter(&outer)) {
+        mw_mappings_convert((uintptr_t)start, size, kind_of(size, protection, MAP_ANONYMOUS),
+                            MW_ORIGIN);
+        mw_hook_switch(outer);
+    }
+    return result;
+}

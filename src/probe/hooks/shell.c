@@ -1,0 +1,67 @@
+/* system and popen start their shell from inside glibc, with `environ` as it is. If the program
+ * has taken our variables out, changing `environ` under its other threads is not safe, so the
+ * command is wrapped in one that sets them and starts the shell again. */
+#include <string.h>
+
+#include "probe/probe.h"
+#include "probe/real.h"
+#include "probe/sys.h"
+
+/* The kernel's limit on one argument. */
+enum { WRAPPED_SIZE = 128 << 10 };
+
+/* Returns NULL, now or later, once the text does not fit before `end`. */
+static char *append(char *at, const char *end, const char *text, bool quoted)
+{
+    for (; at && *text; text++) {
+        if (end - at < (ptrdiff_t)sizeof "'\\''")
+            return NULL;
+        if (quoted && *text == '\'')
+            at = stpcpy(at, "'\\'");
+        *at++ = *text;
+    }
+    return at;
+}
+
+/* Returns NULL if the command can, or must, run as it is. */
+static char *wrap(const char *command)
+{
+    const struct mw_carrier *carrier = mw_probe_carrier();
+    if (!command || !carrier || mw_environment_carries(environ, carrier) ||
+        mw_syscall(access, carrier->probe, R_OK) != 0)
+        return NULL;
+    char *wrapped = mw_sys_map(WRAPPED_SIZE);
+    const char *const parts[] = {
+        "export LD_PRELOAD='",
+        carrier->probe,
+        "'\"${LD_PRELOAD:+:$LD_PRELOAD}\" " MW_LEDGER_VARIABLE "='",
+        carrier->ledgers,
+        "'; exec /bin/sh -c '",
+        command,
+        "' sh",
+    };
+    char *at = wrapped;
+    for (size_t i = 0; at && i < mw_countof(parts); i++)
+        at = append(at, wrapped + WRAPPED_SIZE, parts[i], i % 2);
+    if (wrapped && !at)
+        mw_syscall(munmap, wrapped, WRAPPED_SIZE);
+    return at ? wrapped : NULL;
+}
+
+static void release(char **wrapped)
+{
+    if (*wrapped)
+        mw_syscall(munmap, *wrapped, WRAPPED_SIZE);
+}
+
+MW_EXPORT int system(const char *command)
+{
+    __attribute__((cleanup(release))) char *wrapped = wrap(command);
+    return mw_real.system(wrapped ?: command);
+}
+
+MW_EXPORT FILE *popen(const char *command, const char *mode)
+{
+    __attribute__((cleanup(release))) char *wrapped = wrap(command);
+    return mw_real.popen(wrapped ?: command, mode);
+}

@@ -1,0 +1,37 @@
+/* Looks into the dynamic linker's list of objects without calling it. dlsym allocates, disturbs
+ * dlerror and takes a lock that is held while constructors run; a hook can afford none of that.
+ *
+ * Another thread may unload an object at any time, so once there are threads these are called
+ * under the modules lock, which holds the unloading up. */
+#pragma once
+
+#include <link.h>
+
+#include "base/compiler.h"
+
+/* The executable; the others follow through l_next, in the order in which they are searched. */
+const struct link_map *mw_linker_first(void);
+const struct link_map *mw_linker_self(void);
+
+/* The default version of a function that `object` itself defines, or NULL. */
+void *mw_linker_defined_in(const struct link_map *object, const char *name);
+
+/* The first object, from `start` on, that defines `name`, or NULL. */
+const struct link_map *mw_linker_provider(const struct link_map *start, const char *name);
+
+/* What `name` would mean if the probe were not loaded, leaving the executable aside. */
+void *mw_linker_next(const char *name);
+
+/* Where an object lies in memory. */
+struct mw_object {
+    const struct link_map *link;
+    uintptr_t start;
+    uintptr_t end;
+    const uint8_t *eh_frame_hdr;
+};
+
+/* The program headers of the object that is mapped at `start`; none if they cannot be read. */
+const ElfW(Phdr) * mw_linker_segments(uintptr_t start, size_t *count_ret);
+
+/* Finds the object that holds `address` by going through the list. glibc 2.35 has a faster way. */
+bool mw_linker_search(uintptr_t address, struct mw_object *ret);

@@ -1,0 +1,14 @@
+/* The probe's private memory. It never comes from the program's allocator. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* Zeroed and aligned to a cache line. Without memory it stops the recording and returns NULL. */
+void *mw_memory_take(size_t size);
+
+/* `size` is the one it was taken with. No other thread may still be using the piece. */
+void mw_memory_give_back(void *piece, size_t size);
+
+/* Like every _reset of the probe: starts afresh in a new image. After a fork, what the parent
+ * had may be half written, and is left alone. */
+void mw_memory_reset(void);

@@ -1,0 +1,163 @@
+#include "probe/sites.h"
+
+#include "probe/domain.h"
+#include "probe/index.h"
+#include "probe/lock.h"
+#include "probe/memory.h"
+#include "probe/thread.h"
+#include "probe/unwind/walk.h"
+
+enum { UNNAMED_NODE = 1, FIRST_CHILD_SLOTS = 1024 };
+
+struct mw_table mw_site_table;
+
+/* Stack hash to site id + 1. A known stack costs one lookup here, and no lock. */
+static struct mw_index site_index;
+
+/* The tree of stacks, which only a new stack touches. */
+static struct {
+    uint32_t lock;
+    struct mw_table nodes;
+    uint32_t *children; /* node ids, hashed by caller and frame */
+    uint32_t child_mask;
+    /* The stack added last, outermost first: the next one mostly starts in the same way. */
+    uint32_t last_depth;
+    struct step {
+        uint32_t frame;
+        uint32_t node;
+    } last[MW_MAX_DEPTH + 1];
+} tree;
+
+static const struct mw_ledger_node *node_at(uint32_t id)
+{
+    return mw_table_at(&tree.nodes, id, sizeof(struct mw_ledger_node));
+}
+
+static uint32_t home_slot(struct mw_ledger_node node, uint32_t mask)
+{
+    return (uint32_t)mw_mix((uint64_t)node.caller << 32 | node.frame) & mask;
+}
+
+static bool resize_children(uint32_t slots)
+{
+    uint32_t *children = mw_memory_take(slots * sizeof *children);
+    if (!children)
+        return false;
+    for (uint32_t id = 1; id < tree.nodes.count; id++) {
+        uint32_t at = home_slot(*node_at(id), slots - 1);
+        while (children[at])
+            at = (at + 1) & (slots - 1);
+        children[at] = id;
+    }
+    mw_memory_give_back(tree.children, ((size_t)tree.child_mask + 1) * sizeof *children);
+    tree.children = children;
+    tree.child_mask = slots - 1;
+    return true;
+}
+
+/* Returns 0 if there is no room. */
+static uint32_t intern_node(struct mw_ledger_node node)
+{
+    if (tree.nodes.count > tree.child_mask / 2 && !resize_children(2 * (tree.child_mask + 1)))
+        return 0;
+    uint32_t at = home_slot(node, tree.child_mask);
+    for (; tree.children[at]; at = (at + 1) & tree.child_mask) {
+        const struct mw_ledger_node *other = node_at(tree.children[at]);
+        if (other->caller == node.caller && other->frame == node.frame)
+            return tree.children[at];
+    }
+    if (mw_table_append(&tree.nodes, &node, sizeof node))
+        tree.children[at] = tree.nodes.count - 1;
+    return tree.children[at];
+}
+
+static uint32_t intern_stack(const struct mw_walker *walker)
+{
+    uint32_t depth = 0;
+    while (depth < mw_min(walker->depth, tree.last_depth) &&
+           tree.last[depth].frame == walker->stack[depth].frame)
+        depth++;
+    uint32_t node = depth ? tree.last[depth - 1].node : 0;
+    for (; depth < walker->depth; depth++) {
+        uint32_t frame = walker->stack[depth].frame;
+        if (!(node = intern_node((struct mw_ledger_node){node, frame})))
+            break;
+        tree.last[depth] = (struct step){frame, node};
+    }
+    tree.last_depth = depth;
+    return node;
+}
+
+static bool append_site(uint32_t node, uint32_t domain_id, uint32_t *ret)
+{
+    const struct mw_ledger_site site = {.node = node, .domain = domain_id};
+    if (!mw_table_append(&mw_site_table, &site, sizeof site))
+        return false;
+    *ret = mw_site_table.count - 1;
+    return true;
+}
+
+static MW_COLD uint32_t add_site(const struct mw_domain *domain, const struct mw_walker *walker,
+                                 uint64_t key)
+{
+    uint32_t site = domain->unnamed_site;
+    if (!mw_lock(&tree.lock))
+        return site;
+    uint64_t known = mw_index_get(&site_index, key);
+    uint32_t node = known ? 0 : intern_stack(walker);
+    if (known)
+        site = (uint32_t)known - 1;
+    else if (node && append_site(node, domain->id, &site))
+        (void)!mw_index_put(&site_index, key, site + 1); /* failure has stopped the recording */
+    mw_unlock(&tree.lock);
+    return site;
+}
+
+MW_INLINE uint32_t find_site(const struct mw_domain *domain, struct mw_walker *walker,
+                             const struct mw_origin *origin)
+{
+    uint64_t hash = mw_walk(walker, origin) + domain->salt;
+    uint64_t key = (hash << 32 | hash >> 32) ?: 1; /* the high half is the better mixed */
+    uint64_t known = mw_index_get(&site_index, key);
+    return mw_likely(known) ? (uint32_t)known - 1 : add_site(domain, walker, key);
+}
+
+static MW_COLD uint32_t find_site_without_walker(const struct mw_domain *domain,
+                                                 const struct mw_origin *origin)
+{
+    struct mw_walker *walker = mw_thread_borrow_walker();
+    if (!walker)
+        return domain->unnamed_site;
+    uint32_t site = find_site(domain, walker, origin);
+    if (walker != mw_local.walker)
+        mw_thread_return_walker(walker);
+    return site;
+}
+
+uint32_t mw_site_of_caller(const struct mw_domain *domain, const struct mw_origin *origin)
+{
+    if (mw_unlikely(!mw_local.walker))
+        return find_site_without_walker(domain, origin);
+    return find_site(domain, mw_local.walker, origin);
+}
+
+bool mw_site_create_unnamed(uint32_t domain_id, uint32_t *ret)
+{
+    if (!mw_lock(&tree.lock))
+        return false;
+    bool created = append_site(UNNAMED_NODE, domain_id, ret);
+    mw_unlock(&tree.lock);
+    return created;
+}
+
+bool mw_sites_reset(void)
+{
+    mw_site_table = (struct mw_table){.tag = MW_SECTION_SITES};
+    tree.nodes = (struct mw_table){.tag = MW_SECTION_NODES};
+    tree.children = NULL;
+    tree.lock = tree.last_depth = 0;
+    const struct mw_ledger_node root = {0};
+    return mw_index_init(&site_index) && mw_table_append(&tree.nodes, &root, sizeof root) &&
+           resize_children(FIRST_CHILD_SLOTS) &&
+           intern_node((struct mw_ledger_node){.frame = MW_FRAME_UNNAMED}) == UNNAMED_NODE;
+}

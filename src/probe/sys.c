@@ -1,0 +1,88 @@
+#include "probe/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int mw_sys_open(const char *path, int flags)
+{
+    long fd;
+    do
+        fd = mw_syscall(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600);
+    while (fd == -EINTR);
+    if (fd < 0 || fd > STDERR_FILENO)
+        return (int)fd;
+    /* The program has closed a standard stream, and may still write to its number. */
+    long moved = mw_syscall(fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    mw_syscall(close, fd);
+    return (int)moved;
+}
+
+void mw_sys_read_text(const char *path, char *ret, size_t size)
+{
+    long length = 0;
+    int fd = mw_sys_open(path, O_RDONLY);
+    if (fd >= 0) {
+        length = mw_syscall(read, fd, ret, size - 1);
+        mw_syscall(close, fd);
+    }
+    ret[mw_max(length, 0)] = '\0';
+}
+
+void *mw_sys_map(size_t size)
+{
+    long pages = mw_syscall(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    return pages < 0 ? NULL : (void *)pages;
+}
+
+bool mw_sys_readable(uintptr_t address)
+{
+    /* The kernel fetches the new mask before it looks at `how`, and every sandbox allows it. */
+    const int no_such_how = -1;
+    return address && mw_syscall(rt_sigprocmask, no_such_how, address, 0, 8) == -EINVAL;
+}
+
+/* Parses /proc/self/maps a byte at a time, so that lines of any length need no buffer. */
+struct maps_scanner {
+    enum { AT_START, AT_END, AT_DETAILS, AT_PATH } part;
+    uintptr_t bounds[2];
+    size_t path_length;
+};
+
+static bool scan_byte(struct maps_scanner *scan, char byte, uintptr_t address, char *ret,
+                      size_t size)
+{
+    if (byte == '\n') {
+        if (scan->part == AT_PATH && scan->bounds[0] <= address && address < scan->bounds[1])
+            return true;
+        *scan = (struct maps_scanner){0};
+    } else if (scan->part <= AT_END) {
+        if (byte == '-' || byte == ' ')
+            scan->part++;
+        else
+            scan->bounds[scan->part] =
+                scan->bounds[scan->part] << 4 | (uintptr_t)(byte - (byte < 'a' ? '0' : 'a' - 10));
+    } else if ((scan->part == AT_PATH || byte == '/') && scan->path_length + 1 < size) {
+        scan->part = AT_PATH;
+        ret[scan->path_length++] = byte;
+        ret[scan->path_length] = '\0';
+    }
+    return false;
+}
+
+bool mw_sys_mapped_file(uintptr_t address, char *ret, size_t size)
+{
+    int fd = mw_sys_open("/proc/self/maps", O_RDONLY);
+    if (fd < 0)
+        return false;
+    struct maps_scanner scan = {0};
+    char chunk[512] = "";
+    bool found = false;
+    for (long length; !found && (length = mw_syscall(read, fd, chunk, sizeof chunk)) > 0;)
+        for (long i = 0; i < length && !found; i++)
+            found = scan_byte(&scan, chunk[i], address, ret, size);
+    mw_syscall(close, fd);
+    return found;
+}

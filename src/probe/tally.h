@@ -1,0 +1,40 @@
+/* A tally lets one thread count small heap blocks without writing to memory that others use.
+ *
+ * It is a direct-mapped table of deltas in the ledger, which a reader adds to the sites, and the
+ * bytes that the thread has not yet settled with the domain's total. Any thread may free any
+ * block, so deltas are signed.
+ *
+ * What is reported for the peak is always the true state at one moment, because deltas save
+ * their share just as sites do. The slack only blurs which moment that is: a thread sees neither
+ * the others' unsettled bytes nor a rise within the margin. The moment chosen is therefore below
+ * the highest by less than 2 * MW_SLACK + MW_MARGIN for each tally in use. */
+#pragma once
+
+#include "probe/domain.h"
+
+enum { MW_SLACK = 32 << 10, MW_MARGIN = 4 << 10 };
+
+struct mw_tally {
+    _Alignas(64) int64_t unsettled;
+    struct mw_ledger_delta *deltas;
+    uint32_t mask;
+    struct mw_tally *next;
+};
+
+void mw_tallies_reset(void);
+
+/* Returns NULL if the ledger has no room. */
+struct mw_tally *mw_tally_acquire(void);
+void mw_tally_release(struct mw_tally *tally);
+
+/* For a block smaller than MW_SLACK. */
+void mw_tally_apply(struct mw_tally *tally, uint32_t site, struct mw_change change);
+
+struct mw_unsettled {
+    int64_t bytes;     /* of all threads */
+    int64_t own_bytes; /* of this one */
+    int64_t margin;    /* the rise that pays for looking at every tally again */
+};
+
+/* With the heap's lock held. */
+struct mw_unsettled mw_tallies_unsettled(void);

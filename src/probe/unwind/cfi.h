@@ -1,0 +1,36 @@
+/* Decodes .eh_frame, the call frame information that even stripped programs carry.
+ *
+ * For each code address it gives a row: how to compute the CFA, which is the stack pointer before
+ * the call, and from that where the caller's registers are. */
+#pragma once
+
+#include "probe/arch.h"
+#include "probe/linker.h"
+
+enum mw_recovery_kind {
+    MW_UNCHANGED,
+    MW_UNDEFINED,     /* of the return address: this is the outermost frame */
+    MW_AT_OFFSET,     /* in memory at CFA + offset */
+    MW_IS_OFFSET,     /* CFA + offset */
+    MW_IN_REGISTER,   /* register `base` + offset */
+    MW_AT_EXPRESSION, /* in memory where the expression says */
+    MW_IS_EXPRESSION,
+};
+
+struct mw_recovery {
+    uint8_t kind;
+    uint8_t base;
+    uint16_t expression_size;
+    int32_t offset;
+    const uint8_t *expression;
+};
+
+struct mw_row {
+    struct mw_recovery cfa;
+    struct mw_recovery registers[MW_REGISTER_COUNT];
+    bool is_signal_frame; /* the caller was interrupted: its PC is not a return address */
+};
+
+/* Reads nothing outside the object. Fails if there is no entry for `address`, or a broken one. */
+MW_MUST_CHECK bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address,
+                                   struct mw_row *ret);

@@ -1,0 +1,21 @@
+/* The loaded objects that stacks have passed through, and their frames in the ledger.
+ *
+ * A frame is a file and an address in it, so it keeps its meaning after the file is unloaded,
+ * and its id when the file is loaded again. Nothing here takes the loader's locks. */
+#pragma once
+
+#include "probe/linker.h"
+
+MW_MUST_CHECK bool mw_modules_reset(void);
+
+MW_MUST_CHECK bool mw_modules_find(uintptr_t address, struct mw_object *ret);
+
+/* The id of the frame at `address`, or MW_FRAME_UNNAMED if the ledger has no room. */
+uint32_t mw_modules_frame(const struct mw_object *object, uintptr_t address);
+
+/* If `link` is the loader's record of an object that has frames, forgets it and tells where it
+ * was. The record must not be freed until this returns. */
+MW_MUST_CHECK bool mw_modules_retire(const void *link, struct mw_object *ret);
+
+/* mw_linker_next, for when other threads may be running. */
+void *mw_modules_next_symbol(const char *name);

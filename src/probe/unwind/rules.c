@@ -1,0 +1,131 @@
+#include "probe/unwind/rules.h"
+
+#include <string.h>
+
+#include "ledger/layout.h"
+#include "probe/lock.h"
+#include "probe/memory.h"
+#include "probe/unwind/modules.h"
+
+enum { WORD = sizeof(uintptr_t), MOST_DISTANCE = (1 << 24) - 1 };
+
+struct mw_rules mw_rules;
+
+static struct writers {
+    uint32_t lock;
+    struct mw_index rows_by_return_address;
+} writers;
+
+bool mw_rules_reset(void)
+{
+    mw_rules.unloads = writers.lock = 0;
+    return mw_index_init(&mw_rules.by_return_address) &&
+           mw_index_init(&writers.rows_by_return_address);
+}
+
+static mw_rule pack(enum mw_rule_kind kind, uint64_t saved_fp, uint64_t distance)
+{
+    return distance << 40 | saved_fp << 32 | (uint64_t)kind << 28;
+}
+
+static mw_rule summarize(const struct mw_row *row)
+{
+    const struct mw_recovery *pc = &row->registers[MW_REGISTER_PC];
+    const struct mw_recovery *fp = &row->registers[MW_REGISTER_FP];
+    const mw_rule unusual = pack(MW_RULE_BY_ROW, 0, 0);
+    if (pc->kind == MW_UNDEFINED)
+        return pack(MW_RULE_OUTERMOST, 0, 0);
+    int64_t size = row->cfa.offset;
+    if (row->is_signal_frame || pc->kind != MW_AT_OFFSET || pc->offset != -WORD ||
+        row->registers[MW_REGISTER_SP].kind != MW_UNCHANGED || row->cfa.kind != MW_IN_REGISTER ||
+        size < WORD || size > MOST_DISTANCE || size % WORD)
+        return unusual;
+
+    int64_t saved_fp = 0;
+    if (fp->kind != MW_UNCHANGED) {
+        int64_t below_cfa = -(int64_t)fp->offset;
+        saved_fp = below_cfa / WORD - 1;
+        if (fp->kind != MW_AT_OFFSET || below_cfa % WORD || below_cfa > size || saved_fp < 1 ||
+            saved_fp > UINT8_MAX)
+            return unusual;
+    }
+    if (row->cfa.base == MW_REGISTER_SP)
+        return pack(MW_RULE_FROM_SP, (uint64_t)saved_fp, (uint64_t)size);
+    if (row->cfa.base == MW_REGISTER_FP && saved_fp)
+        return pack(MW_RULE_FROM_FP, (uint64_t)saved_fp, (uint64_t)size - WORD);
+    return unusual;
+}
+
+static void remember(struct mw_index *index, uintptr_t return_address, uint64_t value)
+{
+    if (!mw_lock(&writers.lock))
+        return;
+    (void)!mw_index_put(index, return_address, value); /* failure has stopped the recording */
+    mw_unlock(&writers.lock);
+}
+
+MW_COLD mw_rule mw_rule_decode(uintptr_t return_address)
+{
+    uintptr_t call = return_address - 1; /* after a call that never returns comes other code */
+    struct mw_object object;
+    if (!mw_modules_find(call, &object)) /* not cached: generated code comes and goes unseen */
+        return pack(MW_RULE_NO_CFI, 0, 0) | MW_FRAME_GENERATED;
+
+    struct mw_row row;
+    mw_rule rule =
+        mw_cfi_find_row(&object, call, &row) ? summarize(&row) : pack(MW_RULE_NO_CFI, 0, 0);
+    rule |= mw_modules_frame(&object, call);
+    remember(&mw_rules.by_return_address, return_address, rule);
+    return rule;
+}
+
+static size_t expressions_size(const struct mw_row *row)
+{
+    size_t size = row->cfa.expression_size;
+    for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
+        size += row->registers[number].expression_size;
+    return size;
+}
+
+static uint8_t *move_expression(struct mw_recovery *recovery, uint8_t *to)
+{
+    if (recovery->expression_size)
+        recovery->expression = memcpy(to, recovery->expression, recovery->expression_size);
+    return to + recovery->expression_size;
+}
+
+/* The copy owns its expressions, so it never points into an object that has been unloaded. */
+static MW_COLD const struct mw_row *decode_row(uintptr_t return_address)
+{
+    struct mw_object object;
+    struct mw_row row;
+    if (!mw_modules_find(return_address - 1, &object) ||
+        !mw_cfi_find_row(&object, return_address - 1, &row))
+        return NULL;
+    struct mw_row *copy = mw_memory_take(sizeof row + expressions_size(&row));
+    if (!copy)
+        return NULL;
+    *copy = row;
+    uint8_t *next = move_expression(&copy->cfa, (uint8_t *)(copy + 1));
+    for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
+        next = move_expression(&copy->registers[number], next);
+    remember(&writers.rows_by_return_address, return_address, (uintptr_t)copy);
+    return copy;
+}
+
+const struct mw_row *mw_rule_row(uintptr_t return_address)
+{
+    uintptr_t known = mw_index_get(&writers.rows_by_return_address, return_address);
+    return known ? (const struct mw_row *)known : decode_row(return_address);
+}
+
+MW_COLD void mw_rules_loader_frees(const void *block)
+{
+    struct mw_object gone;
+    if (!mw_modules_retire(block, &gone) || !mw_lock(&writers.lock))
+        return;
+    mw_index_erase_range(&mw_rules.by_return_address, gone.start + 1, gone.end + 1);
+    mw_index_erase_range(&writers.rows_by_return_address, gone.start + 1, gone.end + 1);
+    mw_publish(mw_rules.unloads, mw_rules.unloads + 1);
+    mw_unlock(&writers.lock);
+}

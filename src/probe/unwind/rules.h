@@ -1,0 +1,70 @@
+/* The cache of unwind rules: what the rows of cfi.h come to for each return address seen.
+ *
+ * Nearly every frame of compiled code has one of two shapes. Its caller's return address lies a
+ * fixed distance above the stack pointer or above the frame pointer, and the frame pointer is
+ * untouched or saved a fixed distance below that. Such a rule fits in a word with the frame's id:
+ *
+ *     63        40 39      32 31      28 27         0
+ *     | distance | saved FP |   kind   | frame id  |
+ */
+#pragma once
+
+#include "probe/index.h"
+#include "probe/unwind/cfi.h"
+
+enum mw_rule_kind {
+    MW_RULE_UNKNOWN,
+    MW_RULE_FROM_SP, /* distance: from this return slot to the caller's */
+    MW_RULE_FROM_FP, /* distance: from where the frame pointer points to the caller's slot */
+    MW_RULE_OUTERMOST,
+    MW_RULE_BY_ROW, /* any other shape */
+    MW_RULE_NO_CFI,
+};
+
+typedef uint64_t mw_rule;
+
+MW_INLINE uint32_t mw_rule_frame(mw_rule rule)
+{
+    return rule & 0x0fffffff;
+}
+
+MW_INLINE enum mw_rule_kind mw_rule_kind(mw_rule rule)
+{
+    return (uint32_t)rule >> 28;
+}
+
+/* In words below the caller's return slot, or 0 if the frame pointer is untouched. */
+MW_INLINE uintptr_t mw_rule_saved_fp(mw_rule rule)
+{
+    return (uint8_t)(rule >> 32);
+}
+
+MW_INLINE uintptr_t mw_rule_distance(mw_rule rule)
+{
+    return rule >> 40;
+}
+
+struct mw_rules {
+    _Alignas(64) struct mw_index by_return_address;
+    uint32_t unloads; /* a remembered stack is void once this has changed */
+};
+
+extern struct mw_rules mw_rules;
+
+MW_MUST_CHECK bool mw_rules_reset(void);
+
+/* For a return address that is not in the cache. */
+mw_rule mw_rule_decode(uintptr_t return_address);
+
+MW_INLINE mw_rule mw_rule_for(uintptr_t return_address)
+{
+    return mw_index_get(&mw_rules.by_return_address, return_address)
+               ?: mw_rule_decode(return_address);
+}
+
+/* The whole row, cached as well, or NULL. */
+const struct mw_row *mw_rule_row(uintptr_t return_address);
+
+/* The loader unloads an object by unmapping it and then freeing its record, with its lock held.
+ * Watching for that free sees every unloading, libc's own too, and needs no hook on dlclose. */
+void mw_rules_loader_frees(const void *block);
