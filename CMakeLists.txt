@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.16)
+project(memwhy VERSION 0.1.0 LANGUAGES C)
+
+option(MEMWHY_WERROR "Treat warnings as errors" OFF)
+option(MEMWHY_TESTS "Build the tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+include_directories(src)
+add_compile_definitions(_GNU_SOURCE MW_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-missing-field-initializers $<$<BOOL:${MEMWHY_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib jansson)
+find_library(IBERTY iberty REQUIRED)
+
+# The probe: what is loaded into the user's program. It links libc alone.
+file(GLOB_RECURSE PROBE_SOURCES CONFIGURE_DEPENDS src/probe/*.c src/ledger/*.c)
+list(APPEND PROBE_SOURCES ${PROJECT_SOURCE_DIR}/src/base/procfs.c
+     ${PROJECT_SOURCE_DIR}/src/base/program.c)
+
+function(add_probe name)
+  add_library(${name} MODULE ${PROBE_SOURCES} ${ARGN})
+  # Exceptions and the walk both pass through its frames. Binding at load time keeps the
+  # loader's resolver, and its large frame, out of the hooks.
+  target_compile_options(${name} PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+                         -U_FORTIFY_SOURCE)
+  target_link_options(${name} PRIVATE LINKER:-z,now,-z,defs,--as-needed)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+endfunction()
+
+add_probe(memwhy-probe)
+include(CheckIPOSupported)
+check_ipo_supported(RESULT HAVE_LTO)
+set_target_properties(memwhy-probe PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
+
+# The command.
+set(CORE_SOURCES)
+foreach(folder base ledger evidence symbols recording diagnose render)
+  file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
+  list(APPEND CORE_SOURCES ${sources})
+endforeach()
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+
+function(add_core name)
+  add_library(${name} STATIC ${CORE_SOURCES})
+  target_link_libraries(${name} PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads m)
+endfunction()
+
+add_core(memwhy-core)
+add_executable(memwhy ${CLI_SOURCES})
+target_link_libraries(memwhy PRIVATE memwhy-core)
+
+# The command finds the probe at ../lib from itself, so the tree can be moved.
+install(TARGETS memwhy RUNTIME DESTINATION bin)
+install(TARGETS memwhy-probe LIBRARY DESTINATION lib)
+
+if(MEMWHY_TESTS)
+  add_subdirectory(tests)
+endif()

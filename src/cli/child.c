@@ -1,0 +1,150 @@
+#include "cli/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "ledger/environment.h"
+#include "ledger/layout.h"
+
+/* Keeps our own files off the numbers of closed standard streams. For the child they stay closed.
+ */
+static void plug_standard_streams(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        ;
+    mw_close_at(&fd);
+}
+
+/* Job control acts on the whole group by itself, and faults are our own. */
+static void choose_awaited(sigset_t *ret)
+{
+    static const int left_alone[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,
+                                     SIGSEGV, SIGBUS,  SIGFPE,  SIGILL};
+    sigfillset(ret);
+    for (size_t i = 0; i < mw_countof(left_alone); i++)
+        sigdelset(ret, left_alone[i]);
+}
+
+__attribute__((noreturn)) static void
+become_command(int channel, const char *path, char *const *argv, const char *probe, bool with_probe)
+{
+    mw_autobuffer ledgers = {0};
+    if (mw_fd_read(channel, PATH_MAX, &ledgers) || !ledgers.size)
+        _exit(0);
+    unsetenv(MW_LEDGER_VARIABLE); /* an outer memwhy's */
+    const struct mw_carrier carrier = {probe, ledgers.bytes};
+    char **room = mw_zalloc(mw_environment_room(environ, &carrier), sizeof *room);
+    /* The path has been found already; this form also runs a script that has no #! line. */
+    execvpe(path, argv, mw_environment_rewrite(environ, &carrier, with_probe, room));
+    int failure = errno;
+    (void)!mw_fd_write(channel, &failure, sizeof failure);
+    _exit(0);
+}
+
+struct mw_error *mw_child_init(struct mw_child *child, const char *path, char *const *argv,
+                               const char *probe, bool with_probe)
+{
+    plug_standard_streams();
+    int channel[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0)
+        return mw_error_os(errno, "cannot start %s", argv[0]);
+    choose_awaited(&child->awaited);
+    sigprocmask(SIG_BLOCK, &child->awaited, &child->original_mask);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL); /* if ignored, it would leave no status */
+
+    child->pid = fork();
+    if (child->pid == 0) {
+        close(channel[0]);
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
+        become_command(channel[1], path, argv, probe, with_probe);
+    }
+    struct mw_error *error = child->pid < 0 ? mw_error_os(errno, "cannot start %s", argv[0]) : NULL;
+    close(channel[1]);
+    child->channel = channel[0];
+    return error;
+}
+
+/* Whoever is at the other end of a pipe must see it close when the command closes it. */
+static void release_standard_streams(void)
+{
+    mw_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+}
+
+int mw_child_start(struct mw_child *child, const char *ledgers)
+{
+    mw_autoclose int channel = child->channel;
+    if (ledgers)
+        (void)!mw_fd_write(channel, ledgers, strlen(ledgers)); /* if it has died, wait tells how */
+    shutdown(channel, SHUT_WR);
+    int failure = 0;
+    if (read(channel, &failure, sizeof failure) != sizeof failure)
+        failure = 0;
+    if (failure || !ledgers)
+        waitpid(child->pid, NULL, 0);
+    else
+        release_standard_streams();
+    return failure;
+}
+
+/* The terminal signals the whole group, and so does the command when it signals its own. But a
+ * hangup goes to the session's leader alone, and a timer that was set before exec to us alone. */
+static bool was_meant_for_child(const struct mw_child *child, const siginfo_t *signal)
+{
+    if (signal->si_code == SI_KERNEL)
+        return signal->si_signo == SIGALRM ||
+               (signal->si_signo == SIGHUP && getsid(0) == getpid()) ||
+               getpgid(child->pid) != getpgrp();
+    return signal->si_code <= 0 && signal->si_pid != child->pid && signal->si_pid != getpid();
+}
+
+bool mw_child_wait(struct mw_child *child, uint64_t timeout, int *status_ret)
+{
+    const uint64_t deadline = mw_now() + timeout;
+    for (uint64_t now; waitpid(child->pid, status_ret, WNOHANG) != child->pid;) {
+        if ((now = mw_now()) >= deadline)
+            return false;
+        const struct timespec left = {(time_t)((deadline - now) / MW_SECOND),
+                                      (long)((deadline - now) % MW_SECOND)};
+        siginfo_t signal;
+        if (sigtimedwait(&child->awaited, &signal, &left) > 0 &&
+            was_meant_for_child(child, &signal))
+            kill(child->pid, signal.si_signo);
+    }
+    return true;
+}
+
+void mw_child_allow_interrupt(const struct mw_child *child)
+{
+    if (sigismember(&child->original_mask, SIGINT))
+        return;
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigtimedwait(&interrupt, NULL, &(struct timespec){0}); /* the one that ended the child */
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
+void mw_end_like(int status)
+{
+    if (WIFSIGNALED(status)) {
+        prctl(PR_SET_DUMPABLE, 0); /* our core must not replace the command's */
+        sigset_t fatal;
+        sigemptyset(&fatal);
+        sigaddset(&fatal, WTERMSIG(status));
+        signal(WTERMSIG(status), SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+        raise(WTERMSIG(status));
+    }
+    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}

@@ -1,0 +1,21 @@
+/* The commands, and what they share. Each returns its exit status. */
+#pragma once
+
+#include "cli/options.h"
+#include "render/render.h"
+
+enum { MW_EXIT_ANSWERED, MW_EXIT_VERDICT_MATCHED, MW_EXIT_UNUSABLE };
+
+int mw_command_run(const struct mw_options *options);
+int mw_command_report(const struct mw_options *options);
+int mw_command_pack(const struct mw_options *options);
+
+/* Reports the error and returns MW_EXIT_UNUSABLE. */
+int mw_fail(struct mw_error *error);
+
+/* A view of everything, for output to `fd`; -1 for a file. */
+struct mw_view mw_view_for(const struct mw_evidence *evidence, const struct mw_options *options,
+                           int fd);
+
+/* Diagnoses the evidence and writes it as the options ask. */
+int mw_answer(struct mw_evidence *evidence, const struct mw_options *options);

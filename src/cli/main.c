@@ -1,0 +1,80 @@
+#include <errno.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
+    [MW_RUN] = {"run", "-- COMMAND [ARGUMENT]...", "record a command and all its descendants",
+                "Records every heap call and anonymous mapping with its stack, and prints a\n"
+                "summary on standard error when COMMAND ends. It ends as COMMAND did.",
+                SIZE_MAX, mw_command_run},
+    [MW_REPORT] = {"report", "RECORDING...", "say what holds the memory in a recording",
+                   "Answers from a recording that is finished, still being written, or was killed.",
+                   SIZE_MAX, mw_command_report},
+    [MW_PACK] =
+        {"pack", "RECORDING", "finish a recording that was killed",
+         "Turns the stub and the folder that a killed `memwhy run` leaves into one file\n"
+         "that opens anywhere. Do it before the program is rebuilt, which loses its symbols.",
+         1, mw_command_pack},
+};
+
+int mw_fail(struct mw_error *error)
+{
+    mw_error_report(error);
+    return MW_EXIT_UNUSABLE;
+}
+
+static int flush_output(void)
+{
+    return fflush(stdout) == 0 ? MW_EXIT_ANSWERED
+                               : mw_fail(mw_error_os(errno, "cannot write to standard output"));
+}
+
+static int print_overview(void)
+{
+    puts("memwhy says why a program runs out of memory.\n\n"
+         "Usage: memwhy COMMAND [OPTION]... OPERAND...\n\nCommands:");
+    for (size_t i = 0; i < MW_COMMAND_COUNT; i++)
+        printf("  %-8s %s\n", mw_commands[i].name, mw_commands[i].summary);
+    puts("\nStart with `memwhy run -- ./program`. Each command has a --help of its own,\n"
+         "and `memwhy --version` gives the version.");
+    return flush_output();
+}
+
+static int print_help(enum mw_command_id id)
+{
+    const struct mw_command *command = &mw_commands[id];
+    printf("Usage: memwhy %s [OPTION]... %s\n\n%s\n\nOptions:\n", command->name, command->operands,
+           command->description);
+    mw_print_options(id, stdout);
+    return flush_output();
+}
+
+static int run_command(enum mw_command_id id, char *const *words)
+{
+    struct mw_options options;
+    struct mw_error *error = mw_options_init(&options, id, words);
+    int status = error          ? mw_fail(error)
+                 : options.help ? print_help(id)
+                                : mw_commands[id].run(&options);
+    mw_options_deinit(&options);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return mw_fail(mw_error_create("a command is missing; see `memwhy --help`"));
+    bool help = mw_equal(argv[1], "help") || mw_equal(argv[1], "--help") || mw_equal(argv[1], "-h");
+    if (help && argc == 2)
+        return print_overview();
+    if (mw_equal(argv[1], "--version")) {
+        puts("memwhy " MW_VERSION);
+        return flush_output();
+    }
+    const char *name = argv[help ? 2 : 1];
+    for (enum mw_command_id id = 0; id < MW_COMMAND_COUNT; id++)
+        if (mw_equal(name, mw_commands[id].name))
+            return help ? print_help(id) : run_command(id, argv + 2);
+    return mw_fail(mw_error_create("there is no command '%s'; see `memwhy --help`", name));
+}

@@ -1,0 +1,48 @@
+/* The command line. One table describes every option; parsing and help both come from it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "evidence/tree.h"
+
+enum mw_command_id { MW_RUN, MW_REPORT, MW_PACK, MW_COMMAND_COUNT };
+
+enum mw_output_format { MW_TEXT, MW_JSON, MW_MASSIF };
+
+/* NULL-terminated once it has an item. */
+typedef MW_VEC(const char *) mw_word_list;
+
+struct mw_options {
+    bool help;
+    const char *output;
+    enum mw_output_format format;
+    const char *domain;
+    const char *process;
+    struct mw_tree_options tree;
+    size_t top;
+    bool quiet;
+    uint32_t fail_on; /* a bit for each verdict */
+    mw_word_list allocators;
+    mw_word_list debug_folders;
+    mw_word_list operands;
+};
+
+struct mw_command {
+    const char *name;
+    const char *operands;
+    const char *summary;
+    const char *description;
+    size_t most_operands;
+    int (*run)(const struct mw_options *options);
+};
+
+extern const struct mw_command mw_commands[MW_COMMAND_COUNT];
+
+/* `words` follow the command's name. Deinit the options even on failure. */
+MW_MUST_CHECK struct mw_error *mw_options_init(struct mw_options *options,
+                                               enum mw_command_id command, char *const *words);
+void mw_options_deinit(struct mw_options *options);
+
+void mw_print_options(enum mw_command_id command, FILE *out);

@@ -1,0 +1,123 @@
+/* memwhy run. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "diagnose/diagnose.h"
+#include "ledger/environment.h"
+#include "ledger/unseen.h"
+#include "recording/recording.h"
+#include "recording/resident.h"
+#include "recording/warmup.h"
+
+/* As in a shell. */
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+static struct mw_error *find_probe(char **ret)
+{
+    mw_autofree char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return mw_error_os(errno, "cannot find memwhy's own path in /proc");
+    mw_autofree char *folder = mw_folder_of(self);
+    mw_autofree char *path = mw_format("%s../lib/" MW_PROBE_NAME, folder);
+    if (!(*ret = realpath(path, NULL)))
+        return mw_error_os(errno, "cannot find %s", path);
+    if (strpbrk(*ret, " :"))
+        return mw_error_create("cannot preload %s: the loader allows no space or colon in the path",
+                               *ret);
+    return NULL;
+}
+
+static int cannot_run(const char *name, int failure)
+{
+    mw_error_report(failure == ENOENT && !strchr(name, '/')
+                        ? mw_error_create("cannot run %s: command not found", name)
+                        : mw_error_os(failure, "cannot run %s", name));
+    return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static int supervise(struct mw_child *child, const char *folder, struct mw_symbolizer *symbolizer,
+                     uint64_t *end_time_ret)
+{
+    struct mw_warmup *warmup = mw_warmup_create(folder, symbolizer);
+    struct mw_sampler *sampler = mw_sampler_create(folder);
+    int status;
+    for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(child, pause, &status);)
+        pause = mw_sampler_sample(sampler);
+    *end_time_ret = mw_now();
+    mw_sampler_destroy(sampler);
+    mw_warmup_destroy(warmup);
+    return status;
+}
+
+static void print_summary(struct mw_evidence *evidence, const struct mw_options *options,
+                          const char *path)
+{
+    mw_diagnose(evidence, options->allocators.items);
+    const struct mw_view view = mw_view_for(evidence, options, STDERR_FILENO);
+    mw_autobuffer footer = {0};
+    mw_buffer_puts(&footer, *path == '-' ? "More: memwhy report -- " : "More: memwhy report ");
+    mw_buffer_add_shell_word(&footer, path, strlen(path));
+    mw_autobuffer out = {0};
+    mw_render_summary(&view, footer.bytes, &out);
+    (void)!mw_fd_write(STDERR_FILENO, out.bytes, out.size);
+}
+
+/* It ends the process, so what it reads is left for the system to free. */
+__attribute__((noreturn)) static void record(struct mw_child *child, struct mw_draft *draft,
+                                             const struct mw_options *options, const char *path)
+{
+    struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
+    uint64_t end_time;
+    int status = supervise(child, draft->folder, symbolizer, &end_time);
+
+    mw_child_allow_interrupt(child); /* the ledgers stay until the finished file is in place */
+    struct mw_evidence evidence;
+    mw_evidence_init(&evidence);
+    mw_progress_begin();
+    struct mw_error *error = mw_draft_finish(draft, status, end_time, symbolizer, &evidence);
+    mw_progress_end();
+    if (evidence.processes.count && !options->quiet)
+        print_summary(&evidence, options, path);
+    if (error)
+        mw_error_report(error);
+    mw_end_like(status);
+}
+
+int mw_command_run(const struct mw_options *options)
+{
+    char *const *argv = (char *const *)options->operands.items;
+    char program[PATH_MAX];
+    int failure = mw_program_find(argv[0], program);
+    if (failure)
+        return cannot_run(argv[0], failure);
+    enum mw_program_kind kind = mw_program_inspect(program);
+
+    mw_autofree char *probe = NULL;
+    struct mw_child child;
+    struct mw_error *error;
+    if ((error = find_probe(&probe)) ||
+        (error = mw_child_init(&child, program, argv, probe, kind != MW_PROGRAM_FOREIGN)))
+        return mw_fail(error);
+
+    mw_autofree char *usual_path =
+        mw_format("memwhy.%.100s.%d.mwhy", mw_basename(argv[0]), child.pid);
+    const char *path = options->output ?: usual_path;
+    struct mw_draft draft;
+    error = mw_draft_init(&draft, path, child.pid, argv);
+    if (!error && kind != MW_PROGRAM_ORDINARY)
+        mw_unseen_add(draft.folder, kind, program);
+    failure = mw_child_start(&child, error ? NULL : draft.folder);
+    if (!error && !failure) {
+        mw_draft_confirm(&draft);
+        record(&child, &draft, options, path);
+    }
+    if (!error)
+        mw_draft_abandon(&draft);
+    mw_draft_deinit(&draft);
+    return error ? mw_fail(error) : cannot_run(argv[0], failure);
+}

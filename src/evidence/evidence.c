@@ -1,0 +1,140 @@
+#include "evidence/evidence.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+void mw_evidence_init(struct mw_evidence *evidence)
+{
+    *evidence = (struct mw_evidence){0};
+    mw_stacks_init(&evidence->stacks);
+}
+
+void mw_process_deinit(struct mw_process *process)
+{
+    mw_vec_each (domain, &process->domains) {
+        mw_vec_deinit(&domain->sites);
+        mw_vec_deinit(&domain->timeline);
+    }
+    mw_vec_deinit(&process->domains);
+    mw_vec_deinit(&process->resident);
+}
+
+void mw_evidence_deinit(struct mw_evidence *evidence)
+{
+    mw_vec_each (process, &evidence->processes)
+        mw_process_deinit(process);
+    mw_vec_deinit(&evidence->processes);
+    mw_vec_deinit(&evidence->gaps);
+    mw_vec_deinit(&evidence->findings);
+    mw_stacks_deinit(&evidence->stacks);
+}
+
+void mw_evidence_gap(struct mw_evidence *evidence, const char *kind, const char *advice,
+                     const char *format, ...)
+{
+    mw_autobuffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    mw_buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+
+    struct mw_stacks *stacks = &evidence->stacks;
+    const char *summary = mw_intern(stacks, text.bytes);
+    mw_vec_each (gap, &evidence->gaps)
+        if (gap->summary == summary)
+            return;
+    mw_vec_push(&evidence->gaps, {mw_intern(stacks, kind), summary, mw_intern(stacks, advice)});
+}
+
+void mw_usage_add(struct mw_usage *sum, const struct mw_usage *usage)
+{
+    for (int moment = 0; moment < MW_MOMENT_COUNT; moment++) {
+        sum->at[moment].bytes += usage->at[moment].bytes;
+        sum->at[moment].blocks += usage->at[moment].blocks;
+    }
+    sum->calls += usage->calls;
+    sum->allocated_bytes += usage->allocated_bytes;
+}
+
+static int by_stack(const void *a, const void *b)
+{
+    return mw_compare(((const struct mw_site *)a)->stack, ((const struct mw_site *)b)->stack);
+}
+
+void mw_domain_merge_sites(struct mw_domain *domain)
+{
+    mw_vec_sort(&domain->sites, by_stack);
+    size_t kept = 0;
+    mw_vec_each (site, &domain->sites) {
+        if (kept && domain->sites.items[kept - 1].stack == site->stack)
+            mw_usage_add(&domain->sites.items[kept - 1].usage, &site->usage);
+        else
+            domain->sites.items[kept++] = *site;
+    }
+    domain->sites.count = kept;
+}
+
+const struct mw_domain *mw_process_domain(const struct mw_process *process, const char *name)
+{
+    mw_vec_each (domain, &process->domains)
+        if (mw_equal(domain->name, name))
+            return domain;
+    return NULL;
+}
+
+uint64_t mw_process_peak(const struct mw_process *process)
+{
+    uint64_t peak = 0;
+    mw_vec_each (domain, &process->domains)
+        if (!mw_equal(domain->name, MW_RESERVED))
+            peak = mw_max(peak, domain->usage.at[MW_AT_PEAK].bytes);
+    return peak;
+}
+
+static int by_peak(const void *a, const void *b)
+{
+    const struct mw_process *one = *(const struct mw_process *const *)a;
+    const struct mw_process *other = *(const struct mw_process *const *)b;
+    return mw_compare(mw_process_peak(other), mw_process_peak(one)) ?: mw_compare(one, other);
+}
+
+mw_process_list mw_processes_by_peak(const struct mw_evidence *evidence)
+{
+    mw_process_list list = {0};
+    mw_vec_each (process, &evidence->processes)
+        mw_vec_push(&list, process);
+    mw_vec_sort(&list, by_peak);
+    return list;
+}
+
+const struct mw_process *mw_evidence_focus(const struct mw_evidence *evidence)
+{
+    const struct mw_process *focus = evidence->processes.items;
+    uint64_t to_beat = evidence->processes.count ? mw_process_peak(focus) * 2 + MW_MIB : 0;
+    mw_vec_each (process, &evidence->processes) {
+        if (mw_process_peak(process) > to_beat) {
+            focus = process;
+            to_beat = mw_process_peak(process);
+        }
+    }
+    return focus;
+}
+
+const char *mw_verdict_name(enum mw_verdict verdict)
+{
+    static const char *const names[MW_VERDICT_COUNT] = {
+        [MW_VERDICT_UNKNOWN] = "unknown",
+        [MW_VERDICT_CLEAN] = "clean",
+        [MW_VERDICT_RETAINED] = "retained",
+        [MW_VERDICT_FRAGMENTED] = "fragmented",
+        [MW_VERDICT_OVERSIZED] = "oversized",
+        [MW_VERDICT_OTHER_PROCESS] = "other-process",
+        [MW_VERDICT_OOM_KILLED] = "oom-killed",
+        [MW_VERDICT_MEMORY_ERROR] = "memory-error",
+        [MW_VERDICT_LEAK] = "leak",
+        [MW_VERDICT_GROWING] = "growing",
+        [MW_VERDICT_DEADLOCK] = "deadlock",
+        [MW_VERDICT_NO_DEADLOCK] = "no-deadlock",
+    };
+    return names[verdict];
+}

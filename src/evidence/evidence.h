@@ -1,0 +1,152 @@
+/* Evidence: all that is known about some processes, wherever it came from. Sources fill it;
+ * diagnosis and rendering see nothing else.
+ *
+ * Strings are interned in `stacks`. Times are nanoseconds since the start of the run. */
+#pragma once
+
+#include "evidence/stacks.h"
+
+enum mw_moment { MW_AT_PEAK, MW_AT_END, MW_MOMENT_COUNT };
+
+struct mw_holding {
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+struct mw_usage {
+    struct mw_holding at[MW_MOMENT_COUNT]; /* the peak is the domain's */
+    uint64_t calls;
+    uint64_t allocated_bytes; /* of all calls */
+};
+
+/* One call stack in one domain. */
+struct mw_site {
+    mw_stack stack;
+    struct mw_usage usage;
+};
+
+enum { MW_SAMPLE_SHARES = 6 };
+
+/* The highest value of a short span of time, and the value from the span's end until the next. */
+struct mw_sample {
+    uint64_t time;
+    uint64_t bytes;
+    uint64_t last_bytes;
+    struct mw_share {
+        mw_stack stack;
+        uint64_t bytes;
+    } shares[MW_SAMPLE_SHARES]; /* the largest sites at `time`; the unused have no bytes */
+};
+
+typedef MW_VEC(struct mw_sample) mw_samples;
+
+struct mw_failure {
+    uint64_t requested_bytes;
+    uint64_t live_bytes;
+    uint64_t time;
+    mw_stack stack;
+};
+
+#define MW_HEAP "heap"
+#define MW_MMAP "mmap"
+#define MW_RESERVED "mmap-reserved"
+
+struct mw_domain {
+    const char *name;
+    struct mw_usage usage;
+    uint64_t peak_time;
+    MW_VEC(struct mw_site) sites;
+    mw_samples timeline;
+    uint64_t failure_count;
+    struct mw_failure first_failure;
+    struct mw_failure latest_failure;
+};
+
+/* These numbers are stored in recordings: add at the end. */
+enum mw_ending {
+    MW_ENDED, /* in a way that is not known */
+    MW_RUNNING,
+    MW_EXITED,   /* with the status `end_code` */
+    MW_SIGNALED, /* by the signal `end_code` */
+    MW_REPLACED, /* by exec */
+    MW_ENDING_COUNT,
+};
+
+/* One program in one process: exec starts another with the same pid. */
+struct mw_process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    const char *command;
+    const char *program; /* a short name */
+    bool forked;
+    enum mw_ending ending;
+    uint32_t end_code;
+    uint64_t start_time;
+    uint64_t end_time;
+    uint64_t peak_resident_bytes;
+    mw_samples resident;
+    MW_VEC(struct mw_domain) domains;
+};
+
+#define MW_PEAK_FINDING "peak" /* which the text has a table for */
+
+struct mw_finding {
+    const char *kind;
+    const char *summary;
+    const char *advice; /* may be NULL */
+};
+
+enum mw_verdict {
+    MW_VERDICT_UNKNOWN,
+    MW_VERDICT_CLEAN,
+    MW_VERDICT_RETAINED,
+    MW_VERDICT_FRAGMENTED,
+    MW_VERDICT_OVERSIZED,
+    MW_VERDICT_OTHER_PROCESS,
+    MW_VERDICT_OOM_KILLED,
+    MW_VERDICT_MEMORY_ERROR,
+    MW_VERDICT_LEAK,
+    MW_VERDICT_GROWING,
+    MW_VERDICT_DEADLOCK,
+    MW_VERDICT_NO_DEADLOCK,
+    MW_VERDICT_COUNT,
+};
+
+struct mw_evidence {
+    struct mw_stacks stacks;
+    MW_VEC(struct mw_process) processes; /* the main one first */
+    MW_VEC(struct mw_finding) gaps;      /* what the source knows that it lacks */
+
+    /* The diagnosis. */
+    enum mw_verdict verdict;
+    MW_VEC(struct mw_finding) findings; /* the most important first */
+};
+
+void mw_evidence_init(struct mw_evidence *evidence);
+void mw_evidence_deinit(struct mw_evidence *evidence);
+void mw_process_deinit(struct mw_process *process);
+
+/* The same gap is noted once. `advice` may be NULL. */
+void mw_evidence_gap(struct mw_evidence *evidence, const char *kind, const char *advice,
+                     const char *format, ...) MW_PRINTF(4, 5);
+
+void mw_usage_add(struct mw_usage *sum, const struct mw_usage *usage);
+
+/* Leaves one site for each stack, in order of stack. */
+void mw_domain_merge_sites(struct mw_domain *domain);
+
+/* NULL if the process has none of that name. */
+const struct mw_domain *mw_process_domain(const struct mw_process *process, const char *name);
+
+/* The highest peak among its domains, reservations aside. */
+uint64_t mw_process_peak(const struct mw_process *process);
+
+typedef MW_VEC(const struct mw_process *) mw_process_list;
+
+mw_process_list mw_processes_by_peak(const struct mw_evidence *evidence);
+
+/* The process to talk about: the main one, unless it is dwarfed by another, as a launcher is.
+ * NULL if there are none. */
+const struct mw_process *mw_evidence_focus(const struct mw_evidence *evidence);
+
+const char *mw_verdict_name(enum mw_verdict verdict);

@@ -1,0 +1,107 @@
+#include "evidence/places.h"
+
+#include "base/text.h"
+
+static bool is_heaps_own(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                         const mw_frame_list *frames)
+{
+    if (!mw_equal(domain->name, MW_MMAP) && !mw_equal(domain->name, MW_RESERVED))
+        return false;
+    mw_vec_each (frame, frames)
+        if (mw_frame_at(stacks, *frame)->role == MW_ROLE_HOOK)
+            return true;
+    return false;
+}
+
+static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id *frames,
+                                size_t count)
+{
+    size_t owner = mw_blame_owner(blame, frames, count);
+    struct mw_place place = {.frame = frames[owner]};
+    const char *function = mw_frame_at(blame->stacks, place.frame)->function;
+    if (owner && mw_frame_at(blame->stacks, frames[owner - 1])->function)
+        place.callee = frames[owner - 1];
+    size_t end = mw_blame_without_startup(blame, frames, count);
+    for (size_t at = owner + 1; at < end && !place.caller; at++) {
+        const char *name = mw_frame_at(blame->stacks, frames[at])->function;
+        if (name && name != function && mw_blame_class(blame, frames[at]) > MW_CLASS_RUNTIME)
+            place.caller = frames[at];
+    }
+    return place;
+}
+
+struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
+                            mw_stack stack)
+{
+    mw_frame_list frames = {0};
+    mw_stack_unfold(blame->stacks, stack, &frames);
+    struct mw_place place = {0};
+    if (frames.count && !is_heaps_own(blame->stacks, domain, &frames))
+        place = place_in(blame, frames.items, frames.count);
+    mw_vec_deinit(&frames);
+    return place;
+}
+
+static uint64_t position_of(const struct mw_frame *frame)
+{
+    return frame->line || frame->function ? frame->line : frame->address;
+}
+
+bool mw_same_place(const struct mw_stacks *stacks, mw_frame_id a, mw_frame_id b)
+{
+    const struct mw_frame *one = mw_frame_at(stacks, a);
+    const struct mw_frame *other = mw_frame_at(stacks, b);
+    return one->function == other->function && one->file == other->file &&
+           one->module == other->module && position_of(one) == position_of(other);
+}
+
+uint64_t mw_place_hash(const struct mw_frame *frame)
+{
+    return mw_mix((uintptr_t)frame->function + position_of(frame) * MW_GOLDEN);
+}
+
+static int by_size(const void *a, const void *b)
+{
+    const struct mw_place *one = a;
+    const struct mw_place *other = b;
+    return mw_compare(other->holding.bytes, one->holding.bytes)
+               ?: mw_compare(one->frame, other->frame);
+}
+
+/* Going through the sites from the largest down leaves each place its largest site's neighbours. */
+static void merge_places(const struct mw_stacks *stacks, mw_places *places)
+{
+    struct mw_hash index = {0};
+    size_t kept = 0;
+    mw_vec_each (place, places) {
+        uint64_t hash = mw_place_hash(mw_frame_at(stacks, place->frame));
+        struct mw_place *same = NULL;
+        struct mw_hash_search search = mw_hash_search(&index, hash);
+        for (uint32_t id; !same && mw_hash_next(&search, &id);)
+            if (mw_same_place(stacks, places->items[id].frame, place->frame))
+                same = &places->items[id];
+        if (same) {
+            same->holding.bytes += place->holding.bytes;
+            same->holding.blocks += place->holding.blocks;
+        } else {
+            mw_hash_add(&index, hash, kept);
+            places->items[kept++] = *place;
+        }
+    }
+    places->count = kept;
+    mw_hash_deinit(&index);
+}
+
+mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
+                         enum mw_moment moment)
+{
+    mw_places places = {0};
+    mw_vec_each (site, &domain->sites)
+        if (site->usage.at[moment].bytes)
+            mw_vec_push(&places, mw_place_of(blame, domain, site->stack))->holding =
+                site->usage.at[moment];
+    mw_vec_sort(&places, by_size);
+    merge_places(blame->stacks, &places);
+    mw_vec_sort(&places, by_size);
+    return places;
+}

@@ -1,0 +1,27 @@
+/* A domain's sites, grouped by the frame that is to blame for them. */
+#pragma once
+
+#include "evidence/blame.h"
+#include "evidence/evidence.h"
+
+struct mw_place {
+    mw_frame_id frame; /* 0 for the mappings in which the allocator keeps the heap */
+    /* Neighbours with a name in the place's largest site, or 0. */
+    mw_frame_id callee;
+    mw_frame_id caller;
+    struct mw_holding holding;
+};
+
+typedef MW_VEC(struct mw_place) mw_places;
+
+/* The place of one stack, holding nothing. */
+struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
+                            mw_stack stack);
+
+/* Whether two frames are on the same line, wherever they were inlined. */
+bool mw_same_place(const struct mw_stacks *stacks, mw_frame_id a, mw_frame_id b);
+uint64_t mw_place_hash(const struct mw_frame *frame);
+
+/* Those that hold anything at that moment, the largest first. */
+mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
+                         enum mw_moment moment);

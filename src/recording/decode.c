@@ -1,0 +1,232 @@
+#include "base/cursor.h"
+#include "base/progress.h"
+#include "recording/format.h"
+
+/* The lists map the file's ids to the evidence's, which may already hold another recording. */
+struct decoder {
+    struct mw_evidence *evidence;
+    struct mw_cursor chunk;
+    MW_VEC(const char *) strings;
+    MW_VEC(mw_frame_id) frames;
+    MW_VEC(mw_stack) stacks;
+    struct mw_process *process;
+    struct mw_domain *domain;
+};
+
+static bool more(const struct decoder *decoder)
+{
+    return mw_cursor_left(&decoder->chunk);
+}
+
+static uint64_t get(struct decoder *decoder)
+{
+    return mw_cursor_varint(&decoder->chunk);
+}
+
+static uint32_t checked(struct decoder *decoder, uint64_t value, uint64_t limit)
+{
+    if (value < limit)
+        return (uint32_t)value;
+    mw_cursor_fail(&decoder->chunk);
+    return 0;
+}
+
+static uint32_t get_below(struct decoder *decoder, uint64_t limit)
+{
+    return checked(decoder, get(decoder), limit);
+}
+
+/* A newer memwhy may know values that this one does not. */
+static uint32_t get_enum(struct decoder *decoder, uint64_t count)
+{
+    uint64_t value = get(decoder);
+    return value < count ? (uint32_t)value : 0;
+}
+
+#define GET_ID(decoder, list) ((decoder)->list.items[get_below(decoder, (decoder)->list.count)])
+
+static const char *get_needed_string(struct decoder *decoder)
+{
+    const char *text = GET_ID(decoder, strings);
+    if (!text)
+        mw_cursor_fail(&decoder->chunk);
+    return text ?: "";
+}
+
+static void get_strings(struct decoder *decoder)
+{
+    while (more(decoder)) {
+        struct mw_cursor text = mw_cursor_block(&decoder->chunk);
+        mw_vec_push(&decoder->strings,
+                    mw_intern_bytes(&decoder->evidence->stacks, (const char *)text.at,
+                                    mw_cursor_left(&text)));
+    }
+}
+
+static void get_frames(struct decoder *decoder)
+{
+    while (more(decoder)) {
+        struct mw_frame frame;
+        frame.function = GET_ID(decoder, strings);
+        frame.file = GET_ID(decoder, strings);
+        frame.module = GET_ID(decoder, strings);
+        frame.address = get(decoder);
+        frame.line = (uint32_t)get(decoder);
+        frame.inlined_into = GET_ID(decoder, frames);
+        frame.language = get_enum(decoder, MW_LANGUAGE_COUNT);
+        frame.role = get_enum(decoder, MW_ROLE_COUNT);
+        mw_vec_push(&decoder->frames, mw_intern_frame(&decoder->evidence->stacks, &frame));
+    }
+}
+
+static void get_stacks(struct decoder *decoder)
+{
+    const size_t size = mw_cursor_left(&decoder->chunk);
+    while (more(decoder)) {
+        size_t id = decoder->stacks.count;
+        if (id % 65536 == 0)
+            mw_progress("reading stacks", size - mw_cursor_left(&decoder->chunk), size);
+        mw_stack caller = decoder->stacks.items[checked(decoder, id - get(decoder), id)];
+        mw_frame_id frame = GET_ID(decoder, frames);
+        if (!frame)
+            mw_cursor_fail(&decoder->chunk);
+        mw_vec_push(&decoder->stacks, mw_stack_push(&decoder->evidence->stacks, caller, frame));
+    }
+}
+
+static void get_gap(struct decoder *decoder)
+{
+    const char *kind = get_needed_string(decoder);
+    const char *summary = get_needed_string(decoder);
+    mw_evidence_gap(decoder->evidence, kind, GET_ID(decoder, strings), "%s", summary);
+}
+
+static void get_process(struct decoder *decoder)
+{
+    struct mw_process *process = mw_vec_push(&decoder->evidence->processes, {0});
+    decoder->process = process;
+    decoder->domain = NULL;
+    process->pid = (uint32_t)get(decoder);
+    process->parent_pid = (uint32_t)get(decoder);
+    process->command = GET_ID(decoder, strings);
+    process->program = GET_ID(decoder, strings);
+    process->forked = get(decoder);
+    process->ending = get_enum(decoder, MW_ENDING_COUNT);
+    process->end_code = (uint32_t)get(decoder);
+    process->start_time = get(decoder);
+    process->end_time = get(decoder);
+    process->peak_resident_bytes = get(decoder);
+}
+
+static void get_usage(struct decoder *decoder, struct mw_usage *ret)
+{
+    for (int moment = 0; moment < MW_MOMENT_COUNT; moment++) {
+        ret->at[moment].bytes = get(decoder);
+        ret->at[moment].blocks = get(decoder);
+    }
+    ret->calls = get(decoder);
+    ret->allocated_bytes = get(decoder);
+}
+
+static void get_samples(struct decoder *decoder, mw_samples *samples)
+{
+    for (uint64_t time = 0; more(decoder);) {
+        struct mw_sample *sample = mw_vec_push(samples, {0});
+        sample->time = time += get(decoder);
+        sample->bytes = get(decoder);
+        sample->last_bytes = get(decoder);
+        for (uint64_t i = 0, count = get(decoder); i < count && !decoder->chunk.failed; i++) {
+            struct mw_share share = {.stack = GET_ID(decoder, stacks)};
+            share.bytes = get(decoder);
+            if (i < MW_SAMPLE_SHARES)
+                sample->shares[i] = share;
+        }
+    }
+}
+
+static void get_domain(struct decoder *decoder)
+{
+    struct mw_domain *domain = decoder->domain = mw_vec_push(&decoder->process->domains, {0});
+    domain->name = get_needed_string(decoder);
+    get_usage(decoder, &domain->usage);
+    domain->peak_time = get(decoder);
+}
+
+static void get_sites(struct decoder *decoder)
+{
+    for (uint64_t id = 0; more(decoder);) {
+        id = checked(decoder, id + get(decoder), decoder->stacks.count);
+        struct mw_site *site =
+            mw_vec_push(&decoder->domain->sites, {.stack = decoder->stacks.items[id]});
+        get_usage(decoder, &site->usage);
+    }
+}
+
+static void get_failure(struct decoder *decoder, struct mw_failure *ret)
+{
+    ret->requested_bytes = get(decoder);
+    ret->live_bytes = get(decoder);
+    ret->time = get(decoder);
+    ret->stack = GET_ID(decoder, stacks);
+}
+
+static void get_failures(struct decoder *decoder)
+{
+    decoder->domain->failure_count = get(decoder);
+    get_failure(decoder, &decoder->domain->first_failure);
+    get_failure(decoder, &decoder->domain->latest_failure);
+}
+
+static void get_resident(struct decoder *decoder)
+{
+    get_samples(decoder, &decoder->process->resident);
+}
+
+static void get_timeline(struct decoder *decoder)
+{
+    get_samples(decoder, &decoder->domain->timeline);
+}
+
+static bool get_chunk(struct decoder *decoder, uint64_t tag)
+{
+    static const struct {
+        void (*get)(struct decoder *);
+        enum { ANYWHERE, IN_PROCESS, IN_DOMAIN } place;
+    } kinds[] = {
+        [MW_CHUNK_STRINGS] = {get_strings, ANYWHERE},
+        [MW_CHUNK_FRAMES] = {get_frames, ANYWHERE},
+        [MW_CHUNK_STACKS] = {get_stacks, ANYWHERE},
+        [MW_CHUNK_GAP] = {get_gap, ANYWHERE},
+        [MW_CHUNK_PROCESS] = {get_process, ANYWHERE},
+        [MW_CHUNK_RESIDENT] = {get_resident, IN_PROCESS},
+        [MW_CHUNK_DOMAIN] = {get_domain, IN_PROCESS},
+        [MW_CHUNK_SITES] = {get_sites, IN_DOMAIN},
+        [MW_CHUNK_TIMELINE] = {get_timeline, IN_DOMAIN},
+        [MW_CHUNK_FAILURES] = {get_failures, IN_DOMAIN},
+    };
+    if (tag < mw_countof(kinds) && kinds[tag].get) {
+        if ((kinds[tag].place == IN_PROCESS && !decoder->process) ||
+            (kinds[tag].place == IN_DOMAIN && !decoder->domain))
+            return false;
+        kinds[tag].get(decoder);
+    }
+    return !decoder->chunk.failed;
+}
+
+bool mw_format_decode_chunks(const void *chunks, size_t size, struct mw_evidence *evidence)
+{
+    struct decoder decoder = {.evidence = evidence};
+    mw_vec_push(&decoder.strings, NULL);
+    mw_vec_push(&decoder.frames, 0);
+    mw_vec_push(&decoder.stacks, 0);
+    bool sound = true;
+    for (struct mw_cursor file = mw_cursor_over(chunks, size); sound && mw_cursor_left(&file);) {
+        uint64_t tag = mw_cursor_varint(&file);
+        decoder.chunk = mw_cursor_block(&file);
+        sound = get_chunk(&decoder, tag);
+    }
+    mw_vec_deinit(&decoder.strings);
+    mw_vec_deinit(&decoder.frames);
+    mw_vec_deinit(&decoder.stacks);
+    return sound && decoder.process;
+}

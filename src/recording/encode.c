@@ -1,0 +1,151 @@
+#include <string.h>
+
+#include "recording/format.h"
+
+struct encoder {
+    const struct mw_stacks *stacks;
+    struct mw_buffer chunks;
+    struct mw_buffer chunk;
+};
+
+static void put(struct encoder *encoder, uint64_t value)
+{
+    mw_buffer_add_varint(&encoder->chunk, value);
+}
+
+static void put_string(struct encoder *encoder, const char *text)
+{
+    put(encoder, mw_string_id(encoder->stacks, text));
+}
+
+static void end_chunk(struct encoder *encoder, enum mw_chunk_tag tag)
+{
+    mw_buffer_add_varint(&encoder->chunks, tag);
+    mw_buffer_add_block(&encoder->chunks, encoder->chunk.bytes, encoder->chunk.size);
+    mw_buffer_resize(&encoder->chunk, 0);
+}
+
+static void put_stacks(struct encoder *encoder)
+{
+    const struct mw_stacks *stacks = encoder->stacks;
+    for (size_t id = 1; id < stacks->strings.count; id++)
+        mw_buffer_add_block(&encoder->chunk, stacks->strings.items[id],
+                            strlen(stacks->strings.items[id]));
+    end_chunk(encoder, MW_CHUNK_STRINGS);
+
+    for (mw_frame_id id = 1; id < stacks->frames.count; id++) {
+        const struct mw_frame *frame = mw_frame_at(stacks, id);
+        put_string(encoder, frame->function);
+        put_string(encoder, frame->file);
+        put_string(encoder, frame->module);
+        put(encoder, frame->address);
+        put(encoder, frame->line);
+        put(encoder, frame->inlined_into);
+        put(encoder, frame->language);
+        put(encoder, frame->role);
+    }
+    end_chunk(encoder, MW_CHUNK_FRAMES);
+
+    for (size_t id = 1; id < stacks->nodes.count; id++) {
+        put(encoder, id - stacks->nodes.items[id].caller);
+        put(encoder, stacks->nodes.items[id].frame);
+    }
+    end_chunk(encoder, MW_CHUNK_STACKS);
+}
+
+static void put_usage(struct encoder *encoder, const struct mw_usage *usage)
+{
+    for (int moment = 0; moment < MW_MOMENT_COUNT; moment++) {
+        put(encoder, usage->at[moment].bytes);
+        put(encoder, usage->at[moment].blocks);
+    }
+    put(encoder, usage->calls);
+    put(encoder, usage->allocated_bytes);
+}
+
+static void put_samples(struct encoder *encoder, const mw_samples *samples, enum mw_chunk_tag tag)
+{
+    uint64_t time = 0;
+    mw_vec_each (sample, samples) {
+        put(encoder, sample->time - time);
+        put(encoder, sample->bytes);
+        put(encoder, sample->last_bytes);
+        size_t count = 0;
+        while (count < MW_SAMPLE_SHARES && sample->shares[count].bytes)
+            count++;
+        put(encoder, count);
+        for (size_t i = 0; i < count; i++) {
+            put(encoder, sample->shares[i].stack);
+            put(encoder, sample->shares[i].bytes);
+        }
+        time = sample->time;
+    }
+    end_chunk(encoder, tag);
+}
+
+static void put_failure(struct encoder *encoder, const struct mw_failure *failure)
+{
+    put(encoder, failure->requested_bytes);
+    put(encoder, failure->live_bytes);
+    put(encoder, failure->time);
+    put(encoder, failure->stack);
+}
+
+static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
+{
+    put_string(encoder, domain->name);
+    put_usage(encoder, &domain->usage);
+    put(encoder, domain->peak_time);
+    end_chunk(encoder, MW_CHUNK_DOMAIN);
+
+    mw_stack previous = 0;
+    mw_vec_each (site, &domain->sites) {
+        put(encoder, site->stack - previous);
+        put_usage(encoder, &site->usage);
+        previous = site->stack;
+    }
+    end_chunk(encoder, MW_CHUNK_SITES);
+    put_samples(encoder, &domain->timeline, MW_CHUNK_TIMELINE);
+
+    if (domain->failure_count) {
+        put(encoder, domain->failure_count);
+        put_failure(encoder, &domain->first_failure);
+        put_failure(encoder, &domain->latest_failure);
+        end_chunk(encoder, MW_CHUNK_FAILURES);
+    }
+}
+
+static void put_process(struct encoder *encoder, const struct mw_process *process)
+{
+    put(encoder, process->pid);
+    put(encoder, process->parent_pid);
+    put_string(encoder, process->command);
+    put_string(encoder, process->program);
+    put(encoder, process->forked);
+    put(encoder, process->ending);
+    put(encoder, process->end_code);
+    put(encoder, process->start_time);
+    put(encoder, process->end_time);
+    put(encoder, process->peak_resident_bytes);
+    end_chunk(encoder, MW_CHUNK_PROCESS);
+    put_samples(encoder, &process->resident, MW_CHUNK_RESIDENT);
+    mw_vec_each (domain, &process->domains)
+        put_domain(encoder, domain);
+}
+
+void mw_format_encode(const struct mw_evidence *evidence, struct mw_buffer *ret)
+{
+    struct encoder encoder = {.stacks = &evidence->stacks};
+    put_stacks(&encoder);
+    mw_vec_each (gap, &evidence->gaps) {
+        put_string(&encoder, gap->kind);
+        put_string(&encoder, gap->summary);
+        put_string(&encoder, gap->advice);
+        end_chunk(&encoder, MW_CHUNK_GAP);
+    }
+    mw_vec_each (process, &evidence->processes)
+        put_process(&encoder, process);
+    mw_format_seal(&encoder.chunks, ret);
+    mw_buffer_deinit(&encoder.chunks);
+    mw_buffer_deinit(&encoder.chunk);
+}

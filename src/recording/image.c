@@ -1,0 +1,256 @@
+#include "recording/image.h"
+
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "recording/resident.h"
+#include "recording/troubles.h"
+#include "symbols/demangle.h"
+
+#define RECORDS(type, buffer) ((type *)(buffer).bytes)
+#define RECORD_COUNT(type, buffer) ((buffer).size / sizeof(type))
+
+struct image {
+    const struct mw_image_reader *reader;
+    struct mw_stacks *stacks;
+    struct mw_ledger ledger;
+    struct mw_process *process;
+    mw_stack *stack_of_node;
+    size_t node_count;
+    mw_stack unnamed;
+};
+
+void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t size,
+                            struct mw_process *process)
+{
+    while (size && !words[size - 1])
+        size--;
+    mw_autobuffer command = {0};
+    for (size_t at = 0; at < size;) {
+        size_t length = strnlen(words + at, size - at);
+        mw_buffer_puts(&command, at ? " " : "");
+        mw_buffer_add_shell_word(&command, words + at, length);
+        at += length + 1;
+    }
+    mw_autofree char *first = mw_format("%.*s", (int)size, words);
+    process->command = mw_intern(stacks, command.bytes);
+    process->program = mw_intern(stacks, mw_basename(first));
+}
+
+static mw_frame_id resolve_native(struct image *image, const struct mw_ledger_frame *frame)
+{
+    const struct mw_ledger_module *module = image->ledger.modules.items[frame->module];
+    const struct mw_file_identity identity = mw_module_identity(module);
+    struct mw_binary *binary = mw_symbolizer_open(image->reader->symbolizer, &identity);
+    if (mw_module_is_probe(module)) {
+        struct mw_frame hook = {.role = MW_ROLE_HOOK};
+        mw_demangle_into(image->stacks, mw_binary_symbol_at(binary, frame->address) ?: "malloc",
+                         &hook);
+        return mw_intern_frame(image->stacks, &hook);
+    }
+    if (mw_binary_is_lost(binary) && *module->path == '/')
+        mw_note_lost_file(image->reader->evidence, module->path);
+    return mw_binary_resolve(binary, frame->address, image->stacks);
+}
+
+static mw_frame_id resolve_frame(struct image *image, const struct mw_ledger_frame *frame)
+{
+    if (frame->tag == MW_FRAME_NATIVE && frame->module < image->ledger.modules.count)
+        return resolve_native(image, frame);
+    return mw_intern_gap(image->stacks, frame->tag == MW_FRAME_GENERATED ? "[generated code]"
+                                        : frame->tag == MW_FRAME_CUT     ? "[deeper frames]"
+                                                                         : "[not recorded]");
+}
+
+static void read_stacks(struct image *image)
+{
+    size_t frame_count = RECORD_COUNT(struct mw_ledger_frame, image->ledger.frames);
+    mw_autofree mw_frame_id *frames = mw_zalloc(frame_count, sizeof *frames);
+    for (size_t id = 0; id < frame_count; id++) {
+        mw_progress("reading symbols", id, frame_count);
+        frames[id] =
+            resolve_frame(image, &RECORDS(struct mw_ledger_frame, image->ledger.frames)[id]);
+    }
+    const struct mw_ledger_frame unnamed = {.tag = MW_FRAME_UNNAMED};
+    image->unnamed = mw_stack_push(image->stacks, 0, resolve_frame(image, &unnamed));
+
+    const struct mw_ledger_node *nodes = RECORDS(struct mw_ledger_node, image->ledger.nodes);
+    image->node_count = RECORD_COUNT(struct mw_ledger_node, image->ledger.nodes);
+    mw_stack *stacks = image->stack_of_node = mw_zalloc(image->node_count, sizeof *stacks);
+    for (size_t id = 1; id < image->node_count; id++) {
+        const struct mw_ledger_node node = nodes[id];
+        if (id % 65536 == 0)
+            mw_progress("reading stacks", id, image->node_count);
+        if (node.caller >= id || node.frame >= frame_count)
+            stacks[id] = image->unnamed;
+        else if (node.frame == MW_FRAME_GENERATED && nodes[node.caller].frame == node.frame)
+            stacks[id] = stacks[node.caller];
+        else
+            stacks[id] = mw_stack_push(image->stacks, stacks[node.caller], frames[node.frame]);
+    }
+}
+
+static struct mw_ledger_site *site_at(const struct image *image, size_t id)
+{
+    return id < RECORD_COUNT(struct mw_ledger_site, image->ledger.sites)
+               ? &RECORDS(struct mw_ledger_site, image->ledger.sites)[id]
+               : NULL;
+}
+
+static mw_stack stack_of_site(const struct image *image, size_t id)
+{
+    const struct mw_ledger_site *site = site_at(image, id);
+    return site && site->node && site->node < image->node_count ? image->stack_of_node[site->node]
+                                                                : image->unnamed;
+}
+
+static int64_t wrapping_sum(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+/* Afterwards every site has its values at the peak in place, and its threads' deltas added. */
+static void settle_sites(struct image *image)
+{
+    struct mw_ledger_site *site;
+    for (size_t id = 0; (site = site_at(image, id)); id++) {
+        if (site->domain >= image->ledger.domains.count ||
+            site->epoch != image->ledger.domains.items[site->domain]->epoch) {
+            site->peak_bytes = site->bytes;
+            site->peak_blocks = site->blocks;
+        }
+    }
+    for (size_t i = 0; i < RECORD_COUNT(struct mw_ledger_delta, image->ledger.deltas); i++) {
+        const struct mw_ledger_delta *delta =
+            &RECORDS(struct mw_ledger_delta, image->ledger.deltas)[i];
+        if (!(site = site_at(image, delta->site)) || site->domain >= image->ledger.domains.count)
+            continue;
+        bool saved = delta->epoch == image->ledger.domains.items[site->domain]->epoch;
+        site->peak_bytes = wrapping_sum(site->peak_bytes, saved ? delta->peak_bytes : delta->bytes);
+        site->peak_blocks =
+            wrapping_sum(site->peak_blocks, saved ? delta->peak_blocks : delta->blocks);
+        site->bytes = wrapping_sum(site->bytes, delta->bytes);
+        site->blocks = wrapping_sum(site->blocks, delta->blocks);
+        site->calls += delta->calls;
+        site->allocated += delta->allocated;
+    }
+}
+
+/* A copy made while threads run can have a free without its allocation. */
+static struct mw_holding holding(int64_t bytes, int64_t blocks)
+{
+    return (struct mw_holding){(uint64_t)mw_max(bytes, 0), (uint64_t)mw_max(blocks, 0)};
+}
+
+static uint64_t run_time(struct image *image, uint64_t time)
+{
+    time = mw_max(time, image->ledger.header.start_time);
+    time -= mw_min(time, image->reader->run_start);
+    image->process->end_time = mw_max(image->process->end_time, time);
+    return time;
+}
+
+static void read_series(struct image *image, const struct mw_series *series, mw_samples *ret)
+{
+    for (size_t i = 0; i < mw_min(series->count, MW_SERIES_TICKS); i++) {
+        const struct mw_ledger_tick *tick = &series->ticks[i];
+        struct mw_sample sample = {
+            run_time(image, tick->time), tick->bytes, tick->last_bytes, {{0}}};
+        if (ret->count && sample.time < mw_vec_last(ret)->time)
+            continue;
+        for (size_t k = 0; k < mw_min((size_t)MW_TICK_SITES, (size_t)MW_SAMPLE_SHARES); k++)
+            if (tick->site_bytes[k])
+                sample.shares[k] =
+                    (struct mw_share){stack_of_site(image, tick->sites[k]), tick->site_bytes[k]};
+        mw_vec_push(ret, sample);
+    }
+}
+
+static struct mw_failure read_failure(struct image *image, const struct mw_ledger_failure *failure)
+{
+    return (struct mw_failure){failure->size, failure->live_bytes, run_time(image, failure->time),
+                               stack_of_site(image, failure->site)};
+}
+
+static void read_domain(struct image *image, uint32_t id, struct mw_domain *domain)
+{
+    const struct mw_ledger_domain *source = image->ledger.domains.items[id];
+    domain->name = mw_intern_format(image->stacks, "%.*s", (int)sizeof source->name,
+                                    *source->name ? source->name : "?");
+    domain->peak_time = run_time(image, source->peak_time);
+    read_series(image, &source->timeline, &domain->timeline);
+    if ((domain->failure_count = source->failures)) {
+        domain->first_failure = read_failure(image, &source->first_failure);
+        domain->latest_failure = read_failure(image, &source->latest_failure);
+    }
+
+    const struct mw_ledger_site *site;
+    for (size_t at = 0; (site = site_at(image, at)); at++) {
+        if (site->domain != id || !site->calls)
+            continue;
+        const struct mw_usage usage = {
+            .at[MW_AT_PEAK] = holding(site->peak_bytes, site->peak_blocks),
+            .at[MW_AT_END] = holding(site->bytes, site->blocks),
+            .calls = site->calls,
+            .allocated_bytes = site->allocated,
+        };
+        mw_vec_push(&domain->sites, {stack_of_site(image, at), usage});
+        mw_usage_add(&domain->usage, &usage);
+    }
+    mw_domain_merge_sites(domain);
+
+    /* Threads look for a new peak only now and then, so the last moment can be the highest. */
+    if (domain->usage.at[MW_AT_END].bytes > domain->usage.at[MW_AT_PEAK].bytes) {
+        domain->usage.at[MW_AT_PEAK] = domain->usage.at[MW_AT_END];
+        mw_vec_each (merged, &domain->sites)
+            merged->usage.at[MW_AT_PEAK] = merged->usage.at[MW_AT_END];
+    }
+    /* Their unsettled bytes can also lift a sample above it. */
+    mw_vec_each (sample, &domain->timeline) {
+        sample->bytes = mw_min(sample->bytes, domain->usage.at[MW_AT_PEAK].bytes);
+        sample->last_bytes = mw_min(sample->last_bytes, sample->bytes);
+    }
+}
+
+static void read_resident(struct image *image, const char *ledger_path)
+{
+    const struct mw_ledger_header *header = &image->ledger.header;
+    struct mw_process *process = image->process;
+    mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, ledger_path);
+    mw_autofree struct mw_resident_file *file = mw_zalloc(1, sizeof *file);
+    mw_autobuffer contents = {0};
+    if (!mw_file_read(path, sizeof *file, &contents) && contents.size) {
+        memcpy(file, contents.bytes, contents.size);
+        read_series(image, &file->series, &process->resident);
+        run_time(image, file->last_time);
+    }
+    process->peak_resident_bytes = mw_max(file->peak_bytes, header->peak_resident);
+    uint64_t exit_time = run_time(image, header->exit_time);
+    if (header->exit_resident &&
+        (!process->resident.count || mw_vec_last(&process->resident)->time <= exit_time))
+        mw_vec_push(&process->resident,
+                    {exit_time, header->exit_resident, header->exit_resident, {{0}}});
+}
+
+void mw_image_read(const struct mw_image_reader *reader, const char *path, struct mw_process *ret)
+{
+    struct image image = {.reader = reader, .stacks = &reader->evidence->stacks, .process = ret};
+    mw_ledger_init(&image.ledger, path, MW_ALL_SECTIONS);
+    const struct mw_ledger_header *header = &image.ledger.header;
+    *ret = (struct mw_process){
+        .pid = (uint32_t)header->pid,
+        .parent_pid = (uint32_t)header->parent_pid,
+        .forked = header->forked,
+    };
+    ret->start_time = run_time(&image, header->start_time);
+    mw_process_set_command(image.stacks, mw_buffer_text(&image.ledger.command),
+                           image.ledger.command.size, ret);
+    read_stacks(&image);
+    settle_sites(&image);
+    for (uint32_t id = 0; id < image.ledger.domains.count; id++)
+        read_domain(&image, id, mw_vec_push(&ret->domains, {0}));
+    read_resident(&image, path);
+    mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
+    free(image.stack_of_node);
+    mw_ledger_deinit(&image.ledger);
+}

@@ -1,0 +1,133 @@
+#include "recording/resident.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/procfs.h"
+#include "recording/ledgers.h"
+#include "recording/stub.h"
+
+enum {
+    SAMPLES_PER_RUN = 64, /* at least, however long it has run so far */
+    PAUSE_PER_WORK = 100, /* so that sampling takes a hundredth of a processor at most */
+};
+
+struct watched {
+    char *ledger;
+    struct mw_lifetime process;
+    uint64_t start_time;
+    struct mw_resident_file *samples;
+};
+
+struct mw_sampler {
+    char *folder;
+    uint64_t start_time;
+    MW_VEC(uint64_t) seen; /* hashes of names */
+    struct mw_hash seen_index;
+    MW_VEC(struct watched) watched;
+};
+
+struct mw_sampler *mw_sampler_create(const char *folder)
+{
+    struct mw_sampler *sampler = mw_zalloc(1, sizeof *sampler);
+    sampler->folder = mw_format("%s", folder);
+    sampler->start_time = mw_now();
+    return sampler;
+}
+
+static void unwatch(struct mw_sampler *sampler, size_t at)
+{
+    free(sampler->watched.items[at].ledger);
+    free(sampler->watched.items[at].samples);
+    sampler->watched.items[at] = sampler->watched.items[--sampler->watched.count];
+}
+
+void mw_sampler_destroy(struct mw_sampler *sampler)
+{
+    while (sampler->watched.count)
+        unwatch(sampler, 0);
+    mw_vec_deinit(&sampler->watched);
+    mw_vec_deinit(&sampler->seen);
+    mw_hash_deinit(&sampler->seen_index);
+    free(sampler->folder);
+    free(sampler);
+}
+
+static bool was_seen(const struct mw_sampler *sampler, uint64_t hash)
+{
+    struct mw_hash_search search = mw_hash_search(&sampler->seen_index, hash);
+    for (uint32_t id; mw_hash_next(&search, &id);)
+        if (sampler->seen.items[id] == hash)
+            return true;
+    return false;
+}
+
+static void consider_ledger(const char *path, void *context)
+{
+    struct mw_sampler *sampler = context;
+    uint64_t hash = mw_hash_bytes(path, strlen(path), 0);
+    struct mw_ledger_header header;
+    if (was_seen(sampler, hash) || !mw_ledger_read_header(path, &header))
+        return;
+    mw_hash_add(&sampler->seen_index, hash, sampler->seen.count);
+    mw_vec_push(&sampler->seen, hash);
+
+    for (size_t at = 0; at < sampler->watched.count; at++) {
+        const struct watched *other = &sampler->watched.items[at];
+        if (other->process.pid != header.pid || other->process.birth != header.birth)
+            continue;
+        if (other->start_time > header.start_time)
+            return;
+        unwatch(sampler, at); /* exec has replaced it */
+        break;
+    }
+    mw_vec_push(&sampler->watched, {.ledger = mw_format("%s", path),
+                                    .process = {header.pid, header.birth},
+                                    .start_time = header.start_time});
+}
+
+static void save(const struct watched *watched)
+{
+    const struct mw_resident_file *samples = watched->samples;
+    mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, watched->ledger);
+    mw_autoclose int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const char *end = (const char *)&samples->series.ticks[samples->series.count];
+    if (fd >= 0) /* on a full disk the report does without */
+        (void)!mw_fd_write(fd, samples, (size_t)(end - (const char *)samples));
+}
+
+/* Returns whether the process is still there. */
+static bool sample_process(struct watched *watched)
+{
+    mw_autofree char *path = mw_format("/proc/%d/status", watched->process.pid);
+    mw_autobuffer status = {0};
+    if (mw_file_read(path, 8192, &status) ||
+        mw_birth_of(watched->process.pid) != watched->process.birth)
+        return false;
+    uint64_t bytes = mw_proc_size(mw_buffer_text(&status), "VmRSS:");
+    if (!bytes)
+        return true;
+    struct mw_resident_file *samples = watched->samples ?: mw_zalloc(1, sizeof *samples);
+    watched->samples = samples;
+    uint64_t peak = mw_proc_size(mw_buffer_text(&status), "VmHWM:");
+    samples->peak_bytes = mw_max(samples->peak_bytes, mw_max(peak, bytes));
+    samples->last_time = mw_now();
+    mw_series_add(&samples->series, samples->last_time, bytes);
+    save(watched);
+    return true;
+}
+
+uint64_t mw_sampler_sample(struct mw_sampler *sampler)
+{
+    uint64_t work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    (void)!mw_ledgers_visit(sampler->folder, consider_ledger, sampler);
+    for (size_t at = sampler->watched.count; at-- > 0;)
+        if (!sample_process(&sampler->watched.items[at]))
+            unwatch(sampler, at);
+    work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
+    uint64_t pause = mw_min((mw_now() - sampler->start_time) / SAMPLES_PER_RUN, MW_SECOND / 2);
+    return mw_max(pause, work * PAUSE_PER_WORK);
+}

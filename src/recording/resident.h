@@ -1,0 +1,22 @@
+/* Resident size, sampled from outside: it changes whenever a page is touched, which no hook sees,
+ * and the probe has no thread of its own. The samples lie in a file beside each ledger. */
+#pragma once
+
+#include "ledger/series.h"
+
+#define MW_RESIDENT_SUFFIX ".resident" /* after the ledger's whole name */
+
+/* The file ends with the last tick in use. */
+struct mw_resident_file {
+    uint64_t peak_bytes;
+    uint64_t last_time;
+    struct mw_series series;
+};
+
+struct mw_sampler;
+
+struct mw_sampler *mw_sampler_create(const char *folder);
+void mw_sampler_destroy(struct mw_sampler *sampler);
+
+/* Samples every living process that has a ledger. Returns the nanoseconds until the next time. */
+uint64_t mw_sampler_sample(struct mw_sampler *sampler);

@@ -1,0 +1,199 @@
+/* Memory over time, in characters, stacked by the largest places. A column shows the highest
+ * value in its span of time, so the shortest spike still stands out. */
+#include <string.h>
+
+#include "base/units.h"
+#include "render/page.h"
+
+enum { ROWS = 10, LABEL_WIDTH = 12, MOST_COLUMNS = 120 };
+
+static const char marks[] = "#%=+:"; /* one for each series, and one for everything else */
+
+struct column {
+    uint64_t bytes;
+    const struct mw_sample *sample; /* whose shares it has */
+};
+
+struct chart {
+    struct mw_page *page;
+    const struct mw_domain *domain;
+    uint64_t start;
+    uint64_t span;
+    size_t width;
+    struct column columns[MOST_COLUMNS];
+    mw_places series;
+};
+
+static size_t column_of(const struct chart *chart, uint64_t time)
+{
+    double part = (double)(time - mw_min(time, chart->start)) / (double)chart->span;
+    return part < 1 ? (size_t)(part * (double)chart->width) : chart->width - 1;
+}
+
+static void raise_column(struct column *column, uint64_t bytes, const struct mw_sample *sample)
+{
+    if (bytes > column->bytes)
+        *column = (struct column){bytes, sample};
+}
+
+static void fill_columns(struct chart *chart, const mw_samples *samples)
+{
+    mw_vec_each (sample, samples) {
+        size_t first = column_of(chart, sample->time);
+        size_t last =
+            sample == mw_vec_last(samples) ? chart->width - 1 : column_of(chart, sample[1].time);
+        raise_column(&chart->columns[first], sample->bytes, sample);
+        for (size_t at = first + 1; at <= last; at++)
+            raise_column(&chart->columns[at], sample->last_bytes, sample);
+    }
+}
+
+static size_t series_of(const struct chart *chart, mw_frame_id frame)
+{
+    size_t series = 0;
+    while (series < chart->series.count &&
+           !mw_same_place(chart->page->blame->stacks, chart->series.items[series].frame, frame))
+        series++;
+    return series;
+}
+
+static int by_bytes(const void *a, const void *b)
+{
+    const struct mw_place *one = a;
+    const struct mw_place *other = b;
+    return mw_compare(other->holding.bytes, one->holding.bytes)
+               ?: mw_compare(one->frame, other->frame);
+}
+
+/* The places of the summary come first, and then those that were large at some other time. */
+static void choose_series(struct chart *chart, uint64_t top)
+{
+    const struct mw_blame *blame = chart->page->blame;
+    const uint64_t visible = top / ROWS / 2;
+    chart->series = mw_places_find(blame, chart->domain, chart->page->view->tree.moment);
+    size_t count = 0;
+    while (count < mw_min(chart->series.count, MW_SERIES_COUNT) &&
+           chart->series.items[count].holding.bytes > visible)
+        count++;
+    chart->series.count = count;
+
+    mw_places later = {0};
+    mw_vec_each (sample, &chart->domain->timeline)
+        for (size_t i = 0; i < MW_SAMPLE_SHARES && sample->shares[i].bytes > visible; i++)
+            mw_vec_push(&later, mw_place_of(blame, chart->domain, sample->shares[i].stack))
+                ->holding.bytes = sample->shares[i].bytes;
+    mw_vec_sort(&later, by_bytes);
+    mw_vec_each (place, &later)
+        if (chart->series.count < MW_SERIES_COUNT &&
+            series_of(chart, place->frame) == chart->series.count)
+            mw_vec_push(&chart->series, *place);
+    mw_vec_deinit(&later);
+}
+
+/* Which series each cell of a column belongs to, from the bottom up; -1 for an empty one. */
+static void stack_column(const struct chart *chart, const struct column *column, uint64_t top,
+                         int8_t ret[static ROWS])
+{
+    double bytes[MW_SERIES_COUNT + 1] = {0};
+    for (size_t i = 0; column->sample && i < MW_SAMPLE_SHARES; i++) {
+        const struct mw_share *share = &column->sample->shares[i];
+        if (share->bytes && column->sample->bytes) {
+            struct mw_place place = mw_place_of(chart->page->blame, chart->domain, share->stack);
+            bytes[series_of(chart, place.frame)] +=
+                (double)share->bytes * (double)column->bytes / (double)column->sample->bytes;
+        }
+    }
+    size_t series = 0;
+    double below = 0;
+    for (int row = 0; row < ROWS; row++) {
+        double middle = (row + 0.5) * (double)top / ROWS;
+        while (series < chart->series.count && below + bytes[series] < middle)
+            below += bytes[series++];
+        ret[row] = (int8_t)((double)column->bytes < middle ? -1
+                            : series < chart->series.count ? (int)series
+                                                           : MW_SERIES_COUNT);
+    }
+}
+
+static void write_mark(struct mw_page *page, int series, size_t count)
+{
+    char run[MOST_COLUMNS + 1] = "";
+    memset(run, series < 0 ? ' ' : marks[series], count);
+    mw_page_write(page,
+                  series < 0 || series == MW_SERIES_COUNT ? MW_PLAIN : MW_SERIES + (unsigned)series,
+                  "%s", run);
+}
+
+static void write_rows(const struct chart *chart, uint64_t top)
+{
+    int8_t cells[MOST_COLUMNS][ROWS];
+    for (size_t at = 0; at < chart->width; at++)
+        stack_column(chart, &chart->columns[at], top, cells[at]);
+    for (int row = ROWS - 1; row >= 0; row--) {
+        mw_page_write(chart->page, MW_PLAIN, "%*s |", LABEL_WIDTH,
+                      row == ROWS - 1       ? mw_bytes(top)
+                      : row == ROWS / 2 - 1 ? mw_bytes(top / 2)
+                                            : "");
+        for (size_t at = 0, end = 0; at < chart->width; at = end) {
+            while (end < chart->width && cells[end][row] == cells[at][row])
+                end++;
+            write_mark(chart->page, cells[at][row], end - at);
+        }
+        mw_page_newline(chart->page);
+    }
+}
+
+static void write_axis(const struct chart *chart, size_t peak_column)
+{
+    struct mw_page *page = chart->page;
+    mw_page_write(page, MW_PLAIN, "%*s +", LABEL_WIDTH, "0");
+    for (size_t at = 0; at < chart->width; at++)
+        mw_page_write(page, MW_PLAIN, "%c", at == peak_column ? '^' : '-');
+    mw_page_newline(page);
+    mw_page_write(page, MW_PLAIN, "%*s  %-*s%*s", LABEL_WIDTH, "", (int)chart->width / 2,
+                  mw_time(chart->start), (int)(chart->width - chart->width / 2),
+                  mw_time(chart->start + chart->span));
+    mw_page_newline(page);
+}
+
+static void write_legend(const struct chart *chart)
+{
+    for (size_t series = 0; series < chart->series.count; series++) {
+        mw_page_write(chart->page, MW_PLAIN, "%*s  ", LABEL_WIDTH, "");
+        write_mark(chart->page, (int)series, 1);
+        mw_page_write(chart->page, MW_PLAIN, " ");
+        mw_page_place(chart->page, chart->series.items[series].frame, 0);
+        mw_page_newline(chart->page);
+    }
+    mw_page_write(chart->page, MW_PLAIN, "%*s  %c %s   ^ the peak", LABEL_WIDTH, "",
+                  marks[MW_SERIES_COUNT], chart->series.count ? "everything else" : "all sites");
+    mw_page_newline(chart->page);
+}
+
+void mw_page_chart(struct mw_page *page, const struct mw_process *process,
+                   const struct mw_domain *domain)
+{
+    const uint64_t top = domain->usage.at[MW_AT_PEAK].bytes;
+    if (!top || !domain->timeline.count)
+        return;
+    struct chart chart = {
+        .page = page,
+        .domain = domain,
+        .start = process->start_time,
+        .span =
+            process->end_time > process->start_time ? process->end_time - process->start_time : 1,
+        .width = mw_min(page->view->width - LABEL_WIDTH - 2, MOST_COLUMNS),
+    };
+    fill_columns(&chart, &domain->timeline);
+    size_t peak_column = column_of(&chart, domain->peak_time);
+    chart.columns[peak_column].bytes = top;
+    choose_series(&chart, top);
+
+    mw_page_newline(page);
+    mw_page_write(page, MW_BOLD, "%s over time", mw_domain_title(domain));
+    mw_page_newline(page);
+    write_rows(&chart, top);
+    write_axis(&chart, peak_column);
+    write_legend(&chart);
+    mw_vec_deinit(&chart.series);
+}

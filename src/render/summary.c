@@ -1,0 +1,304 @@
+/* The first screen: 24 lines at most, however much there is to say. */
+#include <signal.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "evidence/names.h"
+#include "render/page.h"
+
+enum { SCREEN_LINES = 24, MOST_PLACES = 5, MOST_NOTE_LINES = 7, MOST_OTHER_PROCESSES = 3 };
+
+/* A place with less than this part of the whole is one of "the others". */
+#define LEAST_PERCENT 1.0
+
+static uint64_t bytes_at(const struct mw_page *page, const struct mw_domain *domain)
+{
+    return domain ? domain->usage.at[page->view->tree.moment].bytes : 0;
+}
+
+/* Without what the allocator has mapped, which the heap already accounts for. */
+static uint64_t own_bytes(const struct mw_page *page, const struct mw_domain *domain)
+{
+    mw_places places = mw_places_find(page->blame, domain, page->view->tree.moment);
+    uint64_t bytes = 0;
+    mw_vec_each (place, &places)
+        bytes += place->frame ? place->holding.bytes : 0;
+    mw_vec_deinit(&places);
+    return bytes;
+}
+
+size_t mw_choose_domains(const struct mw_page *page, const struct mw_process *process,
+                         const struct mw_domain *ret[static MW_MOST_SECTIONS])
+{
+    const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
+    const struct mw_domain *other = NULL;
+    uint64_t other_bytes = mw_max(bytes_at(page, heap) / 5, MW_MIB - 1);
+    mw_vec_each (domain, &process->domains) {
+        if (domain == heap || mw_equal(domain->name, MW_RESERVED))
+            continue;
+        uint64_t bytes = own_bytes(page, domain);
+        if (bytes > other_bytes) {
+            other = domain;
+            other_bytes = bytes;
+        }
+    }
+    bool other_first = other_bytes > bytes_at(page, heap);
+    if (page->view->domain) {
+        other = mw_equal(page->view->domain, MW_HEAP)
+                    ? NULL
+                    : mw_process_domain(process, page->view->domain);
+        other_first = true;
+    }
+    size_t count = 0;
+    if (other && other_first)
+        ret[count++] = other;
+    if (heap)
+        ret[count++] = heap;
+    if (other && !other_first)
+        ret[count++] = other;
+    return count;
+}
+
+static void write_headline(struct mw_page *page, const struct mw_process *process,
+                           const struct mw_domain *domain)
+{
+    enum mw_moment moment = page->view->tree.moment;
+    const struct mw_holding *holding = &domain->usage.at[moment];
+    mw_page_write(page, MW_BOLD, "%s %s: %s", mw_domain_title(domain),
+                  moment == MW_AT_PEAK ? "peak" : mw_moment_phrase(process, moment),
+                  mw_bytes(holding->bytes));
+    mw_page_write(page, MW_PLAIN, " in %s block%s", mw_count(holding->blocks),
+                  mw_plural(holding->blocks));
+    if (moment == MW_AT_PEAK && holding->bytes)
+        mw_page_write(page, MW_PLAIN, ", reached after %s", mw_time(domain->peak_time));
+    mw_page_newline(page);
+}
+
+static void add_signal(struct mw_buffer *out, uint32_t number)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
+        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
+        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
+        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
+        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+    };
+    if (number < mw_countof(names) && names[number])
+        mw_buffer_printf(out, "SIG%s", names[number]);
+    else
+        mw_buffer_printf(out, "signal %u", number);
+}
+
+static void write_process(struct mw_page *page, const struct mw_process *process)
+{
+    mw_autobuffer fate = {0};
+    mw_buffer_printf(&fate, " (pid %u%s) ", process->pid, process->forked ? ", forked" : "");
+    switch (process->ending) {
+    case MW_RUNNING:
+        mw_buffer_puts(&fate, "was still running");
+        break;
+    case MW_EXITED:
+        mw_buffer_printf(&fate, "exited with status %u", process->end_code);
+        break;
+    case MW_SIGNALED:
+        mw_buffer_puts(&fate, "was killed by ");
+        add_signal(&fate, process->end_code);
+        break;
+    case MW_REPLACED:
+        mw_buffer_puts(&fate, "called exec");
+        break;
+    default:
+        mw_buffer_puts(&fate, "was last seen");
+    }
+    mw_buffer_printf(&fate, " after %s", mw_time(process->end_time));
+    mw_page_write(page, MW_PLAIN, "  ");
+    mw_page_fit(page, MW_PLAIN, process->command ?: "?", fate.size);
+    mw_page_write(page, MW_PLAIN, "%s", fate.bytes);
+    mw_page_newline(page);
+}
+
+static void write_share(struct mw_page *page, enum mw_style style, uint64_t bytes, uint64_t whole)
+{
+    mw_page_write(page, style, "%12s", mw_bytes(bytes));
+    mw_page_write(page, MW_PLAIN, " %5.1f%%  ", mw_percent(bytes, whole));
+}
+
+static void write_place(struct mw_page *page, const struct mw_place *place, size_t rank,
+                        uint64_t whole)
+{
+    const struct mw_stacks *stacks = page->blame->stacks;
+    write_share(page, rank < MW_SERIES_COUNT ? MW_SERIES + rank : MW_PLAIN, place->holding.bytes,
+                whole);
+    int indent = (int)page->column;
+    mw_page_place(page, place->frame, 0);
+    mw_page_newline(page);
+
+    mw_autobuffer detail = {0};
+    mw_buffer_printf(&detail, "%s block%s", mw_count(place->holding.blocks),
+                     mw_plural(place->holding.blocks));
+    if (place->callee) {
+        mw_buffer_puts(&detail, " via ");
+        mw_add_short_name(&detail, mw_frame_at(stacks, place->callee)->function);
+    }
+    if (place->caller) { /* with its location if there is room, and else by name if there is */
+        const struct mw_frame *caller = mw_frame_at(stacks, place->caller);
+        const size_t room = page->view->width - (size_t)indent;
+        const size_t size = detail.size;
+        mw_buffer_puts(&detail, ", under ");
+        mw_add_frame(&detail, caller);
+        if (detail.size > room) {
+            mw_buffer_resize(&detail, size + strlen(", under "));
+            mw_add_short_name(&detail, caller->function);
+        }
+        if (detail.size > room && place->callee)
+            mw_buffer_resize(&detail, size);
+    }
+    mw_page_write(page, MW_PLAIN, "%*s", indent, "");
+    mw_page_fit(page, MW_DIM, detail.bytes, 0);
+    mw_page_newline(page);
+}
+
+/* Takes two lines for each of `most` places, and one more. */
+static void write_places(struct mw_page *page, const struct mw_domain *domain, size_t most)
+{
+    const uint64_t whole = bytes_at(page, domain);
+    mw_places places = mw_places_find(page->blame, domain, page->view->tree.moment);
+    uint64_t rest = 0;
+    size_t shown = 0;
+    mw_vec_each (place, &places) {
+        if (shown < most && (!shown || mw_percent(place->holding.bytes, whole) >= LEAST_PERCENT))
+            write_place(page, place, shown++, whole);
+        else
+            rest += place->holding.bytes;
+    }
+    if (rest) {
+        write_share(page, MW_PLAIN, rest, whole);
+        mw_page_write(page, MW_PLAIN, "%s other place%s", mw_count(places.count - shown),
+                      mw_plural(places.count - shown));
+        mw_page_newline(page);
+    }
+    mw_vec_deinit(&places);
+}
+
+static void write_totals(struct mw_page *page, const struct mw_process *process,
+                         const struct mw_domain *const *shown, size_t shown_count)
+{
+    mw_autobuffer text = {0};
+    const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
+    if (heap) {
+        enum mw_moment other = page->view->tree.moment == MW_AT_PEAK ? MW_AT_END : MW_AT_PEAK;
+        mw_buffer_printf(&text, "The heap had %s call%s and %s %s %s. ",
+                         mw_count(heap->usage.calls), mw_plural(heap->usage.calls),
+                         other == MW_AT_END && process->ending == MW_RUNNING ? "holds" : "held",
+                         mw_bytes(heap->usage.at[other].bytes), mw_moment_phrase(process, other));
+    }
+    const char *separator = "Other peaks: ";
+    if (process->peak_resident_bytes) {
+        mw_buffer_printf(&text, "%sresident %s", separator, mw_bytes(process->peak_resident_bytes));
+        separator = ", ";
+    }
+    mw_vec_each (domain, &process->domains) {
+        uint64_t peak = domain->usage.at[MW_AT_PEAK].bytes;
+        if (peak && domain != shown[0] && domain != shown[shown_count - 1]) {
+            mw_buffer_printf(&text, "%s%s %s", separator, domain->name, mw_bytes(peak));
+            separator = ", ";
+        }
+    }
+    mw_buffer_puts(&text, *separator == ',' ? "." : "");
+    mw_page_paragraph(page, MW_PLAIN, 2, text.bytes);
+}
+
+static void write_other_processes(struct mw_page *page, const struct mw_process *shown)
+{
+    mw_process_list list = mw_processes_by_peak(page->view->evidence);
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "%s other process%s", mw_count(list.count - 1),
+                     list.count > 2 ? "es" : "");
+    size_t listed = 0;
+    mw_vec_each (process, &list)
+        if (*process != shown && listed < MOST_OTHER_PROCESSES)
+            mw_buffer_printf(&text, "%s%.24s (pid %u) %s",
+                             listed++ ? ", " : "; peaks: ", (*process)->program ?: "?",
+                             (*process)->pid, mw_bytes(mw_process_peak(*process)));
+    mw_buffer_puts(&text, ".");
+    if (listed)
+        mw_page_paragraph(page, MW_PLAIN, 2, text.bytes);
+    mw_vec_deinit(&list);
+}
+
+void mw_page_finding(struct mw_page *page, const struct mw_finding *finding)
+{
+    mw_autofree char *text =
+        mw_format("%s%s%s", finding->summary, finding->advice ? " " : "", finding->advice ?: "");
+    mw_page_paragraph(page, MW_WARNING, 2, text);
+}
+
+static void write_notes(struct mw_page *page)
+{
+    const size_t first_line = page->lines;
+    page->findings_left = 0;
+    mw_vec_each (finding, &page->view->evidence->findings) {
+        if (mw_equal(finding->kind, MW_PEAK_FINDING))
+            continue;
+        const struct mw_page before = *page;
+        const size_t size = page->out->size;
+        mw_page_finding(page, finding);
+        if (before.findings_left || page->lines - first_line >= MOST_NOTE_LINES) {
+            *page = before;
+            mw_buffer_resize(page->out, size);
+            page->findings_left++;
+        }
+    }
+    if (page->findings_left) {
+        mw_page_write(page, MW_WARNING, "  The full report ends with %zu more note%s.",
+                      page->findings_left, mw_plural(page->findings_left));
+        mw_page_newline(page);
+    }
+}
+
+void mw_page_summary(struct mw_page *page, const char *footer)
+{
+    const struct mw_process *process =
+        page->view->process ?: mw_evidence_focus(page->view->evidence);
+    const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
+    size_t count = mw_choose_domains(page, process, domains);
+
+    /* The lower part is set first, since the places get whatever room it leaves. */
+    mw_autobuffer lower_text = {0};
+    struct mw_page lower = {page->view, page->blame, &lower_text, 0, 0, 0};
+    if (count)
+        write_totals(&lower, process, domains, count);
+    write_other_processes(&lower, process);
+    write_notes(&lower);
+    if (footer) {
+        mw_page_write(&lower, MW_DIM, "  %s", footer);
+        mw_page_newline(&lower);
+    }
+
+    if (!count) {
+        mw_page_write(page, MW_BOLD, "No heap calls were recorded");
+        mw_page_newline(page);
+        write_process(page, process);
+        mw_page_newline(page);
+    }
+    /* A section has a headline, a line for the other places and a blank one. */
+    size_t fixed = lower.lines + 2 + count * 3;
+    size_t places = (SCREEN_LINES - mw_min(fixed, SCREEN_LINES)) / 2;
+    for (size_t i = 0; i < count; i++) {
+        write_headline(page, process, domains[i]);
+        if (i == 0) {
+            write_process(page, process);
+            mw_page_newline(page);
+        }
+        size_t share =
+            mw_min(i + 1 < count ? places - places / 3 - (places == 2) : places, MOST_PLACES);
+        size_t before = page->lines;
+        write_places(page, domains[i], share);
+        places -= (page->lines - before) / 2;
+        if (page->lines > before)
+            mw_page_newline(page);
+    }
+    mw_buffer_add(page->out, lower_text.bytes, lower_text.size);
+    page->lines += lower.lines;
+    page->findings_left = lower.findings_left;
+}

@@ -1,0 +1,176 @@
+/* The text format: the summary, and under it a chart and a call tree for each domain shown. */
+#include "base/text.h"
+#include "base/units.h"
+#include "evidence/names.h"
+#include "render/page.h"
+
+enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20 };
+
+static void write_heading(struct mw_page *page, const char *heading)
+{
+    mw_page_newline(page);
+    mw_page_write(page, MW_BOLD, "%s", heading);
+    mw_page_newline(page);
+}
+
+/* A node that has all of its parent's bytes continues the parent's line of calls: it stands
+ * straight below, without figures. Only a fork indents. */
+struct level {
+    uint64_t bytes;
+    uint32_t children_left;
+    bool forks;
+    size_t guide_size;
+};
+
+static void write_node(struct mw_page *page, const struct mw_tree_node *node, uint64_t whole,
+                       const char *guide, const char *joint, bool with_figures)
+{
+    if (with_figures)
+        mw_page_write(page, MW_PLAIN, "%12s %5.1f%%  ", mw_bytes(node->bytes),
+                      mw_percent(node->bytes, whole));
+    else
+        mw_page_write(page, MW_PLAIN, "%21s", "");
+    mw_page_write(page, MW_DIM, "%s%s", guide, joint);
+    if (node->folded) {
+        mw_page_write(page, MW_DIM, "%s place%s below %g%%", mw_count(node->folded),
+                      mw_plural(node->folded), page->view->tree.threshold);
+    } else {
+        mw_autobuffer name = {0};
+        mw_add_frame(&name, mw_frame_at(page->blame->stacks, node->frame));
+        bool is_users = mw_blame_class(page->blame, node->frame) == MW_CLASS_USER;
+        mw_page_write(page, is_users ? MW_BOLD : MW_PLAIN, "%s", name.bytes);
+    }
+    mw_page_newline(page);
+}
+
+/* How many of the next nodes are the same call again, as in a recursion. */
+static size_t count_repeats(const mw_tree *tree, const struct mw_tree_node *node)
+{
+    size_t count = 0;
+    while (node + count < mw_vec_last(tree) && node[count].children == 1 &&
+           node[count + 1].frame == node->frame && node[count + 1].bytes == node->bytes)
+        count++;
+    return count;
+}
+
+static void write_tree(struct mw_page *page, const mw_tree *tree)
+{
+    MW_VEC(struct level) levels = {0};
+    mw_autobuffer guide = {0};
+    mw_vec_push(&levels, {.bytes = tree->items[0].bytes});
+    for (const struct mw_tree_node *node = tree->items + 1; node <= mw_vec_last(tree); node++) {
+        levels.count = node->depth;
+        struct level *parent = mw_vec_last(&levels);
+        mw_buffer_resize(&guide, parent->guide_size);
+        bool last = --parent->children_left == 0;
+        bool is_top = node->depth == 1;
+        write_node(page, node, tree->items[0].bytes, mw_buffer_text(&guide),
+                   is_top          ? ""
+                   : parent->forks ? (last ? "`- " : "|- ")
+                                   : "",
+                   is_top || parent->forks || node->bytes != parent->bytes);
+        if (is_top)
+            mw_buffer_puts(&guide, "  ");
+        else if (parent->forks && guide.size < DEEPEST_INDENT * 3)
+            mw_buffer_puts(&guide, last ? "   " : "|  ");
+
+        size_t repeats = count_repeats(tree, node);
+        if (repeats > 1) {
+            mw_page_write(page, MW_DIM, "%21s%s(%s more times)", "", guide.bytes,
+                          mw_count(repeats));
+            mw_page_newline(page);
+            node += repeats;
+        }
+        while (levels.count <= node->depth)
+            mw_vec_push(&levels, {node->bytes, node->children, node->children > 1, guide.size});
+    }
+    mw_vec_deinit(&levels);
+}
+
+static void write_call_tree(struct mw_page *page, const struct mw_process *process,
+                            const struct mw_domain *domain)
+{
+    const struct mw_tree_options *options = &page->view->tree;
+    mw_tree tree = mw_tree_build(page->blame, domain, options);
+    if (tree.count > 1) {
+        mw_autofree char *heading = mw_format(
+            "%s %s: %s", mw_domain_title(domain), mw_moment_phrase(process, options->moment),
+            options->direction == MW_TOWARD_CALLERS ? "where it was allocated, then the callers"
+                                                    : "from the outermost call inwards");
+        write_heading(page, heading);
+        write_tree(page, &tree);
+    }
+    mw_vec_deinit(&tree);
+}
+
+static void write_processes(struct mw_page *page)
+{
+    mw_process_list list = mw_processes_by_peak(page->view->evidence);
+    write_heading(page, "Processes, by peak (--process PID chooses one)");
+    for (size_t i = 0; i < mw_min(list.count, MOST_PROCESSES); i++) {
+        const struct mw_process *process = list.items[i];
+        const char *remark = process->ending == MW_REPLACED ? " (before exec)"
+                             : process->forked              ? " (forked)"
+                                                            : "";
+        mw_page_write(page, MW_PLAIN, "%12s %7u  ", mw_bytes(mw_process_peak(process)),
+                      process->pid);
+        mw_page_fit(page, MW_PLAIN, process->command ?: "?", strlen(remark));
+        mw_page_write(page, MW_DIM, "%s", remark);
+        mw_page_newline(page);
+    }
+    if (list.count > MOST_PROCESSES) {
+        mw_page_write(page, MW_DIM, "%22s%s more", "", mw_count(list.count - MOST_PROCESSES));
+        mw_page_newline(page);
+    }
+    mw_vec_deinit(&list);
+}
+
+static void write_remaining_notes(struct mw_page *page)
+{
+    const struct mw_evidence *evidence = page->view->evidence;
+    size_t notes = 0;
+    mw_vec_each (finding, &evidence->findings)
+        notes += !mw_equal(finding->kind, MW_PEAK_FINDING);
+    write_heading(page, "More notes");
+    mw_vec_each (finding, &evidence->findings)
+        if (!mw_equal(finding->kind, MW_PEAK_FINDING) && notes-- <= page->findings_left)
+            mw_page_finding(page, finding);
+}
+
+static void write_details(struct mw_page *page)
+{
+    const struct mw_view *view = page->view;
+    const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
+    const struct mw_domain *domains[MW_MOST_SECTIONS];
+    size_t count = mw_choose_domains(page, process, domains);
+    for (size_t i = 0; i < (view->domain ? mw_min(count, 1) : count); i++) {
+        mw_page_chart(page, process, domains[i]);
+        write_call_tree(page, process, domains[i]);
+    }
+    if (view->evidence->processes.count > 1)
+        write_processes(page);
+    if (page->findings_left)
+        write_remaining_notes(page);
+}
+
+static void render(const struct mw_view *view, const char *footer, bool with_details,
+                   struct mw_buffer *out)
+{
+    struct mw_blame blame;
+    mw_blame_init(&blame, &view->evidence->stacks, view->allocators);
+    struct mw_page page = {.view = view, .blame = &blame, .out = out};
+    mw_page_summary(&page, footer);
+    if (with_details)
+        write_details(&page);
+    mw_blame_deinit(&blame);
+}
+
+void mw_render_summary(const struct mw_view *view, const char *footer, struct mw_buffer *out)
+{
+    render(view, footer, false, out);
+}
+
+void mw_render_text(const struct mw_view *view, struct mw_buffer *out)
+{
+    render(view, NULL, true, out);
+}

@@ -1,0 +1,34 @@
+#include "symbols/demangle.h"
+
+#include <string.h>
+
+#include <libiberty/demangle.h>
+
+#include "base/text.h"
+
+static void drop_suffixes(char *symbol)
+{
+    static const char *const suffixes[] = {
+        "@",          ".cold",  ".part.",      ".isra.",   ".constprop.",
+        ".lto_priv.", ".llvm.", ".localalias", ".__uniq.", ".specialized.",
+    };
+    for (size_t i = 0; i < mw_countof(suffixes); i++) {
+        char *suffix = strstr(symbol, suffixes[i]);
+        if (suffix && suffix != symbol)
+            *suffix = '\0';
+    }
+}
+
+void mw_demangle_into(struct mw_stacks *stacks, const char *symbol, struct mw_frame *frame)
+{
+    mw_autofree char *name = mw_must_have(strdup(symbol));
+    drop_suffixes(name);
+    /* Rust's older mangling is also valid as C++'s, so it goes first. */
+    mw_autofree char *rust = rust_demangle(name, DMGL_NO_OPTS);
+    mw_autofree char *cxx = !rust && mw_starts_with(name, "_Z")
+                                ? cplus_demangle_v3(name, DMGL_PARAMS | DMGL_ANSI)
+                                : NULL;
+    if (rust || cxx)
+        frame->language = rust ? MW_LANGUAGE_RUST : MW_LANGUAGE_CXX;
+    frame->function = mw_intern(stacks, rust ?: cxx ?: name);
+}

@@ -1,0 +1,259 @@
+#include "symbols/symbolizer.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include <elfutils/libdwfl.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "symbols/debugfile.h"
+#include "symbols/demangle.h"
+#include "symbols/source.h"
+#include "symbols/spans.h"
+
+struct resolved {
+    uint64_t address;
+    mw_frame_id frame;
+};
+
+struct mw_binary {
+    char *path;
+    uint64_t identity_hash;
+    const char *const *debug_folders;
+    Dwfl *session;
+    Dwfl_Module *module; /* NULL if the file is lost */
+    uint64_t bias;       /* from the file's addresses to the session's */
+    uint64_t file_sizes;
+
+    bool symbols_loaded;
+    mw_spans symbols;
+    const char *const *searched_for;
+    bool search_result;
+
+    bool source_loaded;
+    struct mw_source_index *source;
+    uint64_t source_bias;
+
+    MW_VEC(struct resolved) resolved;
+    struct mw_hash resolved_index;
+};
+
+struct mw_symbolizer {
+    const char *const *debug_folders;
+    MW_VEC(struct mw_binary *) binaries;
+    struct mw_hash binary_index;
+};
+
+struct mw_symbolizer *mw_symbolizer_create(const char *const *debug_folders)
+{
+    elf_version(EV_CURRENT);
+    struct mw_symbolizer *symbolizer = mw_zalloc(1, sizeof *symbolizer);
+    symbolizer->debug_folders = debug_folders;
+    return symbolizer;
+}
+
+void mw_symbolizer_destroy(struct mw_symbolizer *symbolizer)
+{
+    mw_vec_each (entry, &symbolizer->binaries) {
+        struct mw_binary *binary = *entry;
+        mw_source_index_destroy(binary->source);
+        mw_vec_deinit(&binary->symbols);
+        mw_vec_deinit(&binary->resolved);
+        mw_hash_deinit(&binary->resolved_index);
+        dwfl_end(binary->session);
+        free(binary->path);
+        free(binary);
+    }
+    mw_vec_deinit(&symbolizer->binaries);
+    mw_hash_deinit(&symbolizer->binary_index);
+    free(symbolizer);
+}
+
+static uint64_t size_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+                           const char *file, const char *link, GElf_Word link_crc, char **path_ret)
+{
+    (void)name, (void)base, (void)file;
+    struct mw_binary *binary = *user_data;
+    /* It is also asked for the file that dwz shares between packages, which libdw finds itself. */
+    Dwarf_Addr debug_bias;
+    dwfl_module_info(module, NULL, NULL, NULL, &debug_bias, NULL, NULL, NULL);
+    if (debug_bias != (Dwarf_Addr)-1)
+        return -1;
+
+    struct mw_debug_query query = {.binary_path = binary->path, .link = link, .link_crc = link_crc};
+    GElf_Addr where;
+    int size = dwfl_module_build_id(module, &query.build_id, &where);
+    query.build_id_size = (size_t)mw_max(size, 0);
+    int fd = mw_debug_file_open(&query, binary->debug_folders, path_ret);
+    binary->file_sizes += size_of(fd);
+    return fd;
+}
+
+static bool is_same_file(int fd, const struct mw_file_identity *identity)
+{
+    if (identity->build_id_size)
+        return mw_has_build_id(fd, identity->build_id, identity->build_id_size);
+    struct stat status;
+    return fstat(fd, &status) == 0 && (uint64_t)status.st_size == identity->size &&
+           (uint64_t)status.st_mtim.tv_sec * MW_SECOND + (uint64_t)status.st_mtim.tv_nsec ==
+               identity->modified;
+}
+
+static void open_file(struct mw_binary *binary, const struct mw_file_identity *identity)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
+    mw_autofree char *stand_in = NULL;
+    int fd = mw_open_regular(binary->path);
+    if (fd < 0 || !is_same_file(fd, identity)) {
+        mw_close_at(&fd);
+        const struct mw_debug_query query = {binary->path, identity->build_id,
+                                             identity->build_id_size, NULL, 0};
+        if ((fd = mw_debug_file_open(&query, binary->debug_folders, &stand_in)) < 0)
+            return;
+    }
+    binary->file_sizes = size_of(fd);
+    binary->session = mw_must_have(dwfl_begin(&callbacks));
+    binary->module =
+        dwfl_report_elf(binary->session, binary->path, stand_in ?: binary->path, fd, 0, true);
+    dwfl_report_end(binary->session, NULL, NULL);
+    if (!binary->module) {
+        close(fd);
+        return;
+    }
+    void **user_data;
+    dwfl_module_info(binary->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
+    *user_data = binary;
+    dwfl_module_getelf(binary->module, &binary->bias);
+}
+
+struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
+                                     const struct mw_file_identity *identity)
+{
+    uint64_t hash = mw_mix(identity->size) ^ identity->modified;
+    hash = mw_hash_bytes(identity->build_id, identity->build_id_size, hash);
+    hash = mw_hash_bytes(identity->path, strlen(identity->path), hash);
+    struct mw_hash_search search = mw_hash_search(&symbolizer->binary_index, hash);
+    for (uint32_t id; mw_hash_next(&search, &id);)
+        if (symbolizer->binaries.items[id]->identity_hash == hash)
+            return symbolizer->binaries.items[id];
+
+    struct mw_binary *binary = mw_zalloc(1, sizeof *binary);
+    binary->path = mw_must_have(strdup(identity->path));
+    binary->identity_hash = hash;
+    binary->debug_folders = symbolizer->debug_folders;
+    open_file(binary, identity);
+    mw_hash_add(&symbolizer->binary_index, hash, symbolizer->binaries.count);
+    return *mw_vec_push(&symbolizer->binaries, binary);
+}
+
+bool mw_binary_is_lost(const struct mw_binary *binary)
+{
+    return !binary->module;
+}
+
+/* Of several names for one function, people know the exported one with the fewest underscores. */
+static uint32_t rank_symbol(const GElf_Sym *symbol, const char *name)
+{
+    uint32_t underscores = (uint32_t)mw_min(strspn(name, "_"), 3);
+    return (GELF_ST_BIND(symbol->st_info) != STB_LOCAL) * 4U + 3 - underscores;
+}
+
+static const char *symbol_name(const struct mw_binary *binary, uint32_t number, GElf_Sym *ret)
+{
+    GElf_Addr address = 0;
+    GElf_Word section = SHN_UNDEF;
+    const char *name =
+        dwfl_module_getsym_info(binary->module, (int)number, ret, &address, &section, NULL, NULL);
+    ret->st_value = address - binary->bias;
+    return section == SHN_UNDEF ? NULL : name;
+}
+
+static void load_symbols(struct mw_binary *binary)
+{
+    if (binary->symbols_loaded || !binary->module)
+        return;
+    binary->symbols_loaded = true;
+    int count = dwfl_module_getsymtab(binary->module);
+    for (uint32_t number = 0; (int)number < count; number++) {
+        GElf_Sym symbol = {0};
+        const char *name = symbol_name(binary, number, &symbol);
+        int type = GELF_ST_TYPE(symbol.st_info);
+        if (name && *name && symbol.st_size && (type == STT_FUNC || type == STT_NOTYPE))
+            mw_vec_push(&binary->symbols, {.start = symbol.st_value,
+                                           .end = symbol.st_value + symbol.st_size,
+                                           .rank = rank_symbol(&symbol, name),
+                                           .item = number});
+    }
+    mw_spans_sort(&binary->symbols);
+}
+
+static void load_source(struct mw_binary *binary)
+{
+    if (binary->source_loaded || !binary->module)
+        return;
+    binary->source_loaded = true;
+    Dwarf *dwarf = dwfl_module_getdwarf(binary->module, &binary->source_bias);
+    if (dwarf)
+        binary->source = mw_source_index_create(dwarf);
+}
+
+void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit)
+{
+    if (binary->file_sizes < size_limit)
+        load_symbols(binary); /* which finds the debug file, if there is one */
+    if (binary->file_sizes < size_limit)
+        load_source(binary);
+}
+
+const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address)
+{
+    load_symbols(binary);
+    const struct mw_span *span = mw_spans_find(&binary->symbols, address);
+    GElf_Sym symbol;
+    return span ? symbol_name(binary, span->item, &symbol) : NULL;
+}
+
+bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols)
+{
+    if (binary->searched_for == symbols)
+        return binary->search_result;
+    load_symbols(binary);
+    binary->searched_for = symbols;
+    binary->search_result = false;
+    mw_vec_each (span, &binary->symbols) {
+        GElf_Sym unused;
+        const char *name = symbol_name(binary, span->item, &unused);
+        for (const char *const *symbol = symbols; *symbol; symbol++)
+            binary->search_result |= mw_equal(name, *symbol);
+    }
+    return binary->search_result;
+}
+
+mw_frame_id mw_binary_resolve(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks)
+{
+    struct mw_hash_search search = mw_hash_search(&binary->resolved_index, mw_mix(address));
+    for (uint32_t id; mw_hash_next(&search, &id);)
+        if (binary->resolved.items[id].address == address)
+            return binary->resolved.items[id].frame;
+
+    struct mw_frame frame = {.module = mw_intern(stacks, binary->path), .address = address};
+    const char *symbol = mw_binary_symbol_at(binary, address);
+    if (symbol)
+        mw_demangle_into(stacks, symbol, &frame);
+    load_source(binary);
+    mw_frame_id id =
+        binary->source
+            ? mw_source_resolve(binary->source, address + binary->bias - binary->source_bias, frame,
+                                stacks)
+            : mw_intern_frame(stacks, &frame);
+    mw_hash_add(&binary->resolved_index, mw_mix(address), binary->resolved.count);
+    mw_vec_push(&binary->resolved, {address, id});
+    return id;
+}

@@ -1,0 +1,40 @@
+/* Turns addresses in ELF files into frames. Each file is opened once, and each address looked up
+ * once, however many processes and stacks it appears in. */
+#pragma once
+
+#include "evidence/stacks.h"
+
+/* A file as it was when a program had it loaded. */
+struct mw_file_identity {
+    const char *path;
+    const uint8_t *build_id;
+    size_t build_id_size;
+    uint64_t size; /* these two are used if there is no build id */
+    uint64_t modified;
+};
+
+struct mw_symbolizer;
+struct mw_binary;
+
+/* `debug_folders` is NULL-terminated, or NULL, and must outlive the symbolizer. */
+struct mw_symbolizer *mw_symbolizer_create(const char *const *debug_folders);
+void mw_symbolizer_destroy(struct mw_symbolizer *symbolizer);
+
+/* Always gives a binary, which the symbolizer owns. */
+struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
+                                     const struct mw_file_identity *identity);
+
+/* The file is gone or has changed, and no debug file stands in: its frames have no names. */
+bool mw_binary_is_lost(const struct mw_binary *binary);
+
+/* Does now what the first lookup would, if the files are smaller than `size_limit`. */
+void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit);
+
+/* All calls on one symbolizer must pass the same `stacks`. */
+mw_frame_id mw_binary_resolve(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks);
+
+/* From the symbol table alone; NULL if no function is there. */
+const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address);
+
+/* Whether it defines a function of a constant, NULL-terminated list. */
+bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols);
