@@ -1,0 +1,50 @@
+# A thin front for CMake. Each target installs the Debian packages that it lacks, and says so.
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+VENV := build/venv
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all demo test test-build lint format bench install clean
+
+all:
+	@scripts/install-packages build
+	@cmake -S . -B build $(CMAKE_FLAGS) --log-level=WARNING
+	@cmake --build build -j $(JOBS) --target memwhy memwhy-probe
+
+demo: all
+	@scripts/install-packages demo
+	@scripts/demo
+
+test-build:
+	@scripts/install-packages build test
+	@cmake -S . -B build -DMEMWHY_TESTS=ON -DMEMWHY_WERROR=ON --log-level=WARNING
+	@cmake --build build -j $(JOBS)
+
+test: test-build $(VENV)/ready
+	ctest --test-dir build --output-on-failure -j $(JOBS)
+	$(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
+
+lint: test-build $(VENV)/ready
+	@scripts/install-packages lint
+	scripts/lint
+
+format: $(VENV)/ready
+	@scripts/install-packages lint
+	scripts/lint --fix
+
+bench: all
+	@scripts/install-packages bench
+	python3 bench/run.py $(BENCH_FLAGS)
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+clean:
+	rm -rf build
+
+$(VENV)/ready: tests/requirements.txt
+	@scripts/install-packages python
+	@echo "Installing the Python tools of $< into $(VENV)"
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	@touch $@
