@@ -33,7 +33,7 @@ function(add_probe name)
   # Exceptions and the walk both pass through its frames. Binding at load time keeps the
   # loader's resolver, and its large frame, out of the hooks.
   target_compile_options(${name} PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
-                         -U_FORTIFY_SOURCE)
+                         -fno-tree-slp-vectorize -U_FORTIFY_SOURCE)
   target_link_options(${name} PRIVATE LINKER:-z,now,-z,defs,--as-needed)
   target_link_libraries(${name} PRIVATE Threads::Threads)
 endfunction()

@@ -10,7 +10,6 @@
 
 #define MW_INLINE static inline __attribute__((always_inline))
 #define MW_NOINLINE __attribute__((noinline))
-#define MW_COLD __attribute__((cold, noinline))
 #define MW_MUST_CHECK __attribute__((warn_unused_result))
 #define MW_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 

@@ -58,7 +58,7 @@ MW_INLINE struct region *region_in(struct region *leaf, uintptr_t address)
     return &leaf[address >> REGION_BITS & ((1 << LEAF_BITS) - 1)];
 }
 
-static MW_COLD struct region *create_leaf(struct region **link)
+static MW_NOINLINE struct region *create_leaf(struct region **link)
 {
     const size_t size = sizeof(struct region) << LEAF_BITS;
     struct region *leaf = mw_memory_take(size);

@@ -88,7 +88,7 @@ void mw_domain_apply(struct mw_domain *domain, uint32_t site, struct mw_change c
     mw_unlock(&domain->lock);
 }
 
-MW_COLD void mw_domain_note_failure(struct mw_domain *domain, uint32_t site, uint64_t size)
+MW_NOINLINE void mw_domain_note_failure(struct mw_domain *domain, uint32_t site, uint64_t size)
 {
     struct mw_ledger_domain *ledger = domain->ledger;
     if (!mw_lock(&domain->lock))

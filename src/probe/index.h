@@ -7,41 +7,54 @@
 
 #include "base/compiler.h"
 
-struct mw_index_entry {
-    uint64_t key;
-    uint64_t value;
-};
-
 struct mw_index_table {
-    uint64_t mask;
+    uint64_t mask; /* picks a key's word, so its low bit is clear */
     uint64_t count;
-    struct mw_index_entry entries[];
+    uint64_t words[]; /* a key, its value, and so on: finding them takes one instruction */
 };
 
 struct mw_index {
     struct mw_index_table *table;
 };
 
-MW_MUST_CHECK bool mw_index_init(struct mw_index *index);
+MW_MUST_CHECK bool mw_index_init(struct mw_index *index, uint64_t capacity); /* a power of two */
 MW_MUST_CHECK bool mw_index_put(struct mw_index *index, uint64_t key, uint64_t value);
 
 /* Makes all keys in [low, high) absent. */
 void mw_index_erase_range(struct mw_index *index, uint64_t low, uint64_t high);
 
-MW_INLINE uint64_t mw_index_table_get(const struct mw_index_table *table, uint64_t mask,
-                                      uint64_t key)
+/* A table as a reader holds it. It stays readable when the index has moved on. */
+struct mw_index_view {
+    const uint64_t *keys;
+    uint64_t mask;
+};
+
+MW_INLINE struct mw_index_view mw_index_view(const struct mw_index *index)
 {
-    for (uint64_t at = key & mask;; at = (at + 1) & mask) {
-        uint64_t found = mw_acquire(table->entries[at].key);
-        if (mw_likely(found == key))
-            return mw_acquire(table->entries[at].value);
-        if (!found)
-            return 0;
+    const struct mw_index_table *table = mw_acquire(index->table);
+    struct mw_index_view view = {table->words, mw_peek(table->mask)};
+    __asm__("" : "+r"(view.keys)); /* or the header's size is added again in every lookup */
+    return view;
+}
+
+MW_INLINE uint64_t mw_index_view_get(struct mw_index_view view, uint64_t key)
+{
+    uint64_t at = key & view.mask;
+    if (mw_unlikely(mw_acquire(view.keys[at]) != key)) {
+        for (; mw_acquire(view.keys[at]) != key; at = (at + 2) & view.mask)
+            if (!mw_peek(view.keys[at]))
+                return 0;
     }
+    return (view.keys + 1)[at];
+}
+
+MW_INLINE void mw_index_prefetch(const struct mw_index *index, uint64_t key)
+{
+    struct mw_index_view view = mw_index_view(index);
+    __builtin_prefetch(&view.keys[key & view.mask]);
 }
 
 MW_INLINE uint64_t mw_index_get(const struct mw_index *index, uint64_t key)
 {
-    const struct mw_index_table *table = mw_acquire(index->table);
-    return mw_index_table_get(table, mw_peek(table->mask), key);
+    return mw_index_view_get(mw_index_view(index), key);
 }

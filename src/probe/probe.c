@@ -100,7 +100,7 @@ static void start_image(void)
         mw_poke(mw_gate.stopped, true);
 }
 
-MW_COLD bool mw_hook_admit(void)
+MW_NOINLINE bool mw_hook_admit(void)
 {
     if (!mw_probe_carrier() || mw_probe_stopped())
         return false;
@@ -138,7 +138,7 @@ static void forget_parent(void)
 /* Starts even a program that never allocates, so that its recording is not empty. */
 __attribute__((constructor)) static void probe_loaded(void)
 {
-    if (mw_hook_enter(MW_IN_PROBE)) {
+    if (mw_hook_enter()) {
         pthread_atfork(NULL, NULL, forget_parent);
         mw_hook_leave();
     }

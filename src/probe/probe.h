@@ -41,15 +41,15 @@ extern struct mw_gate mw_gate;
 
 bool mw_hook_admit(void);
 
-/* Whether to record this call. If so, the hook is now in `phase`, until mw_hook_leave.
+/* Whether to record this call. If so, the hook is now MW_IN_PROBE, until mw_hook_leave.
  * Either way the real functions are known afterwards. */
-MW_INLINE bool mw_hook_enter(enum mw_phase phase)
+MW_INLINE bool mw_hook_enter(void)
 {
     if (mw_unlikely(mw_local.phase != MW_IN_PROGRAM))
         return false;
     if (mw_unlikely(mw_local.image != mw_peek(mw_gate.image)) && !mw_hook_admit())
         return false;
-    mw_local.phase = phase;
+    mw_local.phase = MW_IN_PROBE;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return true;
 }

@@ -1,7 +1,6 @@
 #include "probe/sites.h"
 
 #include "probe/domain.h"
-#include "probe/index.h"
 #include "probe/lock.h"
 #include "probe/memory.h"
 #include "probe/thread.h"
@@ -10,9 +9,7 @@
 enum { UNNAMED_NODE = 1, FIRST_CHILD_SLOTS = 1024 };
 
 struct mw_table mw_site_table;
-
-/* Stack hash to site id + 1. A known stack costs one lookup here, and no lock. */
-static struct mw_index site_index;
+struct mw_index mw_site_index;
 
 /* The tree of stacks, which only a new stack touches. */
 static struct {
@@ -97,48 +94,34 @@ static bool append_site(uint32_t node, uint32_t domain_id, uint32_t *ret)
     return true;
 }
 
-static MW_COLD uint32_t add_site(const struct mw_domain *domain, const struct mw_walker *walker,
-                                 uint64_t key)
+static uint32_t add_site(const struct mw_domain *domain, const struct mw_walker *walker,
+                         uint64_t key)
 {
     uint32_t site = domain->unnamed_site;
     if (!mw_lock(&tree.lock))
         return site;
-    uint64_t known = mw_index_get(&site_index, key);
+    uint64_t known = mw_index_get(&mw_site_index, key);
     uint32_t node = known ? 0 : intern_stack(walker);
     if (known)
         site = (uint32_t)known - 1;
     else if (node && append_site(node, domain->id, &site))
-        (void)!mw_index_put(&site_index, key, site + 1); /* failure has stopped the recording */
+        (void)!mw_index_put(&mw_site_index, key, site + 1); /* failure has stopped the recording */
     mw_unlock(&tree.lock);
     return site;
 }
 
-MW_INLINE uint32_t find_site(const struct mw_domain *domain, struct mw_walker *walker,
-                             const struct mw_origin *origin)
+MW_NOINLINE uint32_t mw_site_of_caller(const struct mw_domain *domain,
+                                       const struct mw_origin *origin)
 {
-    uint64_t hash = mw_walk(walker, origin) + domain->salt;
-    uint64_t key = (hash << 32 | hash >> 32) ?: 1; /* the high half is the better mixed */
-    uint64_t known = mw_index_get(&site_index, key);
-    return mw_likely(known) ? (uint32_t)known - 1 : add_site(domain, walker, key);
-}
-
-static MW_COLD uint32_t find_site_without_walker(const struct mw_domain *domain,
-                                                 const struct mw_origin *origin)
-{
-    struct mw_walker *walker = mw_thread_borrow_walker();
+    struct mw_walker *walker = mw_local.walker ?: mw_thread_borrow_walker();
     if (!walker)
         return domain->unnamed_site;
-    uint32_t site = find_site(domain, walker, origin);
+    uint64_t key = mw_site_key(mw_walk(walker, origin), domain->salt);
+    uint64_t known = mw_index_get(&mw_site_index, key);
+    uint32_t site = known ? (uint32_t)known - 1 : add_site(domain, walker, key);
     if (walker != mw_local.walker)
         mw_thread_return_walker(walker);
     return site;
-}
-
-uint32_t mw_site_of_caller(const struct mw_domain *domain, const struct mw_origin *origin)
-{
-    if (mw_unlikely(!mw_local.walker))
-        return find_site_without_walker(domain, origin);
-    return find_site(domain, mw_local.walker, origin);
 }
 
 bool mw_site_create_unnamed(uint32_t domain_id, uint32_t *ret)
@@ -157,7 +140,7 @@ bool mw_sites_reset(void)
     tree.children = NULL;
     tree.lock = tree.last_depth = 0;
     const struct mw_ledger_node root = {0};
-    return mw_index_init(&site_index) && mw_table_append(&tree.nodes, &root, sizeof root) &&
+    return mw_index_init(&mw_site_index, 256) && mw_table_append(&tree.nodes, &root, sizeof root) &&
            resize_children(FIRST_CHILD_SLOTS) &&
            intern_node((struct mw_ledger_node){.frame = MW_FRAME_UNNAMED}) == UNNAMED_NODE;
 }

@@ -2,11 +2,21 @@
 #pragma once
 
 #include "probe/arch.h"
+#include "probe/index.h"
 #include "probe/store.h"
 
 struct mw_domain;
 
 extern struct mw_table mw_site_table;
+
+/* From a key to a site's id + 1. A known stack costs one lookup here, and no lock. */
+extern struct mw_index mw_site_index;
+
+MW_INLINE uint64_t mw_site_key(uint64_t stack_hash, uint64_t domain_salt)
+{
+    uint64_t hash = stack_hash + domain_salt;
+    return hash << 32 | hash >> 32 | 1; /* the high half is the better mixed */
+}
 
 MW_MUST_CHECK bool mw_sites_reset(void);
 

@@ -149,7 +149,7 @@ void mw_tally_apply(struct mw_tally *tally, uint32_t site, struct mw_change chan
     if (!change.is_call && mw_unlikely(mw_peek(mw_heap.peak_open)))
         close_peak();
 
-    struct mw_ledger_delta *delta = &tally->deltas[site & tally->mask];
+    struct mw_ledger_delta *delta = mw_tally_delta(tally, site);
     if (mw_unlikely(delta->site != site))
         pass_on(delta, site);
     touch_delta(delta, mw_acquire(ledger->epoch));

@@ -27,6 +27,11 @@ void mw_tallies_reset(void);
 struct mw_tally *mw_tally_acquire(void);
 void mw_tally_release(struct mw_tally *tally);
 
+MW_INLINE struct mw_ledger_delta *mw_tally_delta(const struct mw_tally *tally, uint32_t site)
+{
+    return &tally->deltas[site & tally->mask];
+}
+
 /* For a block smaller than MW_SLACK. */
 void mw_tally_apply(struct mw_tally *tally, uint32_t site, struct mw_change change);
 

@@ -27,7 +27,7 @@ void mw_thread_return_walker(struct mw_walker *walker)
 static void thread_exiting(void *unused)
 {
     (void)unused;
-    if (mw_local.image != mw_peek(mw_gate.image) || !mw_hook_enter(MW_IN_PROBE))
+    if (mw_local.image != mw_peek(mw_gate.image) || !mw_hook_enter())
         return;
     mw_thread_return_walker(mw_local.walker);
     if (mw_local.tally)
@@ -51,7 +51,7 @@ static void watch_for_exit(void)
         pthread_setspecific(exit_key, &mw_local);
 }
 
-MW_COLD struct mw_walker *mw_thread_borrow_walker(void)
+MW_NOINLINE struct mw_walker *mw_thread_borrow_walker(void)
 {
     if (!mw_lock(&threads.lock))
         return NULL;
@@ -70,7 +70,7 @@ MW_COLD struct mw_walker *mw_thread_borrow_walker(void)
     return walker;
 }
 
-MW_COLD void mw_thread_borrow_tally(void)
+MW_NOINLINE void mw_thread_borrow_tally(void)
 {
     if (mw_local.exiting)
         return;

@@ -65,6 +65,17 @@ MW_INLINE long mw_raw_syscall(long number, long a, long b, long c, long d, long 
     return number;
 }
 
+/* `condition ? a : b`, where a branch would be a coin toss and the compiler cannot know it. */
+MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *b)
+{
+    __asm__("test %1, %1\n"
+            "cmovnz %2, %0"
+            : "+r"(b)
+            : "r"(condition), "r"(a)
+            : "cc");
+    return b;
+}
+
 MW_INLINE void mw_cpu_relax(void)
 {
     _mm_pause();

@@ -65,12 +65,12 @@ void mw_cxx_resolve(void)
 }
 
 /* A C program gets its C++ runtime late, with a plugin. */
-static MW_COLD void *find_next(int number)
+static MW_NOINLINE void *find_next(int number)
 {
     return next_operators[number] ?: mw_modules_next_symbol(names[number]);
 }
 
-static MW_COLD void *replacement(int number)
+static MW_NOINLINE void *replacement(int number)
 {
     mw_probe_carrier();
     if (service == AS_MALLOC)
@@ -89,13 +89,13 @@ MW_INLINE void *allocate(size_t size, size_t alignment)
 
 MW_INLINE void *recorded_new(size_t size, size_t alignment, const struct mw_origin *origin)
 {
-    if (!mw_hook_enter(MW_IN_ALLOCATOR))
+    if (!mw_hook_enter())
         return allocate(size, alignment);
+    const struct mw_heap_call call = mw_heap_begin(origin);
     void *block = allocate(size, alignment);
-    if (mw_likely(block))
-        return mw_heap_finish(block, size, origin);
-    mw_hook_leave(); /* the real operator will try again, and that failure is recorded */
-    return NULL;
+    /* After a failure the real operator tries again, and that is the one recorded. */
+    mw_heap_finish(call, block, block ? size : 0);
+    return block;
 }
 
 MW_INLINE void *passed_on_to(int number)

@@ -3,8 +3,19 @@
 
 #include "probe/heap.h"
 
-#define RECORDED(call, size)                                                                       \
-    (mw_hook_enter(MW_IN_ALLOCATOR) ? mw_heap_finish(mw_real.call, size, MW_ORIGIN) : mw_real.call)
+/* `size` may depend on the `block` that the call gave. */
+#define RECORDED(real_call, size)                                                                  \
+    ({                                                                                             \
+        void *block;                                                                               \
+        if (mw_hook_enter()) {                                                                     \
+            const struct mw_heap_call call = mw_heap_begin(MW_ORIGIN);                             \
+            block = mw_real.real_call;                                                             \
+            mw_heap_finish(call, block, size);                                                     \
+        } else {                                                                                   \
+            block = mw_real.real_call;                                                             \
+        }                                                                                          \
+        block;                                                                                     \
+    })
 
 static size_t product(size_t count, size_t size)
 {
@@ -40,43 +51,39 @@ MW_EXPORT void *pvalloc(size_t size)
 
 MW_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    if (!mw_hook_enter(MW_IN_ALLOCATOR))
-        return mw_real.memalign(alignment, size);
-    void *block = mw_real.memalign(alignment, size);
-    return mw_heap_finish(block, size_if_aligned(block, alignment, size), MW_ORIGIN);
+    return RECORDED(memalign(alignment, size), size_if_aligned(block, alignment, size));
 }
 
 MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    if (!mw_hook_enter(MW_IN_ALLOCATOR))
-        return mw_real.aligned_alloc(alignment, size);
-    void *block = mw_real.aligned_alloc(alignment, size);
-    return mw_heap_finish(block, size_if_aligned(block, alignment, size), MW_ORIGIN);
+    return RECORDED(aligned_alloc(alignment, size), size_if_aligned(block, alignment, size));
 }
 
 MW_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
 {
-    if (!mw_hook_enter(MW_IN_ALLOCATOR))
+    if (!mw_hook_enter())
         return mw_real.posix_memalign(ret, alignment, size);
+    const struct mw_heap_call call = mw_heap_begin(MW_ORIGIN);
     int failure = mw_real.posix_memalign(ret, alignment, size);
-    mw_heap_finish(failure ? NULL : *ret, failure == EINVAL ? 0 : size, MW_ORIGIN);
+    mw_heap_finish(call, failure ? NULL : *ret, failure == EINVAL ? 0 : size);
     return failure;
 }
 
 /* The new block is charged to this call in full, and the two are never counted together. */
 MW_INLINE void *reallocate(void *old, size_t size, const struct mw_origin *origin)
 {
-    if (!mw_hook_enter(MW_IN_PROBE))
+    if (!mw_hook_enter())
         return mw_real.realloc(old, size);
     struct mw_block was = old ? mw_blocks_take((uintptr_t)old) : (struct mw_block){0};
-    mw_hook_switch(MW_IN_ALLOCATOR);
+    const struct mw_heap_call call = mw_heap_begin(origin);
     void *block = mw_real.realloc(old, size);
     mw_hook_switch(MW_IN_PROBE);
     if (block || !size)
         mw_heap_subtract(was);
     else if (was.found)
         mw_blocks_put((uintptr_t)old, was.size, was.site);
-    return mw_heap_finish(block, size, origin);
+    mw_heap_finish(call, block, size);
+    return block;
 }
 
 MW_EXPORT void *realloc(void *block, size_t size)

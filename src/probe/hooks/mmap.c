@@ -18,7 +18,7 @@ static bool enter(enum mw_phase *outer_ret)
     if (*outer_ret == MW_IN_PROBE)
         return false;
     mw_hook_leave();
-    if (mw_hook_enter(MW_IN_PROBE))
+    if (mw_hook_enter())
         return true;
     mw_hook_switch(*outer_ret);
     return false;

@@ -19,8 +19,8 @@ static struct writers {
 bool mw_rules_reset(void)
 {
     mw_rules.unloads = writers.lock = 0;
-    return mw_index_init(&mw_rules.by_return_address) &&
-           mw_index_init(&writers.rows_by_return_address);
+    return mw_index_init(&mw_rules.by_return_address, 1024) &&
+           mw_index_init(&writers.rows_by_return_address, 16);
 }
 
 static mw_rule pack(enum mw_rule_kind kind, uint64_t saved_fp, uint64_t distance)
@@ -64,7 +64,7 @@ static void remember(struct mw_index *index, uintptr_t return_address, uint64_t 
     mw_unlock(&writers.lock);
 }
 
-MW_COLD mw_rule mw_rule_decode(uintptr_t return_address)
+MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
 {
     uintptr_t call = return_address - 1; /* after a call that never returns comes other code */
     struct mw_object object;
@@ -95,7 +95,7 @@ static uint8_t *move_expression(struct mw_recovery *recovery, uint8_t *to)
 }
 
 /* The copy owns its expressions, so it never points into an object that has been unloaded. */
-static MW_COLD const struct mw_row *decode_row(uintptr_t return_address)
+static MW_NOINLINE const struct mw_row *decode_row(uintptr_t return_address)
 {
     struct mw_object object;
     struct mw_row row;
@@ -119,7 +119,7 @@ const struct mw_row *mw_rule_row(uintptr_t return_address)
     return known ? (const struct mw_row *)known : decode_row(return_address);
 }
 
-MW_COLD void mw_rules_loader_frees(const void *block)
+MW_NOINLINE void mw_rules_loader_frees(const void *block)
 {
     struct mw_object gone;
     if (!mw_modules_retire(block, &gone) || !mw_lock(&writers.lock))

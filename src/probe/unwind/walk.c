@@ -60,7 +60,7 @@ void mw_walker_adopt(struct mw_walker *walker)
     walker->reusable = 0;
 }
 
-static MW_COLD bool extend_home(struct mw_walker *walker, uintptr_t address)
+static MW_NOINLINE bool extend_home(struct mw_walker *walker, uintptr_t address)
 {
     if (address < walker->home_floor || address >= walker->home_high ||
         walker->home_low - address > LONGEST_DESCENT)
@@ -77,16 +77,22 @@ static MW_COLD bool extend_home(struct mw_walker *walker, uintptr_t address)
 }
 
 /* Turns `count` fresh frames onto the outermost `kept` of the remembered stack. */
-MW_INLINE uint64_t commit(struct mw_walker *walker, uint32_t kept, uint32_t count)
+MW_INLINE uint64_t commit(struct mw_walker *walker, uint32_t kept, uint32_t count, bool with_slots)
 {
     struct mw_walk_frame *to = walker->stack + kept;
     const uint64_t *weight = depth_weights + kept;
     uint64_t hash = kept ? to[-1].hash : 0;
     for (const struct mw_walk_frame *from = walker->fresh + count; from-- != walker->fresh; to++) {
         hash += from->frame * *weight++;
-        *to = (struct mw_walk_frame){from->slot, from->return_address, hash, from->frame};
+        to->hash = hash;
+        to->frame = from->frame;
+        if (with_slots) {
+            to->slot = from->slot;
+            to->return_address = *from->slot;
+        }
     }
-    walker->depth = walker->reusable = kept + count;
+    walker->depth = kept + count;
+    walker->reusable = with_slots ? walker->depth : 0;
     return hash;
 }
 
@@ -100,9 +106,7 @@ static MW_NOINLINE uint64_t walk_carefully(struct mw_walker *walker, const struc
             break;
         }
     }
-    uint64_t hash = commit(walker, 0, count);
-    walker->reusable = 0;
-    return hash;
+    return commit(walker, 0, count, false);
 }
 
 /* How many outer frames of the remembered stack still have their return address in its slot.
@@ -145,6 +149,57 @@ MW_INLINE const uintptr_t *next_stop(const struct mw_walker *walker, uint32_t ke
     return kept ? walker->stack[kept - 1].slot : (const uintptr_t *)walker->home_high;
 }
 
+/* Where a walk stands. */
+struct climb {
+    const uintptr_t *slot;
+    const uintptr_t *fp; /* where the frame pointer's value at this frame is saved */
+    struct mw_walk_frame *fresh;
+    struct mw_fp_use *fresh_use;
+};
+
+enum pause { AT_STOP, AT_UNKNOWN_ADDRESS, AT_OUTERMOST, AT_UNUSUAL_FRAME };
+
+/* The inner loop. Each turn waits for two loads, the return address and its rule, and all else
+ * fits in their shadow as long as it stays in registers: so it calls nothing. */
+MW_INLINE enum pause climb_to(const struct mw_walker *walker, const uintptr_t *stop,
+                              struct climb *climb)
+{
+    const struct mw_index_view rules = mw_index_view(&mw_rules.by_return_address);
+    const struct mw_walk_frame *const end = walker->fresh + walker->capacity;
+    while (climb->slot < stop) {
+        const uintptr_t *slot = climb->slot;
+        mw_rule rule = mw_index_view_get(rules, *slot);
+        if (mw_unlikely(climb->fresh == end))
+            return AT_UNUSUAL_FRAME;
+        climb->fresh->slot = slot;
+        climb->fresh->frame = mw_rule_frame(rule);
+
+        uintptr_t base = (uintptr_t)slot;
+        if (mw_unlikely(mw_rule_kind(rule) != MW_RULE_FROM_SP)) {
+            if (mw_rule_kind(rule) != MW_RULE_FROM_FP)
+                return !rule                                     ? AT_UNKNOWN_ADDRESS
+                       : mw_rule_kind(rule) == MW_RULE_OUTERMOST ? AT_OUTERMOST
+                                                                 : AT_UNUSUAL_FRAME;
+            base = *climb->fp;
+            if (mw_unlikely(base <= (uintptr_t)slot || base >= walker->home_high ||
+                            base % sizeof base))
+                return AT_UNUSUAL_FRAME;
+            *climb->fresh_use++ = (struct mw_fp_use){slot, climb->fp, base};
+        }
+        climb->fresh++;
+        climb->slot = (const uintptr_t *)(base + mw_rule_distance(rule));
+        uintptr_t saved_fp = mw_rule_saved_fp(rule);
+        climb->fp = mw_choose(saved_fp, climb->slot - saved_fp, climb->fp);
+    }
+    return AT_STOP;
+}
+
+static MW_NOINLINE bool learn_rule(uintptr_t return_address)
+{
+    return mw_rule_for(return_address) &&
+           mw_index_get(&mw_rules.by_return_address, return_address);
+}
+
 uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
 {
     if (mw_unlikely(!is_home(walker, (uintptr_t)origin)))
@@ -154,57 +209,29 @@ uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
         walker->reusable = 0;
     }
 
-    const uintptr_t *slot = &origin->return_address;
-    const uintptr_t *fp = &origin->caller_fp;
-    uint32_t kept = count_unchanged(walker, slot);
-    const uintptr_t *stop = next_stop(walker, kept);
-    struct mw_walk_frame *fresh = walker->fresh;
-    struct mw_walk_frame *const fresh_end = fresh + walker->capacity;
-    struct mw_fp_use *fresh_use = walker->fresh_fp_uses;
-    const struct mw_index_table *rules = mw_acquire(mw_rules.by_return_address.table);
-    const uint64_t rules_mask = mw_peek(rules->mask);
-
+    struct climb climb = {&origin->return_address, &origin->caller_fp, walker->fresh,
+                          walker->fresh_fp_uses};
+    uint32_t kept = count_unchanged(walker, climb.slot);
     for (;;) {
-        if (slot >= stop) {
-            if (mw_unlikely(!kept))
-                return walk_carefully(walker, origin);
-            if (slot == stop && mw_likely(keep_fp_uses(walker, slot, fp)))
+        const uintptr_t *stop = next_stop(walker, kept);
+        enum pause pause = climb_to(walker, stop, &climb);
+        if (mw_likely(pause == AT_STOP && kept)) {
+            if (climb.slot == stop && mw_likely(keep_fp_uses(walker, stop, climb.fp)))
                 break;
-            kept = slot == stop ? 0 : kept - 1;
-            stop = next_stop(walker, kept);
-            continue;
-        }
-        if (mw_unlikely(fresh == fresh_end))
-            return walk_carefully(walker, origin);
-
-        uintptr_t return_address = *slot;
-        mw_rule rule = mw_index_table_get(rules, rules_mask, return_address);
-        if (mw_unlikely(!rule))
-            rule = mw_rule_for(return_address);
-        fresh->slot = slot;
-        fresh->return_address = return_address;
-        fresh->frame = mw_rule_frame(rule);
-        fresh++;
-
-        if (mw_likely(mw_rule_kind(rule) == MW_RULE_FROM_SP)) {
-            slot = (const uintptr_t *)((uintptr_t)slot + mw_rule_distance(rule));
-        } else if (mw_rule_kind(rule) == MW_RULE_FROM_FP && mw_likely(*fp > (uintptr_t)slot) &&
-                   mw_likely(*fp < walker->home_high && *fp % sizeof *fp == 0)) {
-            *fresh_use++ = (struct mw_fp_use){slot, fp, *fp};
-            slot = (const uintptr_t *)(*fp + mw_rule_distance(rule));
-        } else if (mw_rule_kind(rule) == MW_RULE_OUTERMOST) {
+            kept = climb.slot == stop ? 0 : kept - 1;
+        } else if (pause == AT_OUTERMOST) {
+            climb.fresh++;
             kept = walker->fp_use_count = 0;
             break;
-        } else {
+        } else if (pause != AT_UNKNOWN_ADDRESS || !learn_rule(*climb.slot)) {
             return walk_carefully(walker, origin);
         }
-        fp = mw_rule_saved_fp(rule) ? slot - mw_rule_saved_fp(rule) : fp;
     }
 
-    uint32_t count = (uint32_t)(fresh - walker->fresh);
+    uint32_t count = (uint32_t)(climb.fresh - walker->fresh);
     if (mw_unlikely(kept + count >= walker->capacity))
         return walk_carefully(walker, origin);
-    while (fresh_use != walker->fresh_fp_uses)
-        walker->fp_uses[walker->fp_use_count++] = *--fresh_use;
-    return commit(walker, kept, count);
+    while (climb.fresh_use != walker->fresh_fp_uses)
+        walker->fp_uses[walker->fp_use_count++] = *--climb.fresh_use;
+    return commit(walker, kept, count, true);
 }
