@@ -149,6 +149,35 @@ MW_INLINE const uintptr_t *next_stop(const struct mw_walker *walker, uint32_t ke
     return kept ? walker->stack[kept - 1].slot : (const uintptr_t *)walker->home_high;
 }
 
+/* A stack that ends at the same slot as the remembered one mostly has all its slots: it only goes
+ * through other call sites of the same functions. Then each frame beyond the `kept` can be checked
+ * by itself, and no load has to wait for another. If one does not fit, those frames are spoilt. */
+MW_INLINE bool refresh_in_place(struct mw_walker *walker, uint32_t kept, const uintptr_t *fp)
+{
+    const struct mw_index_view rules = mw_index_view(&mw_rules.by_return_address);
+    const struct mw_walk_frame *const end = walker->stack + walker->reusable;
+    const uint64_t *weight = depth_weights + kept;
+    struct mw_walk_frame *frame = walker->stack + kept;
+    const uintptr_t *const meeting = frame[-1].slot;
+    uint64_t hash = frame[-1].hash;
+    for (; frame != end; frame++) {
+        frame->return_address = *frame->slot;
+        mw_rule rule = mw_index_view_get(rules, frame->return_address);
+        if (mw_unlikely(mw_rule_kind(rule) != MW_RULE_FROM_SP) ||
+            mw_unlikely((uintptr_t)frame->slot + mw_rule_distance(rule) != (uintptr_t)frame[-1].slot))
+            return false;
+        frame->frame = mw_rule_frame(rule);
+        frame->hash = hash += frame->frame * *weight++;
+    }
+    if (mw_likely(!walker->fp_use_count))
+        return true;
+    while (frame-- != walker->stack + kept) {
+        uintptr_t saved_fp = mw_rule_saved_fp(mw_index_view_get(rules, frame->return_address));
+        fp = mw_choose(saved_fp, frame[-1].slot - saved_fp, fp);
+    }
+    return keep_fp_uses(walker, meeting, fp);
+}
+
 /* Where a walk stands. */
 struct climb {
     const uintptr_t *slot;
@@ -212,6 +241,9 @@ uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
     struct climb climb = {&origin->return_address, &origin->caller_fp, walker->fresh,
                           walker->fresh_fp_uses};
     uint32_t kept = count_unchanged(walker, climb.slot);
+    if (kept && walker->stack[walker->reusable - 1].slot == climb.slot &&
+        mw_likely(refresh_in_place(walker, kept, climb.fp)))
+        return walker->stack[walker->depth - 1].hash;
     for (;;) {
         const uintptr_t *stop = next_stop(walker, kept);
         enum pause pause = climb_to(walker, stop, &climb);
