@@ -76,6 +76,15 @@ MW_INLINE unsigned home_of(uint16_t key, unsigned bucket_count)
     return (unsigned)((uint64_t)hash * bucket_count >> 32);
 }
 
+MW_INLINE void fill(struct bucket *bucket, unsigned free_lanes, uint16_t key, uint16_t size,
+                    uint32_t site)
+{
+    int lane = __builtin_ctz(free_lanes);
+    bucket->keys[lane] = key;
+    bucket->sizes[lane] = size;
+    bucket->sites[lane] = site;
+}
+
 MW_INLINE void insert(struct bucket *buckets, unsigned bucket_count, uint16_t key, uint16_t size,
                       uint32_t site)
 {
@@ -83,10 +92,7 @@ MW_INLINE void insert(struct bucket *buckets, unsigned bucket_count, uint16_t ke
         struct bucket *bucket = &buckets[at];
         unsigned free_lanes = mw_match_lanes(bucket->keys, 0) & ALL_LANES;
         if (mw_likely(free_lanes)) {
-            int lane = __builtin_ctz(free_lanes);
-            bucket->keys[lane] = key;
-            bucket->sizes[lane] = size;
-            bucket->sites[lane] = site;
+            fill(bucket, free_lanes, key, size, site);
             return;
         }
         bucket->passed++;
@@ -140,6 +146,29 @@ MW_INLINE bool is_sparse(const struct region *region)
     return region->bucket_count >= 8 && region->count < region->bucket_count / 4U;
 }
 
+/* The usual case: the key's own bucket has room, and shows that the key is nowhere yet. */
+MW_INLINE bool put_at_home(struct region *region, uint16_t key, uint16_t size, uint32_t site)
+{
+    struct bucket *bucket = &region->buckets[home_of(key, region->bucket_count)];
+    unsigned free_lanes = mw_match_lanes(bucket->keys, 0);
+    if (mw_match_lanes(bucket->keys, key) || free_lanes <= 1 << LANES) /* `passed` is a lane too */
+        return false;
+    fill(bucket, free_lanes, key, size, site);
+    region->count++;
+    return true;
+}
+
+static MW_NOINLINE struct mw_block put_anywhere(struct region *region, uint16_t key, uint16_t size,
+                                                uint32_t site)
+{
+    if (is_crowded(region) && !resize(region, region->bucket_count * 2U ?: 1))
+        return (struct mw_block){0};
+    struct mw_block stale = extract(region, key);
+    insert(region->buckets, region->bucket_count, key, size, site);
+    region->count++;
+    return stale;
+}
+
 struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site)
 {
     if (mw_unlikely(size >= LARGE_SIZE || !has_region(address)))
@@ -151,12 +180,9 @@ struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site)
     struct region *region = region_in(leaf, address);
     if (!mw_lock(&region->lock))
         return stale;
-    if (mw_likely(!is_crowded(region)) || resize(region, region->bucket_count * 2U ?: 1)) {
-        uint16_t key = (uint16_t)address | 1;
-        stale = extract(region, key);
-        insert(region->buckets, region->bucket_count, key, (uint16_t)size, site);
-        region->count++;
-    }
+    uint16_t key = (uint16_t)address | 1;
+    if (mw_unlikely(!region->buckets || !put_at_home(region, key, (uint16_t)size, site)))
+        stale = put_anywhere(region, key, (uint16_t)size, site);
     mw_unlock(&region->lock);
     return stale;
 }

@@ -37,7 +37,7 @@ bool mw_domain_init(struct mw_domain *domain, const char *name)
     return ledger;
 }
 
-void mw_domain_consider_peak(struct mw_domain *domain, bool rising)
+MW_NOINLINE void mw_domain_consider_peak(struct mw_domain *domain, bool rising)
 {
     struct mw_ledger_domain *ledger = domain->ledger;
     struct mw_unsettled unsettled = {0};
