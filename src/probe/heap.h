@@ -4,8 +4,7 @@
 #include "probe/blocks.h"
 #include "probe/domain.h"
 #include "probe/real.h"
-#include "probe/unwind/rules.h"
-#include "probe/unwind/walk.h"
+#include "probe/unwind/shortcut.h"
 
 /* An allocation call under way. */
 struct mw_heap_call {
@@ -22,7 +21,7 @@ MW_INLINE struct mw_heap_call mw_heap_begin(const struct mw_origin *origin)
 {
     struct mw_heap_call call = {origin, 0};
     if (mw_likely(mw_local.walker)) {
-        call.key = mw_site_key(mw_walk(mw_local.walker, origin), mw_heap.salt);
+        call.key = mw_site_key(mw_stack_hash(mw_local.walker, origin), mw_heap.salt);
         mw_index_prefetch(&mw_site_index, call.key);
     }
     mw_hook_switch(MW_IN_ALLOCATOR);

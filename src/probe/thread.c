@@ -4,7 +4,7 @@
 
 #include "probe/lock.h"
 #include "probe/tally.h"
-#include "probe/unwind/walk.h"
+#include "probe/unwind/shortcut.h"
 
 static struct threads {
     uint32_t lock;
@@ -63,6 +63,7 @@ MW_NOINLINE struct mw_walker *mw_thread_borrow_walker(void)
     if (!walker && !(walker = mw_walker_create()))
         return NULL;
     mw_walker_adopt(walker);
+    mw_shortcuts_forget(walker);
     if (!mw_local.exiting) {
         mw_local.walker = walker;
         watch_for_exit();

@@ -43,6 +43,9 @@ struct mw_walker {
     uintptr_t home_high;
     uintptr_t home_floor; /* nothing below this belongs to it */
 
+    struct mw_shortcut *shortcuts; /* see shortcut.h; NULL until the thread is busy */
+    uint32_t walks_to_shortcut;
+
     struct mw_walker *next_spare;
 };
 

@@ -1,0 +1,58 @@
+/* Knows a stack again without walking it.
+ *
+ * A loop mostly allocates from a handful of stacks in turn, and each ends at its own depth. So a
+ * busy thread keeps some of its stacks by the address at which they end, each as the words that
+ * the walk read. If all those words are the same now, the walk would be too. */
+#pragma once
+
+#include "probe/unwind/rules.h"
+#include "probe/unwind/walk.h"
+
+enum { MW_SHORTCUT_BITS = 5, MW_SHORTCUT_WORDS = 100, MW_SHORTCUT_PATIENCE = 4 };
+
+struct mw_shortcut {
+    const struct mw_origin *origin; /* NULL if the entry is empty */
+    uint64_t hash;
+    uint32_t unloads;
+    uint16_t count;
+    uint16_t misses; /* in a row */
+    struct __attribute__((packed)) mw_shortcut_word {
+        uintptr_t value;
+        uint16_t offset; /* in words, from the origin */
+    } words[MW_SHORTCUT_WORDS];
+};
+
+MW_INLINE struct mw_shortcut *mw_shortcut_for(const struct mw_walker *walker,
+                                              const struct mw_origin *origin)
+{
+    uint64_t place = (uintptr_t)origin + origin->return_address;
+    return &walker->shortcuts[place * MW_GOLDEN >> (64 - MW_SHORTCUT_BITS)];
+}
+
+/* Keeps the stack that the walker has just walked, if it can. */
+void mw_shortcut_learn(struct mw_walker *walker, const struct mw_origin *origin);
+
+void mw_shortcuts_forget(struct mw_walker *walker);
+
+/* As mw_walk, except that the stack may not be left in the walker. */
+MW_INLINE uint64_t mw_stack_hash(struct mw_walker *walker, const struct mw_origin *origin)
+{
+    if (mw_likely(walker->shortcuts)) {
+        struct mw_shortcut *shortcut = mw_shortcut_for(walker, origin);
+        if (shortcut->origin == origin) {
+            uintptr_t difference = shortcut->unloads ^ mw_peek(mw_rules.unloads);
+            for (const struct mw_shortcut_word *word = shortcut->words + shortcut->count;
+                 word-- != shortcut->words;)
+                difference |= ((const uintptr_t *)origin)[word->offset] ^ word->value;
+            shortcut->misses = difference ? shortcut->misses + 1 : 0;
+            if (!difference)
+                return shortcut->hash;
+            if (shortcut->misses == MW_SHORTCUT_PATIENCE)
+                shortcut->origin = NULL;
+        }
+    }
+    uint64_t hash = mw_walk(walker, origin);
+    if (mw_unlikely(--walker->walks_to_shortcut == 0))
+        mw_shortcut_learn(walker, origin);
+    return hash;
+}
