@@ -34,7 +34,7 @@ function(add_probe name)
   # loader's resolver, and its large frame, out of the hooks.
   target_compile_options(${name} PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
                          -fno-tree-slp-vectorize -U_FORTIFY_SOURCE)
-  target_link_options(${name} PRIVATE LINKER:-z,now,-z,defs,--as-needed)
+  target_link_options(${name} PRIVATE LINKER:-z,relro,-z,now,-z,defs,--as-needed)
   target_link_libraries(${name} PRIVATE Threads::Threads)
 endfunction()
 

@@ -39,7 +39,8 @@ FLAT void mw_heap_forget(void *address)
 FLAT void mw_heap_record(struct mw_heap_call call, void *block, size_t size)
 {
     uint64_t known = mw_index_get(&mw_site_index, call.key);
-    uint32_t site = mw_likely(known) ? (uint32_t)known - 1 : mw_site_of_caller(&mw_heap, call.origin);
+    uint32_t site =
+        mw_likely(known) ? (uint32_t)known - 1 : mw_site_of_caller(&mw_heap, call.origin);
     if (mw_unlikely(!block)) {
         if (size)
             mw_domain_note_failure(&mw_heap, site, size);

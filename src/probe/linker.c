@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include "probe/sys.h"
 
@@ -26,6 +27,10 @@ struct symbol_tables {
     const ElfW(Half) * versions;
     const uint32_t *gnu_hash;
     const uint32_t *sysv_hash;
+    struct {
+        const ElfW(Rela) * entries;
+        size_t size;
+    } relocations[2]; /* of data, and of the procedure linkage table */
 };
 
 static struct symbol_tables find_tables(const struct link_map *object)
@@ -51,6 +56,14 @@ static struct symbol_tables find_tables(const struct link_map *object)
         case DT_HASH:
             tables.sysv_hash = table;
             break;
+        case DT_RELA:
+        case DT_JMPREL:
+            tables.relocations[entry->d_tag == DT_JMPREL].entries = table;
+            break;
+        case DT_RELASZ:
+        case DT_PLTRELSZ:
+            tables.relocations[entry->d_tag == DT_PLTRELSZ].size = entry->d_un.d_val;
+            break;
         default:
             break;
         }
@@ -58,12 +71,20 @@ static struct symbol_tables find_tables(const struct link_map *object)
     return tables;
 }
 
+/* Not strcmp: this runs before the imports can be trusted. */
+static bool same_name(const char *one, const char *other)
+{
+    while (*one && *one == *other)
+        one++, other++;
+    return *one == *other;
+}
+
 static bool defines(const struct symbol_tables *tables, uint32_t number, const char *name)
 {
     const ElfW(Sym) *symbol = &tables->symbols[number];
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
            !(tables->versions && tables->versions[number] & HIDDEN_VERSION) &&
-           strcmp(tables->names + symbol->st_name, name) == 0;
+           same_name(tables->names + symbol->st_name, name);
 }
 
 /* Words: bucket count, first hashed symbol, filter size, filter shift; filter; buckets; chains. */
@@ -123,6 +144,32 @@ void *mw_linker_next(const char *name)
 {
     const struct link_map *object = mw_linker_provider(mw_linker_self()->l_next, name);
     return object ? mw_linker_defined_in(object, name) : NULL;
+}
+
+static void rebind(void **slot, void *function)
+{
+    uintptr_t page = (uintptr_t)slot & -(uintptr_t)MW_PAGE;
+    if (function && function != *slot &&
+        mw_syscall(mprotect, page, MW_PAGE, PROT_READ | PROT_WRITE) == 0) {
+        *slot = function;
+        mw_syscall(mprotect, page, MW_PAGE, PROT_READ);
+    }
+}
+
+void mw_linker_bind_to_libc(void)
+{
+    const struct link_map *self = mw_linker_self();
+    const struct link_map *libc = mw_linker_provider(self->l_next, "gnu_get_libc_version");
+    const struct symbol_tables tables = find_tables(self);
+    for (size_t table = 0; libc && table < mw_countof(tables.relocations); table++) {
+        const ElfW(Rela) *entries = tables.relocations[table].entries;
+        for (size_t i = 0; i < tables.relocations[table].size / sizeof *entries; i++) {
+            const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
+            if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+                rebind((void **)(self->l_addr + entries[i].r_offset),
+                       mw_linker_defined_in(libc, tables.names + symbol->st_name));
+        }
+    }
 }
 
 const ElfW(Phdr) * mw_linker_segments(uintptr_t start, size_t *count_ret)

@@ -22,6 +22,10 @@ const struct link_map *mw_linker_provider(const struct link_map *start, const ch
 /* What `name` would mean if the probe were not loaded, leaving the executable aside. */
 void *mw_linker_next(const char *name);
 
+/* Makes the probe's own calls of libc go to libc. The program or another preloaded library may
+ * have replaced any function with one that allocates, lies about the time or is not yet ready. */
+void mw_linker_bind_to_libc(void);
+
 /* Where an object lies in memory. */
 struct mw_object {
     const struct link_map *link;

@@ -43,6 +43,7 @@ extern void *__libc_stack_end;
 
 static void learn_launch(void)
 {
+    mw_linker_bind_to_libc();
     char *const *word = (char *const *)__libc_stack_end + 1;
     for (; *word; word++) {
         size_t size = mw_min(strlen(*word) + 1, COMMAND_MAX - launch.command_size);

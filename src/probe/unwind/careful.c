@@ -93,7 +93,7 @@ static enum mw_step walk_from(struct walk *walk, struct mw_walker *walker, uint3
 
 /* Starts here, where every register can be had, and climbs out through the probe's own frames. */
 static MW_NOINLINE void walk_with_all_registers(struct walk *walk, struct mw_walker *walker,
-                                            const struct mw_origin *origin, uint32_t *count_ret)
+                                                const struct mw_origin *origin, uint32_t *count_ret)
 {
     mw_capture_registers(walk->registers.values);
     walk->registers.known = ESSENTIAL | MW_CALLEE_SAVED;

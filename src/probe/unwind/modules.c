@@ -57,7 +57,8 @@ bool mw_modules_reset(void)
         if (!mw_table_append(&modules.frames, &frame, sizeof frame))
             return false;
     }
-    return mw_index_init(&modules.loaded_by_link, 64) && mw_index_init(&modules.module_by_file, 64) &&
+    return mw_index_init(&modules.loaded_by_link, 64) &&
+           mw_index_init(&modules.module_by_file, 64) &&
            mw_index_init(&modules.frame_by_place, 256);
 }
 

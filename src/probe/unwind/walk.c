@@ -164,7 +164,8 @@ MW_INLINE bool refresh_in_place(struct mw_walker *walker, uint32_t kept, const u
         frame->return_address = *frame->slot;
         mw_rule rule = mw_index_view_get(rules, frame->return_address);
         if (mw_unlikely(mw_rule_kind(rule) != MW_RULE_FROM_SP) ||
-            mw_unlikely((uintptr_t)frame->slot + mw_rule_distance(rule) != (uintptr_t)frame[-1].slot))
+            mw_unlikely((uintptr_t)frame->slot + mw_rule_distance(rule) !=
+                        (uintptr_t)frame[-1].slot))
             return false;
         frame->frame = mw_rule_frame(rule);
         frame->hash = hash += frame->frame * *weight++;
@@ -225,8 +226,7 @@ MW_INLINE enum pause climb_to(const struct mw_walker *walker, const uintptr_t *s
 
 static MW_NOINLINE bool learn_rule(uintptr_t return_address)
 {
-    return mw_rule_for(return_address) &&
-           mw_index_get(&mw_rules.by_return_address, return_address);
+    return mw_rule_for(return_address) && mw_index_get(&mw_rules.by_return_address, return_address);
 }
 
 uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)

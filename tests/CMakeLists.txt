@@ -1,0 +1,33 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+add_probe(crosscheck crosscheck/crosscheck.c)
+target_link_options(crosscheck PRIVATE LINKER:--wrap=mw_heap_record,--wrap=mw_table_append)
+set_target_properties(crosscheck PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# The parts of the probe that work without hooks.
+set(PROBE_PARTS blocks large_blocks index linker lock memory ranges sys unwind/cfi unwind/step)
+list(TRANSFORM PROBE_PARTS REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.c")
+file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/test_*.c)
+
+function(add_unit_tests suffix core)
+  add_library(unit-support${suffix} STATIC ${PROBE_PARTS} unit/support.c)
+  target_link_libraries(unit-support${suffix} PUBLIC ${core} PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
+  foreach(source ${UNIT_TESTS})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name}${suffix} ${source})
+    target_link_libraries(${name}${suffix} PRIVATE unit-support${suffix})
+    add_test(NAME ${name}${suffix} COMMAND ${name}${suffix})
+  endforeach()
+endfunction()
+
+# Everything is tested twice: as it ships, and under the sanitizers.
+add_core(memwhy-core-sanitized)
+set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
+target_compile_options(memwhy-core-sanitized PUBLIC ${SANITIZE} -O1 -Wno-conversion -Wno-sign-conversion)
+target_link_options(memwhy-core-sanitized PUBLIC ${SANITIZE})
+add_unit_tests("" memwhy-core)
+add_unit_tests(-sanitized memwhy-core-sanitized)
+
+add_executable(memwhy-sanitized ${CLI_SOURCES})
+target_link_libraries(memwhy-sanitized PRIVATE memwhy-core-sanitized)

@@ -1,0 +1,126 @@
+"""Builds the test programs, runs memwhy, and picks its JSON apart. Each test has its own folder."""
+
+import functools
+import json
+import os
+import resource
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
+LOADS = ROOT / "bench" / "loads"
+MEMWHY = str(ROOT / "build" / "bin" / "memwhy")
+# Whatever only reads runs under the sanitizers.
+SANITIZED = str(ROOT / "build" / "tests" / "memwhy-sanitized")
+RECORDING = "test.mwhy"
+cache = None
+
+
+def execute(command, *, env=None, limits=None, **options):
+    def set_limits():
+        for limit, value in {resource.RLIMIT_CORE: 0, **(limits or {})}.items():
+            resource.setrlimit(limit, (value, value))
+
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        preexec_fn=set_limits,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=300,
+        **options,
+    )
+
+
+def succeed(command, **options):
+    result = execute(command, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@functools.cache
+def build(source, *flags, name=None, compiler=None):
+    """Optimised and without frame pointers, as programs are shipped."""
+    source = PROGRAMS / source
+    output = Path(tempfile.mkdtemp(dir=cache)) / (name or source.stem)
+    if source.suffix == ".rs":
+        command = ["rustc", "--edition=2021", "-O", "-g"]
+    else:
+        default = "g++" if source.suffix == ".cc" else "gcc"
+        standard = ["-std=gnu++17"] if source.suffix == ".cc" else []
+        command = [compiler or default, *standard, "-O2", "-g", "-w", "-pthread"]
+        command.append("-fomit-frame-pointer")
+    succeed([*command, source, "-o", output, *flags])
+    return output
+
+
+def system_library(name):
+    path = succeed(["gcc", f"-print-file-name={name}"]).strip()
+    assert os.path.isabs(path), f"{name} is not installed"
+    return path
+
+
+def line_of(source, marker):
+    lines = (PROGRAMS / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if marker in line)
+
+
+def run_command(*command):
+    return [MEMWHY, "run", "-o", RECORDING, "--", *map(str, command)]
+
+
+def run(*command, **options):
+    return execute(run_command(*command), **options)
+
+
+def report(*options, recording=RECORDING):
+    return succeed([SANITIZED, "report", *options, recording])
+
+
+def read(*options, recording=RECORDING):
+    return json.loads(report("--format=json", "--top=0", *options, recording=recording))
+
+
+def record(*command, status=0, **options):
+    result = run(*command, **options)
+    assert result.returncode == status, result.stderr
+    return read()
+
+
+def domain(answer, name="heap", process=0):
+    return next(found for found in answer["processes"][process]["domains"] if found["name"] == name)
+
+
+def functions(site):
+    """Without parameters, innermost first."""
+    return [frame.get("function", "").split("(")[0] for frame in site["stack"]]
+
+
+def sites_in(found, function):
+    return [site for site in found["sites"] if function in functions(site)]
+
+
+def total(found, function, measure="live_bytes"):
+    return sum(site[measure] for site in sites_in(found, function))
+
+
+def kinds(answer):
+    return [finding["kind"] for finding in answer["findings"]]
+
+
+def flat(text):
+    """Undoes the wrapping of lines."""
+    return " ".join(text.split())
+
+
+def refusal(*arguments, status=2, **options):
+    """The one line with which memwhy refuses."""
+    result = execute([MEMWHY if arguments[:1] == ("run",) else SANITIZED, *arguments], **options)
+    assert (result.returncode, result.stdout) == (status, ""), result.stderr
+    assert result.stderr.startswith("memwhy: ") and result.stderr.count("\n") == 1
+    return result.stderr

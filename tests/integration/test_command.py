@@ -1,0 +1,223 @@
+"""The command line, bad input, and the look of reports."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import (
+    MEMWHY,
+    RECORDING,
+    ROOT,
+    build,
+    domain,
+    execute,
+    line_of,
+    read,
+    record,
+    refusal,
+    report,
+    run,
+    succeed,
+)
+
+DATA = ROOT / "tests" / "data"
+
+
+@pytest.fixture
+def recorded():
+    shutil.copy(DATA / "format-1.mwhy", RECORDING)
+    return Path(RECORDING)
+
+
+def test_help_and_version():
+    assert re.fullmatch(r"memwhy \d+\.\d+\.\d+\n", succeed([MEMWHY, "--version"]))
+    manual = (ROOT / "docs" / "usage.md").read_text()
+    commands = re.findall(r"^  (\w+) ", succeed([MEMWHY, "--help"]), re.M)
+    assert {"run", "report", "pack"} <= set(commands)
+    for command in commands:
+        text = succeed([MEMWHY, command, "--help"])
+        assert text.startswith(f"Usage: memwhy {command} ")
+        assert all(option in manual for option in re.findall(r"--[a-z-]+", text))
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ([], "command is missing"),
+        (["frobnicate"], "no command 'frobnicate'"),
+        (["run"], "operand is missing"),
+        (["run", "-o"], "--output needs a value"),
+        (["run", "-o", "no/folder/x", "true"], "No such file or directory"),
+        (["run", "-o", "/proc/x", "true"], "cannot write /proc/x"),
+        (["run", "-o", ".", "true"], "not a recording"),
+        (["run", "-o", "/dev/null", "true"], "not a recording"),
+        (["report", "--bogus", RECORDING], "no option --bogus"),
+        (["report", "--format=xml", RECORDING], "not 'xml'"),
+        (["report", "--threshold=nan", RECORDING], "from 0 to 100"),
+        (["report", "--fail-on=leak,lek", RECORDING], "not 'lek'"),
+        (["report", "--domain=cuda:0", RECORDING], "has: heap"),
+        (["report", "--process=1", RECORDING], "no process '1'"),
+        (["report", "-o", "no/folder/x", RECORDING], "No such file or directory"),
+        (["report", "-o", "/dev/full", RECORDING], "No space left"),
+        (["report", "-o", RECORDING, RECORDING], "is a recording"),
+        (["report", "missing\nname"], "cannot read missing\\x0aname"),
+        (["report", "."], "Is a directory"),
+        (["report", "/dev/zero"], "not a memwhy recording"),
+        (["pack", "a", "b"], "too many operands"),
+    ],
+)
+def test_a_bad_call_gets_one_line(recorded, arguments, cause):
+    assert cause in refusal(*arguments)
+    assert recorded.read_bytes() == (DATA / "format-1.mwhy").read_bytes()
+    assert os.listdir() == [RECORDING]
+
+
+@pytest.mark.parametrize(
+    "spoil, cause",
+    [
+        (lambda data: b"", "is empty"),
+        (lambda data: data[:5], "cut short"),
+        (lambda data: data[:-1], "cut short"),
+        (lambda data: data[:100] + bytes([data[100] ^ 1]) + data[101:], "checksum"),
+        (lambda data: data[:8] + b"\x63" + data[9:], "format version 99, newer"),
+        (lambda data: b"desc: massif\n", "not a memwhy recording"),
+    ],
+)
+def test_a_bad_recording_gets_one_line(recorded, spoil, cause):
+    recorded.write_bytes(spoil(recorded.read_bytes()))
+    assert cause in refusal("report", RECORDING)
+    assert cause in refusal("pack", RECORDING)
+
+
+def test_a_command_that_cannot_run_costs_no_recording(recorded):
+    Path("plain").write_text("")
+    Path("script").write_text("#!/no/such/shell\n")
+    Path("script").chmod(0o755)
+    start = ("run", "-o", RECORDING)
+    assert "no-such-command: command not found" in refusal(*start, "no-such-command", status=127)
+    assert "Permission denied" in refusal(*start, "./plain", status=126)
+    assert "cannot run ./script" in refusal(*start, "./script", status=127)
+    assert recorded.read_bytes() == (DATA / "format-1.mwhy").read_bytes()
+    assert sorted(os.listdir()) == ["plain", "script", RECORDING]
+
+
+def test_output_never_destroys_another_file():
+    Path("thesis.txt").write_text("years of work")
+    Path("link").symlink_to("thesis.txt")
+    for name in "thesis.txt", "link":
+        assert "not a recording" in refusal("run", "-o", name, "touch", "started")
+    assert Path("thesis.txt").read_text() == "years of work"
+    assert not Path("started").exists()
+
+    result = run("sh", "-c", f"echo mine > {RECORDING}")
+    assert (result.returncode, Path(RECORDING).read_text()) == (0, "mine\n")
+    assert "was overwritten" in result.stderr
+
+
+def test_the_usual_name_and_privacy():
+    pid = succeed([MEMWHY, "run", "sh", "-c", "echo $$"]).strip()
+    assert os.listdir() == [f"memwhy.sh.{pid}.mwhy"]
+    assert os.stat(os.listdir()[0]).st_mode & 0o077 == 0
+
+
+def test_an_installed_tree_can_be_moved():
+    succeed(["cmake", "--install", ROOT / "build", "--prefix", "first"])
+    Path("first").rename("second")
+    succeed(["second/bin/memwhy", "run", "-o", RECORDING, build("spike.c")])
+    assert domain(read())["peak_bytes"] == (8 << 20) + 1
+
+
+def contains(newer, older):
+    if isinstance(older, dict):
+        return all(key in newer and contains(newer[key], older[key]) for key in older)
+    if isinstance(older, list):
+        return len(newer) == len(older) and all(map(contains, newer, older))
+    return newer == older
+
+
+@pytest.mark.parametrize("recording", sorted(DATA.glob("format-*.mwhy")), ids=os.path.basename)
+def test_every_format_version_opens_whole(recording):
+    expected = json.loads(recording.with_suffix(".json").read_text())
+    assert contains(read(recording=recording)["processes"], expected)
+
+
+def test_the_summary_blames_the_users_line():
+    summary = run(build("spike.c")).stderr
+    assert len(summary.splitlines()) <= 24
+    assert report().startswith(summary[: summary.index("  More: memwhy report")])
+    assert re.search(r"5.00 MiB +62.5% +spike +spike.c:\d+", summary)
+    assert re.search(r"1.00 MiB +12.5% +grab +spike.c:\d+\n +1 block via xmalloc", summary)
+    blamed = f"12.5%  through_wrappers  spike.c:{line_of('spike.c', 'to blame')}"
+    assert blamed in report("--alloc-fn=gra?")
+
+
+def tree_of(text):
+    return re.findall(r"(\w+) \(spike.c|(\d+ places? below)", text.split("\n\n")[-1])
+
+
+def test_options_choose_the_view():
+    record(build("spike.c"))
+    assert ["".join(node) for node in tree_of(report())] == (
+        ["spike", "main", "baseline", "main", "grab", "through_wrappers", "main"]
+    )
+    assert ["".join(node) for node in tree_of(report("--direction=callees", "--threshold=30"))] == (
+        ["main", "spike", "2 places below"]
+    )
+    at_end = report("--at=end")
+    assert at_end.startswith("Heap at the end: 6.00 MiB in 3 blocks")
+    assert tree_of(at_end)[0][0] == "plateau"
+    assert len(domain(read("--top=1"))["sites"]) == 2  # by bytes at the peak, and at the end
+
+
+def test_the_chart_shows_the_spike_and_the_plateau():
+    record(build("spike.c"))
+    rows = [line.split("|")[1] for line in report().splitlines() if re.match(r".{13}\|", line)]
+    assert len(rows) == 10
+    assert 1 <= len(rows[0].split()) <= 2 and len(rows[0].replace(" ", "")) <= 8
+    assert len(rows[-1]) == len(rows[4]) == 66
+    assert re.search(r"^ +# spike ", report(), re.M)
+
+
+def test_fail_on(recorded):
+    verdict = read()["verdict"]
+    assert execute([MEMWHY, "report", f"--fail-on=leak,{verdict}", RECORDING]).returncode == 1
+    assert execute([MEMWHY, "report", "--fail-on=deadlock", RECORDING]).returncode == 0
+
+
+def test_several_recordings(recorded):
+    assert read(RECORDING)["processes"] == read()["processes"] * 2
+
+
+def on_a_terminal(**env):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([MEMWHY, "report", RECORDING], stdout=theirs, env=env):
+        os.close(theirs)
+        output = b""
+        try:
+            while piece := os.read(ours, 65536):
+                output += piece
+        except OSError:  # how a terminal says that the other side has closed
+            pass
+    os.close(ours)
+    return output.decode().replace("\r\n", "\n")
+
+
+def test_colour_only_on_a_terminal(recorded):
+    coloured = on_a_terminal(TERM="xterm")
+    assert "\033[" in coloured
+    assert on_a_terminal(TERM="xterm", NO_COLOR="1") == report()
+    assert re.sub("\033\\[\\d+m| +$", "", coloured, flags=re.M) == report()
+
+
+def test_users_text_stays_text():
+    hostile = "a\033[2J\nheap_tree=x # 'é'"
+    result = run("true", hostile, os.fsdecode(b"\xff"))
+    assert "\033" not in result.stderr + report() + report("--format=massif")
+    assert read()["processes"][0]["command"] == "true 'a\033[2J\nheap_tree=x # '\\''é'\\''' \ufffd"
+    report("--format=massif", "-o", "export")
+    assert "Number of snapshots" in succeed(["ms_print", "export"])

@@ -1,0 +1,73 @@
+/* Frames of changing size, realigned ones, a huge one, and one kept in another register. */
+#include "common.h"
+
+#include <alloca.h>
+
+HOLDER(passing, 99)
+
+static void descend(unsigned path, int depth);
+
+SITE static void with_alloca(unsigned path, int depth)
+{
+    KEEP(alloca(16 * (path % 7)));
+    descend(path / 7, depth);
+    KEEP(0);
+}
+
+SITE static void realigned(unsigned path, int depth)
+{
+    _Alignas(128) char aligned[128];
+    char varying[path % 50 + 1];
+    KEEP(&aligned[0]), KEEP(&varying[0]);
+    descend(path / 3, depth);
+    KEEP(0);
+}
+
+SITE static void huge(unsigned path, int depth)
+{
+    char buffer[70000];
+    KEEP(&buffer[0]);
+    descend(path, depth);
+    KEEP(0);
+}
+
+SITE static void plain(unsigned path, int depth)
+{
+    descend(path, depth);
+    KEEP(0);
+}
+
+void by_rbx(unsigned path, int depth, void (*next)(unsigned, int));
+__asm__(".type by_rbx, @function\n"
+        "by_rbx: .cfi_startproc\n"
+        "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16\n"
+        "mov %rsp, %rbx; .cfi_def_cfa_register rbx\n"
+        "and $-64, %rsp; call *%rdx; mov %rbx, %rsp; pop %rbx; .cfi_def_cfa rsp, 8; ret\n"
+        ".cfi_endproc\n"
+        ".size by_rbx, .-by_rbx");
+
+SITE static void descend(unsigned path, int depth)
+{
+    if (depth == 0 || path % 11 == 0)
+        free(passing());
+    else if (path % 64 == 1)
+        by_rbx(path / 5, depth - 1, descend);
+    else
+        (path % 32 == 2   ? realigned
+         : path % 16 == 3 ? huge
+         : path % 2       ? with_alloca
+                          : plain)(path / 2, depth - 1);
+    KEEP(0);
+}
+
+int main(void)
+{
+    unsigned paths[5], seed = 1;
+    for (int i = 0; i < 60000;
+         i++) { /* a few paths in turn, so that every kind of reuse is tried */
+        if (i < 5 || i % 97 == 0)
+            paths[i % 5] = rand_r(&seed);
+        descend(paths[i % 5], 1 + i % 5);
+    }
+    return 0;
+}

@@ -1,0 +1,194 @@
+/* Random evidence through the file format and all renderers. */
+#include "support.h"
+
+#include <zstd.h>
+
+#include "base/text.h"
+#include "diagnose/diagnose.h"
+#include "recording/format.h"
+#include "render/render.h"
+
+static uint64_t random_size(void)
+{
+    return random_below(UINT64_C(1) << random_below(40));
+}
+
+static mw_stack random_stack(struct mw_stacks *stacks)
+{
+    mw_stack stack = 0;
+    for (uint64_t depth = 1 + random_below(6); depth > 0; depth--) {
+        uint32_t number = (uint32_t)random_below(9);
+        const struct mw_frame frame = {
+            .function =
+                number % 4 ? mw_intern_format(stacks, "f%0*u\033", (int)number * 20, number) : NULL,
+            .file = number % 2 ? mw_intern(stacks, "/src/é.c") : NULL,
+            .module = mw_intern(stacks, "/app"),
+            .address = number + 1,
+            .line = number % 2 * number,
+            .inlined_into = (mw_frame_id)random_below(stacks->frames.count) % 3,
+        };
+        stack = mw_stack_push(stacks, stack, mw_intern_frame(stacks, &frame));
+    }
+    return stack;
+}
+
+static void add_random_domain(struct mw_evidence *evidence, struct mw_process *process,
+                              const char *name)
+{
+    struct mw_stacks *stacks = &evidence->stacks;
+    struct mw_domain *domain = mw_vec_push(&process->domains, {.name = mw_intern(stacks, name)});
+    for (uint64_t count = random_below(20), time = 0; count > 0; count--) {
+        const struct mw_site site = {random_stack(stacks),
+                                     {{{random_size(), 2}, {random_size(), 1}}, 3, 4}};
+        mw_vec_push(&domain->sites, site);
+        mw_usage_add(&domain->usage, &site.usage);
+        time += random_below(1000);
+        mw_vec_push(&domain->timeline, {time, random_size(), 0, {{site.stack, 1 + random_size()}}});
+    }
+    mw_domain_merge_sites(domain);
+    if ((domain->failure_count = random_below(3)))
+        domain->first_failure = domain->latest_failure =
+            (struct mw_failure){1, 2, 3, random_stack(stacks)};
+}
+
+static void init_random_evidence(struct mw_evidence *evidence)
+{
+    mw_evidence_init(evidence);
+    for (uint64_t count = 1 + random_below(5); count > 0; count--) {
+        const char *name = mw_intern_format(&evidence->stacks, "p%0*d", (int)random_below(200), 1);
+        struct mw_process *process = mw_vec_push(
+            &evidence->processes,
+            {.pid = (uint32_t)count, .command = name, .program = name, .end_time = 20000});
+        add_random_domain(evidence, process, MW_HEAP);
+        if (random_below(2))
+            add_random_domain(evidence, process, MW_MMAP);
+        if (random_below(2))
+            mw_evidence_gap(evidence, "incomplete", "Advice.", "%s is incomplete.", name);
+    }
+}
+
+static struct mw_view view_of(struct mw_evidence *evidence)
+{
+    mw_diagnose(evidence, NULL);
+    return (struct mw_view){.evidence = evidence, .tree.threshold = 1, .width = 80};
+}
+
+static void render_all(struct mw_evidence *evidence, struct mw_buffer *out)
+{
+    const struct mw_view view = view_of(evidence);
+    mw_render_text(&view, out);
+    mw_render_json(&view, out);
+    mw_render_massif(&view, out);
+}
+
+TEST(evidence_comes_back_the_same)
+{
+    for (int i = 0; i < 100; i++) {
+        struct mw_evidence before, after;
+        init_random_evidence(&before);
+        mw_evidence_init(&after);
+        mw_autobuffer file = {0};
+        mw_autobuffer expected = {0};
+        mw_autobuffer actual = {0};
+        mw_format_encode(&before, &file);
+        assert_null(mw_format_decode("x", &file, &after));
+        render_all(&before, &expected);
+        render_all(&after, &actual);
+        assert_string_equal(actual.bytes, expected.bytes);
+        assert_null(strchr(actual.bytes, '\033'));
+        mw_evidence_deinit(&before);
+        mw_evidence_deinit(&after);
+    }
+}
+
+TEST(the_summary_always_fits_a_screen)
+{
+    for (int i = 0; i < 300; i++) {
+        struct mw_evidence evidence;
+        init_random_evidence(&evidence);
+        const struct mw_view view = view_of(&evidence);
+        mw_autobuffer out = {0};
+        mw_render_summary(&view, "footer", &out);
+        size_t lines = 0;
+        for (const char *at = out.bytes; *at; at++)
+            lines += *at == '\n';
+        assert_in_range(lines, 4, 24);
+        mw_evidence_deinit(&evidence);
+    }
+}
+
+static void encode_random_file(struct mw_buffer *ret)
+{
+    struct mw_evidence evidence;
+    init_random_evidence(&evidence);
+    mw_format_encode(&evidence, ret);
+    mw_evidence_deinit(&evidence);
+}
+
+static bool opens(const struct mw_buffer *file)
+{
+    struct mw_evidence evidence;
+    mw_evidence_init(&evidence);
+    struct mw_error *error = mw_format_decode("x", file, &evidence);
+    bool opened = !error;
+    mw_autobuffer out = {0};
+    if (opened)
+        render_all(&evidence, &out);
+    mw_error_destroy(error);
+    mw_evidence_deinit(&evidence);
+    return opened;
+}
+
+TEST(every_cut_and_every_flipped_bit_is_noticed)
+{
+    mw_autobuffer file = {0};
+    encode_random_file(&file);
+    for (size_t at = 0; at < file.size; at++) {
+        assert_false(opens(&(struct mw_buffer){file.bytes, at, 0}));
+        const char original = file.bytes[at];
+        file.bytes[at] = (char)(original ^ 1 << at % 8);
+        assert_false(opens(&file));
+        file.bytes[at] = original;
+    }
+    assert_true(opens(&file));
+}
+
+static void unpack_random_chunks(struct mw_buffer *ret)
+{
+    mw_autobuffer file = {0};
+    encode_random_file(&file);
+    mw_buffer_resize(ret, ZSTD_decompress(mw_buffer_reserve(ret, MW_MIB), MW_MIB,
+                                          file.bytes + MW_FORMAT_HEADER_SIZE,
+                                          file.size - MW_FORMAT_HEADER_SIZE));
+}
+
+TEST(nonsense_with_a_right_checksum_is_survived)
+{
+    int refused = 0;
+    for (int i = 0; i < 600; i++) {
+        mw_autobuffer chunks = {0};
+        mw_autobuffer file = {0};
+        unpack_random_chunks(&chunks);
+        for (int flips = 0; flips < 3; flips++)
+            chunks.bytes[random_below(chunks.size)] = (char)random_below(256);
+        mw_format_seal(&chunks, &file);
+        refused += !opens(&file);
+    }
+    assert_in_range(refused, 50, 590);
+}
+
+TEST(chunks_of_a_later_release_are_skipped)
+{
+    mw_autobuffer chunks = {0};
+    mw_autobuffer file = {0};
+    unpack_random_chunks(&chunks);
+    mw_buffer_add_varint(&chunks, 1000);
+    mw_buffer_add_block(&chunks, "future", 6);
+    mw_format_seal(&chunks, &file);
+    assert_true(opens(&file));
+}
+
+RUN_TESTS(CASE(evidence_comes_back_the_same), CASE(the_summary_always_fits_a_screen),
+          CASE(every_cut_and_every_flipped_bit_is_noticed),
+          CASE(nonsense_with_a_right_checksum_is_survived),
+          CASE(chunks_of_a_later_release_are_skipped))

@@ -1,0 +1,51 @@
+#include "support.h"
+
+#include "base/alloc.h"
+#include "ledger/environment.h"
+#include "ledger/layout.h"
+
+TEST(a_series_keeps_every_spike_in_bounded_space)
+{
+    static struct mw_series series;
+    enum { SPIKES = 20, APART = 5000 };
+    uint64_t time = 0;
+    uint64_t bytes = 0;
+    for (int i = 0; i < SPIKES * APART; i++) {
+        time += random_below(1000);
+        bytes = i % APART == 7 ? 1000000 + (uint64_t)i : random_below(1000);
+        mw_series_add(&series, time, bytes);
+    }
+    assert_in_range(series.count, MW_SERIES_TICKS / 2, MW_SERIES_TICKS);
+    int spikes = 0;
+    for (uint32_t i = 0; i < series.count; i++) {
+        assert_true(i == 0 || series.ticks[i].time > series.ticks[i - 1].time);
+        spikes += series.ticks[i].bytes > 1000000;
+    }
+    assert_int_equal(spikes, SPIKES);
+    assert_int_equal(series.ticks[series.count - 1].last_bytes, bytes);
+}
+
+static const struct mw_carrier carrier = {"/opt/lib/" MW_PROBE_NAME, "/tmp/ledgers"};
+
+static void expect_preloads(char *const *environment, bool with_probe, const char *expected)
+{
+    mw_autofree char **room = mw_zalloc(mw_environment_room(environment, &carrier), sizeof *room);
+    mw_environment_rewrite(environment, &carrier, with_probe, room);
+    assert_string_equal(mw_environment_get(room, "LD_PRELOAD") ?: "(none)", expected);
+    assert_string_equal(mw_environment_get(room, MW_LEDGER_VARIABLE), carrier.ledgers);
+    assert_int_equal(mw_environment_carries(room, &carrier), with_probe);
+}
+
+TEST(the_probe_goes_first_and_only_once)
+{
+    char *const others[] = {"LD_PRELOAD=x.so", "LD_PRELOADED=1",
+                            "LD_PRELOAD=a.so /old/" MW_PROBE_NAME "::b.so", NULL};
+    assert_false(mw_environment_carries(others, &carrier));
+    expect_preloads(others, true, "/opt/lib/" MW_PROBE_NAME ":a.so:b.so");
+    expect_preloads(others, false, "a.so:b.so");
+    expect_preloads(NULL, true, carrier.probe);
+    expect_preloads(NULL, false, "(none)");
+}
+
+RUN_TESTS(CASE(a_series_keeps_every_spike_in_bounded_space),
+          CASE(the_probe_goes_first_and_only_once))

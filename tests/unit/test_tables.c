@@ -1,0 +1,77 @@
+/* The probe's tables, each against a plain array that does the same. */
+#include "support.h"
+
+#include "probe/blocks.h"
+#include "probe/index.h"
+#include "probe/ranges.h"
+
+enum { SLOTS = 30000 };
+
+static void exercise_blocks(uintptr_t base, uintptr_t stride, uint64_t least_size, uint64_t sizes)
+{
+    static struct mw_block model[SLOTS];
+    for (int step = 0; step < 10 * SLOTS; step++) {
+        uint64_t slot = step < 9 * SLOTS ? random_below(SLOTS) : (uint64_t)step % SLOTS;
+        bool filling = step / (3 * SLOTS) % 2 == 0; /* so that tables grow and shrink */
+        struct mw_block next = {0};
+        if (step < 9 * SLOTS && random_below(20) < (filling ? 19 : 1))
+            next = (struct mw_block){least_size + random_below(sizes), (uint32_t)step, true};
+        uintptr_t address = base + slot * stride;
+        struct mw_block was =
+            next.found ? mw_blocks_put(address, next.size, next.site) : mw_blocks_take(address);
+        assert_int_equal(was.found, model[slot].found);
+        assert_true(!was.found || (was.size == model[slot].size && was.site == model[slot].site));
+        model[slot] = next;
+    }
+}
+
+TEST(blocks_are_remembered)
+{
+    assert_true(mw_blocks_reset());
+    exercise_blocks(0x10000, 8, 0, 9);
+    exercise_blocks(0x7f0000000010, 48, 0, 48);
+    exercise_blocks(0x7ffff000, 1024, 1, 16383);
+    exercise_blocks(0x100000000010, MW_MIB, 16384, UINT64_C(1) << 40);
+    exercise_blocks(0x20001, 2, 0, 2);             /* not aligned */
+    exercise_blocks(UINT64_C(1) << 55, 16, 0, 16); /* five-level paging */
+}
+
+TEST(an_index_grows_and_forgets_ranges)
+{
+    struct mw_index index;
+    assert_true(mw_index_init(&index, 16));
+    const struct mw_index_view old = mw_index_view(&index);
+    for (uint64_t key = 1; key <= 100000; key++)
+        assert_true(mw_index_put(&index, key * 5, key));
+    mw_index_erase_range(&index, 1000, 2000);
+    for (uint64_t key = 1; key <= 500000; key++)
+        assert_int_equal(mw_index_get(&index, key),
+                         key % 5 || (key >= 1000 && key < 2000) ? 0 : key / 5);
+    assert_int_equal(mw_index_view_get(old, 5000), 0);
+}
+
+TEST(ranges_stay_in_order)
+{
+    enum { COUNT = 500 };
+    static struct mw_range ranges[COUNT];
+    struct mw_range *root = NULL;
+    for (int step = 0; step < 20000; step++) {
+        uint64_t slot = random_below(COUNT);
+        if (ranges[slot].end) {
+            mw_ranges_remove(&root, &ranges[slot]);
+            ranges[slot].end = 0;
+        } else {
+            ranges[slot] =
+                (struct mw_range){.start = slot * 10, .end = slot * 10 + 1 + random_below(10)};
+            mw_ranges_insert(&root, &ranges[slot]);
+        }
+        uintptr_t address = random_below(COUNT * UINT64_C(10));
+        size_t first = 0;
+        while (first < COUNT && ranges[first].end <= address)
+            first++;
+        assert_ptr_equal(mw_ranges_above(root, address), first < COUNT ? &ranges[first] : NULL);
+    }
+}
+
+RUN_TESTS(CASE(blocks_are_remembered), CASE(an_index_grows_and_forgets_ranges),
+          CASE(ranges_stay_in_order))
