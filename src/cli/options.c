@@ -67,7 +67,7 @@ static struct mw_error *bad_value(const struct option *option, const char *value
 
 static struct mw_error *parse_choice(const struct option *option, const char *value, unsigned *ret)
 {
-    const char *choice = option->value;
+    const char *choice = option->value ?: "";
     for (*ret = 0; *choice; ++*ret) {
         size_t length = strcspn(choice, "|");
         if (length == strlen(value) && strncmp(choice, value, length) == 0)

@@ -48,7 +48,7 @@ static void unwatch(struct mw_sampler *sampler, size_t at)
 void mw_sampler_destroy(struct mw_sampler *sampler)
 {
     while (sampler->watched.count)
-        unwatch(sampler, 0);
+        unwatch(sampler, sampler->watched.count - 1);
     mw_vec_deinit(&sampler->watched);
     mw_vec_deinit(&sampler->seen);
     mw_hash_deinit(&sampler->seen_index);

@@ -34,7 +34,7 @@ static char *wrap(const char *command)
     const char *const parts[] = {
         "export LD_PRELOAD='",
         carrier->probe,
-        "'\"${LD_PRELOAD:+:$LD_PRELOAD}\" " MW_LEDGER_VARIABLE "='",
+        ("'\"${LD_PRELOAD:+:$LD_PRELOAD}\" " MW_LEDGER_VARIABLE "='"),
         carrier->ledgers,
         "'; exec /bin/sh -c '",
         command,

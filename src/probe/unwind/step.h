@@ -17,7 +17,7 @@ MW_INLINE MW_MUST_CHECK bool mw_window_read(struct mw_window *window, uintptr_t 
     if (address % sizeof *ret ||
         ((address < window->low || address >= window->high) && !mw_window_move(window, address)))
         return false;
-    *ret = *(const uintptr_t *)address;
+    *ret = *(const uintptr_t *)address; /* NOLINT(clang-analyzer-core.NullDereference): readable */
     return true;
 }
 
