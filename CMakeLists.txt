@@ -20,7 +20,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmi
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib jansson)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib jansson expat)
 find_library(IBERTY iberty REQUIRED)
 
 # The probe: what is loaded into the user's program. It links libc alone.
@@ -45,7 +45,7 @@ set_target_properties(memwhy-probe PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAV
 
 # The command.
 set(CORE_SOURCES)
-foreach(folder base ledger evidence symbols recording diagnose render)
+foreach(folder base ledger evidence symbols recording logs diagnose render)
   file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
   list(APPEND CORE_SOURCES ${sources})
 endforeach()

@@ -28,5 +28,7 @@ static inline const char *mw_basename(const char *path)
     return slash ? slash + 1 : path;
 }
 
+#define MW_PATTERNS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Whether `text`, which may be NULL, matches one of a NULL-terminated list of shell patterns. */
 bool mw_matches_any(const char *text, const char *const *patterns);

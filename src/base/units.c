@@ -29,6 +29,12 @@ struct mw_number mw_count_number(uint64_t count)
     return NUMBER("%.24s,%03" PRIu64, mw_count(count / 1000), count % 1000);
 }
 
+struct mw_number mw_exact_number(uint64_t bytes)
+{
+    return bytes < MW_MIB ? NUMBER("%.12s byte%s", mw_count(bytes), mw_plural(bytes))
+                          : mw_bytes_number(bytes);
+}
+
 struct mw_number mw_time_number(uint64_t nanoseconds)
 {
     double milliseconds = (double)nanoseconds / (double)MW_MILLISECOND;

@@ -26,16 +26,22 @@ struct mw_view mw_view_for(const struct mw_evidence *evidence, const struct mw_o
     };
 }
 
-/* A pid means the process's last program; a name, the largest process that has it. */
+/* A pid means the process's last program; a name, the largest process that has it; and #N, the
+ * Nth in the list. */
 static struct mw_error *choose_process(struct mw_view *view, const char *wanted)
 {
     char *end;
-    unsigned long pid = strtoul(wanted, &end, 10);
+    unsigned long pid = strtoul(wanted + (*wanted == '#'), &end, 10);
+    if (*wanted == '#' && !*end && pid && pid <= view->evidence->processes.count) {
+        view->process = &view->evidence->processes.items[pid - 1];
+        return NULL;
+    }
     mw_process_list list = mw_processes_by_peak(view->evidence);
     mw_vec_each (entry, &list) {
         const struct mw_process *process = *entry;
-        if (*end ? mw_equal(process->program, wanted) && !view->process
-                 : process->pid == pid && (!view->process || process->ending != MW_REPLACED))
+        if (*end || *wanted == '#'
+                ? mw_equal(process->program, wanted) && !view->process
+                : process->pid == pid && (!view->process || process->ending != MW_REPLACED))
             view->process = process;
     }
     mw_vec_deinit(&list);
@@ -70,6 +76,21 @@ static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format
                            process->program ?: "the process", names.bytes ?: "none");
 }
 
+/* Of all logs, only Massif's have what its format holds. */
+static struct mw_error *check_timeline(struct mw_view *view)
+{
+    const struct mw_process *process = view->process ?: view->evidence->processes.items;
+    if (!process->log_format || process->domains.count)
+        return NULL;
+    mw_vec_each (other, &view->evidence->processes)
+        if (!view->process && other->domains.count)
+            view->process = other;
+    return view->process && view->process->domains.count
+               ? NULL
+               : mw_error_create("the massif format needs memory over time, which this log does "
+                                 "not have; use text or json");
+}
+
 static struct mw_error *write_output(const char *path, const struct mw_buffer *out)
 {
     if (!path) {
@@ -93,7 +114,8 @@ int mw_answer(struct mw_evidence *evidence, const struct mw_options *options)
     mw_diagnose(evidence, options->allocators.items);
     struct mw_view view = mw_view_for(evidence, options, path ? -1 : STDOUT_FILENO);
     struct mw_error *error = options->process ? choose_process(&view, options->process) : NULL;
-    if (error || (view.domain && (error = check_domain(&view, options->format))))
+    if (error || (view.domain && (error = check_domain(&view, options->format))) ||
+        (options->format == MW_MASSIF && (error = check_timeline(&view))))
         return mw_fail(error);
 
     mw_autobuffer out = {0};

@@ -11,6 +11,11 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
     [MW_REPORT] = {"report", "RECORDING...", "say what holds the memory in a recording",
                    "Answers from a recording that is finished, still being written, or was killed.",
                    SIZE_MAX, mw_command_report},
+    [MW_EXPLAIN] = {"explain", "FILE", "turn another tool's log into an answer",
+                    "Finds the diagnostic output in FILE, or in standard input for -: XLA's and\n"
+                    "TensorFlow's BFC dumps, PyTorch's out-of-memory messages, Memcheck,\n"
+                    "LeakSanitizer, Massif, ms_print, gdb's backtraces, the kernel's OOM killer.",
+                    1, mw_command_explain},
     [MW_PACK] =
         {"pack", "RECORDING", "finish a recording that was killed",
          "Turns the stub and the folder that a killed `memwhy run` leaves into one file\n"
@@ -32,7 +37,7 @@ static int flush_output(void)
 
 static int print_overview(void)
 {
-    puts("memwhy says why a program runs out of memory.\n\n"
+    puts("memwhy says why a program runs out of memory, leaks or hangs.\n\n"
          "Usage: memwhy COMMAND [OPTION]... OPERAND...\n\nCommands:");
     for (size_t i = 0; i < MW_COMMAND_COUNT; i++)
         printf("  %-8s %s\n", mw_commands[i].name, mw_commands[i].summary);

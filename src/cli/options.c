@@ -5,6 +5,8 @@
 
 #define RUN (1U << MW_RUN)
 #define REPORT (1U << MW_REPORT)
+#define EXPLAIN (1U << MW_EXPLAIN)
+#define ANSWER (REPORT | EXPLAIN)
 #define PACK (1U << MW_PACK)
 #define ALL ((1U << MW_COMMAND_COUNT) - 1)
 
@@ -34,18 +36,18 @@ static const struct option {
     const char *help;
 } table[] = {
     {OUTPUT, RUN, 'o', "output", "RECORDING", "where to record (default: memwhy.PROGRAM.PID.mwhy)"},
-    {OUTPUT, REPORT, 'o', "output", "FILE", "write there, not to standard output"},
-    {FORMAT, REPORT, 'f', "format", "text|json|massif", "the format (default: text)"},
-    {PROCESS, REPORT, 'p', "process", "PID|NAME", "the process to show"},
+    {OUTPUT, ANSWER, 'o', "output", "FILE", "write there, not to standard output"},
+    {FORMAT, ANSWER, 'f', "format", "text|json|massif", "the format (default: text)"},
+    {PROCESS, ANSWER, 'p', "process", "PID|NAME|#N", "the process, or the event in a log, to show"},
     {DOMAIN, REPORT, 'd', "domain", "NAME", "the kind of memory: heap, mmap, mmap-reserved"},
-    {MOMENT, REPORT, 0, "at", "peak|end", "the moment to show (default: peak)"},
-    {THRESHOLD, REPORT, 0, "threshold", "PERCENT", "fold smaller branches (default: 1)"},
-    {DIRECTION, REPORT, 0, "direction", "callers|callees",
+    {MOMENT, ANSWER, 0, "at", "peak|end", "the moment to show (default: peak)"},
+    {THRESHOLD, ANSWER, 0, "threshold", "PERCENT", "fold smaller branches (default: 1)"},
+    {DIRECTION, ANSWER, 0, "direction", "callers|callees",
      "grow the tree from the allocation outwards (default), or from main inwards"},
-    {ALLOCATOR, RUN | REPORT, 0, "alloc-fn", "FUNCTION",
+    {ALLOCATOR, RUN | ANSWER, 0, "alloc-fn", "FUNCTION",
      "blame its callers, as for malloc; may have * and ?, and be repeated"},
-    {TOP, REPORT, 0, "top", "COUNT", "sites in JSON by each measure (default: 50; 0 for all)"},
-    {FAIL_ON, REPORT, 0, "fail-on", "VERDICT,...", "exit with status 1 on one of these verdicts"},
+    {TOP, ANSWER, 0, "top", "COUNT", "sites in JSON by each measure (default: 50; 0 for all)"},
+    {FAIL_ON, ANSWER, 0, "fail-on", "VERDICT,...", "exit with status 1 on one of these verdicts"},
     {DEBUG_DIR, RUN | REPORT | PACK, 0, "debug-dir", "FOLDER",
      "also look here for separate debug files; may be repeated"},
     {QUIET, RUN, 'q', "quiet", NULL, "print no summary"},

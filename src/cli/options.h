@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "evidence/tree.h"
 
-enum mw_command_id { MW_RUN, MW_REPORT, MW_PACK, MW_COMMAND_COUNT };
+enum mw_command_id { MW_RUN, MW_REPORT, MW_EXPLAIN, MW_PACK, MW_COMMAND_COUNT };
 
 enum mw_output_format { MW_TEXT, MW_JSON, MW_MASSIF };
 

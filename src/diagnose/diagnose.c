@@ -1,4 +1,5 @@
 #include "diagnose/rules.h"
+#include "evidence/names.h"
 
 void mw_add_finding(struct mw_diagnosis *diagnosis, const char *kind, const char *advice,
                     const char *format, ...)
@@ -9,17 +10,98 @@ void mw_add_finding(struct mw_diagnosis *diagnosis, const char *kind, const char
     mw_buffer_vprintf(&summary, format, arguments);
     va_end(arguments);
     struct mw_stacks *stacks = &diagnosis->evidence->stacks;
-    mw_vec_push(&diagnosis->evidence->findings,
-                {kind, mw_intern(stacks, summary.bytes), mw_intern(stacks, advice)});
+    mw_vec_push(&diagnosis->evidence->findings, {kind, mw_intern(stacks, summary.bytes),
+                                                 mw_intern(stacks, advice), diagnosis->process});
+}
+
+/* What ended a program outranks what might. Doubt outranks an all-clear. */
+static int gravity_of(enum mw_verdict verdict)
+{
+    static const int gravities[MW_VERDICT_COUNT] = {
+        [MW_VERDICT_RETAINED] = 7,      [MW_VERDICT_FRAGMENTED] = 7, [MW_VERDICT_OVERSIZED] = 7,
+        [MW_VERDICT_OTHER_PROCESS] = 7, [MW_VERDICT_OOM_KILLED] = 6, [MW_VERDICT_MEMORY_ERROR] = 5,
+        [MW_VERDICT_DEADLOCK] = 4,      [MW_VERDICT_LEAK] = 3,       [MW_VERDICT_GROWING] = 2,
+        [MW_VERDICT_UNKNOWN] = 1,
+    };
+    return gravities[verdict];
+}
+
+void mw_conclude(struct mw_diagnosis *diagnosis, enum mw_verdict verdict, const char *format, ...)
+{
+    struct mw_process *process = diagnosis->process;
+    if (process->headline && gravity_of(verdict) <= gravity_of(process->verdict))
+        return;
+    mw_autobuffer headline = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    mw_buffer_vprintf(&headline, format, arguments);
+    va_end(arguments);
+    process->verdict = verdict;
+    process->headline = mw_intern(&diagnosis->evidence->stacks, headline.bytes);
+}
+
+const char *mw_describe_frame(struct mw_diagnosis *diagnosis, mw_frame_id frame)
+{
+    struct mw_stacks *stacks = &diagnosis->evidence->stacks;
+    mw_autobuffer text = {0};
+    mw_add_frame(&text, mw_frame_at(stacks, frame));
+    return mw_intern(stacks, text.bytes);
+}
+
+static void add_gaps(struct mw_evidence *evidence, const mw_findings *gaps,
+                     const struct mw_process *process)
+{
+    mw_vec_each (gap, gaps)
+        mw_vec_push(&evidence->findings, {gap->kind, gap->summary, gap->advice, process, true});
+}
+
+static void diagnose_process(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    if (process->oom)
+        mw_ask_oom(diagnosis);
+    if (process->kill)
+        mw_ask_kill(diagnosis);
+    if (process->check)
+        mw_ask_check(diagnosis);
+    if (process->threads)
+        mw_ask_deadlock(diagnosis);
+    if (process->log_format)
+        mw_ask_shape(diagnosis);
+    mw_ask_failed_calls(diagnosis);
+    add_gaps(diagnosis->evidence, &process->gaps, process);
+}
+
+/* Then those about the whole, and then the other processes'. */
+static void put_focus_first(struct mw_evidence *evidence)
+{
+    mw_findings sorted = {0};
+    for (int group = 0; group < 3; group++)
+        mw_vec_each (finding, &evidence->findings)
+            if (group == (!finding->process ? 1 : finding->process == evidence->focus ? 0 : 2))
+                mw_vec_push(&sorted, *finding);
+    mw_vec_deinit(&evidence->findings);
+    evidence->findings = sorted;
 }
 
 void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
 {
     struct mw_diagnosis diagnosis = {.evidence = evidence};
     mw_blame_init(&diagnosis.blame, &evidence->stacks, allocators);
-    mw_ask_failed_calls(&diagnosis);
-    mw_ask_peak(&diagnosis);
-    mw_vec_each (gap, &evidence->gaps)
-        mw_vec_push(&evidence->findings, *gap);
+    mw_vec_each (process, &evidence->processes) {
+        diagnosis.process = process;
+        diagnose_process(&diagnosis);
+        if (process->headline &&
+            (!evidence->focus || gravity_of(process->verdict) > gravity_of(evidence->verdict))) {
+            evidence->focus = process;
+            evidence->verdict = process->verdict;
+        }
+    }
+    diagnosis.process = NULL;
+    if (!evidence->focus)
+        mw_ask_peak(&diagnosis);
+    add_gaps(evidence, &evidence->gaps, NULL);
+    if (evidence->focus)
+        put_focus_first(evidence);
     mw_blame_deinit(&diagnosis.blame);
 }

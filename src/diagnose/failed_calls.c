@@ -26,8 +26,7 @@ static void add_failure(struct mw_diagnosis *diagnosis, const struct mw_process 
 
 void mw_ask_failed_calls(struct mw_diagnosis *diagnosis)
 {
-    mw_vec_each (process, &diagnosis->evidence->processes)
-        mw_vec_each (domain, &process->domains)
-            if (domain->failure_count)
-                add_failure(diagnosis, process, domain);
+    mw_vec_each (domain, &diagnosis->process->domains)
+        if (domain->failure_count)
+            add_failure(diagnosis, diagnosis->process, domain);
 }

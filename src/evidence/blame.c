@@ -11,7 +11,7 @@ enum { UNNAMED_HELPERS = 3 };
 static const char *const allocator_functions[] = {
     "operator new*", "*::operator new*", "*[aA]lloc", "*[aA]lloc[0-9]", "*[aA]lloc_n", "*memalign",
     "*::allocate", "*_alloc_zeroed", "*strdup", "*strndup", "*memdup", "__rust_*", "__rdl_*",
-    "__rustc::*", "x[mc]alloc*", "xrealloc*", NULL,
+    "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*", NULL,
 };
 
 /* In the user's own code such a name more likely says what the function is for. */
@@ -20,42 +20,38 @@ static const char *const library_allocator_functions[] = {
     "*llocate", "*llocateRaw", "*alloc_cpu", "_obstack_*", NULL,
 };
 
-static const char *const runtime_functions[] = {
-    "std::*", "__gnu_cxx::*", "__cxxabiv1::*", "alloc::*", "core::*", "hashbrown::*", "_start",
-    "__libc_start*", "start_thread", "clone", "clone3", "__clone*", "(below main)", NULL,
-};
-
-static const char *const runtime_files[] = {
-    "/rustc/*", "/rust/deps/*", "*/rustlib/src/*", "*/include/c++/*", "/usr/include/*/bits/*",
-    "/usr/include/stdlib.h", "/usr/include/stdio.h", NULL,
-};
-
-static const char *const runtime_modules[] = {
-    "libc.so*", "libc-2.*", "ld-linux*", "ld-2.*", "libpthread[.-]*", "libdl[.-]*", "libstdc++*",
-    "libc++*", "libgcc_s*", "libgfortran*", "libstd-*", NULL,
-};
-
 static const char *const allocator_modules[] = {
     "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*", "lib[al]san.so*",
     "libclang_rt.*", "vgpreload_*", NULL,
 };
 
+/* The checkers' stand-ins for the allocator and for libc's string functions. */
+static const char *const checker_functions[] = {
+    "__interceptor_*", "___interceptor_*", "__asan*", "__lsan*", "__sanitizer*", NULL,
+};
+
+static const char *const checker_files[] = {
+    "*vg_replace_*", "*mc_replace_*", "*/libsanitizer/*", "*/compiler-rt/*", NULL,
+};
+
 static const char *const installed_paths[] = {
     "/lib/*", "/lib64/*", "/usr/lib/*", "/usr/lib64/*", "/usr/include/*", "/usr/local/include/*",
     "/usr/local/cuda*", "*/site-packages/*", "*/dist-packages/*", "*/lib/python[23]*",
-    "*/.cargo/registry/*", "*/.cargo/git/*", "*/conda/*", "*/miniconda*", "*/anaconda*", NULL,
+    "*/.cargo/registry/*", "*/.cargo/git/*", "*/conda/*", "*/miniconda*", "*/anaconda*",
+    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *", NULL,
 };
 /* clang-format on */
 
 void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators)
 {
-    *blame = (struct mw_blame){stacks, allocators, mw_zalloc(stacks->frames.count, 1)};
+    *blame = (struct mw_blame){stacks, allocators,
+                               mw_zalloc(stacks->frames.count, sizeof *blame->opinions)};
 }
 
 void mw_blame_deinit(struct mw_blame *blame)
 {
-    free(blame->classes);
+    free(blame->opinions);
 }
 
 static bool named_by_user(const struct mw_blame *blame, const char *full, const char *name)
@@ -66,33 +62,39 @@ static bool named_by_user(const struct mw_blame *blame, const char *full, const 
     return mw_matches_any(full, blame->allocators) || mw_matches_any(name, blame->allocators);
 }
 
-static enum mw_frame_class classify(const struct mw_blame *blame, const struct mw_frame *frame)
+static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_frame *frame)
 {
     if (frame->role != MW_ROLE_CODE)
-        return frame->role == MW_ROLE_HOOK ? MW_CLASS_ALLOCATOR : MW_CLASS_LIBRARY;
+        return (struct mw_opinion){frame->role == MW_ROLE_HOOK ? MW_CLASS_ALLOCATOR
+                                                               : MW_CLASS_LIBRARY};
     mw_autobuffer short_name = {0};
     if (frame->function)
         mw_add_short_name(&short_name, frame->function);
     const char *name = short_name.bytes;
+    const char *native_name = frame->language < MW_LANGUAGE_PYTHON ? name : NULL;
     const char *module = frame->module ? mw_basename(frame->module) : NULL;
-    bool installed = mw_matches_any(frame->module, installed_paths) ||
-                     mw_matches_any(frame->file, installed_paths);
+    const struct mw_component *component = mw_component_of(frame, name);
+    const bool installed = component || mw_matches_any(frame->module, installed_paths) ||
+                           mw_matches_any(frame->file, installed_paths);
 
-    if (named_by_user(blame, frame->function, name) || mw_matches_any(name, allocator_functions) ||
-        mw_matches_any(module, allocator_modules) ||
-        (installed && mw_matches_any(name, library_allocator_functions)))
-        return MW_CLASS_ALLOCATOR;
-    if (mw_matches_any(name, runtime_functions) || mw_matches_any(frame->file, runtime_files) ||
-        mw_matches_any(module, runtime_modules))
-        return MW_CLASS_RUNTIME;
-    return installed || !frame->line ? MW_CLASS_LIBRARY : MW_CLASS_USER;
+    struct mw_opinion opinion = {installed || !frame->line ? MW_CLASS_LIBRARY : MW_CLASS_USER,
+                                 !installed && (name || module), component};
+    if (named_by_user(blame, frame->function, name) ||
+        mw_matches_any(native_name, allocator_functions) ||
+        mw_matches_any(module, allocator_modules) || mw_matches_any(name, checker_functions) ||
+        mw_matches_any(frame->file, checker_files) ||
+        (installed && mw_matches_any(native_name, library_allocator_functions)))
+        opinion.class = MW_CLASS_ALLOCATOR;
+    else if (component && component->kind == MW_RUNTIME)
+        opinion.class = MW_CLASS_RUNTIME;
+    return opinion;
 }
 
-enum mw_frame_class mw_blame_class(const struct mw_blame *blame, mw_frame_id frame)
+const struct mw_opinion *mw_blame_opinion(const struct mw_blame *blame, mw_frame_id frame)
 {
-    if (!blame->classes[frame])
-        blame->classes[frame] = (uint8_t)classify(blame, mw_frame_at(blame->stacks, frame));
-    return blame->classes[frame];
+    if (!blame->opinions[frame].class)
+        blame->opinions[frame] = classify(blame, mw_frame_at(blame->stacks, frame));
+    return &blame->opinions[frame];
 }
 
 /* Whatever a function calls is part of it, if the user has named it an allocator. */
@@ -146,7 +148,13 @@ size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, s
     for (size_t at = first; at < count; at++)
         if (mw_blame_class(blame, frames[at]) == MW_CLASS_USER)
             return at;
-    return first;
+
+    /* A driver's inner names mean nothing to its caller, who knows it by its entry point. */
+    size_t entry = first;
+    for (size_t at = first; at < count && mw_blame_is_in(blame, frames[at], MW_DRIVER); at++)
+        if (mw_frame_at(blame->stacks, frames[at])->function)
+            entry = at;
+    return entry;
 }
 
 size_t mw_blame_without_startup(const struct mw_blame *blame, const mw_frame_id *frames,

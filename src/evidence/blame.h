@@ -5,7 +5,8 @@
  * past them at all. */
 #pragma once
 
-#include "evidence/stacks.h"
+#include "base/buffer.h"
+#include "evidence/components.h"
 
 enum mw_frame_class {
     MW_CLASS_ALLOCATOR = 1, /* only hands memory on */
@@ -14,10 +15,16 @@ enum mw_frame_class {
     MW_CLASS_USER,
 };
 
+struct mw_opinion {
+    enum mw_frame_class class; /* 0 until asked for */
+    bool is_own;               /* neither installed nor well known, with or without source lines */
+    const struct mw_component *component;
+};
+
 struct mw_blame {
     const struct mw_stacks *stacks;
     const char *const *allocators; /* patterns from the user, NULL-terminated; or NULL */
-    uint8_t *classes;              /* by frame id; 0 until asked for */
+    struct mw_opinion *opinions;   /* by frame id */
 };
 
 /* No frame may be added to `stacks` meanwhile. */
@@ -25,7 +32,31 @@ void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators);
 void mw_blame_deinit(struct mw_blame *blame);
 
-enum mw_frame_class mw_blame_class(const struct mw_blame *blame, mw_frame_id frame);
+const struct mw_opinion *mw_blame_opinion(const struct mw_blame *blame, mw_frame_id frame);
+
+static inline enum mw_frame_class mw_blame_class(const struct mw_blame *blame, mw_frame_id frame)
+{
+    return mw_blame_opinion(blame, frame)->class;
+}
+
+static inline bool mw_blame_is_own(const struct mw_blame *blame, mw_frame_id frame)
+{
+    return mw_blame_opinion(blame, frame)->is_own;
+}
+
+/* NULL if it is in none. */
+static inline const struct mw_component *mw_blame_component(const struct mw_blame *blame,
+                                                            mw_frame_id frame)
+{
+    return mw_blame_opinion(blame, frame)->component;
+}
+
+static inline bool mw_blame_is_in(const struct mw_blame *blame, mw_frame_id frame,
+                                  enum mw_component_kind kind)
+{
+    const struct mw_component *component = mw_blame_component(blame, frame);
+    return component && component->kind == kind;
+}
 
 /* Positions in `count` > 0 frames, innermost first. */
 size_t mw_blame_past_plumbing(const struct mw_blame *blame, const mw_frame_id *frames,

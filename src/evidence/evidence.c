@@ -1,6 +1,7 @@
 #include "evidence/evidence.h"
 
-#include "base/buffer.h"
+#include <stdio.h>
+
 #include "base/text.h"
 
 void mw_evidence_init(struct mw_evidence *evidence)
@@ -17,6 +18,11 @@ void mw_process_deinit(struct mw_process *process)
     }
     mw_vec_deinit(&process->domains);
     mw_vec_deinit(&process->resident);
+    mw_vec_deinit(&process->gaps);
+    mw_oom_destroy(process->oom);
+    mw_kill_destroy(process->kill);
+    mw_check_destroy(process->check);
+    mw_threads_destroy(process->threads);
 }
 
 void mw_evidence_deinit(struct mw_evidence *evidence)
@@ -29,21 +35,34 @@ void mw_evidence_deinit(struct mw_evidence *evidence)
     mw_stacks_deinit(&evidence->stacks);
 }
 
+static MW_PRINTF(5, 0) void add_gap(struct mw_stacks *stacks, mw_findings *gaps, const char *kind,
+                                    const char *advice, const char *format, va_list arguments)
+{
+    mw_autobuffer text = {0};
+    mw_buffer_vprintf(&text, format, arguments);
+    const char *summary = mw_intern(stacks, text.bytes);
+    mw_vec_each (gap, gaps)
+        if (gap->summary == summary)
+            return;
+    mw_vec_push(gaps, {mw_intern(stacks, kind), summary, mw_intern(stacks, advice)});
+}
+
 void mw_evidence_gap(struct mw_evidence *evidence, const char *kind, const char *advice,
                      const char *format, ...)
 {
-    mw_autobuffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    mw_buffer_vprintf(&text, format, arguments);
+    add_gap(&evidence->stacks, &evidence->gaps, kind, advice, format, arguments);
     va_end(arguments);
+}
 
-    struct mw_stacks *stacks = &evidence->stacks;
-    const char *summary = mw_intern(stacks, text.bytes);
-    mw_vec_each (gap, &evidence->gaps)
-        if (gap->summary == summary)
-            return;
-    mw_vec_push(&evidence->gaps, {mw_intern(stacks, kind), summary, mw_intern(stacks, advice)});
+void mw_process_gap(struct mw_stacks *stacks, struct mw_process *process, const char *advice,
+                    const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_gap(stacks, &process->gaps, "incomplete", advice, format, arguments);
+    va_end(arguments);
 }
 
 void mw_usage_add(struct mw_usage *sum, const struct mw_usage *usage)
@@ -109,6 +128,8 @@ mw_process_list mw_processes_by_peak(const struct mw_evidence *evidence)
 
 const struct mw_process *mw_evidence_focus(const struct mw_evidence *evidence)
 {
+    if (evidence->focus)
+        return evidence->focus;
     const struct mw_process *focus = evidence->processes.items;
     uint64_t to_beat = evidence->processes.count ? mw_process_peak(focus) * 2 + MW_MIB : 0;
     mw_vec_each (process, &evidence->processes) {
@@ -118,6 +139,22 @@ const struct mw_process *mw_evidence_focus(const struct mw_evidence *evidence)
         }
     }
     return focus;
+}
+
+struct mw_number mw_clock_number(enum mw_clock clock, uint64_t time)
+{
+    if (clock == MW_NANOSECONDS)
+        return mw_time_number(time);
+    struct mw_number number;
+    if (clock == MW_BYTES_MOVED)
+        snprintf(number.text, sizeof number.text, "%.12s of traffic", mw_bytes(time));
+    else if (time < 1000000)
+        snprintf(number.text, sizeof number.text, "%.12s instructions", mw_count(time));
+    else
+        snprintf(number.text, sizeof number.text, "%.4g %s instructions",
+                 (double)time / (time < 1000000000 ? 1e6 : 1e9),
+                 time < 1000000000 ? "million" : "billion");
+    return number;
 }
 
 const char *mw_verdict_name(enum mw_verdict verdict)

@@ -1,10 +1,14 @@
 /* Evidence: all that is known about some processes, wherever it came from. Sources fill it;
  * diagnosis and rendering see nothing else.
  *
- * Strings are interned in `stacks`. Times are nanoseconds since the start of the run. */
+ * Strings are interned in `stacks`. Times are since the start of the run, by the process's clock.
+ */
 #pragma once
 
-#include "evidence/stacks.h"
+#include "base/buffer.h"
+#include "base/units.h"
+#include "evidence/check.h"
+#include "evidence/threads.h"
 
 enum mw_moment { MW_AT_PEAK, MW_AT_END, MW_MOMENT_COUNT };
 
@@ -54,6 +58,8 @@ struct mw_failure {
 struct mw_domain {
     const char *name;
     struct mw_usage usage;
+    bool bytes_only; /* blocks and calls were not counted */
+    bool lacks_end;  /* nor is it known what was live at the end */
     uint64_t peak_time;
     MW_VEC(struct mw_site) sites;
     mw_samples timeline;
@@ -72,29 +78,17 @@ enum mw_ending {
     MW_ENDING_COUNT,
 };
 
-/* One program in one process: exec starts another with the same pid. */
-struct mw_process {
-    uint32_t pid;
-    uint32_t parent_pid;
-    const char *command;
-    const char *program; /* a short name */
-    bool forked;
-    enum mw_ending ending;
-    uint32_t end_code;
-    uint64_t start_time;
-    uint64_t end_time;
-    uint64_t peak_resident_bytes;
-    mw_samples resident;
-    MW_VEC(struct mw_domain) domains;
-};
-
 #define MW_PEAK_FINDING "peak" /* which the text has a table for */
 
 struct mw_finding {
     const char *kind;
     const char *summary;
-    const char *advice; /* may be NULL */
+    const char *advice;               /* may be NULL */
+    const struct mw_process *process; /* NULL if it is about them all */
+    bool is_gap;
 };
+
+typedef MW_VEC(struct mw_finding) mw_findings;
 
 enum mw_verdict {
     MW_VERDICT_UNKNOWN,
@@ -112,14 +106,50 @@ enum mw_verdict {
     MW_VERDICT_COUNT,
 };
 
-struct mw_evidence {
-    struct mw_stacks stacks;
-    MW_VEC(struct mw_process) processes; /* the main one first */
-    MW_VEC(struct mw_finding) gaps;      /* what the source knows that it lacks */
+/* Massif can also measure time by the work done. */
+enum mw_clock { MW_NANOSECONDS, MW_INSTRUCTIONS, MW_BYTES_MOVED };
+
+/* One program in one process: exec starts another with the same pid. In a log, one event. */
+struct mw_process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    const char *command;
+    const char *program; /* a short name */
+    bool forked;
+    enum mw_ending ending;
+    uint32_t end_code;
+    uint64_t start_time;
+    uint64_t end_time;
+    uint64_t peak_resident_bytes;
+    mw_samples resident;
+    MW_VEC(struct mw_domain) domains;
+    enum mw_clock clock;
+
+    /* Each may be NULL. */
+    struct mw_oom *oom;
+    struct mw_kill *kill;
+    struct mw_check *check;
+    struct mw_threads *threads;
+
+    const char *log_format; /* NULL in a recording */
+    const char *log_label;  /* its rank or container */
+    uint64_t log_line;
+    mw_findings gaps; /* what the source lacks about this one */
 
     /* The diagnosis. */
     enum mw_verdict verdict;
-    MW_VEC(struct mw_finding) findings; /* the most important first */
+    const char *headline; /* NULL if there is nothing to say */
+};
+
+struct mw_evidence {
+    struct mw_stacks stacks;
+    MW_VEC(struct mw_process) processes; /* the main one first */
+    mw_findings gaps;                    /* what the source knows that it lacks */
+
+    /* The diagnosis. */
+    enum mw_verdict verdict;
+    const struct mw_process *focus; /* the one that the verdict is about, or NULL */
+    mw_findings findings;           /* the most important first */
 };
 
 void mw_evidence_init(struct mw_evidence *evidence);
@@ -129,6 +159,10 @@ void mw_process_deinit(struct mw_process *process);
 /* The same gap is noted once. `advice` may be NULL. */
 void mw_evidence_gap(struct mw_evidence *evidence, const char *kind, const char *advice,
                      const char *format, ...) MW_PRINTF(4, 5);
+
+/* A gap of the kind "incomplete", in what is known about one process. */
+void mw_process_gap(struct mw_stacks *stacks, struct mw_process *process, const char *advice,
+                    const char *format, ...) MW_PRINTF(4, 5);
 
 void mw_usage_add(struct mw_usage *sum, const struct mw_usage *usage);
 
@@ -145,8 +179,12 @@ typedef MW_VEC(const struct mw_process *) mw_process_list;
 
 mw_process_list mw_processes_by_peak(const struct mw_evidence *evidence);
 
-/* The process to talk about: the main one, unless it is dwarfed by another, as a launcher is.
- * NULL if there are none. */
+/* The process to talk about: the one that the verdict is about, or else the main one, unless that
+ * is dwarfed by another, as a launcher is. NULL if there are none. */
 const struct mw_process *mw_evidence_focus(const struct mw_evidence *evidence);
+
+/* "1.25 s", or "608.8 billion instructions". */
+struct mw_number mw_clock_number(enum mw_clock clock, uint64_t time);
+#define mw_clock_time(clock, time) (mw_clock_number(clock, time).text)
 
 const char *mw_verdict_name(enum mw_verdict verdict);

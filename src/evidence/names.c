@@ -87,7 +87,7 @@ void mw_add_location(struct mw_buffer *out, const struct mw_frame *frame)
 {
     if (frame->file && frame->line)
         mw_buffer_printf(out, "%s:%" PRIu32, mw_basename(frame->file), frame->line);
-    else if (frame->module && (frame->function || !frame->address))
+    else if (frame->module && (frame->function || !frame->address || frame->is_absolute))
         mw_buffer_puts(out, mw_basename(frame->module));
     else if (frame->module)
         mw_buffer_printf(out, "%s+0x%" PRIx64, mw_basename(frame->module), frame->address);

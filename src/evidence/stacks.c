@@ -114,6 +114,14 @@ mw_stack mw_stack_push(struct mw_stacks *stacks, mw_stack caller, mw_frame_id fr
     return (mw_stack)stacks->nodes.count - 1;
 }
 
+mw_stack mw_stack_of(struct mw_stacks *stacks, const mw_frame_id *frames, size_t count)
+{
+    mw_stack stack = 0;
+    while (count)
+        stack = mw_stack_push(stacks, stack, frames[--count]);
+    return stack;
+}
+
 void mw_stack_unfold(const struct mw_stacks *stacks, mw_stack stack, mw_frame_list *ret)
 {
     for (; stack; stack = stacks->nodes.items[stack].caller)
@@ -128,6 +136,7 @@ const char *mw_language_name(enum mw_language language)
         [MW_LANGUAGE_C] = "c",           [MW_LANGUAGE_CXX] = "c++",
         [MW_LANGUAGE_RUST] = "rust",     [MW_LANGUAGE_FORTRAN] = "fortran",
         [MW_LANGUAGE_PYTHON] = "python", [MW_LANGUAGE_ELIXIR] = "elixir",
+        [MW_LANGUAGE_JULIA] = "julia",
     };
     return names[language];
 }

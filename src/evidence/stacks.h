@@ -19,6 +19,7 @@ enum mw_language {
     MW_LANGUAGE_FORTRAN,
     MW_LANGUAGE_PYTHON,
     MW_LANGUAGE_ELIXIR,
+    MW_LANGUAGE_JULIA,
     MW_LANGUAGE_COUNT,
 };
 
@@ -29,16 +30,22 @@ enum mw_frame_role {
     MW_ROLE_COUNT,
 };
 
+/* Gaps that mean something to a diagnosis. */
+#define MW_SIGNAL_FRAME "[signal handler]"
+#define MW_SMALL_PLACES "[places below Massif's threshold]"
+
 /* What is not known is NULL or 0. The strings are interned. */
 struct mw_frame {
     const char *function;
     const char *file;
     const char *module;
-    uint64_t address; /* in the module's own numbering */
+    uint64_t address; /* in the module's own numbering, unless `is_absolute` */
+    bool is_absolute;
     uint32_t line;
     mw_frame_id inlined_into;
     enum mw_language language;
     enum mw_frame_role role;
+    const char *source; /* the text of the line */
 };
 
 struct mw_stack_node {
@@ -76,6 +83,9 @@ static inline const struct mw_frame *mw_frame_at(const struct mw_stacks *stacks,
 }
 
 typedef MW_VEC(mw_frame_id) mw_frame_list;
+
+/* The stack of `count` frames, innermost first. */
+mw_stack mw_stack_of(struct mw_stacks *stacks, const mw_frame_id *frames, size_t count);
 
 /* Appends the stack's frames, innermost first, inlined ones included. */
 void mw_stack_unfold(const struct mw_stacks *stacks, mw_stack stack, mw_frame_list *ret);

@@ -17,6 +17,7 @@ struct column {
 struct chart {
     struct mw_page *page;
     const struct mw_domain *domain;
+    enum mw_clock clock;
     uint64_t start;
     uint64_t span;
     size_t width;
@@ -36,15 +37,23 @@ static void raise_column(struct column *column, uint64_t bytes, const struct mw_
         *column = (struct column){bytes, sample};
 }
 
+static bool is_near(uint64_t a, uint64_t b)
+{
+    return mw_max(a, b) - mw_min(a, b) <= a / 20;
+}
+
 static void fill_columns(struct chart *chart, const mw_samples *samples)
 {
+    const struct mw_sample *shares = NULL; /* Massif names sites only now and then */
     mw_vec_each (sample, samples) {
+        if (sample->shares[0].bytes || !shares || !is_near(shares->bytes, sample->bytes))
+            shares = sample;
         size_t first = column_of(chart, sample->time);
         size_t last =
             sample == mw_vec_last(samples) ? chart->width - 1 : column_of(chart, sample[1].time);
-        raise_column(&chart->columns[first], sample->bytes, sample);
+        raise_column(&chart->columns[first], sample->bytes, shares);
         for (size_t at = first + 1; at <= last; at++)
-            raise_column(&chart->columns[at], sample->last_bytes, sample);
+            raise_column(&chart->columns[at], sample->last_bytes, shares);
     }
 }
 
@@ -151,8 +160,9 @@ static void write_axis(const struct chart *chart, size_t peak_column)
         mw_page_write(page, MW_PLAIN, "%c", at == peak_column ? '^' : '-');
     mw_page_newline(page);
     mw_page_write(page, MW_PLAIN, "%*s  %-*s%*s", LABEL_WIDTH, "", (int)chart->width / 2,
-                  mw_time(chart->start), (int)(chart->width - chart->width / 2),
-                  mw_time(chart->start + chart->span));
+                  chart->start ? mw_clock_time(chart->clock, chart->start) : "0",
+                  (int)(chart->width - chart->width / 2),
+                  mw_clock_time(chart->clock, chart->start + chart->span));
     mw_page_newline(page);
 }
 
@@ -174,11 +184,12 @@ void mw_page_chart(struct mw_page *page, const struct mw_process *process,
                    const struct mw_domain *domain)
 {
     const uint64_t top = domain->usage.at[MW_AT_PEAK].bytes;
-    if (!top || !domain->timeline.count)
+    if (!top || domain->timeline.count < (process->log_format ? 2 : 1))
         return;
     struct chart chart = {
         .page = page,
         .domain = domain,
+        .clock = process->clock,
         .start = process->start_time,
         .span =
             process->end_time > process->start_time ? process->end_time - process->start_time : 1,

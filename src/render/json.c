@@ -1,93 +1,113 @@
-/* The JSON format. Its keys are a contract: add, but never change. See docs/json.md. */
-#include <jansson.h>
+#include "render/json.h"
 
 #include "base/text.h"
-#include "render/render.h"
 
 enum { SCHEMA = 1, MEASURES = 3 };
-
-struct writer {
-    const struct mw_view *view;
-    const struct mw_stacks *stacks;
-    json_t **frames; /* by id: one object serves every stack that has the frame */
-};
 
 static json_t *new_object(void)
 {
     return mw_must_have(json_object());
 }
 
-static void set(json_t *object, const char *key, json_t *value)
+void mw_json_set(json_t *object, const char *key, json_t *value)
 {
     if (json_object_set_new(object, key, value) != 0)
         mw_out_of_memory();
 }
 
-static void append(json_t *array, json_t *value)
+void mw_json_append(json_t *array, json_t *value)
 {
     if (json_array_append_new(array, value) != 0)
         mw_out_of_memory();
 }
 
-static json_t *set_array(json_t *object, const char *key)
+json_t *mw_json_array(json_t *object, const char *key)
 {
     json_t *array = json_array();
-    set(object, key, array);
+    mw_json_set(object, key, array);
     return array;
 }
 
-static void set_integer(json_t *object, const char *key, uint64_t value)
+json_t *mw_json_object(json_t *object, const char *key)
 {
-    set(object, key, json_integer((json_int_t)mw_min(value, INT64_MAX)));
+    json_t *member = new_object();
+    mw_json_set(object, key, member);
+    return member;
 }
 
-static void set_if_nonzero(json_t *object, const char *key, uint64_t value)
+json_t *mw_json_item(json_t *array)
+{
+    json_t *item = new_object();
+    mw_json_append(array, item);
+    return item;
+}
+
+void mw_json_integer(json_t *object, const char *key, uint64_t value)
+{
+    if (mw_known(value))
+        mw_json_set(object, key, json_integer((json_int_t)mw_min(value, INT64_MAX)));
+}
+
+void mw_json_nonzero(json_t *object, const char *key, uint64_t value)
 {
     if (value)
-        set_integer(object, key, value);
+        mw_json_integer(object, key, value);
 }
 
-static void set_string(json_t *object, const char *key, const char *text)
+void mw_json_string(json_t *object, const char *key, const char *text)
 {
     if (text)
-        set(object, key, json_string(text));
+        mw_json_set(object, key, json_string(text));
 }
 
-static json_t *frame_json(struct writer *writer, mw_frame_id id)
+static json_t *frame_json(struct mw_json_writer *writer, mw_frame_id id)
 {
     if (!writer->frames[id]) {
         const struct mw_frame *frame = mw_frame_at(writer->stacks, id);
         json_t *object = writer->frames[id] = new_object();
-        set_string(object, "function", frame->function);
-        set_string(object, "file", frame->file);
-        set_if_nonzero(object, "line", frame->line);
-        set_string(object, "module", frame->module);
-        set_if_nonzero(object, frame->module ? "offset" : "address", frame->address);
-        set_string(object, "language", mw_language_name(frame->language));
+        mw_json_string(object, "function", frame->function);
+        mw_json_string(object, "file", frame->file);
+        mw_json_nonzero(object, "line", frame->line);
+        mw_json_string(object, "source", frame->source);
+        mw_json_string(object, "module", frame->module);
+        mw_json_nonzero(object, frame->module && !frame->is_absolute ? "offset" : "address",
+                        frame->address);
+        mw_json_string(object, "language", mw_language_name(frame->language));
         if (frame->inlined_into)
-            set(object, "inlined", json_true());
+            mw_json_set(object, "inlined", json_true());
     }
     return json_incref(writer->frames[id]);
 }
 
-static void set_stack(struct writer *writer, json_t *object, const char *key, mw_stack stack)
+void mw_json_stack(struct mw_json_writer *writer, json_t *object, const char *key, mw_stack stack)
 {
-    json_t *array = set_array(object, key);
+    json_t *array = mw_json_array(object, key);
     mw_frame_list frames = {0};
     mw_stack_unfold(writer->stacks, stack, &frames);
     mw_vec_each (frame, &frames)
-        append(array, frame_json(writer, *frame));
+        mw_json_append(array, frame_json(writer, *frame));
     mw_vec_deinit(&frames);
 }
 
-static void set_usage(json_t *object, const struct mw_usage *usage)
+static void set_usage(json_t *object, const struct mw_domain *domain, const struct mw_usage *usage)
 {
-    set_integer(object, "peak_bytes", usage->at[MW_AT_PEAK].bytes);
-    set_integer(object, "peak_blocks", usage->at[MW_AT_PEAK].blocks);
-    set_integer(object, "live_bytes", usage->at[MW_AT_END].bytes);
-    set_integer(object, "live_blocks", usage->at[MW_AT_END].blocks);
-    set_integer(object, "allocations", usage->calls);
-    set_integer(object, "allocated_bytes", usage->allocated_bytes);
+    mw_json_integer(object, "peak_bytes", usage->at[MW_AT_PEAK].bytes);
+    if (!domain->lacks_end || usage == &domain->usage)
+        mw_json_integer(object, "live_bytes", usage->at[MW_AT_END].bytes);
+    if (domain->bytes_only)
+        return;
+    mw_json_integer(object, "peak_blocks", usage->at[MW_AT_PEAK].blocks);
+    mw_json_integer(object, "live_blocks", usage->at[MW_AT_END].blocks);
+    mw_json_integer(object, "allocations", usage->calls);
+    mw_json_integer(object, "allocated_bytes", usage->allocated_bytes);
+}
+
+/* A key says its unit: "time_ns", "time_instructions" or "time_bytes". */
+static void set_time(json_t *object, const char *name, enum mw_clock clock, uint64_t time)
+{
+    static const char *const units[] = {"ns", "instructions", "bytes"};
+    mw_autofree char *key = mw_format("%s_%s", name, units[clock]);
+    mw_json_integer(object, key, time);
 }
 
 struct ranked {
@@ -133,75 +153,89 @@ static struct ranked *choose_sites(const struct mw_domain *domain, size_t top, s
 }
 
 /* A share names its site by its position in the list; one that is not listed is left out. */
-static void set_samples(json_t *object, const char *key, const mw_samples *samples,
-                        const struct ranked *sites, size_t site_count)
+static void set_samples(json_t *object, const char *key, enum mw_clock clock,
+                        const mw_samples *samples, const struct ranked *sites, size_t site_count)
 {
-    json_t *array = set_array(object, key);
+    json_t *array = mw_json_array(object, key);
     mw_vec_each (sample, samples) {
-        json_t *entry = new_object();
-        append(array, entry);
-        set_integer(entry, "time_ns", sample->time);
-        set_integer(entry, "bytes", sample->bytes);
-        set_integer(entry, "last_bytes", sample->last_bytes);
-        json_t *shares = sites ? set_array(entry, "sites") : NULL;
+        json_t *entry = mw_json_item(array);
+        set_time(entry, "time", clock, sample->time);
+        mw_json_integer(entry, "bytes", sample->bytes);
+        mw_json_integer(entry, "last_bytes", sample->last_bytes);
+        json_t *shares = sites ? mw_json_array(entry, "sites") : NULL;
         for (size_t i = 0; shares && i < MW_SAMPLE_SHARES && sample->shares[i].bytes; i++) {
             size_t at = 0;
             while (at < site_count && sites[at].site->stack != sample->shares[i].stack)
                 at++;
             if (at < site_count)
-                append(shares, json_pack("{sIsI}", "site", (json_int_t)at, "bytes",
+                mw_json_append(shares,
+                               json_pack("{sIsI}", "site", (json_int_t)at, "bytes",
                                          (json_int_t)mw_min(sample->shares[i].bytes, INT64_MAX)));
         }
     }
 }
 
-static json_t *domain_json(struct writer *writer, const struct mw_domain *domain)
+static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
+                           const struct mw_domain *domain)
 {
     json_t *object = new_object();
-    set_string(object, "name", domain->name);
-    set_usage(object, &domain->usage);
-    set_integer(object, "peak_time_ns", domain->peak_time);
-    set_if_nonzero(object, "failed_allocations", domain->failure_count);
-    set_integer(object, "site_count", domain->sites.count);
+    mw_json_string(object, "name", domain->name);
+    set_usage(object, domain, &domain->usage);
+    set_time(object, "peak_time", clock, domain->peak_time);
+    mw_json_nonzero(object, "failed_allocations", domain->failure_count);
+    mw_json_integer(object, "site_count", domain->sites.count);
 
     size_t count;
     mw_autofree struct ranked *sites = choose_sites(domain, writer->view->top, &count);
-    json_t *array = set_array(object, "sites");
+    json_t *array = mw_json_array(object, "sites");
     for (size_t i = 0; i < count; i++) {
-        json_t *site = new_object();
-        append(array, site);
-        set_usage(site, &sites[i].site->usage);
-        set_stack(writer, site, "stack", sites[i].site->stack);
+        json_t *site = mw_json_item(array);
+        set_usage(site, domain, &sites[i].site->usage);
+        mw_json_stack(writer, site, "stack", sites[i].site->stack);
     }
-    set_samples(object, "timeline", &domain->timeline, sites, count);
+    set_samples(object, "timeline", clock, &domain->timeline, sites, count);
     return object;
 }
 
-static json_t *process_json(struct writer *writer, const struct mw_process *process)
+static json_t *process_json(struct mw_json_writer *writer, const struct mw_process *process)
 {
     static const char *const endings[MW_ENDING_COUNT] = {
         [MW_ENDED] = "ended",       [MW_RUNNING] = "running",   [MW_EXITED] = "exited",
         [MW_SIGNALED] = "signaled", [MW_REPLACED] = "replaced",
     };
     json_t *object = new_object();
-    set_if_nonzero(object, "pid", process->pid);
-    set_if_nonzero(object, "parent_pid", process->parent_pid);
-    set_string(object, "command", process->command);
-    set(object, "forked", json_boolean(process->forked));
-    set_string(object, "state", endings[process->ending]);
+    mw_json_nonzero(object, "pid", process->pid);
+    mw_json_nonzero(object, "parent_pid", process->parent_pid);
+    mw_json_string(object, "command", process->command);
+    if (process->log_format) {
+        json_t *source = mw_json_object(object, "log");
+        mw_json_string(source, "format", process->log_format);
+        mw_json_integer(source, "line", process->log_line);
+        mw_json_string(source, "label", process->log_label);
+    } else {
+        mw_json_set(object, "forked", json_boolean(process->forked));
+    }
+    if (process->headline)
+        mw_json_string(object, "verdict", mw_verdict_name(process->verdict));
+    mw_json_string(object, "headline", process->headline);
+    if (!process->log_format || process->ending)
+        mw_json_string(object, "state", endings[process->ending]);
     if (process->ending == MW_EXITED || process->ending == MW_SIGNALED)
-        set_integer(object, process->ending == MW_EXITED ? "exit_status" : "signal",
-                    process->end_code);
-    set_integer(object, "start_time_ns", process->start_time);
-    set_integer(object, "end_time_ns", process->end_time);
-    set_if_nonzero(object, "peak_resident_bytes", process->peak_resident_bytes);
+        mw_json_integer(object, process->ending == MW_EXITED ? "exit_status" : "signal",
+                        process->end_code);
+    if (!process->log_format || process->domains.count) {
+        set_time(object, "start_time", process->clock, process->start_time);
+        set_time(object, "end_time", process->clock, process->end_time);
+    }
+    mw_json_nonzero(object, "peak_resident_bytes", process->peak_resident_bytes);
 
-    json_t *domains = set_array(object, "domains");
+    json_t *domains = mw_json_array(object, "domains");
     mw_vec_each (domain, &process->domains)
         if (!writer->view->domain || mw_equal(writer->view->domain, domain->name))
-            append(domains, domain_json(writer, domain));
+            mw_json_append(domains, domain_json(writer, process->clock, domain));
     if (process->resident.count)
-        set_samples(object, "resident", &process->resident, NULL, 0);
+        set_samples(object, "resident", process->clock, &process->resident, NULL, 0);
+    mw_json_faults(writer, object, process);
     return object;
 }
 
@@ -214,23 +248,29 @@ static int write_piece(const char *piece, size_t size, void *out)
 void mw_render_json(const struct mw_view *view, struct mw_buffer *out)
 {
     const struct mw_evidence *evidence = view->evidence;
-    struct writer writer = {view, &evidence->stacks,
-                            mw_zalloc(evidence->stacks.frames.count, sizeof(json_t *))};
+    struct mw_json_writer writer = {view, &evidence->stacks,
+                                    .frames =
+                                        mw_zalloc(evidence->stacks.frames.count, sizeof(json_t *))};
+    mw_blame_init(&writer.blame, &evidence->stacks, view->allocators);
     json_t *root = new_object();
-    set_integer(root, "schema", SCHEMA);
-    set_string(root, "verdict", mw_verdict_name(evidence->verdict));
-    json_t *findings = set_array(root, "findings");
+    mw_json_integer(root, "schema", SCHEMA);
+    mw_json_string(root, "verdict", mw_verdict_name(evidence->verdict));
+    json_t *findings = mw_json_array(root, "findings");
     mw_vec_each (finding, &evidence->findings) {
-        json_t *object = new_object();
-        append(findings, object);
-        set_string(object, "kind", finding->kind);
-        set_string(object, "summary", finding->summary);
-        set_string(object, "advice", finding->advice ?: "");
+        if (view->process && finding->process && finding->process != view->process)
+            continue;
+        json_t *object = mw_json_item(findings);
+        mw_json_string(object, "kind", finding->kind);
+        mw_json_string(object, "summary", finding->summary);
+        mw_json_string(object, "advice", finding->advice ?: "");
+        if (finding->process && !view->process)
+            mw_json_integer(object, "process",
+                            (uint64_t)(finding->process - evidence->processes.items));
     }
-    json_t *processes = set_array(root, "processes");
+    json_t *processes = mw_json_array(root, "processes");
     mw_vec_each (process, &evidence->processes)
         if (!view->process || view->process == process)
-            append(processes, process_json(&writer, process));
+            mw_json_append(processes, process_json(&writer, process));
 
     if (json_dump_callback(root, write_piece, out, JSON_COMPACT | JSON_ENSURE_ASCII) != 0)
         mw_out_of_memory();
@@ -239,4 +279,5 @@ void mw_render_json(const struct mw_view *view, struct mw_buffer *out)
     for (size_t id = 0; id < evidence->stacks.frames.count; id++)
         json_decref(writer.frames[id]);
     free(writer.frames);
+    mw_blame_deinit(&writer.blame);
 }

@@ -13,6 +13,7 @@ struct exporter {
     struct mw_buffer *out;
     unsigned snapshots;
     uint64_t time; /* of the last one */
+    uint64_t time_unit;
 };
 
 /* ms_print takes '#', which lambdas have in their names, for the start of a comment. */
@@ -65,7 +66,7 @@ static void write_snapshot(struct exporter *exporter, uint64_t time, uint64_t by
     mw_buffer_printf(exporter->out,
                      "#-----------\nsnapshot=%u\n#-----------\ntime=%" PRIu64
                      "\nmem_heap_B=%" PRIu64 "\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=%s\n",
-                     exporter->snapshots++, exporter->time / MW_MILLISECOND, bytes, tree);
+                     exporter->snapshots++, exporter->time / exporter->time_unit, bytes, tree);
 }
 
 static void write_moment(struct exporter *exporter, uint64_t time, enum mw_moment moment)
@@ -99,13 +100,16 @@ void mw_render_massif(const struct mw_view *view, struct mw_buffer *out)
 {
     const struct mw_process *process = view->process ?: view->evidence->processes.items;
     const char *name = view->domain ?: MW_HEAP;
-    struct exporter exporter = {
-        .view = view, .domain = mw_process_domain(process, name), .out = out};
+    struct exporter exporter = {.view = view,
+                                .domain = mw_process_domain(process, name),
+                                .out = out,
+                                .time_unit = process->clock == MW_NANOSECONDS ? MW_MILLISECOND : 1};
+    static const char *const units[] = {"ms", "i", "B"};
     mw_buffer_puts(out, "desc: memwhy, domain ");
     add_text(out, name);
     mw_buffer_puts(out, "\ncmd: ");
     add_text(out, process->command ?: "?");
-    mw_buffer_puts(out, "\ntime_unit: ms\n");
+    mw_buffer_printf(out, "\ntime_unit: %s\n", units[process->clock]);
     write_snapshot(&exporter, 0, 0, "empty");
     if (!exporter.domain)
         return;

@@ -39,6 +39,13 @@ void mw_page_newline(struct mw_page *page)
     page->lines++;
 }
 
+void mw_page_heading(struct mw_page *page, const char *heading)
+{
+    mw_page_newline(page);
+    mw_page_write(page, MW_BOLD, "%s", heading);
+    mw_page_newline(page);
+}
+
 static const char *skip_characters(const char *text, size_t count)
 {
     for (; *text && count; count--)
@@ -64,6 +71,12 @@ void mw_page_fit(struct mw_page *page, enum mw_style style, const char *text, si
     put(page, style, printable, strlen(printable));
 }
 
+/* A size keeps its unit. */
+static bool can_break(const char *at)
+{
+    return *at == ' ' && !(at[1] && mw_starts_with(at + 2, "iB"));
+}
+
 void mw_page_paragraph(struct mw_page *page, enum mw_style style, size_t indent, const char *text)
 {
     mw_autobuffer buffer = {0};
@@ -73,7 +86,7 @@ void mw_page_paragraph(struct mw_page *page, enum mw_style style, size_t indent,
             mw_page_write(page, MW_PLAIN, "%*s", (int)(indent - page->column), "");
         size_t room = page->view->width - mw_min(page->column, page->view->width);
         const char *end = skip_characters(rest, room);
-        while (*end && *end != ' ' && end > rest)
+        while (*end && !can_break(end) && end > rest)
             end--;
         if (end == rest) /* a word longer than the line stays whole */
             end = strchrnul(rest, ' ');

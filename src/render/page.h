@@ -13,7 +13,7 @@ enum mw_style {
     MW_SERIES, /* and the next three: the largest places, alike in the table and the chart */
 };
 
-enum { MW_SERIES_COUNT = 4 };
+enum { MW_SERIES_COUNT = 4, MW_SCREEN_LINES = 24 };
 
 struct mw_page {
     const struct mw_view *view;
@@ -21,12 +21,13 @@ struct mw_page {
     struct mw_buffer *out;
     size_t column;
     size_t lines;
-    size_t findings_left; /* the last ones, which the summary had no room for */
+    MW_VEC(const struct mw_finding *) left_over; /* what the first screen had no room for */
 };
 
 void mw_page_write(struct mw_page *page, enum mw_style style, const char *format, ...)
     MW_PRINTF(3, 4);
 void mw_page_newline(struct mw_page *page);
+void mw_page_heading(struct mw_page *page, const char *heading);
 
 /* Leaves `reserved` columns of the line free, by cutting the middle out of the text. */
 void mw_page_fit(struct mw_page *page, enum mw_style style, const char *text, size_t reserved);
@@ -50,3 +51,11 @@ void mw_page_summary(struct mw_page *page, const char *footer);
 void mw_page_finding(struct mw_page *page, const struct mw_finding *finding);
 void mw_page_chart(struct mw_page *page, const struct mw_process *process,
                    const struct mw_domain *domain);
+
+void mw_page_verdict(struct mw_page *page, const struct mw_process *process);
+void mw_page_event(struct mw_page *page, const struct mw_process *process); /* "#2, line 130" */
+void mw_page_stack(struct mw_page *page, mw_stack stack, size_t indent);
+void mw_page_oom(struct mw_page *page, const struct mw_oom *oom);
+void mw_page_kill(struct mw_page *page, const struct mw_process *process);
+void mw_page_check(struct mw_page *page, const struct mw_check *check);
+void mw_page_threads(struct mw_page *page, const struct mw_threads *threads);

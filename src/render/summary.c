@@ -6,7 +6,7 @@
 #include "evidence/names.h"
 #include "render/page.h"
 
-enum { SCREEN_LINES = 24, MOST_PLACES = 5, MOST_NOTE_LINES = 7, MOST_OTHER_PROCESSES = 3 };
+enum { MOST_PLACES = 5, MOST_NOTE_LINES = 7, MOST_OTHER_PROCESSES = 3 };
 
 /* A place with less than this part of the whole is one of "the others". */
 #define LEAST_PERCENT 1.0
@@ -228,30 +228,29 @@ static void write_other_processes(struct mw_page *page, const struct mw_process 
 
 void mw_page_finding(struct mw_page *page, const struct mw_finding *finding)
 {
-    mw_autofree char *text =
-        mw_format("%s%s%s", finding->summary, finding->advice ? " " : "", finding->advice ?: "");
+    const char *advice = finding->is_gap ? finding->advice : NULL;
+    mw_autofree char *text = mw_format("%s%s%s", finding->summary, advice ? " " : "", advice ?: "");
     mw_page_paragraph(page, MW_WARNING, 2, text);
 }
 
 static void write_notes(struct mw_page *page)
 {
     const size_t first_line = page->lines;
-    page->findings_left = 0;
     mw_vec_each (finding, &page->view->evidence->findings) {
         if (mw_equal(finding->kind, MW_PEAK_FINDING))
             continue;
         const struct mw_page before = *page;
         const size_t size = page->out->size;
         mw_page_finding(page, finding);
-        if (before.findings_left || page->lines - first_line >= MOST_NOTE_LINES) {
+        if (before.left_over.count || page->lines - first_line >= MOST_NOTE_LINES) {
             *page = before;
             mw_buffer_resize(page->out, size);
-            page->findings_left++;
+            mw_vec_push(&page->left_over, finding);
         }
     }
-    if (page->findings_left) {
+    if (page->left_over.count) {
         mw_page_write(page, MW_WARNING, "  The full report ends with %zu more note%s.",
-                      page->findings_left, mw_plural(page->findings_left));
+                      page->left_over.count, mw_plural(page->left_over.count));
         mw_page_newline(page);
     }
 }
@@ -265,7 +264,7 @@ void mw_page_summary(struct mw_page *page, const char *footer)
 
     /* The lower part is set first, since the places get whatever room it leaves. */
     mw_autobuffer lower_text = {0};
-    struct mw_page lower = {page->view, page->blame, &lower_text, 0, 0, 0};
+    struct mw_page lower = {page->view, page->blame, &lower_text};
     if (count)
         write_totals(&lower, process, domains, count);
     write_other_processes(&lower, process);
@@ -283,7 +282,7 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     }
     /* A section has a headline, a line for the other places and a blank one. */
     size_t fixed = lower.lines + 2 + count * 3;
-    size_t places = (SCREEN_LINES - mw_min(fixed, SCREEN_LINES)) / 2;
+    size_t places = (MW_SCREEN_LINES - mw_min(fixed, MW_SCREEN_LINES)) / 2;
     for (size_t i = 0; i < count; i++) {
         write_headline(page, process, domains[i]);
         if (i == 0) {
@@ -300,5 +299,5 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     }
     mw_buffer_add(page->out, lower_text.bytes, lower_text.size);
     page->lines += lower.lines;
-    page->findings_left = lower.findings_left;
+    page->left_over = lower.left_over;
 }

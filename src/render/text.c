@@ -6,13 +6,6 @@
 
 enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20 };
 
-static void write_heading(struct mw_page *page, const char *heading)
-{
-    mw_page_newline(page);
-    mw_page_write(page, MW_BOLD, "%s", heading);
-    mw_page_newline(page);
-}
-
 /* A node that has all of its parent's bytes continues the parent's line of calls: it stands
  * straight below, without figures. Only a fork indents. */
 struct level {
@@ -97,7 +90,7 @@ static void write_call_tree(struct mw_page *page, const struct mw_process *proce
             "%s %s: %s", mw_domain_title(domain), mw_moment_phrase(process, options->moment),
             options->direction == MW_TOWARD_CALLERS ? "where it was allocated, then the callers"
                                                     : "from the outermost call inwards");
-        write_heading(page, heading);
+        mw_page_heading(page, heading);
         write_tree(page, &tree);
     }
     mw_vec_deinit(&tree);
@@ -106,7 +99,7 @@ static void write_call_tree(struct mw_page *page, const struct mw_process *proce
 static void write_processes(struct mw_page *page)
 {
     mw_process_list list = mw_processes_by_peak(page->view->evidence);
-    write_heading(page, "Processes, by peak (--process PID chooses one)");
+    mw_page_heading(page, "Processes, by peak (--process PID chooses one)");
     for (size_t i = 0; i < mw_min(list.count, MOST_PROCESSES); i++) {
         const struct mw_process *process = list.items[i];
         const char *remark = process->ending == MW_REPLACED ? " (before exec)"
@@ -125,16 +118,33 @@ static void write_processes(struct mw_page *page)
     mw_vec_deinit(&list);
 }
 
-static void write_remaining_notes(struct mw_page *page)
+static void write_events(struct mw_page *page)
 {
     const struct mw_evidence *evidence = page->view->evidence;
-    size_t notes = 0;
-    mw_vec_each (finding, &evidence->findings)
-        notes += !mw_equal(finding->kind, MW_PEAK_FINDING);
-    write_heading(page, "More notes");
-    mw_vec_each (finding, &evidence->findings)
-        if (!mw_equal(finding->kind, MW_PEAK_FINDING) && notes-- <= page->findings_left)
-            mw_page_finding(page, finding);
+    mw_page_heading(page, "Events in the log (--process '#2' chooses one)");
+    for (size_t i = 0; i < mw_min(evidence->processes.count, MOST_PROCESSES); i++) {
+        mw_page_write(page, MW_PLAIN, "  ");
+        mw_page_event(page, &evidence->processes.items[i]);
+        mw_page_write(page, MW_PLAIN, ": ");
+        mw_page_paragraph(page, MW_PLAIN, 6, evidence->processes.items[i].headline ?: "?");
+    }
+    if (evidence->processes.count > MOST_PROCESSES) {
+        mw_page_write(page, MW_DIM, "  %s more",
+                      mw_count(evidence->processes.count - MOST_PROCESSES));
+        mw_page_newline(page);
+    }
+}
+
+static void write_faults(struct mw_page *page, const struct mw_process *process)
+{
+    if (process->oom && !process->oom->recovered)
+        mw_page_oom(page, process->oom);
+    if (process->kill)
+        mw_page_kill(page, process);
+    if (process->check)
+        mw_page_check(page, process->check);
+    if (process->threads)
+        mw_page_threads(page, process->threads);
 }
 
 static void write_details(struct mw_page *page)
@@ -143,14 +153,17 @@ static void write_details(struct mw_page *page)
     const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
     const struct mw_domain *domains[MW_MOST_SECTIONS];
     size_t count = mw_choose_domains(page, process, domains);
+    write_faults(page, process);
     for (size_t i = 0; i < (view->domain ? mw_min(count, 1) : count); i++) {
         mw_page_chart(page, process, domains[i]);
         write_call_tree(page, process, domains[i]);
     }
     if (view->evidence->processes.count > 1)
-        write_processes(page);
-    if (page->findings_left)
-        write_remaining_notes(page);
+        (process->log_format ? write_events : write_processes)(page);
+    if (page->left_over.count)
+        mw_page_heading(page, "More notes");
+    mw_vec_each (finding, &page->left_over)
+        mw_page_finding(page, *finding);
 }
 
 static void render(const struct mw_view *view, const char *footer, bool with_details,
@@ -159,9 +172,14 @@ static void render(const struct mw_view *view, const char *footer, bool with_det
     struct mw_blame blame;
     mw_blame_init(&blame, &view->evidence->stacks, view->allocators);
     struct mw_page page = {.view = view, .blame = &blame, .out = out};
-    mw_page_summary(&page, footer);
+    const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
+    if (process->log_format)
+        mw_page_verdict(&page, process);
+    else
+        mw_page_summary(&page, footer);
     if (with_details)
         write_details(&page);
+    mw_vec_deinit(&page.left_over);
     mw_blame_deinit(&blame);
 }
 

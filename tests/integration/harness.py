@@ -124,3 +124,11 @@ def refusal(*arguments, status=2, **options):
     assert (result.returncode, result.stdout) == (status, ""), result.stderr
     assert result.stderr.startswith("memwhy: ") and result.stderr.count("\n") == 1
     return result.stderr
+
+
+def explain_text(path, *options, **settings):
+    return succeed([SANITIZED, "explain", *options, path], **settings)
+
+
+def explain(path, *options, **settings):
+    return json.loads(explain_text(path, "--format=json", *options, **settings))

@@ -1,0 +1,210 @@
+/* What shape does memory have over time, and who makes it so? */
+#include "diagnose/profile.h"
+#include "diagnose/rules.h"
+#include "evidence/places.h"
+
+struct subject {
+    struct mw_diagnosis *diagnosis;
+    const struct mw_process *process;
+    const struct mw_domain *domain;
+    struct mw_profile profile;
+    uint64_t peak;
+    mw_places places; /* at the peak */
+};
+
+static uint64_t bytes_in_sample(const struct subject *subject, const struct mw_sample *sample,
+                                mw_frame_id frame)
+{
+    const struct mw_blame *blame = &subject->diagnosis->blame;
+    uint64_t bytes = 0;
+    for (size_t i = 0; sample && i < MW_SAMPLE_SHARES && sample->shares[i].bytes; i++)
+        if (mw_same_place(blame->stacks,
+                          mw_place_of(blame, subject->domain, sample->shares[i].stack).frame,
+                          frame))
+            bytes += sample->shares[i].bytes;
+    return bytes;
+}
+
+/* Of the samples that name their sites, the one that is nearest to the baseline. */
+static const struct mw_sample *baseline_sample(const struct subject *subject)
+{
+    const uint64_t level = subject->profile.baseline;
+    const struct mw_sample *best = NULL;
+    uint64_t least = (subject->peak - mw_min(level, subject->peak)) / 2;
+    mw_vec_each (sample, &subject->domain->timeline) {
+        const uint64_t distance = mw_max(sample->bytes, level) - mw_min(sample->bytes, level);
+        if (sample->shares[0].bytes && distance < least)
+            best = sample, least = distance;
+    }
+    return best;
+}
+
+/* The place that is furthest above what it held at the baseline. NULL if there are none. */
+static const struct mw_place *find_riser(const struct subject *subject)
+{
+    enum { MOST_PLACES = 32 };
+    const struct mw_sample *before = baseline_sample(subject);
+    const struct mw_place *riser = NULL;
+    uint64_t most = 0;
+    for (size_t i = 0; i < mw_min(subject->places.count, MOST_PLACES); i++) {
+        const struct mw_place *place = &subject->places.items[i];
+        const uint64_t rise =
+            mw_rest(place->holding.bytes, bytes_in_sample(subject, before, place->frame));
+        if (rise > most &&
+            mw_frame_at(subject->diagnosis->blame.stacks, place->frame)->role != MW_ROLE_GAP)
+            riser = place, most = rise;
+    }
+    return riser;
+}
+
+static void add_share(struct mw_buffer *out, const struct subject *subject,
+                      const struct mw_place *place)
+{
+    uint64_t whole = 0;
+    mw_vec_each (any, &subject->places)
+        whole += any->holding.bytes;
+    mw_buffer_printf(out, "%.0f%% of the peak, %s, came through %s",
+                     mw_percent(place->holding.bytes, whole), mw_bytes(place->holding.bytes),
+                     mw_describe_frame(subject->diagnosis, place->frame));
+}
+
+static double part_of_run(const struct subject *subject, uint64_t from, uint64_t to)
+{
+    return mw_percent(to - from, subject->process->end_time - subject->process->start_time);
+}
+
+static void tell_baseline(const struct subject *subject)
+{
+    const struct mw_sample *sample = baseline_sample(subject);
+    const mw_frame_id frame =
+        sample ? mw_place_of(&subject->diagnosis->blame, subject->domain, sample->shares[0].stack)
+                     .frame
+               : 0;
+    if (frame)
+        mw_add_finding(subject->diagnosis, "baseline", NULL,
+                       "Under it lies a baseline of %s, of which %s is from %s.",
+                       mw_bytes(subject->profile.baseline),
+                       mw_bytes(bytes_in_sample(subject, sample, frame)),
+                       mw_describe_frame(subject->diagnosis, frame));
+    else if (subject->profile.baseline)
+        mw_add_finding(subject->diagnosis, "baseline", NULL, "Under it lies a baseline of %s.",
+                       mw_bytes(subject->profile.baseline));
+}
+
+static void tell_spike(const struct subject *subject)
+{
+    const struct mw_profile *profile = &subject->profile;
+    const struct mw_place *riser = find_riser(subject);
+    mw_conclude(subject->diagnosis, MW_VERDICT_UNKNOWN, "The peak of %s is %s",
+                mw_bytes(subject->peak),
+                profile->given_back ? "a short spike" : "a sharp rise at the end");
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "The %s %.0f%% into the run and lasts for %.0f%% of it",
+                     profile->given_back ? "spike comes" : "rise comes",
+                     part_of_run(subject, subject->process->start_time, profile->start_time),
+                     mw_max(part_of_run(subject, profile->start_time, profile->end_time), 1));
+    if (riser) {
+        mw_buffer_puts(&text, ". ");
+        add_share(&text, subject, riser);
+    }
+    mw_add_finding(subject->diagnosis, "spike",
+                   "to lower the peak, do that step in smaller pieces, or free each buffer before "
+                   "making the next.",
+                   "%s%s.", text.bytes,
+                   !profile->given_back ? ""
+                   : riser              ? ", and was given back"
+                                        : ", and is given back");
+    if (profile->spikes > 1)
+        mw_add_finding(subject->diagnosis, "spike", NULL, "It is one of %zu such spikes.",
+                       profile->spikes);
+    tell_baseline(subject);
+}
+
+static void tell_holder(const struct subject *subject)
+{
+    mw_autobuffer text = {0};
+    const struct mw_place *top = subject->places.items;
+    if (subject->places.count)
+        add_share(
+            &text, subject,
+            top + (subject->places.count > 1 &&
+                   mw_frame_at(subject->diagnosis->blame.stacks, top->frame)->role == MW_ROLE_GAP));
+    if (text.size)
+        mw_add_finding(subject->diagnosis, "holder", NULL, "%s.", text.bytes);
+}
+
+static void tell_plateau(const struct subject *subject)
+{
+    const double reached =
+        part_of_run(subject, subject->process->start_time, subject->profile.start_time);
+    mw_conclude(subject->diagnosis, MW_VERDICT_UNKNOWN,
+                "Memory climbs %sto about %s and stays there", reached < 25 ? "early " : "",
+                mw_bytes(subject->peak));
+    mw_add_finding(
+        subject->diagnosis, "plateau", NULL,
+        "It is a plateau: near its peak after %.0f%% of the run, and level from then on, as a "
+        "pool that keeps its blocks is, or data loaded at the start. A leak would go on climbing.",
+        mw_max(reached, 1));
+    tell_holder(subject);
+}
+
+static void tell_growth(const struct subject *subject)
+{
+    const struct mw_profile *profile = &subject->profile;
+    const struct mw_place *riser = find_riser(subject);
+    const enum mw_clock clock = subject->process->clock;
+    mw_conclude(subject->diagnosis, MW_VERDICT_GROWING, "Memory grows steadily, up to %s",
+                mw_bytes(subject->peak));
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "Its low points climb from %s to %s in %s", mw_bytes(profile->baseline),
+                     mw_bytes(profile->top),
+                     mw_clock_time(clock, profile->end_time - profile->start_time));
+    if (clock == MW_NANOSECONDS)
+        mw_buffer_printf(
+            &text, ", by %s a second",
+            mw_bytes((uint64_t)((double)(profile->top - profile->baseline) * 1e9 /
+                                (double)mw_max(profile->end_time - profile->start_time, 1))));
+    if (riser) {
+        mw_buffer_puts(&text, ". ");
+        add_share(&text, subject, riser);
+    }
+    mw_add_finding(
+        subject->diagnosis, "growth",
+        "unless the program is meant to gather all that, find what keeps those blocks alive.",
+        "%s.", text.bytes);
+}
+
+void mw_ask_shape(struct mw_diagnosis *diagnosis)
+{
+    struct mw_process *process = diagnosis->process;
+    const struct mw_domain *domain = mw_process_domain(process, MW_HEAP);
+    if (!domain)
+        return;
+    struct subject subject = {diagnosis,
+                              process,
+                              domain,
+                              mw_profile_of(process, domain),
+                              domain->usage.at[MW_AT_PEAK].bytes,
+                              mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};
+    if (subject.profile.shape == MW_SPIKE) {
+        tell_spike(&subject);
+    } else if (subject.profile.shape == MW_PLATEAU) {
+        tell_plateau(&subject);
+    } else if (subject.profile.shape == MW_GROWTH) {
+        tell_growth(&subject);
+    } else {
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "Memory peaks at %s", mw_bytes(subject.peak));
+        if (subject.profile.baseline)
+            mw_add_finding(diagnosis, "baseline", NULL,
+                           "It rises and falls, with no steady growth; for half of the run it is "
+                           "at or under %s.",
+                           mw_bytes(subject.profile.baseline));
+        tell_holder(&subject);
+    }
+    if (!subject.places.count && subject.peak)
+        mw_process_gap(&diagnosis->evidence->stacks, process,
+                       "Give memwhy the massif.out file, or record the program with `memwhy run`.",
+                       "The %s alone cannot say who holds it.",
+                       domain->timeline.count > 1 ? "graph" : "total");
+    mw_vec_deinit(&subject.places);
+}

@@ -1,0 +1,96 @@
+/* A checker's records: the user's own first, each with its stack, and the noise in a line each. */
+#include "evidence/culprits.h"
+#include "render/page.h"
+
+enum { MOST_GROUPS = 20 };
+
+static void write_title(struct mw_page *page, const char *before, const struct mw_culprit *culprit)
+{
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "%s in ", before);
+    mw_add_culprit(&text, page->blame, culprit);
+    if (culprit->excuse)
+        mw_buffer_printf(&text, ": %s", culprit->excuse);
+    mw_page_write(page, MW_PLAIN, "  ");
+    mw_page_paragraph(page, culprit->party == MW_NOISE ? MW_DIM : MW_PLAIN, culprit->excuse ? 4 : 2,
+                      text.bytes);
+}
+
+static void write_omitted(struct mw_page *page, size_t count)
+{
+    if (count > MOST_GROUPS) {
+        mw_page_write(page, MW_DIM, "  %s more; --format json lists them all.",
+                      mw_count(count - MOST_GROUPS));
+        mw_page_newline(page);
+    }
+}
+
+static void write_other_stack(struct mw_page *page, const char *title, mw_stack stack)
+{
+    if (!stack)
+        return;
+    mw_page_write(page, MW_DIM, "    %s", title);
+    mw_page_newline(page);
+    mw_page_stack(page, stack, 6);
+}
+
+static void write_misuses(struct mw_page *page, const struct mw_check *check)
+{
+    mw_misuse_groups groups = mw_group_misuses(page->blame, check);
+    size_t count = 0;
+    mw_page_heading(page, "Errors");
+    mw_vec_each (group, &groups) {
+        const struct mw_misuse *misuse = group->first;
+        if (group->culprit.party != MW_NOISE && ++count > MOST_GROUPS)
+            continue;
+        mw_autofree char *title = mw_format("%s x %s", mw_count(group->reports), misuse->kind);
+        write_title(page, title, &group->culprit);
+        if (group->culprit.party == MW_NOISE)
+            continue;
+        write_other_stack(page, misuse->message, misuse->stack);
+        write_other_stack(page, "Freed", misuse->freed);
+        write_other_stack(page, "Allocated", misuse->allocated);
+    }
+    write_omitted(page, count);
+    mw_vec_deinit(&groups);
+}
+
+static void write_leaks(struct mw_page *page, const struct mw_check *check)
+{
+    mw_leak_groups groups = mw_group_leaks(page->blame, check);
+    size_t count = 0;
+    mw_page_heading(page, "Leak records, by who is responsible");
+    mw_vec_each (group, &groups) {
+        if (group->culprit.party != MW_NOISE && ++count > MOST_GROUPS)
+            continue;
+        mw_autobuffer title = {0};
+        for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
+            if (group->bytes[kind] || kind == group->worst->kind)
+                mw_buffer_printf(&title, "%s%s %s", title.size ? ", " : "",
+                                 mw_exact(group->bytes[kind]), mw_leak_kind_name(kind));
+        mw_buffer_printf(&title, " (%s record%s)", mw_count(group->records),
+                         mw_plural(group->records));
+        write_title(page, title.bytes, &group->culprit);
+        if (group->culprit.party != MW_NOISE)
+            mw_page_stack(page, group->worst->stack, 6);
+    }
+    write_omitted(page, count);
+    mw_vec_deinit(&groups);
+}
+
+void mw_page_check(struct mw_page *page, const struct mw_check *check)
+{
+    if (check->misuses.count)
+        write_misuses(page, check);
+    if (check->has_totals)
+        mw_page_heading(page, check->summed ? "Sums of the leak records" : "Leak totals");
+    for (size_t kind = 0; check->has_totals && kind < MW_LEAK_KIND_COUNT; kind++) {
+        if (mw_known(check->totals[kind])) {
+            mw_page_write(page, MW_PLAIN, "%17s  %s", mw_exact(check->totals[kind]),
+                          mw_leak_kind_name(kind));
+            mw_page_newline(page);
+        }
+    }
+    if (check->leaks.count)
+        write_leaks(page, check);
+}

@@ -1,0 +1,159 @@
+/* The evidence for memory running out: a pool's map and contents, or the kernel's table of tasks.
+ */
+#include "base/text.h"
+#include "evidence/names.h"
+#include "render/page.h"
+
+enum { MAP_ROWS = 4, MOST_COLUMNS = 100, MOST_ROWS = 10 };
+
+static char cell_for(double used)
+{
+    return used > 0.999 ? '#' : used >= 0.5 ? '=' : used > 0 ? '-' : '.';
+}
+
+static void draw_extents(const struct mw_oom *oom, char *cells, size_t count)
+{
+    double total = 0;
+    mw_vec_each (extent, &oom->map)
+        total += (double)extent->bytes;
+    const double cell_bytes = total / (double)count;
+    const struct mw_extent *extent = oom->map.items;
+    double left = (double)extent->bytes;
+    for (size_t cell = 0; cell < count; cell++) {
+        double used = 0;
+        for (double room = cell_bytes; room > 0;) {
+            const double part = extent == mw_vec_last(&oom->map) ? room : mw_min(room, left);
+            used += extent->in_use ? part : 0;
+            room -= part;
+            if ((left -= part) <= 0 && extent < mw_vec_last(&oom->map))
+                left = (double)(++extent)->bytes;
+        }
+        cells[cell] = cell_for(cell_bytes > 0 ? used / cell_bytes : 0);
+    }
+}
+
+static void write_map(struct mw_page *page, const struct mw_oom *oom)
+{
+    char cells[MAP_ROWS * MOST_COLUMNS];
+    size_t width = mw_min(page->view->width - 4, MOST_COLUMNS);
+    size_t count = MAP_ROWS * width;
+    if (oom->map.count) {
+        draw_extents(oom, cells, count);
+    } else {
+        count = mw_min(strlen(oom->bar), sizeof cells);
+        width = mw_min(width, MOST_COLUMNS / 2);
+        for (size_t i = 0; i < count; i++)
+            cells[i] = oom->bar[i] == '_' ? '.' : '#';
+    }
+    mw_page_heading(page, oom->map.count ? "The pool, by address"
+                                         : "The pool, by the allocator's own bar");
+    for (size_t at = 0; at < count; at += width) {
+        mw_page_write(page, MW_PLAIN, "  %.*s", (int)mw_min(width, count - at), cells + at);
+        mw_page_newline(page);
+    }
+    mw_page_write(page, MW_DIM,
+                  oom->map.count ? "  # in use   = mostly in use   - mostly free   . free"
+                                 : "  # in use, at least in part   . free");
+    mw_page_newline(page);
+    uint64_t holes = 0;
+    mw_vec_each (extent, &oom->map)
+        holes += !extent->in_use;
+    if (holes) {
+        mw_page_write(page, MW_PLAIN, "  %s hole%s; the largest is %s.", mw_count(holes),
+                      mw_plural(holes), mw_bytes(oom->largest_free_bytes));
+        mw_page_newline(page);
+    }
+}
+
+static void write_figure(struct mw_page *page, uint64_t bytes, const char *meaning)
+{
+    if (!mw_known(bytes))
+        return;
+    mw_page_write(page, MW_PLAIN, "%12s  %s", mw_bytes(bytes), meaning);
+    mw_page_newline(page);
+}
+
+static void write_figures(struct mw_page *page, const struct mw_oom *oom)
+{
+    if (!mw_known(oom->in_use_bytes))
+        return;
+    mw_page_heading(page, "At the failure");
+    write_figure(page, oom->requested_bytes, "requested");
+    write_figure(page, oom->in_use_bytes, "in use");
+    write_figure(page, mw_rest(oom->held_bytes, oom->in_use_bytes),
+                 "held by the allocator, but free");
+    write_figure(page, oom->largest_free_bytes, "the largest hole in that");
+    write_figure(page, mw_rest(oom->process_bytes, oom->held_bytes),
+                 "taken by this process outside the allocator");
+    write_figure(page, oom->device_free_bytes, "free on the device");
+    write_figure(page, oom->limit_bytes, "the limit");
+    if (oom->device_bytes != oom->limit_bytes)
+        write_figure(page, oom->device_bytes, "the whole device");
+}
+
+static void write_sizes(struct mw_page *page, const struct mw_oom *oom)
+{
+    mw_page_heading(page, "Live buffers, by size");
+    for (size_t i = 0; i < mw_min(oom->sizes.count, MOST_ROWS); i++) {
+        const struct mw_size_class *size = &oom->sizes.items[i];
+        mw_page_write(page, MW_PLAIN, "%12s  in %s of %s%s", mw_bytes(size->bytes),
+                      mw_count(size->count), size->exact || size->count == 1 ? "" : "about ",
+                      mw_bytes(size->bytes / size->count));
+        mw_page_newline(page);
+    }
+}
+
+static void write_plan(struct mw_page *page, const struct mw_oom *oom)
+{
+    mw_page_heading(page, "The largest buffers of the computation that failed");
+    for (size_t i = 0; i < mw_min(oom->plan.count, MOST_ROWS); i++) {
+        const struct mw_planned_buffer *buffer = &oom->plan.items[i];
+        mw_autobuffer text = {0};
+        mw_buffer_printf(&text, "%s  %s  ", buffer->shape ?: "?",
+                         buffer->use == MW_INPUT ? "input" : buffer->label ?: "");
+        if (buffer->frame)
+            mw_add_frame(&text, mw_frame_at(page->blame->stacks, buffer->frame));
+        mw_page_write(page, MW_PLAIN, "%12s  ", mw_bytes(buffer->bytes));
+        mw_page_fit(page, MW_PLAIN, text.bytes, 0);
+        mw_page_newline(page);
+    }
+}
+
+void mw_page_oom(struct mw_page *page, const struct mw_oom *oom)
+{
+    write_figures(page, oom);
+    if (oom->map.count || oom->bar)
+        write_map(page, oom);
+    if (oom->sizes.count)
+        write_sizes(page, oom);
+    if (oom->plan.count)
+        write_plan(page, oom);
+    if (oom->stack) {
+        mw_page_heading(page, "The failing call");
+        mw_page_stack(page, oom->stack, 2);
+    }
+}
+
+void mw_page_kill(struct mw_page *page, const struct mw_process *process)
+{
+    const struct mw_kill *kill = process->kill;
+    if (mw_known(kill->anonymous_bytes)) {
+        mw_page_heading(page, "What it had resident");
+        write_figure(page, kill->anonymous_bytes, "its own: heap, stacks and anonymous mappings");
+        write_figure(page, kill->file_bytes, "mapped from files");
+        write_figure(page, kill->shared_bytes, "shared memory");
+    }
+    if (kill->cgroup) {
+        mw_page_heading(page, "The cgroup");
+        mw_page_paragraph(page, MW_PLAIN, 2, kill->cgroup);
+    }
+    if (kill->tasks.count)
+        mw_page_heading(page, "The largest processes at that moment");
+    for (size_t i = 0; i < mw_min(kill->tasks.count, MOST_ROWS); i++) {
+        const struct mw_neighbour *task = &kill->tasks.items[i];
+        mw_page_write(page, task->pid == process->pid ? MW_BOLD : MW_PLAIN, "%12s %7u  %s%s",
+                      mw_bytes(task->bytes), task->pid, task->name ?: "?",
+                      task->pid == process->pid ? "  (killed)" : "");
+        mw_page_newline(page);
+    }
+}

@@ -1,0 +1,158 @@
+#include "evidence/culprits.h"
+#include "render/json.h"
+
+static void set_neighbours(json_t *object, const char *key, const mw_neighbours *neighbours)
+{
+    json_t *array = neighbours->count ? mw_json_array(object, key) : NULL;
+    mw_vec_each (neighbour, neighbours) {
+        json_t *item = mw_json_item(array);
+        mw_json_nonzero(item, "pid", neighbour->pid);
+        mw_json_string(item, "name", neighbour->name);
+        mw_json_integer(item, "bytes", neighbour->bytes);
+    }
+}
+
+static void set_pool(json_t *object, const struct mw_oom *oom)
+{
+    json_t *array = oom->sizes.count ? mw_json_array(object, "sizes") : NULL;
+    mw_vec_each (size, &oom->sizes) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, "blocks", size->count);
+        mw_json_integer(item, "bytes", size->bytes);
+    }
+    array = oom->map.count ? mw_json_array(object, "map") : NULL;
+    mw_vec_each (extent, &oom->map)
+        mw_json_integer(mw_json_item(array), extent->in_use ? "used_bytes" : "free_bytes",
+                        extent->bytes);
+    array = oom->plan.count ? mw_json_array(object, "planned_buffers") : NULL;
+    mw_vec_each (buffer, &oom->plan) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, "bytes", buffer->bytes);
+        mw_json_string(item, "shape", buffer->shape);
+        mw_json_string(item, "label", buffer->label);
+    }
+}
+
+static void set_oom(struct mw_json_writer *writer, json_t *object, const struct mw_oom *oom)
+{
+    mw_json_string(object, "memory", oom->memory);
+    mw_json_integer(object, "requested_bytes", oom->requested_bytes);
+    mw_json_integer(object, "limit_bytes", oom->limit_bytes);
+    mw_json_integer(object, "in_use_bytes", oom->in_use_bytes);
+    mw_json_integer(object, "largest_free_bytes", oom->largest_free_bytes);
+    mw_json_integer(object, "held_bytes", oom->held_bytes);
+    mw_json_integer(object, "device_bytes", oom->device_bytes);
+    mw_json_integer(object, "device_free_bytes", oom->device_free_bytes);
+    mw_json_string(object, "operation", oom->operation);
+    mw_json_string(object, "shape", oom->shape);
+    set_neighbours(object, "other_processes", &oom->neighbours);
+    set_pool(object, oom);
+    if (oom->stack)
+        mw_json_stack(writer, object, "stack", oom->stack);
+}
+
+static void set_kill(json_t *process, const struct mw_kill *kill)
+{
+    json_t *object = mw_json_object(process, "kill");
+    mw_json_string(object, "scope",
+                   kill->scope == MW_SCOPE_CGROUP ? "cgroup"
+                   : kill->scope                  ? "machine"
+                                                  : NULL);
+    mw_json_string(object, "cgroup", kill->cgroup);
+    mw_json_integer(object, "anonymous_bytes", kill->anonymous_bytes);
+    mw_json_integer(object, "file_bytes", kill->file_bytes);
+    mw_json_integer(object, "shared_bytes", kill->shared_bytes);
+    set_neighbours(object, "tasks", &kill->tasks);
+    if (mw_known(kill->limit_bytes) && !json_object_get(process, "oom")) {
+        json_t *oom = mw_json_object(process, "oom");
+        mw_json_integer(oom, "limit_bytes", kill->limit_bytes);
+        mw_json_integer(oom, "in_use_bytes", kill->in_use_bytes);
+    }
+}
+
+static void set_culprit(json_t *object, struct mw_culprit culprit)
+{
+    static const char *const parties[] = {"own", "third-party", "noise"};
+    mw_json_string(object, "party", parties[culprit.party]);
+    mw_json_string(object, "library", culprit.name);
+    mw_json_string(object, "reason", culprit.excuse);
+}
+
+static void set_check(struct mw_json_writer *writer, json_t *process, const struct mw_check *check)
+{
+    static const char *const keys[MW_LEAK_KIND_COUNT] = {
+        "definitely_lost_bytes", "indirectly_lost_bytes", "possibly_lost_bytes",
+        "still_reachable_bytes"};
+    static const char *const kinds[MW_LEAK_KIND_COUNT] = {"definite", "indirect", "possible",
+                                                          "reachable"};
+    json_t *leaks = check->has_totals ? mw_json_object(process, "leaks") : NULL;
+    for (size_t kind = 0; leaks && kind < MW_LEAK_KIND_COUNT; kind++)
+        mw_json_integer(leaks, keys[kind], check->totals[kind]);
+    json_t *array = leaks ? mw_json_array(leaks, "records") : NULL;
+    for (size_t i = 0; array && i < check->leaks.count; i++) {
+        const struct mw_leak *leak = &check->leaks.items[i];
+        json_t *item = mw_json_item(array);
+        mw_json_string(item, "kind", kinds[leak->kind]);
+        mw_json_integer(item, "bytes", leak->bytes);
+        mw_json_integer(item, "blocks", leak->blocks);
+        mw_json_nonzero(item, "indirect_bytes", leak->indirect_bytes);
+        set_culprit(item, mw_leak_culprit(&writer->blame, leak));
+        mw_json_stack(writer, item, "stack", leak->stack);
+    }
+    array = mw_json_array(process, "errors");
+    mw_vec_each (misuse, &check->misuses) {
+        json_t *item = mw_json_item(array);
+        mw_json_string(item, "kind", misuse->kind);
+        mw_json_string(item, "message", misuse->message);
+        mw_json_string(item, "detail", misuse->detail);
+        set_culprit(item, mw_misuse_culprit(&writer->blame, misuse));
+        mw_json_stack(writer, item, "stack", misuse->stack);
+        if (misuse->allocated)
+            mw_json_stack(writer, item, "allocation_stack", misuse->allocated);
+        if (misuse->freed)
+            mw_json_stack(writer, item, "free_stack", misuse->freed);
+    }
+}
+
+static json_int_t id_of(const struct mw_thread *thread)
+{
+    return thread->tid ?: mw_thread_label(thread);
+}
+
+static void set_threads(struct mw_json_writer *writer, json_t *process,
+                        const struct mw_threads *threads)
+{
+    json_t *array = mw_json_array(process, "threads");
+    mw_vec_each (thread, &threads->all) {
+        json_t *item = mw_json_item(array);
+        mw_json_nonzero(item, "tid", thread->tid);
+        mw_json_nonzero(item, "number", thread->number);
+        mw_json_string(item, "name", thread->name);
+        mw_json_string(item, "state", mw_thread_role_name(thread->role));
+        mw_json_string(item, "waits_for", mw_wait_name(thread->wait));
+        if (thread->holder)
+            mw_json_set(item, "holder", json_integer(id_of(thread->holder)));
+        mw_json_stack(writer, item, "stack", thread->stack);
+    }
+    array = mw_json_array(process, "deadlocks");
+    mw_vec_each (first, &threads->cycles) {
+        json_t *members = json_array();
+        mw_json_append(array, members);
+        const struct mw_thread *thread = *first;
+        do
+            mw_json_append(members, json_integer(id_of(thread)));
+        while ((thread = thread->holder) != *first);
+    }
+}
+
+void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct mw_process *process)
+{
+    if (process->oom && !process->oom->recovered)
+        set_oom(writer, mw_json_object(object, "oom"), process->oom);
+    if (process->kill)
+        set_kill(object, process->kill);
+    if (process->check)
+        set_check(writer, object, process->check);
+    if (process->threads)
+        set_threads(writer, object, process->threads);
+}

@@ -1,0 +1,73 @@
+/* Threads, those that matter first. Equal stacks are shown once, and an idle thread's not at all.
+ */
+#include "evidence/names.h"
+#include "render/page.h"
+
+enum { MOST_NAMED = 8, MOST_GROUPS = 40 };
+
+static int by_role(const void *a, const void *b)
+{
+    const struct mw_thread *one = *(const struct mw_thread *const *)a;
+    const struct mw_thread *other = *(const struct mw_thread *const *)b;
+    return mw_compare(one->role, other->role) ?: mw_compare(one->stack, other->stack) ?: mw_compare(one, other);
+}
+
+/* Where an idle thread is: its innermost frame that is neither waiting nor interpreting. */
+static void add_idle_place(struct mw_buffer *out, const struct mw_blame *blame,
+                           const struct mw_thread *thread)
+{
+    if (!thread->caller)
+        return;
+    const struct mw_component *component = mw_blame_component(blame, thread->caller);
+    mw_buffer_puts(out, " in ");
+    if (component)
+        mw_buffer_puts(out, component->name);
+    else
+        mw_add_frame(out, mw_frame_at(blame->stacks, thread->caller));
+}
+
+static void write_group(struct mw_page *page, const struct mw_thread *const *group, size_t count)
+{
+    const struct mw_thread *first = group[0];
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "Thread%s", mw_plural(count));
+    for (size_t i = 0; i < mw_min(count, MOST_NAMED); i++)
+        mw_buffer_printf(&text, "%s %u", i ? "," : "", mw_thread_label(group[i]));
+    if (count > MOST_NAMED)
+        mw_buffer_printf(&text, " and %s more", mw_count(count - MOST_NAMED));
+    if (count == 1 && first->name)
+        mw_buffer_printf(&text, " \"%s\"", first->name);
+    if (count == 1 && first->tid && first->number)
+        mw_buffer_printf(&text, " (tid %u)", first->tid);
+    mw_buffer_printf(&text, ": %s", mw_thread_role_name(first->role));
+    if (first->wait)
+        mw_buffer_printf(&text, ", waiting for %s", mw_wait_object(first->wait));
+    if (first->role == MW_IDLE)
+        add_idle_place(&text, page->blame, first);
+    mw_page_paragraph(page, first->role == MW_IDLE ? MW_DIM : MW_PLAIN, 2, text.bytes);
+    if (first->role != MW_IDLE)
+        mw_page_stack(page, first->stack, 6);
+}
+
+void mw_page_threads(struct mw_page *page, const struct mw_threads *threads)
+{
+    MW_VEC(const struct mw_thread *) sorted = {0};
+    mw_vec_each (thread, &threads->all)
+        mw_vec_push(&sorted, thread);
+    mw_vec_sort(&sorted, by_role);
+    mw_page_heading(page, "Threads");
+    size_t at = 0;
+    for (size_t groups = 0, end = 0; at < sorted.count && groups < MOST_GROUPS;
+         at = end, groups++) {
+        while (end < sorted.count && sorted.items[end]->stack == sorted.items[at]->stack &&
+               sorted.items[end]->role == sorted.items[at]->role)
+            end++;
+        write_group(page, sorted.items + at, end - at);
+    }
+    if (at < sorted.count) {
+        mw_page_write(page, MW_DIM, "  %s more; --format json lists them all.",
+                      mw_count(sorted.count - at));
+        mw_page_newline(page);
+    }
+    mw_vec_deinit(&sorted);
+}

@@ -1,0 +1,110 @@
+/* The first screen of an answer that leads with a verdict: what was found, what to do next, and
+ * what is not known. */
+#include "base/text.h"
+#include "render/page.h"
+
+enum { LEAST_GAP_LINES = 3 };
+
+static bool is_about(const struct mw_finding *finding, const struct mw_process *process)
+{
+    return !finding->process || finding->process == process;
+}
+
+void mw_page_event(struct mw_page *page, const struct mw_process *process)
+{
+    mw_page_write(page, MW_DIM, "#%zu, line %s",
+                  (size_t)(process - page->view->evidence->processes.items) + 1,
+                  mw_count(process->log_line));
+    if (process->log_label)
+        mw_page_write(page, MW_DIM, ", %.40s", process->log_label);
+    if (process->pid && !process->kill)
+        mw_page_write(page, MW_DIM, ", pid %u", process->pid);
+}
+
+static void write_others(struct mw_page *page, const struct mw_process *process)
+{
+    const struct mw_evidence *evidence = page->view->evidence;
+    if (!process->log_format || evidence->processes.count < 2)
+        return;
+    size_t alike = 0;
+    mw_vec_each (other, &evidence->processes)
+        alike += other != process && other->verdict == process->verdict;
+    const size_t others = evidence->processes.count - 1;
+    mw_page_write(page, MW_DIM, "  This is event ");
+    mw_page_event(page, process);
+    mw_page_write(page, MW_DIM, ".");
+    mw_page_newline(page);
+    mw_page_write(page, MW_DIM, "  The log has %s more, listed below", mw_count(others));
+    if (alike)
+        mw_page_write(page, MW_DIM, "; %s %s the same verdict",
+                      alike == others ? (others > 1 ? "all" : "it") : mw_count(alike),
+                      alike == 1 ? "has" : "have");
+    mw_page_write(page, MW_DIM, ".");
+    mw_page_newline(page);
+}
+
+/* Writes as many of the findings, or of the gaps, as end by the given line. */
+static void write_fitting(struct mw_page *page, const struct mw_process *process, bool gaps,
+                          size_t last_line)
+{
+    bool is_full = false;
+    bool is_first = true;
+    mw_vec_each (finding, &page->view->evidence->findings) {
+        if (!is_about(finding, process) || finding->is_gap != gaps)
+            continue;
+        const struct mw_page before = *page;
+        const size_t size = page->out->size;
+        if (gaps)
+            mw_page_finding(page, finding);
+        else
+            mw_page_paragraph(page, mw_equal(finding->kind, "noise") ? MW_DIM : MW_PLAIN, 2,
+                              finding->summary);
+        is_full |= page->lines > last_line && !is_first;
+        is_first = false;
+        if (is_full) {
+            *page = before;
+            mw_buffer_resize(page->out, size);
+            mw_vec_push(&page->left_over, finding);
+        }
+    }
+}
+
+static void write_advice(struct mw_page *page, const struct mw_process *process)
+{
+    mw_vec_each (finding, &page->view->evidence->findings) {
+        if (is_about(finding, process) && !finding->is_gap && finding->advice) {
+            mw_page_newline(page);
+            mw_page_write(page, MW_BOLD, "  Next: ");
+            mw_page_paragraph(page, MW_PLAIN, 2, finding->advice);
+            return;
+        }
+    }
+}
+
+void mw_page_verdict(struct mw_page *page, const struct mw_process *process)
+{
+    /* The lower part is set first, since the findings get whatever room it leaves. */
+    mw_autobuffer lower_text = {0};
+    struct mw_page lower = {page->view, page->blame, &lower_text};
+    write_advice(&lower, process);
+    const size_t advice_size = lower_text.size;
+    mw_page_newline(&lower);
+    write_fitting(&lower, process, true, lower.lines + LEAST_GAP_LINES);
+    write_others(&lower, process);
+    if (lower_text.size == advice_size + 1) {
+        mw_buffer_resize(&lower_text, advice_size);
+        lower.lines--;
+    }
+
+    mw_autofree char *headline = process->verdict ? mw_format("%s (%s)", process->headline,
+                                                              mw_verdict_name(process->verdict))
+                                                  : mw_format("%s", process->headline);
+    mw_page_paragraph(page, MW_BOLD, 0, headline);
+    mw_page_newline(page);
+    write_fitting(page, process, false, MW_SCREEN_LINES - mw_min(lower.lines, MW_SCREEN_LINES));
+    mw_buffer_add(page->out, lower_text.bytes, lower_text.size);
+    page->lines += lower.lines;
+    mw_vec_each (finding, &lower.left_over)
+        mw_vec_push(&page->left_over, *finding);
+    mw_vec_deinit(&lower.left_over);
+}
