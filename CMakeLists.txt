@@ -65,5 +65,6 @@ install(TARGETS memwhy RUNTIME DESTINATION bin)
 install(TARGETS memwhy-probe LIBRARY DESTINATION lib)
 
 if(MEMWHY_TESTS)
+  enable_testing()
   add_subdirectory(tests)
 endif()

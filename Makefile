@@ -21,7 +21,7 @@ test-build:
 	@cmake --build build -j $(JOBS)
 
 test: test-build $(VENV)/ready
-	ctest --test-dir build --output-on-failure -j $(JOBS)
+	ctest --test-dir build --no-tests=error --output-on-failure -j $(JOBS)
 	$(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
 
 lint: test-build $(VENV)/ready
@@ -35,6 +35,7 @@ format: $(VENV)/ready
 bench: all
 	@scripts/install-packages bench
 	python3 bench/run.py $(BENCH_FLAGS)
+	python3 bench/explain.py
 
 install: all
 	cmake --install build --prefix $(PREFIX)

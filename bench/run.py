@@ -17,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LOADS = ROOT / "bench" / "loads"
 MEMWHY = str(ROOT / "build" / "bin" / "memwhy")
+PATIENCE = 30  # Massif is stopped at this many times the plain run
 PEER_MEMORY_CAP = 12 << 30  # heaptrack has been seen to take all there is
 
 
@@ -58,7 +59,7 @@ def cap_memory() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY_CAP, PEER_MEMORY_CAP))
 
 
-def seconds(prefix: list[str], load: Load) -> float:
+def seconds(prefix: list[str], load: Load, timeout: float | None = None) -> float:
     """Wall time of the whole command, in a folder of its own."""
     with tempfile.TemporaryDirectory() as folder, load.stdin.open() as stdin:
         start = time.perf_counter()
@@ -71,6 +72,7 @@ def seconds(prefix: list[str], load: Load) -> float:
             env={**os.environ, **load.environment},
             preexec_fn=cap_memory,
             check=True,
+            timeout=timeout,
         )
         return time.perf_counter() - start
 
@@ -94,9 +96,12 @@ def speed_row(load: Load, rounds: int, peers: bool) -> list[str]:
     if not peers:
         return [*row, "", "", ""]
     share = (ours - 1) / (ratios["heaptrack"] - 1)
-    massif = seconds(["valgrind", "--tool=massif"], load) / plain
+    try:
+        massif = f"{seconds(['valgrind', '--tool=massif'], load, plain * PATIENCE) / plain:.1f}x"
+    except subprocess.TimeoutExpired:
+        massif = f"over {PATIENCE}x"
     verdict = "" if share <= 1 / 3 else " MISSED"
-    return [*row, f"{ratios['heaptrack']:.1f}x", f"{massif:.1f}x", f"{share:.0%}{verdict}"]
+    return [*row, f"{ratios['heaptrack']:.1f}x", massif, f"{share:.0%}{verdict}"]
 
 
 def peak_resident(prefix: list[str], command: list[str], scratch: Path) -> int:
@@ -109,12 +114,11 @@ def peak_resident(prefix: list[str], command: list[str], scratch: Path) -> int:
 
 def memory_rows(scratch: Path) -> list[list[str]]:
     hold = compile_load("hold", scratch)
-    churn = compile_load("churn", scratch)
     cases = [
-        (f"{count:,} blocks of {size:,} B", [hold, str(count), str(size)], count)
-        for count, size in [(1, 16), (10**7, 16), (5 * 10**6, 100), (10**6, 1000), (10**5, 20000)]
+        (f"{count:,} blocks of {size:,} B", [hold, str(count), str(size), "1"], count)
+        for count, size in [(100, 16), (10**7, 16), (5 * 10**6, 100), (10**6, 1000), (10**5, 20000)]
     ]
-    cases.append(("`churn.c`, 256 threads", [churn, "256", "100000"], 256 << 14))
+    cases.append(("1,024,000 of 100 B in 256 threads", [hold, "1024000", "100", "256"], 1024000))
     rows = []
     for name, command, blocks in cases:
         plain = peak_resident([], command, scratch)

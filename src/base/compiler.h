@@ -50,7 +50,12 @@ static inline uint64_t mw_mix(uint64_t value)
 
 static inline uint64_t mw_hash_bytes(const void *bytes, size_t size, uint64_t seed)
 {
-    for (size_t i = 0; i < size; i++)
-        seed = (seed << 5 | seed >> 59) * MW_GOLDEN + ((const uint8_t *)bytes)[i] + 1;
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= size; at += sizeof word) {
+        __builtin_memcpy(&word, (const uint8_t *)bytes + at, sizeof word);
+        seed = ((seed << 29 | seed >> 35) + word + 1) * MW_GOLDEN;
+    }
+    for (; at < size; at++)
+        seed = ((seed << 29 | seed >> 35) + ((const uint8_t *)bytes)[at] + 1) * MW_GOLDEN;
     return mw_mix(seed);
 }

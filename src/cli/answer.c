@@ -80,7 +80,7 @@ static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format
 static struct mw_error *check_timeline(struct mw_view *view)
 {
     const struct mw_process *process = view->process ?: view->evidence->processes.items;
-    if (!process->log_format || process->domains.count)
+    if (!process || !process->log_format || process->domains.count)
         return NULL;
     mw_vec_each (other, &view->evidence->processes)
         if (!view->process && other->domains.count)

@@ -14,8 +14,8 @@ struct scene {
 };
 
 #define EACH(waiter, scene)                                                                        \
-    for (struct mw_waiter *waiter = (scene)->waiters; (waiter) < (scene)->end;                     \
-         (waiter)++) /* NOLINT(bugprone-macro-parentheses) */
+    for (struct mw_waiter *waiter = (scene)->waiters; /* NOLINT(bugprone-macro-parentheses) */     \
+         (waiter) < (scene)->end; (waiter)++)
 
 static bool has(const struct scene *scene, const struct mw_waiter *waiter, size_t from,
                 const char *const *patterns)

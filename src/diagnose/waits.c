@@ -165,6 +165,14 @@ struct mw_waiter mw_find_wait(const struct mw_blame *blame, struct mw_thread *th
     const size_t count = waiter.frames.count;
     thread->caller = waiter.caller < count ? waiter.frames.items[waiter.caller] : 0;
 
+    /* pthread_join leaves no frame of its own, and in a stripped libc what it calls has no name. */
+    bool is_nameless = !thread->wait && waiter.caller == 2;
+    for (size_t at = 0; is_nameless && at < waiter.caller; at++) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, waiter.frames.items[at]);
+        is_nameless = !frame->function && frame->module && strstr(frame->module, "libc.so");
+    }
+    if (is_nameless)
+        thread->wait = MW_WAIT_JOIN;
     /* CPython's own locks are semaphores; only for the GIL does it wait on a condition. */
     if (thread->wait == MW_WAIT_CONDITION && thread->caller &&
         mw_blame_is_in(blame, thread->caller, MW_INTERPRETER))

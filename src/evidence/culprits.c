@@ -27,8 +27,10 @@ static struct mw_culprit culprit_in(const struct mw_blame *blame, const mw_frame
             culprit.frame = *id;
             return culprit;
         }
+        const bool is_wrapper = mw_blame_class(blame, *id) == MW_CLASS_ALLOCATOR &&
+                                mw_blame_is_in(blame, *id, MW_RUNTIME);
         /* A driver's threads and plugins are the driver's noise, not the loader's. */
-        const char *excuse = is_settled ? NULL : excuse_for(component, error_kind);
+        const char *excuse = is_settled || is_wrapper ? NULL : excuse_for(component, error_kind);
         is_settled |= !is_plumbing || (excuse && component->kind != MW_RUNTIME);
         if (excuse && (is_settled || !culprit.name)) {
             culprit = (struct mw_culprit){MW_NOISE, component->name, excuse};

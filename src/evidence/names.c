@@ -46,8 +46,8 @@ static const char *add_rust_type(struct mw_buffer *out, const char *function)
         end++;
     const char *trait = strstr(end, " as ");
     /* A parameter or a built-in type says less than the trait does. */
-    if (trait && trait < rest && !memchr(function, ':', (size_t)(end - function)))
-        mw_buffer_add(out, trait + 4, strcspn(trait + 4, "<>"));
+    if (trait && trait + 4 < rest && !memchr(function, ':', (size_t)(end - function)))
+        mw_buffer_add(out, trait + 4, mw_min(strcspn(trait + 4, "<>"), (size_t)(rest - trait - 4)));
     else
         mw_buffer_add(out, function + 1, (size_t)(end - function - 1));
     return rest;
@@ -55,6 +55,10 @@ static const char *add_rust_type(struct mw_buffer *out, const char *function)
 
 void mw_add_short_name(struct mw_buffer *out, const char *function)
 {
+    if (*function == '<' && !strstr(function, "::")) { /* Python's <module> and <lambda> */
+        mw_buffer_puts(out, function);
+        return;
+    }
     const size_t start = out->size;
     const char *at = *function == '<' ? add_rust_type(out, function) : function;
     while (*at) {

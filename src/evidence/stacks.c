@@ -104,12 +104,18 @@ mw_frame_id mw_intern_gap(struct mw_stacks *stacks, const char *reason)
 
 mw_stack mw_stack_push(struct mw_stacks *stacks, mw_stack caller, mw_frame_id frame)
 {
-    uint64_t hash = mw_mix((uint64_t)caller << 32 | frame);
-    struct mw_hash_search search = mw_hash_search(&stacks->node_index, hash);
-    for (uint32_t id; mw_hash_next(&search, &id);)
-        if (stacks->nodes.items[id].caller == caller && stacks->nodes.items[id].frame == frame)
-            return id;
-    mw_hash_add(&stacks->node_index, hash, stacks->nodes.count);
+    /* Most nodes come straight after their caller, and are found there without the index. */
+    const mw_stack next = caller + 1;
+    if (next < stacks->nodes.count) {
+        if (stacks->nodes.items[next].caller == caller && stacks->nodes.items[next].frame == frame)
+            return next;
+        uint64_t hash = mw_mix((uint64_t)caller << 32 | frame);
+        struct mw_hash_search search = mw_hash_search(&stacks->node_index, hash);
+        for (uint32_t id; mw_hash_next(&search, &id);)
+            if (stacks->nodes.items[id].caller == caller && stacks->nodes.items[id].frame == frame)
+                return id;
+        mw_hash_add(&stacks->node_index, hash, stacks->nodes.count);
+    }
     mw_vec_push(&stacks->nodes, {caller, frame});
     return (mw_stack)stacks->nodes.count - 1;
 }

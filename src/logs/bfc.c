@@ -281,7 +281,8 @@ static void finish(void *opaque, struct mw_stream *stream)
             oom->limit_bytes = state->device_limits[device.numbers[0]] ?: MW_UNKNOWN;
         while (oom->plan.count && !mw_vec_last(&oom->plan)->bytes)
             oom->plan.count--;
-        if (is_bare && !oom->bar && !oom->shape && !oom->memory) { /* somebody else's "Limit:" */
+        if (is_bare && !(oom->bar && strpbrk(oom->bar, "_x")) && !oom->shape &&
+            !oom->memory) { /* somebody else's "Limit:" */
             if (stream->traceback.failure == oom)
                 stream->traceback.failure = NULL;
             mw_oom_destroy(oom);

@@ -92,7 +92,11 @@ static struct mw_thread *find_thread(const struct state *state, uint32_t number)
 static void add_thread(struct state *state, struct mw_stream *stream, struct mw_thread *thread)
 {
     struct mw_thread *known = find_thread(state, thread->number);
-    if (known && known->tid && thread->tid && known->tid != thread->tid) {
+    /* A listing runs down to thread 1, so a new thread after that starts another. */
+    const struct mw_thread *first = find_thread(state, 1);
+    if (known ? known->tid && thread->tid && known->tid != thread->tid
+              : first && thread->tid && first > state->process->threads->all.items &&
+                    first[-1].number > 1) {
         end_process(state, stream);
         known = NULL;
     }

@@ -104,8 +104,7 @@ static const char *skip_rank(const char *text, enum mw_numbering numbering)
         return match.end;
     /* Compose's "trainer-1  |". */
     if (isalpha((unsigned char)*text) && mw_scan(text, "%w |", &match) &&
-        (!*match.end || *match.end == ' ') && strcspn(text, "/(),:=") > match.texts[0].length &&
-        !mw_ends_with(text, " | |"))
+        (!*match.end || *match.end == ' ') && strcspn(text, "/(),:=") > match.texts[0].length)
         return match.end;
     /* The "3: " of srun --label, and the "[3] " of mpiexec -l. */
     if (numbering == MW_RANK_NUMBERS && mw_scan_any(text, MW_PATTERNS("%n:", "[%n]"), &match) >= 0)

@@ -159,6 +159,8 @@ static struct mw_span longest_literal(const char *pattern)
 /* A match does not start in the middle of a word or a number. */
 static bool can_start(const char *text, const char *at, const char *pattern)
 {
+    if (*pattern == ' ')
+        return *at == pattern[1];
     if (*pattern != '%')
         return *at == *pattern &&
                (at == text || !isalpha((unsigned char)*at) || !isalpha((unsigned char)at[-1]));

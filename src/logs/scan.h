@@ -29,7 +29,8 @@ struct mw_match {
 /* At the start of the text, past any blanks. `ret` may be NULL. */
 bool mw_scan(const char *text, const char *pattern, struct mw_match *ret);
 
-/* Anywhere in it, so that a prefix that nobody foresaw does no harm. */
+/* Anywhere in it, so that a prefix that nobody foresaw does no harm. It does not start in
+ * the middle of a word, unless the pattern opens with a space. */
 bool mw_seek(const char *text, const char *pattern, struct mw_match *ret);
 
 /* Sets `ret` to the pattern's first number, if it is found. */

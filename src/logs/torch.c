@@ -27,10 +27,10 @@ static bool seek_any(const char *text, const char *const *patterns, uint64_t *re
 
 static void read_processes(const char *text, struct mw_oom *oom)
 {
-    mw_seek_number(text, "this process has %z memory in use", &oom->process_bytes);
+    mw_seek_number(text, " this process has %z memory in use", &oom->process_bytes);
     struct mw_match match = {.end = text};
     while (oom->neighbours.count < MOST_NEIGHBOURS &&
-           mw_seek(match.end, "Process %n has %z memory in use", &match))
+           mw_seek(match.end, " Process %n has %z memory in use", &match))
         if (match.numbers[1] <= oom->device_bytes) /* WSL gives nonsense */
             mw_vec_push(&oom->neighbours, {(uint32_t)match.numbers[0], NULL, match.numbers[1]});
     if (oom->process_bytes > oom->device_bytes)
@@ -53,21 +53,21 @@ static void read_processes(const char *text, struct mw_oom *oom)
 static void read_figures(const char *text, struct mw_oom *oom)
 {
     seek_any(text,
-             MW_PATTERNS("Tried to allocate %z", "tried to allocate %z",
-                         "Tried to allocate more than %z", "Requested : %z"),
+             MW_PATTERNS(" Tried to allocate %z", " tried to allocate %z",
+                         " Tried to allocate more than %z", " Requested : %z"),
              &oom->requested_bytes);
     seek_any(text,
-             MW_PATTERNS("total capacity of %z", "total capacty of %z", "; %z total capacity",
-                         "Device limit : %z"),
+             MW_PATTERNS(" total capacity of %z", " total capacty of %z", "; %z total capacity",
+                         " Device limit : %z"),
              &oom->device_bytes);
-    seek_any(text, MW_PATTERNS("which %z is free", "; %z free", "Free (according to %w): %z"),
+    seek_any(text, MW_PATTERNS(" which %z is free", "; %z free", " Free (according to %w): %z"),
              &oom->device_free_bytes);
     seek_any(text,
-             MW_PATTERNS("%z is allocated by PyTorch", "memory %z is allocated",
-                         "; %z already allocated", "Currently allocated : %z"),
+             MW_PATTERNS("%z is allocated by PyTorch", " memory %z is allocated",
+                         "; %z already allocated", " Currently allocated : %z"),
              &oom->in_use_bytes);
     uint64_t idle;
-    if (seek_any(text, MW_PATTERNS("and %z is reserved", "; %z cached"), &idle) &&
+    if (seek_any(text, MW_PATTERNS(" and %z is reserved", "; %z cached"), &idle) &&
         mw_known(oom->in_use_bytes))
         oom->held_bytes = oom->in_use_bytes + idle;
     mw_seek_number(text, "; %z reserved in total", &oom->held_bytes);
@@ -75,7 +75,7 @@ static void read_figures(const char *text, struct mw_oom *oom)
 
     /* A memory fraction is the limit only if the request ran into it. */
     uint64_t allowed = MW_UNKNOWN;
-    seek_any(text, MW_PATTERNS("%z allowed;", "memory fraction) : %z"), &allowed);
+    seek_any(text, MW_PATTERNS("%z allowed;", " memory fraction) : %z"), &allowed);
     const uint64_t held = mw_known(oom->held_bytes) ? oom->held_bytes : oom->in_use_bytes;
     const bool ran_into = allowed < oom->device_bytes && mw_known(held) &&
                           mw_known(oom->requested_bytes) &&

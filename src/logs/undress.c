@@ -175,7 +175,7 @@ static bool add_from_json(struct mw_rough_lines *lines, const char *start, const
     json_t *text = NULL;
     for (size_t i = 0; i < mw_countof(keys) && !json_is_string(text); i++)
         text = json_object_get(object, keys[i]);
-    const bool found = text && json_is_string(text);
+    const bool found = json_is_string(text);
     if (found) {
         /* Docker ends a line with its newline, and cuts one that has none by 16 KiB. */
         const size_t size = json_string_length(text);

@@ -82,9 +82,7 @@ struct mw_wrapping mw_wrapping_guess(const struct mw_rough_lines *lines)
     for (size_t width = WIDEST; width >= NARROWEST; longer += all[width--]) {
         if (!all[width] && !continued[width])
             continue;
-        if (!longer && all[width])
-            margin = width;
-        else if (continued[width] > broken && continued[width] > 4 * longer)
+        if ((!longer && all[width]) || (continued[width] > broken && continued[width] > 4 * longer))
             margin = width;
         broken += continued[width];
     }

@@ -1,6 +1,7 @@
 #include "probe/memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "probe/lock.h"
 #include "probe/probe.h"
@@ -8,6 +9,9 @@
 
 /* Pieces are powers of two. Small ones are cut from slabs; the others are mappings. */
 enum { SMALLEST_ORDER = 6, LARGEST_ORDER = 15, SLAB_SIZE = 256 << 10 };
+
+/* Tables of many megabytes are read at random, and would miss the TLB as often as the cache. */
+enum { HUGE_PAGE = 2 << 20, SMALL_SLABS = 16 };
 
 struct spare {
     struct spare *next;
@@ -17,6 +21,7 @@ static struct pool {
     uint32_t lock;
     char *slab;
     size_t slab_left;
+    unsigned slabs;
     struct spare *spares[LARGEST_ORDER + 1];
 } pool;
 
@@ -35,14 +40,17 @@ static void *map_or_stop(size_t size)
     void *pages = mw_sys_map(size);
     if (!pages)
         mw_probe_stop(MW_TROUBLE_NO_MEMORY);
+    else if (size >= HUGE_PAGE)
+        mw_syscall(madvise, pages, size, MADV_HUGEPAGE);
     return pages;
 }
 
 static void *cut_piece(size_t size)
 {
     if (pool.slab_left < size) {
-        pool.slab = map_or_stop(SLAB_SIZE);
-        pool.slab_left = pool.slab ? SLAB_SIZE : 0;
+        const size_t slab_size = pool.slabs++ < SMALL_SLABS ? SLAB_SIZE : 2 * HUGE_PAGE;
+        pool.slab = map_or_stop(slab_size);
+        pool.slab_left = pool.slab ? slab_size : 0;
         if (!pool.slab)
             return NULL;
     }

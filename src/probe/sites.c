@@ -15,7 +15,10 @@ struct mw_index mw_site_index;
 static struct {
     uint32_t lock;
     struct mw_table nodes;
-    uint32_t *children; /* node ids, hashed by caller and frame */
+    /* Node ids, hashed by caller and frame. Most nodes come straight after their caller, and are
+     * found there instead. */
+    uint32_t *children;
+    uint32_t child_count;
     uint32_t child_mask;
     /* The stack added last, outermost first: the next one mostly starts in the same way. */
     uint32_t last_depth;
@@ -41,6 +44,8 @@ static bool resize_children(uint32_t slots)
     if (!children)
         return false;
     for (uint32_t id = 1; id < tree.nodes.count; id++) {
+        if (node_at(id)->caller == id - 1)
+            continue;
         uint32_t at = home_slot(*node_at(id), slots - 1);
         while (children[at])
             at = (at + 1) & (slots - 1);
@@ -52,19 +57,29 @@ static bool resize_children(uint32_t slots)
     return true;
 }
 
+static bool is_node(uint32_t id, struct mw_ledger_node node)
+{
+    return node_at(id)->caller == node.caller && node_at(id)->frame == node.frame;
+}
+
 /* Returns 0 if there is no room. */
 static uint32_t intern_node(struct mw_ledger_node node)
 {
-    if (tree.nodes.count > tree.child_mask / 2 && !resize_children(2 * (tree.child_mask + 1)))
+    const uint32_t next = node.caller + 1;
+    if (next == tree.nodes.count)
+        return mw_table_append(&tree.nodes, &node, sizeof node) ? next : 0;
+    if (is_node(next, node))
+        return next;
+    if (tree.child_count > tree.child_mask / 2 && !resize_children(2 * (tree.child_mask + 1)))
         return 0;
     uint32_t at = home_slot(node, tree.child_mask);
-    for (; tree.children[at]; at = (at + 1) & tree.child_mask) {
-        const struct mw_ledger_node *other = node_at(tree.children[at]);
-        if (other->caller == node.caller && other->frame == node.frame)
+    for (; tree.children[at]; at = (at + 1) & tree.child_mask)
+        if (is_node(tree.children[at], node))
             return tree.children[at];
-    }
-    if (mw_table_append(&tree.nodes, &node, sizeof node))
+    if (mw_table_append(&tree.nodes, &node, sizeof node)) {
         tree.children[at] = tree.nodes.count - 1;
+        tree.child_count++;
+    }
     return tree.children[at];
 }
 
@@ -138,7 +153,7 @@ bool mw_sites_reset(void)
     mw_site_table = (struct mw_table){.tag = MW_SECTION_SITES};
     tree.nodes = (struct mw_table){.tag = MW_SECTION_NODES};
     tree.children = NULL;
-    tree.lock = tree.last_depth = 0;
+    tree.lock = tree.last_depth = tree.child_count = 0;
     const struct mw_ledger_node root = {0};
     return mw_index_init(&mw_site_index, 256) && mw_table_append(&tree.nodes, &root, sizeof root) &&
            resize_children(FIRST_CHILD_SLOTS) &&

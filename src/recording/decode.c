@@ -66,7 +66,7 @@ static void get_strings(struct decoder *decoder)
 static void get_frames(struct decoder *decoder)
 {
     while (more(decoder)) {
-        struct mw_frame frame;
+        struct mw_frame frame = {0};
         frame.function = GET_ID(decoder, strings);
         frame.file = GET_ID(decoder, strings);
         frame.module = GET_ID(decoder, strings);

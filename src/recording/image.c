@@ -15,6 +15,7 @@ struct image {
     struct mw_stacks *stacks;
     struct mw_ledger ledger;
     struct mw_process *process;
+    struct mw_binary **binaries; /* by module; NULL until needed */
     mw_stack *stack_of_node;
     size_t node_count;
     mw_stack unnamed;
@@ -40,8 +41,11 @@ void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t 
 static mw_frame_id resolve_native(struct image *image, const struct mw_ledger_frame *frame)
 {
     const struct mw_ledger_module *module = image->ledger.modules.items[frame->module];
-    const struct mw_file_identity identity = mw_module_identity(module);
-    struct mw_binary *binary = mw_symbolizer_open(image->reader->symbolizer, &identity);
+    if (!image->binaries[frame->module]) {
+        const struct mw_file_identity identity = mw_module_identity(module);
+        image->binaries[frame->module] = mw_symbolizer_open(image->reader->symbolizer, &identity);
+    }
+    struct mw_binary *binary = image->binaries[frame->module];
     if (mw_module_is_probe(module)) {
         struct mw_frame hook = {.role = MW_ROLE_HOOK};
         mw_demangle_into(image->stacks, mw_binary_symbol_at(binary, frame->address) ?: "malloc",
@@ -245,12 +249,14 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
     ret->start_time = run_time(&image, header->start_time);
     mw_process_set_command(image.stacks, mw_buffer_text(&image.ledger.command),
                            image.ledger.command.size, ret);
+    image.binaries = mw_zalloc(image.ledger.modules.count, sizeof *image.binaries);
     read_stacks(&image);
     settle_sites(&image);
     for (uint32_t id = 0; id < image.ledger.domains.count; id++)
         read_domain(&image, id, mw_vec_push(&ret->domains, {0}));
     read_resident(&image, path);
     mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
+    free(image.binaries);
     free(image.stack_of_node);
     mw_ledger_deinit(&image.ledger);
 }

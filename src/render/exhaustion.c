@@ -8,7 +8,7 @@ enum { MAP_ROWS = 4, MOST_COLUMNS = 100, MOST_ROWS = 10 };
 
 static char cell_for(double used)
 {
-    return used > 0.999 ? '#' : used >= 0.5 ? '=' : used > 0 ? '-' : '.';
+    return ".-=#"[(used > 0.001) + (used >= 0.5) + (used > 0.999)];
 }
 
 static void draw_extents(const struct mw_oom *oom, char *cells, size_t count)

@@ -119,7 +119,7 @@ TEST(blame_skips_the_plumbing)
     assert_int_equal(OWNER(NULL, {"std::vector<int>::reserve(unsigned long)", NULL, "app"},
                            {"f()", NULL, "app"}),
                      1);
-    assert_int_equal(OWNER(NULL, OWN("xmalloc"), {"__libc_start_main", NULL, "/lib/libc.so.6"}), 0);
+    assert_int_equal(OWNER(NULL, OWN("xmalloc"), {"__libc_start_main", NULL, "/lib/libc.so.6"}), 1);
     const char *const named[] = {"get_*", NULL};
     assert_int_equal(OWNER(named, OWN("refill"), OWN("get_node(int)"), OWN("parse"), OWN("main")),
                      2);

@@ -1,0 +1,315 @@
+"""explain, on formats whose producers need a GPU or root. These logs are made up here, in the
+wording of each producer's source."""
+
+import gzip
+import random
+from pathlib import Path
+
+import pytest
+from harness import RECORDING, SANITIZED, execute, explain, explain_text, flat, kinds, refusal, run
+from mangle import MANGLERS
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+def save(text):
+    Path("log").write_text(text)
+    return "log"
+
+
+def screen(text):
+    lines = explain_text(save(text)).splitlines()
+    return flat("\n".join(lines[:24]))
+
+
+def oom(answer, event=0):
+    return answer["processes"][event]["oom"]
+
+
+def human(size):
+    return f"{size}B" if size < 1024 else f"{size / MIB:.2f}MiB"
+
+
+def bfc(chunks, request, limit=None, name="GPU_0_bfc"):
+    """`chunks` are sizes by address, negative for a hole."""
+    pool = sum(map(abs, chunks))
+    in_use = sum(size for size in chunks if size > 0)
+    lines = [
+        f"Allocator ({name}) ran out of memory trying to allocate {human(request)} "
+        f"(rounded to {request})requested by op MatMul",
+        f"BFCAllocator dump for {name}",
+    ]
+    for index in range(21):
+        inside = [size for size in chunks if min(20, (abs(size) >> 9).bit_length()) == index]
+        used = [size for size in inside if size > 0]
+        lines.append(
+            f"Bin ({256 << index}): \tTotal Chunks: {len(inside)}, Chunks in use: {len(used)}. "
+            f"{human(sum(map(abs, inside)))} allocated for chunks. {human(sum(used))} in use in "
+            f"bin. {human(sum(used))} client-requested in use in bin."
+        )
+    lines.append(f"Next region of size {pool}")
+    address = 0x7F0000000000
+    for number, size in enumerate(chunks):
+        state = "InUse" if size > 0 else "Free "
+        lines.append(f"{state} at {address:x} of size {abs(size)} next {number + 1}")
+        address += abs(size)
+    lines.append(f"Sum Total of in-use chunks: {human(in_use)}")
+    lines.append(f"Total bytes in pool: {pool} memory_limit_: {limit or pool} available bytes: 0")
+    head = "2031-01-02 03:04:05.678: I tsl/framework/bfc_allocator.cc:1065] "
+    stats = f"Stats: \nLimit: {limit or pool:20}\nInUse: {in_use:20}\nLargestFreeBlock: {0:12}\n\n"
+    return "".join(head + line + "\n" for line in lines) + head + stats
+
+
+TRACEBACK = """Traceback (most recent call last):
+  File "/home/ada/train.py", line 90, in <module>
+    main()
+  File "/home/ada/train.py", line 41, in main
+    loss = model(batch)
+           ^^^^^^^^^^^^
+  File "/venv/lib/python3.12/site-packages/torch/nn/modules/linear.py", line 125, in forward
+    return F.linear(input, self.weight, self.bias)
+"""
+CHECKERED = [4 * MIB, -2 * MIB] * 30 + [4 * MIB, -3 * MIB]
+
+
+def torch(request="2.00 GiB", free="1.00 GiB", used="37.00 GiB", idle="500.00 MiB", others=""):
+    return (
+        f"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {request}. GPU 1 has a "
+        f"total capacity of 40.00 GiB of which {free} is free. {others}Of the allocated memory "
+        f"{used} is allocated by PyTorch, and {idle} is reserved by PyTorch but unallocated. If "
+        "reserved but unallocated memory is large try setting PYTORCH_CUDA_ALLOC_CONF.\n"
+    )
+
+
+KERNEL = """[91.100] worker 3 invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
+[91.101] memory: usage 4194304kB, limit 4194304kB, failcnt 52
+[91.102] memory+swap: usage 4194304kB, limit 9007199254740988kB, failcnt 0
+[91.103] [  pid  ]   uid  tgid total_vm      rss rss_anon rss_file rss_shmem pgtables_bytes swapents oom_score_adj name
+[91.104] [    700]  1000   700   900000   262144   262144        0         0  4096000        0             0 loader
+[91.104] [    701]  1000   701   900000   262144   262144        0         0  4096000        0             0 loader
+[91.104] [    702]  1000   702   900000   262144   262144        0         0  4096000        0             0 loader
+[91.105] [    650]  1000   650   900000   262200   262200        0         0  4096000        0           500 main (x)
+[91.106] oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),oom_memcg=/jobs/7,task_memcg=/jobs/7,task=main (x),pid=650,uid=1000
+[91.107] Memory cgroup out of memory: Killed process 650 (main (x)) total-vm:3600000kB, anon-rss:1048800kB, file-rss:0kB, shmem-rss:0kB, UID:1000
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize(
+    ("chunks", "request_bytes", "limit", "verdict", "hole"),
+    [
+        ([4 * MIB] * 50 + [-MIB], 4 * MIB, None, "retained", MIB),
+        (CHECKERED, 8 * MIB, None, "fragmented", 3 * MIB),
+        ([256, -64 * MIB], GIB, None, "oversized", 64 * MIB),
+        ([64 * MIB, -MIB], 8 * MIB, GIB, "other-process", MIB),
+    ],
+)
+def test_a_bfc_dump(chunks, request_bytes, limit, verdict, hole):
+    answer = explain(save(bfc(chunks, request_bytes, limit)))
+    assert answer["verdict"] == verdict
+    assert oom(answer)["largest_free_bytes"] == hole
+    assert oom(answer)["in_use_bytes"] == sum(size for size in chunks if size > 0)
+
+
+def test_the_map_shows_where_the_hole_is():
+    text = explain_text(save(bfc([50 * MIB, -25 * MIB, 25 * MIB], 30 * MIB)))
+    rows = text.split("The pool, by address\n")[1].splitlines()[:4]
+    assert [set(row.strip()) for row in rows] == [{"#"}, {"#"}, {"."}, {"#"}]
+
+
+def test_the_newest_wording():
+    answer = explain(
+        save(
+            "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.00GiB (rounded to "
+            "2147483648) from the low end requested by op \n"
+            "Allocator memory summary: rounded request 2.00GiB, total free in pool 3.00GiB, "
+            "largest free chunk usable by low end 1.50GiB, unallocated bytes 0B, pool size "
+            "16.00GiB, pool limit 16.00GiB\n"
+        )
+    )
+    assert answer["verdict"] == "fragmented"
+    assert (oom(answer)["in_use_bytes"], oom(answer)["largest_free_bytes"]) == (13 * GIB, 1.5 * GIB)
+
+
+def test_a_retry_warning_is_not_a_failure():
+    warning = (
+        "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.05GiB with freed_by_count=0. "
+        "The caller indicates that this is not a failure, but this may mean that there could be "
+        "performance gains if more memory were available.\n"
+    )
+    answer = explain(save(warning * 3))
+    assert (answer["verdict"], kinds(answer)) == ("unknown", ["retry-warning"])
+    assert "oom" not in answer["processes"][0]
+    assert explain(save(warning + bfc(CHECKERED, 8 * MIB)))["verdict"] == "fragmented"
+
+
+def test_a_traceback_after_a_dump_is_the_failures():
+    error = (
+        "ResourceExhaustedError: OOM when allocating tensor with shape[1024,2048] and type float"
+    )
+    text = bfc(CHECKERED, 8 * MIB) + TRACEBACK + error
+    assert "came from main (train.py:41): loss = model(batch)" in screen(text)
+    assert len(explain("log")["processes"]) == 1
+    assert "train.py" not in screen(bfc(CHECKERED, 8 * MIB) + TRACEBACK + "KeyboardInterrupt\n")
+
+
+def test_an_elixir_traceback():
+    assert "came from Search.rank/2 (search.ex:12)" in screen(
+        "** (RuntimeError) Out of memory while trying to allocate 4096 bytes.\n"
+        "    (exla 0.9.0) lib/exla/executable.ex:56: EXLA.Executable.unwrap!/1\n"
+        "    (search 0.1.0) lib/search.ex:12: Search.rank/2\n"
+    )
+
+
+def test_a_notebooks_traceback():
+    assert "In[7]:3" in screen(
+        "OutOfMemoryError      Traceback (most recent call last)\nCell In[7], line 3\n"
+        "      2 x = load()\n----> 3 y = model(x)\n\n"
+        "File /venv/lib/python3.12/site-packages/torch/nn/module.py:15, in Module.call(self, x)\n"
+        "---> 15     return self.forward(x)\n\n" + torch()
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict", "limit"),
+    [
+        (torch(), "retained", 40),
+        (torch(used="25.00 GiB", idle="13.00 GiB"), "fragmented", 40),
+        (torch(request="90.00 GiB"), "oversized", 40),
+        (torch(request="more than 1EB memory"), "oversized", 40),
+        (torch(used="4.00 GiB"), "other-process", 40),
+        (
+            torch(used="4.00 GiB", others="Process 7 has 5.00 GiB memory in use. "),
+            "other-process",
+            40,
+        ),
+        (torch(others="Process 7 has 39.00 GiB memory in use. "), "retained", 40),
+        (torch(used="9.00 GiB", free="29.00 GiB", others="10.00 GiB allowed; "), "retained", 10),
+        (torch().replace("CUDA", "HIP").replace("capacity", "capacty"), "retained", 40),
+        (
+            "CUDA out of memory. Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 4.00 "
+            "GiB already allocated; 0 bytes free; 7.00 GiB reserved in total by PyTorch)",
+            "fragmented",
+            8,
+        ),
+        (
+            "CUDA out of memory. Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 6.50 "
+            "GiB already allocated; 512.00 MiB free; 9.00 MiB cached)",
+            "retained",
+            8,
+        ),
+        (
+            "Allocation on device 0 would exceed allowed memory. (out of memory)\n"
+            "Currently allocated     : 7.00 GiB\nRequested               : 2.00 GiB\n"
+            "Device limit            : 8.00 GiB\nFree (according to CUDA): 0 bytes\n"
+            "PyTorch limit (set by user-supplied memory fraction)\n    : 17179869184.00 GiB\n",
+            "retained",
+            8,
+        ),
+    ],
+)
+def test_pytorchs_wordings(text, verdict, limit):
+    answer = explain(save(text))
+    assert (answer["verdict"], oom(answer)["limit_bytes"]) == (verdict, limit * GIB)
+
+
+def test_a_message_without_figures_is_no_guess():
+    answer = explain(save(TRACEBACK + "RuntimeError: CUDA error: out of memory\n"))
+    assert (answer["verdict"], list(oom(answer))) == ("unknown", ["stack"])
+
+
+def test_interleaved_ranks_are_kept_apart():
+    one = (TRACEBACK + torch()).splitlines()
+    other = (TRACEBACK.replace("41", "77") + torch(request="90.00 GiB")).splitlines()
+    answer = explain(save("".join(f"[rank0]: {a}\n[rank1]: {b}\n" for a, b in zip(one, other))))
+    assert [
+        (event["log"]["label"], event["verdict"], event["oom"]["stack"][1]["line"])
+        for event in answer["processes"]
+    ] == [("[rank0]", "retained", 41), ("[rank1]", "oversized", 77)]
+
+
+def test_two_dumps_are_two_events_and_a_repeated_message_is_one():
+    answer = explain(save(bfc(CHECKERED, 8 * MIB) + bfc([MIB], GIB, name="GPU_1_bfc")))
+    assert [event["verdict"] for event in answer["processes"]] == ["fragmented", "oversized"]
+    assert len(explain(save(torch() * 2))["processes"]) == 1
+
+
+def test_the_kernels_report():
+    answer = explain(save(KERNEL))
+    [process] = answer["processes"]
+    assert (answer["verdict"], process["pid"], process["command"]) == (
+        "oom-killed",
+        650,
+        "main (x)",
+    )
+    assert (process["oom"]["limit_bytes"], process["kill"]["cgroup"]) == (4 * GIB, "/jobs/7")
+    assert "3 processes named loader held 3.00 GiB" in screen(KERNEL)
+    assert "before the kernel names" in screen("\n".join(KERNEL.splitlines()[:4]))
+
+
+@pytest.mark.parametrize("mangler", MANGLERS, ids=lambda mangler: mangler.__name__)
+def test_the_same_answer_however_the_log_was_mangled(mangler):
+    for text in [bfc(CHECKERED, 8 * MIB), TRACEBACK + torch(), KERNEL]:
+        expected = explain(save(text))["findings"][0]
+        Path("log").write_bytes(mangler(text))
+        assert explain("log")["findings"][0] == expected
+
+
+def test_the_traceback_is_found_wherever_the_blocks_end():
+    for padding in range(0, 600, 100):
+        chatter = "x" * (63 + padding) + "\n" + ("step\n" * 13 * (16384 - 8))
+        text = chatter[: (1 << 20) - padding].rpartition("\n")[0] + "\n" + TRACEBACK + torch()
+        answer = explain(save(text))
+        assert len(oom(answer)["stack"]) == 3
+        assert answer["processes"][0]["log"]["line"] == text.count("\n")
+
+
+def test_standard_input_and_fail_on():
+    result = execute([SANITIZED, "explain", "--fail-on=leak,retained", "-"], input=torch())
+    assert result.returncode == 1 and "(retained)" in result.stdout
+
+
+def test_what_cannot_be_answered_is_refused():
+    assert "it reads: " in refusal("explain", save("Limit: 5\n1 2 1 1 0\n#1 fan\n" + "*" * 100))
+    assert "is empty" in refusal("explain", save(""))
+    assert "No such file" in refusal("explain", "absent")
+    assert "Is a directory" in refusal("explain", ".")
+    assert "needs memory over time" in refusal("explain", "--format=massif", save(torch()))
+    assert "is the log" in refusal("explain", "-o", "log", "log")
+    assert Path("log").read_text() == torch()
+    run("true")
+    assert "memwhy report" in refusal("explain", RECORDING)
+
+
+def test_damaged_compression_gives_what_came_before():
+    noise = random.Random(1).randbytes(200000).hex()
+    Path("log").write_bytes(gzip.compress((torch() + noise).encode())[:-1000])
+    assert "compressed data is cut short" in flat(explain_text("log"))
+
+
+def test_a_line_past_the_limit_is_skipped():
+    assert "Skipped 1 line of over 1 MiB" in screen("x" * 3 * MIB + "\n" + torch())
+
+
+def test_deep_nesting_is_given_up():
+    assert explain(save("<valgrindoutput>\n" + "<a>\n" * 100000 + torch()))["verdict"] == "retained"
+    tree = "".join(f"n1: 8 0x{depth:X}: f (a.c:1)\n" for depth in range(100000))
+    answer = explain(save(f"mem_heap_B=8\nn1: 8 (heap allocation functions)\n{tree}"))
+    assert len(answer["processes"][0]["domains"][0]["sites"][0]["stack"]) == 256
+
+
+def test_a_logs_text_cannot_act_on_the_terminal():
+    text = explain_text(save(KERNEL.replace("main (x)", "a\x1b]0;title\x07\u009b2Jb")))
+    assert text.isascii() and "\x1b" not in text
+
+
+def test_damaged_logs_never_crash_it():
+    generator = random.Random(7)
+    whole = bfc(CHECKERED, 8 * MIB) + TRACEBACK + torch() + KERNEL
+    for _ in range(60):
+        pieces = whole.replace("\n", " \n ").split(" ")
+        for _ in range(40):
+            at = generator.randrange(len(pieces))
+            pieces[at] = generator.choice(["", "\n", "0", "9" * 25, generator.choice(pieces)])
+        result = execute([SANITIZED, "explain", save(" ".join(pieces))])
+        assert result.returncode == 0, result.stderr

@@ -1,0 +1,73 @@
+#include "logs/sieve.h"
+#include "logs/tidy.h"
+#include "support.h"
+
+static void patterns_give_their_fields(void **state)
+{
+    (void)state;
+    struct mw_match match;
+    assert_true(mw_seek("> 12: lost:   1,024 in f(a b) at 0x1f", "lost: %n in %s at %x%$", &match));
+    assert_int_equal(match.numbers[0], 1024);
+    assert_int_equal(match.numbers[1], 0x1f);
+    assert_true(mw_span_is(match.texts[0], "f(a b)"));
+    assert_false(mw_seek("MaxInUse: 3", "InUse: %n", NULL));
+    assert_false(mw_scan("$1 x", "$%n%$", NULL));
+}
+
+static void sizes_are_read_in_every_spelling(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        uint64_t bytes;
+    } cases[] = {
+        {"512B", 512},     {"1.5KiB", 1536}, {"2.00 GiB", 2 * MW_GIB},
+        {"768kB", 786432}, {"0 bytes", 0},   {"99999999999999999999 GiB", UINT64_C(1) << 62},
+    };
+    for (size_t i = 0; i < mw_countof(cases); i++) {
+        uint64_t bytes;
+        assert_true(mw_seek_number(cases[i].text, "%z%$", &bytes));
+        assert_int_equal(bytes, cases[i].bytes);
+    }
+}
+
+static void the_sieve_finds_a_sign_at_every_offset(void **state)
+{
+    (void)state;
+    static struct mw_sieve sieve;
+    mw_sieve_add(&sieve, "oom-kil");
+    for (size_t offset = 0; offset < 16; offset++) {
+        mw_autofree char *text = mw_format("%*soom-kil", (int)offset, "");
+        assert_true(mw_sieve_finds(&sieve, text, strlen(text)));
+        assert_false(mw_sieve_finds(&sieve, text, strlen(text) - 1));
+    }
+    mw_sieve_deinit(&sieve);
+}
+
+static void prefixes_come_off_and_leave_their_label(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"E0105 09:48:28.755  1103 client.cc:30] Failed", "Failed", ""},
+        {"web-1  | [rank2]: INFO 04-02 14:50:40 [core.py:12]   File", "  File", "web-1"},
+        {"Mar  2 17:35:10 box kernel: [ 28.59] [  12] 0", "[  12] 0", "box kernel"},
+        {"4 Chunks of size 256", "4 Chunks of size 256", ""},
+        {"[Switching to thread 2]", "[Switching to thread 2]", ""},
+    };
+    for (size_t i = 0; i < mw_countof(cases); i++) {
+        const struct mw_prefix prefix = mw_prefix_of(cases[i][0], MW_UNNUMBERED);
+        assert_string_equal(prefix.rest, cases[i][1]);
+        assert_true(mw_span_is(prefix.label, cases[i][2]));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(patterns_give_their_fields),
+        cmocka_unit_test(sizes_are_read_in_every_spelling),
+        cmocka_unit_test(the_sieve_finds_a_sign_at_every_offset),
+        cmocka_unit_test(prefixes_come_off_and_leave_their_label),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
