@@ -24,7 +24,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib j
 find_library(IBERTY iberty REQUIRED)
 
 # The probe: what is loaded into the user's program. It links libc alone.
-file(GLOB_RECURSE PROBE_SOURCES CONFIGURE_DEPENDS src/probe/*.c src/ledger/*.c)
+file(GLOB_RECURSE PROBE_SOURCES CONFIGURE_DEPENDS src/probe/*.c src/ledger/*.c src/python/*.c)
 list(APPEND PROBE_SOURCES ${PROJECT_SOURCE_DIR}/src/base/procfs.c
      ${PROJECT_SOURCE_DIR}/src/base/program.c)
 
@@ -45,7 +45,7 @@ set_target_properties(memwhy-probe PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAV
 
 # The command.
 set(CORE_SOURCES)
-foreach(folder base ledger evidence symbols recording logs diagnose render)
+foreach(folder base ledger python evidence symbols recording logs diagnose render)
   file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
   list(APPEND CORE_SOURCES ${sources})
 endforeach()

@@ -32,6 +32,18 @@ static inline size_t mw_utf8_decode(const char *text, size_t size, uint32_t *ret
     return code < smallest[length] || code > 0x10ffff || (code & ~0x7ffU) == 0xd800 ? 0 : length;
 }
 
+enum { MW_UTF8_LONGEST = 4 };
+
+/* Returns the end of what it has written. */
+static inline char *mw_utf8_encode(char *out, uint32_t code)
+{
+    unsigned following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    *out++ = (char)(following ? 0xff80U >> following | code >> 6 * following : code);
+    while (following--)
+        *out++ = (char)(0x80 | (code >> 6 * following & 0x3f));
+    return out;
+}
+
 /* Counts characters, which is near enough to columns. */
 static inline size_t mw_utf8_width(const char *text, size_t size)
 {

@@ -22,6 +22,8 @@ enum option_id {
     TOP,
     FAIL_ON,
     DEBUG_DIR,
+    PYTHON_OBJECTS,
+    INTERPRETER_FRAMES,
     QUIET,
     HELP,
 };
@@ -50,6 +52,10 @@ static const struct option {
     {FAIL_ON, ANSWER, 0, "fail-on", "VERDICT,...", "exit with status 1 on one of these verdicts"},
     {DEBUG_DIR, RUN | REPORT | PACK, 0, "debug-dir", "FOLDER",
      "also look here for separate debug files; may be repeated"},
+    {PYTHON_OBJECTS, RUN, 0, "python-objects", NULL,
+     "count each small Python object, not the arenas that hold them; slower"},
+    {INTERPRETER_FRAMES, RUN, 0, "interpreter-frames", NULL,
+     "keep CPython's own native frames in the stacks"},
     {QUIET, RUN, 'q', "quiet", NULL, "print no summary"},
     {HELP, ALL, 'h', "help", NULL, "show this help"},
 };
@@ -134,6 +140,12 @@ static struct mw_error *apply(struct mw_options *options, const struct option *o
         return parse_verdicts(option, value, &options->fail_on);
     case DEBUG_DIR:
         add_word(&options->debug_folders, value);
+        break;
+    case PYTHON_OBJECTS:
+        options->python_objects = true;
+        break;
+    case INTERPRETER_FRAMES:
+        options->interpreter_frames = true;
         break;
     case QUIET:
         options->quiet = true;

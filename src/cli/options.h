@@ -23,6 +23,8 @@ struct mw_options {
     struct mw_tree_options tree;
     size_t top;
     bool quiet;
+    bool python_objects;
+    bool interpreter_frames;
     uint32_t fail_on; /* a bit for each verdict */
     mw_word_list allocators;
     mw_word_list debug_folders;

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "diagnose/diagnose.h"
 #include "ledger/environment.h"
+#include "ledger/layout.h"
 #include "ledger/unseen.h"
 #include "recording/recording.h"
 #include "recording/resident.h"
@@ -49,6 +50,7 @@ static int supervise(struct mw_child *child, const char *folder, struct mw_symbo
     for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(child, pause, &status);)
         pause = mw_sampler_sample(sampler);
     *end_time_ret = mw_now();
+    mw_sampler_sample(sampler); /* the kernel may have killed */
     mw_sampler_destroy(sampler);
     mw_warmup_destroy(warmup);
     return status;
@@ -88,6 +90,13 @@ __attribute__((noreturn)) static void record(struct mw_child *child, struct mw_d
     mw_end_like(status);
 }
 
+static struct mw_error *tell_probe(const char *folder, const char *option, bool is_set)
+{
+    mw_autofree char *path = mw_format("%s/%s", folder, option);
+    const int failure = is_set ? mw_file_write(path, "", 0) : 0;
+    return failure ? mw_error_os(failure, "cannot write %s", path) : NULL;
+}
+
 int mw_command_run(const struct mw_options *options)
 {
     char *const *argv = (char *const *)options->operands.items;
@@ -97,6 +106,8 @@ int mw_command_run(const struct mw_options *options)
         return cannot_run(argv[0], failure);
     enum mw_program_kind kind = mw_program_inspect(program);
 
+    if (options->python_objects)
+        setenv("PYTHONMALLOC", "malloc", true);
     mw_autofree char *probe = NULL;
     struct mw_child child;
     struct mw_error *error;
@@ -109,6 +120,11 @@ int mw_command_run(const struct mw_options *options)
     const char *path = options->output ?: usual_path;
     struct mw_draft draft;
     error = mw_draft_init(&draft, path, child.pid, argv);
+    if (!error &&
+        ((error = tell_probe(draft.folder, MW_PYTHON_OBJECTS_FILE, options->python_objects)) ||
+         (error =
+              tell_probe(draft.folder, MW_INTERPRETER_FRAMES_FILE, options->interpreter_frames))))
+        mw_draft_abandon(&draft);
     if (!error && kind != MW_PROGRAM_ORDINARY)
         mw_unseen_add(draft.folder, kind, program);
     failure = mw_child_start(&child, error ? NULL : draft.folder);

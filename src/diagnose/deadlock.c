@@ -56,7 +56,7 @@ static void add_whereabouts(struct mw_buffer *out, const struct hang *hang,
             mw_blame_is_in(blame, frame, MW_INTERPRETER))
             continue;
         const struct mw_component *component = mw_blame_component(blame, frame);
-        if (library && component != library)
+        if (library && (!component || component->name != library->name))
             break;
         library = component;
         if (!library || mw_frame_at(blame->stacks, frame)->function)

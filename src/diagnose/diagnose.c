@@ -66,9 +66,8 @@ static void diagnose_process(struct mw_diagnosis *diagnosis)
         mw_ask_check(diagnosis);
     if (process->threads)
         mw_ask_deadlock(diagnosis);
-    if (process->log_format)
-        mw_ask_shape(diagnosis);
-    mw_ask_failed_calls(diagnosis);
+    mw_ask_shape(diagnosis);
+    mw_ask_resident(diagnosis);
     add_gaps(diagnosis->evidence, &process->gaps, process);
 }
 
@@ -88,20 +87,25 @@ void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
 {
     struct mw_diagnosis diagnosis = {.evidence = evidence};
     mw_blame_init(&diagnosis.blame, &evidence->stacks, allocators);
+    const struct mw_process *focus =
+        evidence->processes.count && evidence->processes.items[0].log_format
+            ? evidence->processes.items
+            : mw_evidence_focus(evidence);
     mw_vec_each (process, &evidence->processes) {
         diagnosis.process = process;
         diagnose_process(&diagnosis);
-        if (process->headline &&
-            (!evidence->focus || gravity_of(process->verdict) > gravity_of(evidence->verdict))) {
-            evidence->focus = process;
-            evidence->verdict = process->verdict;
-        }
     }
+    /* In a recording, a child of which little is known does not cast doubt on the rest. */
+    mw_vec_each (process, &evidence->processes)
+        if (process->headline && (process->verdict || process->log_format) &&
+            gravity_of(process->verdict) > gravity_of(focus->verdict))
+            focus = process;
+    evidence->focus = focus;
+    evidence->verdict = focus ? focus->verdict : MW_VERDICT_UNKNOWN;
     diagnosis.process = NULL;
-    if (!evidence->focus)
+    if (focus && !focus->log_format)
         mw_ask_peak(&diagnosis);
     add_gaps(evidence, &evidence->gaps, NULL);
-    if (evidence->focus)
-        put_focus_first(evidence);
+    put_focus_first(evidence);
     mw_blame_deinit(&diagnosis.blame);
 }

@@ -63,7 +63,8 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     const struct mw_kill *kill = process->kill;
-    const uint64_t resident = process->peak_resident_bytes;
+    /* A recording has only a sample, from some time before. */
+    const uint64_t resident = process->log_format ? process->peak_resident_bytes : 0;
     const bool is_cgroup = kill->scope == MW_SCOPE_CGROUP;
     mw_autobuffer text = {0};
     if (kill->scope)
@@ -87,13 +88,24 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
     const bool is_small = resident && mw_known(kill->limit_bytes) &&
                           mw_percent(resident, kill->limit_bytes) < LEAST_PERCENT;
     mw_add_finding(diagnosis, "oom-killed",
-                   is_small    ? "look at what else was running, and at files in tmpfs: this "
+                   !process->log_format
+                       ? "find what keeps those blocks alive, or give it more memory."
+                   : is_small  ? "look at what else was running, and at files in tmpfs: this "
                                  "process was not the main user."
                    : is_cgroup ? "raise the container's or the job's memory limit, or record the "
                                  "program with `memwhy run` to see what holds its memory."
                                : "record the program with `memwhy run` to see what holds its "
                                  "memory; the recording survives the kill.",
                    "%s", text.bytes);
+}
+
+static uint64_t live_at_end(const struct mw_diagnosis *diagnosis)
+{
+    uint64_t bytes = 0;
+    mw_vec_each (domain, &diagnosis->process->domains)
+        if (!mw_equal(domain->name, MW_RESERVED))
+            bytes += mw_own_bytes(diagnosis->blame.stacks, domain, MW_AT_END);
+    return bytes;
 }
 
 void mw_ask_kill(struct mw_diagnosis *diagnosis)
@@ -107,6 +119,13 @@ void mw_ask_kill(struct mw_diagnosis *diagnosis)
         mw_conclude(diagnosis, MW_VERDICT_OOM_KILLED,
                     "The kernel set out to kill a process for memory");
     tell_victim(diagnosis);
+    mw_vec_each (domain, &process->domains) {
+        mw_places places = mw_equal(domain->name, MW_RESERVED)
+                               ? (mw_places){0}
+                               : mw_places_find(&diagnosis->blame, domain, MW_AT_END);
+        mw_tell_holders(diagnosis, &places, live_at_end(diagnosis), "at the end");
+        mw_vec_deinit(&places);
+    }
     tell_others(diagnosis);
     if (kill->trigger && !mw_equal(kill->trigger, process->program))
         mw_add_finding(diagnosis, "trigger", NULL,

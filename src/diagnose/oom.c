@@ -5,7 +5,10 @@
 /* What a GPU's driver takes for a process beside the pool, at most. */
 #define CONTEXT_BYTES (3 * MW_GIB / 2)
 
-enum { FULL_PERCENT = 97, MANY_BUFFERS = 16, LEAST_PERCENT = 10, MOST_NEIGHBOURS = 3 };
+/* What malloc has free is only an estimate, so it takes more of it to blame fragmentation. */
+enum { FULL_PERCENT = 97, FULL_HEAP_PERCENT = 80 };
+
+enum { MANY_BUFFERS = 16, LEAST_PERCENT = 10, MOST_NEIGHBOURS = 3 };
 
 /* What follows from the source's figures. Any may be MW_UNKNOWN. */
 struct balance {
@@ -26,9 +29,10 @@ static struct balance balance_of(const struct mw_oom *oom)
     const uint64_t held = mw_known(oom->held_bytes) ? oom->held_bytes : oom->in_use_bytes;
     struct balance balance = {
         .idle = mw_rest(oom->held_bytes, oom->in_use_bytes),
-        .unclaimed = mw_min(mw_rest(oom->limit_bytes, held), oom->device_free_bytes),
+        .unclaimed = mw_min(mw_rest(mw_rest(oom->limit_bytes, held), or_zero(oom->other_bytes)),
+                            oom->device_free_bytes),
     };
-    if (!mw_known(balance.unclaimed) && mw_known(oom->held_bytes))
+    if (!mw_known(balance.unclaimed) && mw_known(oom->held_bytes) && oom->supplier != MW_SYSTEM)
         balance.unclaimed = 0; /* whatever its limit, the pool would have grown if it could */
     balance.free = mw_known(oom->in_use_bytes) && mw_known(balance.unclaimed)
                        ? or_zero(balance.idle) + balance.unclaimed
@@ -55,14 +59,24 @@ static enum mw_verdict verdict_of(const struct mw_oom *oom, const struct balance
         or_zero(balance->others) + balance->free >= request)
         return MW_VERDICT_OTHER_PROCESS;
     if (balance->free < request ||
-        mw_percent(oom->in_use_bytes, oom->in_use_bytes + balance->free) >= FULL_PERCENT)
+        mw_percent(oom->in_use_bytes, oom->in_use_bytes + balance->free) >=
+            (oom->supplier == MW_SYSTEM ? FULL_HEAP_PERCENT : FULL_PERCENT))
         return MW_VERDICT_RETAINED;
     if (or_zero(balance->idle) >= request || balance->unclaimed < request)
         return MW_VERDICT_FRAGMENTED;
-    /* The pool was allowed to grow. If the device's figures are not given, it must have refused. */
-    if (mw_known(oom->device_free_bytes))
-        return MW_VERDICT_UNKNOWN;
-    return mw_known(oom->held_bytes) ? MW_VERDICT_OTHER_PROCESS : MW_VERDICT_FRAGMENTED;
+    /* There was room to grow. A nearly empty pool of unknown size has more likely failed to. */
+    if (oom->supplier == MW_BFC && !mw_known(oom->held_bytes))
+        return oom->in_use_bytes >= oom->limit_bytes / 3 || request > oom->limit_bytes / 4
+                   ? MW_VERDICT_FRAGMENTED
+                   : MW_VERDICT_UNKNOWN;
+    return oom->supplier == MW_BFC ? MW_VERDICT_OTHER_PROCESS : MW_VERDICT_UNKNOWN;
+}
+
+/* By another framework in the same process, as a rule. */
+static bool is_crowded_out(const struct mw_oom *oom)
+{
+    return or_zero(mw_rest(oom->process_bytes, oom->held_bytes)) >
+           mw_max(oom->in_use_bytes, CONTEXT_BYTES);
 }
 
 static bool has_many_alike(const struct mw_oom *oom)
@@ -89,8 +103,15 @@ static const char *advice_for(const struct mw_oom *oom, enum mw_verdict verdict)
                : oom->supplier == MW_BFC
                    ? "make large, long-lived buffers first, or use the driver's allocator: "
                      "TF_GPU_ALLOCATOR=cuda_malloc_async, XLA_PYTHON_CLIENT_ALLOCATOR=platform."
-                   : "make large, long-lived blocks first.";
+                   : "allocate the blocks that last together, apart from those that do not, or "
+                     "preload jemalloc.";
     case MW_VERDICT_RETAINED:
+        if (is_crowded_out(oom))
+            return "find the other user in this process. TensorFlow and JAX take most of a device "
+                   "at the start: TF_FORCE_GPU_ALLOW_GROWTH=true, "
+                   "XLA_PYTHON_CLIENT_PREALLOCATE=false.";
+        if (oom->supplier == MW_SYSTEM)
+            return "find what keeps those blocks alive, or raise the limit.";
         if (has_many_alike(oom))
             return "find what keeps those results alive. Under a garbage collector a small handle "
                    "can pin a large device buffer: release them explicitly or collect sooner.";
@@ -108,7 +129,8 @@ static const char *conclusion_for(const struct mw_oom *oom, enum mw_verdict verd
 {
     switch (verdict) {
     case MW_VERDICT_RETAINED:
-        return oom->supplier == MW_BFC     ? "live buffers fill the pool"
+        return is_crowded_out(oom)         ? "this process holds the memory outside PyTorch"
+               : oom->supplier == MW_BFC   ? "live buffers fill the pool"
                : oom->supplier == MW_TORCH ? "live tensors leave no room"
                                            : "live blocks fill the memory";
     case MW_VERDICT_FRAGMENTED:
@@ -132,9 +154,12 @@ static void add_request(struct mw_buffer *out, const struct mw_oom *oom)
     if (oom->operation)
         mw_buffer_printf(out, " by %s", oom->operation);
     mw_buffer_puts(out, " failed");
-    if (oom->in_use_bytes == oom->held_bytes && mw_known(oom->held_bytes) &&
-        (!mw_known(oom->limit_bytes) ||
-         oom->limit_bytes - oom->limit_bytes / 1000 <= oom->held_bytes))
+    if (oom->limit_name)
+        mw_buffer_printf(out, " after %s with %s live; %s is %s", mw_time(oom->time),
+                         mw_bytes(oom->in_use_bytes), oom->limit_name, mw_bytes(oom->limit_bytes));
+    else if (oom->in_use_bytes == oom->held_bytes && mw_known(oom->held_bytes) &&
+             (!mw_known(oom->limit_bytes) ||
+              oom->limit_bytes - oom->limit_bytes / 1000 <= oom->held_bytes))
         mw_buffer_printf(out, " with all %s in use", mw_bytes(oom->in_use_bytes));
     else if (mw_known(oom->in_use_bytes) && mw_known(oom->limit_bytes))
         mw_buffer_printf(out, " with %s of %s in use", mw_bytes(oom->in_use_bytes),
@@ -146,12 +171,25 @@ static void add_request(struct mw_buffer *out, const struct mw_oom *oom)
     mw_buffer_puts(out, ".");
 }
 
+static void add_heap_space(struct mw_buffer *out, const struct mw_oom *oom,
+                           const struct balance *balance, enum mw_verdict verdict)
+{
+    if (verdict == MW_VERDICT_FRAGMENTED)
+        mw_buffer_printf(out, " About %s lay free between the live blocks.",
+                         mw_bytes(balance->idle));
+    if (or_zero(oom->other_bytes) > oom->limit_bytes / 10)
+        mw_buffer_printf(out, " Code, stacks and reservations took %s.",
+                         mw_bytes(oom->other_bytes));
+}
+
 static void add_free_space(struct mw_buffer *out, const struct mw_oom *oom,
                            const struct balance *balance, enum mw_verdict verdict)
 {
     if (!mw_known(balance->free) || verdict == MW_VERDICT_OVERSIZED)
         return;
-    if (mw_known(oom->device_free_bytes) && mw_known(balance->idle))
+    if (oom->supplier == MW_SYSTEM)
+        add_heap_space(out, oom, balance, verdict);
+    else if (mw_known(oom->device_free_bytes) && mw_known(balance->idle))
         mw_buffer_printf(out, " The device had %s free, and the cache %s%s.",
                          mw_bytes(oom->device_free_bytes), mw_bytes(balance->idle),
                          balance->idle >= oom->requested_bytes ? ", in pieces that do not fit"
@@ -172,14 +210,20 @@ static void add_free_space(struct mw_buffer *out, const struct mw_oom *oom,
                          mw_bytes(oom->largest_free_bytes));
     else
         mw_buffer_printf(out, " %s was free%s.", mw_bytes(balance->free),
-                         mw_known(oom->requested_bytes) ? ", so it must lie in smaller pieces"
-                                                        : "");
+                         verdict == MW_VERDICT_FRAGMENTED ? ", so it must lie in smaller pieces"
+                                                          : "");
 }
 
 static void add_doubt(struct mw_buffer *out, const struct mw_oom *oom)
 {
     if (!mw_known(oom->requested_bytes))
         mw_buffer_puts(out, " The log does not give its size.");
+    else if (oom->supplier == MW_SYSTEM && mw_known(oom->in_use_bytes))
+        mw_buffer_puts(out, " No limit on size stood in the way; that on the number of mappings "
+                            "may have (vm.max_map_count).");
+    else if (oom->supplier == MW_BFC && mw_known(oom->in_use_bytes) && mw_known(oom->limit_bytes))
+        mw_buffer_puts(out, " The pool may not have been able to grow, as when other processes "
+                            "hold the device; the log does not give its size.");
     else if (mw_known(oom->in_use_bytes) && mw_known(oom->device_free_bytes))
         mw_buffer_puts(out, " That should have been enough: another process may have taken it at "
                             "that moment, or the driver could not give it in one piece.");
@@ -214,86 +258,22 @@ static void tell_others(struct mw_diagnosis *diagnosis, const struct mw_oom *oom
                        mw_bytes(balance->others), mw_buffer_text(&list));
 }
 
-/* Of equal sizes an input says least: it would be live in any case. */
-static const struct mw_planned_buffer *find_in_plan(const struct mw_oom *oom, uint64_t bytes)
+static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_oom *oom,
+                              const struct balance *balance, enum mw_verdict verdict)
 {
-    const struct mw_planned_buffer *found = NULL;
-    mw_vec_each (buffer, &oom->plan)
-        if (buffer->shape &&
-            mw_max(buffer->bytes, bytes) - mw_min(buffer->bytes, bytes) <= bytes / 200 &&
-            (!found || (found->use == MW_INPUT && buffer->use != MW_INPUT)))
-            found = buffer;
-    return found;
-}
-
-static const char *role_of(const struct mw_planned_buffer *buffer)
-{
-    static const char *const roles[] = {[MW_BUFFER] = "a buffer",
-                                        [MW_INPUT] = "an input",
-                                        [MW_OUTPUT] = "an output",
-                                        [MW_TEMPORARY] = "a temporary"};
-    return roles[buffer->use];
-}
-
-static void tell_sizes(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
-{
-    const uint64_t whole = mw_known(oom->held_bytes) ? oom->held_bytes : oom->limit_bytes;
-    const struct mw_size_class *top = oom->sizes.items;
-    if (!oom->sizes.count || !mw_known(whole) || mw_percent(top->bytes, whole) < LEAST_PERCENT)
-        return;
-    const uint64_t each = top->bytes / top->count;
-    mw_add_finding(diagnosis, "largest-buffers", NULL,
-                   "%s buffer%s of %s%s hold%s %s, %.0f%% of the pool.", mw_count(top->count),
-                   mw_plural(top->count), top->exact ? "" : "about ", mw_bytes(each),
-                   top->count == 1 ? "s" : "", mw_bytes(top->bytes),
-                   mw_min(mw_percent(top->bytes, whole), 100));
-    const struct mw_planned_buffer *buffer = find_in_plan(oom, each);
-    if (buffer)
-        mw_add_finding(diagnosis, "buffer-shape", NULL,
-                       "That is the size of %s, %s of the computation that failed.", buffer->shape,
-                       role_of(buffer));
-}
-
-static void tell_plan(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
-{
-    if (!mw_known(oom->planned_bytes) ||
-        (mw_known(oom->limit_bytes) &&
-         mw_percent(oom->planned_bytes, oom->limit_bytes) < LEAST_PERCENT))
-        return;
-    mw_autobuffer text = {0};
-    mw_buffer_printf(&text, "The computation needs %s in all%s.", mw_bytes(oom->planned_bytes),
-                     oom->planned_bytes > oom->limit_bytes ? ", which is more than the limit" : "");
-    const struct mw_planned_buffer *top = oom->plan.items;
-    if (oom->plan.count)
-        mw_buffer_printf(&text, " Its largest buffer is %s of %s%s%s%s%s.", role_of(top),
-                         mw_bytes(top->bytes), top->shape ? ", " : "", top->shape ?: "",
-                         top->frame ? ", from " : "",
-                         top->frame ? mw_describe_frame(diagnosis, top->frame) : "");
-    mw_add_finding(diagnosis, "computation", NULL, "%s", text.bytes);
-}
-
-/* The user's own line, or else the innermost that is not the framework's. */
-static void tell_caller(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
-{
-    mw_frame_list frames = {0};
-    mw_stack_unfold(diagnosis->blame.stacks, oom->stack, &frames);
-    mw_frame_id own = 0;
-    mw_frame_id library = 0;
-    mw_vec_each (frame, &frames) {
-        if (mw_blame_class(&diagnosis->blame, *frame) == MW_CLASS_USER)
-            own = own ?: *frame;
-        else if (!own && !mw_blame_component(&diagnosis->blame, *frame))
-            library = library ?: *frame;
-    }
-    const mw_frame_id caller = own ?: library ?: frames.count ? frames.items[0] : 0;
-    mw_vec_deinit(&frames);
-    if (!caller)
-        return;
-    const char *source = mw_frame_at(diagnosis->blame.stacks, caller)->source;
-    mw_add_finding(diagnosis, "failing-call", NULL, "The failing call came from %s%s%s%s%.200s",
-                   mw_describe_frame(diagnosis, caller), own && library ? ", through " : "",
-                   own && library ? mw_describe_frame(diagnosis, library) : "", source ? ": " : ".",
-                   source ?: "");
+    const double percent = mw_percent(oom->in_use_bytes, oom->in_use_bytes + balance->free);
+    if (is_crowded_out(oom))
+        mw_add_finding(diagnosis, "outside-allocator", NULL,
+                       "This process holds %s of the device outside PyTorch's allocator.",
+                       mw_bytes(oom->process_bytes - oom->held_bytes));
+    if (verdict == MW_VERDICT_FRAGMENTED && percent >= 100 - LEAST_PERCENT)
+        mw_add_finding(diagnosis, "retained", NULL,
+                       "Live memory takes %.0f%% of what there is, so using less would help too.",
+                       percent);
+    if (verdict == MW_VERDICT_RETAINED && oom->supplier != MW_SYSTEM &&
+        balance->free >= oom->requested_bytes)
+        mw_add_finding(diagnosis, "fragmented", NULL,
+                       "The little that is free would do if it were in one piece.");
 }
 
 static void tell_warning(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
@@ -308,9 +288,33 @@ static void tell_warning(struct mw_diagnosis *diagnosis, const struct mw_oom *oo
                    mw_bytes(oom->requested_bytes));
 }
 
+/* How a child ended is not known, but if it mattered, the whole command failed. */
+static bool ended_badly(const struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    if (process->ending == MW_ENDED)
+        process = diagnosis->evidence->processes.items;
+    return process->ending == MW_SIGNALED || (process->ending == MW_EXITED && process->end_code);
+}
+
+static void tell_survived(struct mw_diagnosis *diagnosis, const struct mw_oom *oom,
+                          const char *outcome)
+{
+    const mw_frame_id frame = mw_place_of(&diagnosis->blame, NULL, oom->stack).frame;
+    mw_add_finding(diagnosis, "failed-allocation", NULL,
+                   "A request for %s failed after %s in %s, with %s live; %s.",
+                   mw_bytes(oom->requested_bytes), mw_time(oom->time),
+                   mw_describe_frame(diagnosis, frame), mw_bytes(oom->in_use_bytes), outcome);
+}
+
 void mw_ask_oom(struct mw_diagnosis *diagnosis)
 {
-    const struct mw_oom *oom = diagnosis->process->oom;
+    const struct mw_process *process = diagnosis->process;
+    const struct mw_oom *oom = process->oom;
+    if (!process->log_format && (oom->recovered || !ended_badly(diagnosis) || process->kill)) {
+        tell_survived(diagnosis, oom, oom->recovered ? "a retry succeeded" : "the program went on");
+        return;
+    }
     if (oom->recovered) {
         tell_warning(diagnosis, oom);
         return;
@@ -328,12 +332,11 @@ void mw_ask_oom(struct mw_diagnosis *diagnosis)
                    advice_for(oom, verdict), "%s", text.bytes);
 
     tell_others(diagnosis, oom, &balance);
-    if (verdict == MW_VERDICT_FRAGMENTED &&
-        mw_percent(oom->in_use_bytes, oom->in_use_bytes + balance.free) >= 100 - LEAST_PERCENT)
-        mw_add_finding(diagnosis, "retained", NULL,
-                       "Live memory takes %.0f%% of what there is, so using less would help too.",
-                       mw_percent(oom->in_use_bytes, oom->in_use_bytes + balance.free));
-    tell_sizes(diagnosis, oom);
-    tell_plan(diagnosis, oom);
-    tell_caller(diagnosis, oom);
+    tell_second_cause(diagnosis, oom, &balance, verdict);
+    mw_tell_contents(diagnosis, oom);
+    const struct mw_oom *first = process->first_oom;
+    if (first && !mw_same_place(diagnosis->blame.stacks,
+                                mw_place_of(&diagnosis->blame, NULL, first->stack).frame,
+                                mw_place_of(&diagnosis->blame, NULL, oom->stack).frame))
+        tell_survived(diagnosis, first, "that was the first failure");
 }

@@ -21,7 +21,7 @@ void mw_ask_peak(struct mw_diagnosis *diagnosis)
     }
     mw_vec_deinit(&places);
     mw_add_finding(diagnosis, MW_PEAK_FINDING,
-                   "To lower the peak, start with the sites that held the most at that moment.",
+                   "to lower the peak, start with the sites that held the most at that moment.",
                    "The heap of %s peaked at %s after %s.%s", process->program ?: "the program",
                    mw_bytes(peak), mw_time(heap->peak_time), mw_buffer_text(&owner));
 }

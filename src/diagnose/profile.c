@@ -2,7 +2,7 @@
 
 /* The run is cut into slices of equal time, so that dense samples weigh no more than sparse ones.
  */
-enum { SLICES = 240, WINDOWS = 8, LEAST_SAMPLES = 4, LEAST_STEPS = 8 };
+enum { SLICES = 240, WINDOWS = 8, LEAST_SAMPLES = 4, LEAST_STEPS = 7 };
 
 struct slices {
     uint64_t start;
@@ -133,14 +133,16 @@ static bool find_plateau(const struct slices *slices, uint64_t peak, struct mw_p
     return true;
 }
 
-struct mw_profile mw_profile_of(const struct mw_process *process, const struct mw_domain *domain)
+struct mw_profile mw_profile_of(const mw_samples *samples, uint64_t start_time, uint64_t end_time)
 {
     struct mw_profile profile = {0};
-    const uint64_t peak = domain->usage.at[MW_AT_PEAK].bytes;
-    if (domain->timeline.count < LEAST_SAMPLES || process->end_time <= process->start_time || !peak)
+    uint64_t peak = 0;
+    mw_vec_each (sample, samples)
+        peak = mw_max(peak, sample->bytes);
+    if (samples->count < LEAST_SAMPLES || end_time <= start_time || !peak)
         return profile;
-    struct slices slices = {process->start_time, process->end_time - process->start_time};
-    cut(&domain->timeline, &slices);
+    struct slices slices = {start_time, end_time - start_time};
+    cut(samples, &slices);
     if (!find_growth(&slices, peak, &profile) && !find_spike(&slices, peak, &profile) &&
         !find_plateau(&slices, peak, &profile))
         profile.baseline = median_of(&slices);

@@ -20,4 +20,4 @@ struct mw_profile {
     size_t spikes;   /* of at least half its height */
 };
 
-struct mw_profile mw_profile_of(const struct mw_process *process, const struct mw_domain *domain);
+struct mw_profile mw_profile_of(const mw_samples *samples, uint64_t start_time, uint64_t end_time);

@@ -1,8 +1,8 @@
 /* What the questions share. Each is asked of one process, in order of importance. */
 #pragma once
 
-#include "base/buffer.h"
 #include "diagnose/diagnose.h"
+#include "evidence/places.h"
 
 struct mw_diagnosis {
     struct mw_evidence *evidence;
@@ -21,10 +21,19 @@ void mw_conclude(struct mw_diagnosis *diagnosis, enum mw_verdict verdict, const 
 /* "name (file:line)", interned. */
 const char *mw_describe_frame(struct mw_diagnosis *diagnosis, mw_frame_id frame);
 
+/* "240.00 MiB (251,658,240 bytes) in 60 blocks of 4.00 MiB" */
+void mw_add_holding(struct mw_buffer *out, const struct mw_place *place);
+
+/* A finding for each of the largest places. `when` is such as "at the end". */
+void mw_tell_holders(struct mw_diagnosis *diagnosis, const mw_places *places, uint64_t whole,
+                     const char *when);
+
+void mw_tell_contents(struct mw_diagnosis *diagnosis, const struct mw_oom *oom);
+
 void mw_ask_oom(struct mw_diagnosis *diagnosis);
 void mw_ask_kill(struct mw_diagnosis *diagnosis);
 void mw_ask_check(struct mw_diagnosis *diagnosis);
 void mw_ask_deadlock(struct mw_diagnosis *diagnosis);
 void mw_ask_shape(struct mw_diagnosis *diagnosis);
-void mw_ask_failed_calls(struct mw_diagnosis *diagnosis);
+void mw_ask_resident(struct mw_diagnosis *diagnosis);
 void mw_ask_peak(struct mw_diagnosis *diagnosis);

@@ -1,7 +1,7 @@
 /* What shape does memory have over time, and who makes it so? */
-#include "diagnose/profile.h"
+#include "base/text.h"
+#include "diagnose/growth.h"
 #include "diagnose/rules.h"
-#include "evidence/places.h"
 
 struct subject {
     struct mw_diagnosis *diagnosis;
@@ -9,7 +9,8 @@ struct subject {
     const struct mw_domain *domain;
     struct mw_profile profile;
     uint64_t peak;
-    mw_places places; /* at the peak */
+    enum mw_verdict verdict; /* if nothing grows */
+    mw_places places;        /* at the peak */
 };
 
 static uint64_t bytes_in_sample(const struct subject *subject, const struct mw_sample *sample,
@@ -95,14 +96,17 @@ static void tell_spike(const struct subject *subject)
 {
     const struct mw_profile *profile = &subject->profile;
     const struct mw_place *riser = find_riser(subject);
-    mw_conclude(subject->diagnosis, MW_VERDICT_UNKNOWN, "The peak of %s is %s",
+    mw_conclude(subject->diagnosis, subject->verdict, "The peak of %s is %s",
                 mw_bytes(subject->peak),
                 profile->given_back ? "a short spike" : "a sharp rise at the end");
     mw_autobuffer text = {0};
-    mw_buffer_printf(&text, "The %s %.0f%% into the run and lasts for %.0f%% of it",
-                     profile->given_back ? "spike comes" : "rise comes",
-                     part_of_run(subject, subject->process->start_time, profile->start_time),
-                     mw_max(part_of_run(subject, profile->start_time, profile->end_time), 1));
+    if (!subject->process->log_format)
+        mw_buffer_printf(&text, "It comes after %s", mw_time(subject->domain->peak_time));
+    else
+        mw_buffer_printf(&text, "The %s %.0f%% into the run and lasts for %.0f%% of it",
+                         profile->given_back ? "spike comes" : "rise comes",
+                         part_of_run(subject, subject->process->start_time, profile->start_time),
+                         mw_max(part_of_run(subject, profile->start_time, profile->end_time), 1));
     if (riser) {
         mw_buffer_puts(&text, ". ");
         add_share(&text, subject, riser);
@@ -137,71 +141,145 @@ static void tell_plateau(const struct subject *subject)
 {
     const double reached =
         part_of_run(subject, subject->process->start_time, subject->profile.start_time);
-    mw_conclude(subject->diagnosis, MW_VERDICT_UNKNOWN,
-                "Memory climbs %sto about %s and stays there", reached < 25 ? "early " : "",
-                mw_bytes(subject->peak));
-    mw_add_finding(
-        subject->diagnosis, "plateau", NULL,
-        "It is a plateau: near its peak after %.0f%% of the run, and level from then on, as a "
-        "pool that keeps its blocks is, or data loaded at the start. A leak would go on climbing.",
-        mw_max(reached, 1));
+    mw_conclude(subject->diagnosis, subject->verdict, "Memory climbs %sto about %s and stays there",
+                reached < 25 ? "early " : "", mw_bytes(subject->peak));
+    if (subject->process->log_format)
+        mw_add_finding(
+            subject->diagnosis, "plateau", NULL,
+            "It is a plateau: near its peak after %.0f%% of the run, and level from then on, as a "
+            "pool that keeps its blocks is, or data loaded at the start. A leak would go on "
+            "climbing.",
+            mw_max(reached, 1));
+    else
+        mw_add_finding(subject->diagnosis, "plateau", NULL,
+                       "It is a plateau from %s on, as a pool or a full cache is.",
+                       mw_time(subject->profile.start_time));
     tell_holder(subject);
 }
 
-static void tell_growth(const struct subject *subject)
+static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_frame_id frame)
+{
+    const struct mw_place *place = frame ? NULL : find_riser(subject);
+    mw_places at_end = {0};
+    if (frame && !subject->process->log_format)
+        at_end = mw_places_find(&subject->diagnosis->blame, subject->domain, MW_AT_END);
+    /* The domain's peak may have come before the growth. */
+    const mw_places *lists[] = {&subject->places, &at_end};
+    for (size_t i = 0; frame && i < mw_countof(lists); i++)
+        mw_vec_each (other, lists[i])
+            if (mw_same_place(subject->diagnosis->blame.stacks, other->frame, frame) &&
+                other->holding.bytes >= subject->profile.top &&
+ (!place || other->largest_site.bytes > place->largest_site.bytes))
+                place = other;
+    frame = place ? place->frame : frame;
+    if (frame)
+        mw_buffer_puts(out, mw_describe_frame(subject->diagnosis, frame));
+    if (place) {
+        mw_buffer_puts(out, " has gathered ");
+        mw_add_holding(out, place);
+    }
+    mw_buffer_puts(out, place ? ". " : frame ? " keeps what it allocates. " : "");
+    mw_vec_deinit(&at_end);
+}
+
+static void tell_growth(const struct subject *subject, mw_frame_id frame)
 {
     const struct mw_profile *profile = &subject->profile;
-    const struct mw_place *riser = find_riser(subject);
     const enum mw_clock clock = subject->process->clock;
+    const uint64_t span = mw_max(profile->end_time - profile->start_time, 1);
     mw_conclude(subject->diagnosis, MW_VERDICT_GROWING, "Memory grows steadily, up to %s",
                 mw_bytes(subject->peak));
     mw_autobuffer text = {0};
-    mw_buffer_printf(&text, "Its low points climb from %s to %s in %s", mw_bytes(profile->baseline),
-                     mw_bytes(profile->top),
-                     mw_clock_time(clock, profile->end_time - profile->start_time));
+    add_grower(&text, subject, frame);
     if (clock == MW_NANOSECONDS)
         mw_buffer_printf(
-            &text, ", by %s a second",
-            mw_bytes((uint64_t)((double)(profile->top - profile->baseline) * 1e9 /
-                                (double)mw_max(profile->end_time - profile->start_time, 1))));
-    if (riser) {
-        mw_buffer_puts(&text, ". ");
-        add_share(&text, subject, riser);
-    }
-    mw_add_finding(
-        subject->diagnosis, "growth",
-        "unless the program is meant to gather all that, find what keeps those blocks alive.",
-        "%s.", text.bytes);
+            &text, "It grows by %s a second, from %s into the run.",
+            mw_bytes((uint64_t)((double)(profile->top - profile->baseline) * 1e9 / (double)span)),
+            mw_time(profile->start_time));
+    else
+        mw_buffer_printf(&text, "It grows by %s in %s.", mw_bytes(profile->top - profile->baseline),
+                         mw_clock_time(clock, span));
+    const bool is_python =
+        subject->places.count &&
+        mw_frame_at(subject->diagnosis->blame.stacks, frame ?: subject->places.items[0].frame)
+                ->language == MW_LANGUAGE_PYTHON;
+    mw_add_finding(subject->diagnosis, "growth",
+                   is_python && mw_equal(subject->domain->name, MW_MMAP)
+                       ? "these are arenas of small Python objects; --python-objects shows the "
+                         "line that made each."
+                       : "unless that is meant, find what keeps those blocks alive.",
+                   "%s", text.bytes);
+}
+
+static void tell_level(const struct subject *subject)
+{
+    mw_conclude(subject->diagnosis, subject->verdict, "Memory peaks at %s, with no steady growth",
+                mw_bytes(subject->peak));
+    if (subject->profile.baseline)
+        mw_add_finding(subject->diagnosis, "baseline", NULL,
+                       "For half of the run it is at or under %s.",
+                       mw_bytes(subject->profile.baseline));
+    tell_holder(subject);
+}
+
+/* A recording shows all of a run, unless something was missed or the program crashed. */
+static enum mw_verdict verdict_without_growth(const struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    bool is_whole =
+        !process->log_format && process->ending != MW_SIGNALED &&
+        (process->ending != MW_ENDED || process != diagnosis->evidence->processes.items);
+    mw_vec_each (gap, &diagnosis->evidence->gaps)
+        is_whole &= !mw_matches_any(gap->kind, MW_PATTERNS("incomplete", "own-allocator"));
+    return is_whole ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN;
+}
+
+/* The heap, unless the program's own mappings are larger. */
+static const struct mw_domain *main_domain(const struct mw_diagnosis *diagnosis)
+{
+    const struct mw_domain *heap = mw_process_domain(diagnosis->process, MW_HEAP);
+    const struct mw_domain *mapped = mw_process_domain(diagnosis->process, MW_MMAP);
+    return heap && mapped &&
+                   mw_own_bytes(diagnosis->blame.stacks, mapped, MW_AT_PEAK) >
+                       mw_max(heap->usage.at[MW_AT_PEAK].bytes, MW_MIB)
+               ? mapped
+               : heap;
 }
 
 void mw_ask_shape(struct mw_diagnosis *diagnosis)
 {
     struct mw_process *process = diagnosis->process;
-    const struct mw_domain *domain = mw_process_domain(process, MW_HEAP);
+    const struct mw_growth growth = mw_find_growth(&diagnosis->blame, process);
+    const struct mw_domain *domain = growth.domain ?: main_domain(diagnosis);
     if (!domain)
         return;
-    struct subject subject = {diagnosis,
-                              process,
-                              domain,
-                              mw_profile_of(process, domain),
-                              domain->usage.at[MW_AT_PEAK].bytes,
-                              mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};
-    if (subject.profile.shape == MW_SPIKE) {
+    struct subject subject = {
+        diagnosis,
+        process,
+        domain,
+        growth.domain ? growth.profile
+                      : mw_profile_of(&domain->timeline, process->start_time, process->end_time),
+        domain->usage.at[MW_AT_PEAK].bytes,
+        verdict_without_growth(diagnosis),
+        mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};
+    mw_findings *findings = &diagnosis->evidence->findings;
+    const size_t first = findings->count;
+    const bool has_verdict = process->headline;
+    const bool is_slight = !process->log_format && subject.peak < MW_MIB;
+    if (growth.domain)
+        tell_growth(&subject, growth.frame);
+    else if (is_slight)
+        mw_conclude(diagnosis, subject.verdict, "Memory stays small");
+    else if (subject.profile.shape == MW_SPIKE)
         tell_spike(&subject);
-    } else if (subject.profile.shape == MW_PLATEAU) {
+    else if (subject.profile.shape == MW_PLATEAU)
         tell_plateau(&subject);
-    } else if (subject.profile.shape == MW_GROWTH) {
-        tell_growth(&subject);
-    } else {
-        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "Memory peaks at %s", mw_bytes(subject.peak));
-        if (subject.profile.baseline)
-            mw_add_finding(diagnosis, "baseline", NULL,
-                           "It rises and falls, with no steady growth; for half of the run it is "
-                           "at or under %s.",
-                           mw_bytes(subject.profile.baseline));
-        tell_holder(&subject);
-    }
-    if (!subject.places.count && subject.peak)
+    else
+        tell_level(&subject);
+    /* A recording's first screen has a table of the places. */
+    for (size_t at = first; at < findings->count && !process->log_format; at++)
+        findings->items[at].is_detail = has_verdict || mw_equal(findings->items[at].kind, "holder");
+    if (process->log_format && !subject.places.count && subject.peak)
         mw_process_gap(&diagnosis->evidence->stacks, process,
                        "Give memwhy the massif.out file, or record the program with `memwhy run`.",
                        "The %s alone cannot say who holds it.",

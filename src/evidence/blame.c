@@ -38,7 +38,7 @@ static const char *const installed_paths[] = {
     "/lib/*", "/lib64/*", "/usr/lib/*", "/usr/lib64/*", "/usr/include/*", "/usr/local/include/*",
     "/usr/local/cuda*", "*/site-packages/*", "*/dist-packages/*", "*/lib/python[23]*",
     "*/.cargo/registry/*", "*/.cargo/git/*", "*/conda/*", "*/miniconda*", "*/anaconda*",
-    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *", NULL,
+    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *", "<string>", "<__array_function__*", "<attrs *", "<eval_with_key>*", "<decorator-gen*", NULL,
 };
 /* clang-format on */
 
@@ -52,6 +52,12 @@ void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
 void mw_blame_deinit(struct mw_blame *blame)
 {
     free(blame->opinions);
+}
+
+bool mw_is_installed(const struct mw_frame *frame)
+{
+    return mw_matches_any(frame->module, installed_paths) ||
+           mw_matches_any(frame->file, installed_paths);
 }
 
 static bool named_by_user(const struct mw_blame *blame, const char *full, const char *name)
@@ -74,8 +80,7 @@ static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_
     const char *native_name = frame->language < MW_LANGUAGE_PYTHON ? name : NULL;
     const char *module = frame->module ? mw_basename(frame->module) : NULL;
     const struct mw_component *component = mw_component_of(frame, name);
-    const bool installed = component || mw_matches_any(frame->module, installed_paths) ||
-                           mw_matches_any(frame->file, installed_paths);
+    const bool installed = component || mw_is_installed(frame);
 
     struct mw_opinion opinion = {installed || !frame->line ? MW_CLASS_LIBRARY : MW_CLASS_USER,
                                  !installed && (name || module), component};
@@ -142,12 +147,39 @@ size_t mw_blame_past_plumbing(const struct mw_blame *blame, const mw_frame_id *f
     return first_runtime < count ? first_runtime : first; /* the runtime's own memory */
 }
 
+/* Without a file of the user's, the best Python frame: that of `python -c`, or else the innermost
+ * that is not the import system's. `count` if there is none. */
+static size_t find_script(const struct mw_blame *blame, const mw_frame_id *frames, size_t count)
+{
+    size_t innermost = count;
+    size_t outermost = count;
+    for (size_t at = 0; at < count; at++) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, frames[at]);
+        if (frame->language != MW_LANGUAGE_PYTHON)
+            continue;
+        if (frame->file && *frame->file != '<')
+            innermost = mw_min(innermost, at);
+        outermost = at;
+    }
+    const bool is_command =
+        outermost < count &&
+        mw_equal(mw_frame_at(blame->stacks, frames[outermost])->file, "<string>");
+    for (size_t at = 0; is_command && at < mw_min(innermost, outermost); at++)
+        if (mw_equal(mw_frame_at(blame->stacks, frames[at])->file, "<string>"))
+            return at;
+    return is_command ? outermost : innermost < count ? innermost : outermost;
+}
+
 size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, size_t count)
 {
     size_t first = mw_blame_past_plumbing(blame, frames, count);
     for (size_t at = first; at < count; at++)
         if (mw_blame_class(blame, frames[at]) == MW_CLASS_USER)
             return at;
+
+    const size_t script = find_script(blame, frames, count);
+    if (script < count)
+        return script;
 
     /* A driver's inner names mean nothing to its caller, who knows it by its entry point. */
     size_t entry = first;
@@ -157,19 +189,30 @@ size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, s
     return entry;
 }
 
+/* An interpreter's own main. */
+static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
+{
+    return mw_blame_is_in(blame, frame, MW_INTERPRETER) &&
+           (!mw_frame_at(blame->stacks, frame)->function ||
+            mw_equal(mw_frame_at(blame->stacks, frame)->function, "main"));
+}
+
 size_t mw_blame_without_startup(const struct mw_blame *blame, const mw_frame_id *frames,
                                 size_t count)
 {
     for (size_t at = 0; at < count; at++)
         if (mw_equal(mw_frame_at(blame->stacks, frames[at])->function, "main") &&
-            mw_frame_at(blame->stacks, frames[at])->line)
+            mw_frame_at(blame->stacks, frames[at])->line &&
+            mw_frame_at(blame->stacks, frames[at])->language < MW_LANGUAGE_PYTHON &&
+            !is_launcher(blame, frames[at]))
             return at + 1;
     /* In a stripped program, even _start has no name. */
     size_t kept = count > 1 && !mw_frame_at(blame->stacks, frames[count - 1])->function &&
                           mw_blame_class(blame, frames[count - 2]) == MW_CLASS_RUNTIME
                       ? count - 1
                       : count;
-    while (kept && mw_blame_class(blame, frames[kept - 1]) == MW_CLASS_RUNTIME)
+    while (kept && (mw_blame_class(blame, frames[kept - 1]) == MW_CLASS_RUNTIME ||
+                    is_launcher(blame, frames[kept - 1])))
         kept--;
     return kept ?: count;
 }

@@ -27,6 +27,9 @@ struct mw_blame {
     struct mw_opinion *opinions;   /* by frame id */
 };
 
+/* Whether its file lies where packages are installed. */
+bool mw_is_installed(const struct mw_frame *frame);
+
 /* No frame may be added to `stacks` meanwhile. */
 void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators);

@@ -57,6 +57,9 @@ const struct mw_component mw_components[] = {
      .leak_excuse = "the interpreter does not free everything at exit",
      .excused_errors = ANY("uninitialised", "invalid-read", "use-after-free", "overflow"),
      .error_excuse = "it reads beside a block to see whose it is; PYTHONMALLOC=malloc turns that off"},
+    {"CPython", MW_INTERPRETER, .linked_in = true,
+     .functions = ANY("_PyEval_*", "PyEval_Eval*", "_PyFunction_*", "*PyObject_*[cC]all*", "PyRun_*"),
+     .leak_excuse = "the interpreter does not free everything at exit"},
     {"CPython", MW_INTERPRETER, ANY("python", "python[23]*", "libpython*", "_ctypes*", "libffi*"),
      ANY("Py[A-Z_]*", "_Py*", "take_gil", "pymain_*", "t_bootstrap", "pythread_wrapper"),
      ANY("*Python/*.[ch]", "*Objects/*.[ch]", "*Modules/*.[ch]", "*Include/*.h", "*Parser/*.c",
@@ -114,6 +117,8 @@ const struct mw_component *mw_component_of(const struct mw_frame *frame, const c
     for (const struct mw_component *row = mw_components; row->name; row++) {
         if (mw_matches_any(module, row->modules))
             return row;
+        if (frame->language == MW_LANGUAGE_PYTHON && row->kind != MW_FRAMEWORK)
+            continue;
         if ((row->linked_in || !module) &&
             ((frame->language < MW_LANGUAGE_PYTHON && mw_matches_any(name, row->functions)) ||
              mw_matches_any(frame->file, row->files)))

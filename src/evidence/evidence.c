@@ -20,6 +20,7 @@ void mw_process_deinit(struct mw_process *process)
     mw_vec_deinit(&process->resident);
     mw_vec_deinit(&process->gaps);
     mw_oom_destroy(process->oom);
+    mw_oom_destroy(process->first_oom);
     mw_kill_destroy(process->kill);
     mw_check_destroy(process->check);
     mw_threads_destroy(process->threads);

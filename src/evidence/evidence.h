@@ -44,12 +44,30 @@ struct mw_sample {
 
 typedef MW_VEC(struct mw_sample) mw_samples;
 
-struct mw_failure {
-    uint64_t requested_bytes;
-    uint64_t live_bytes;
-    uint64_t time;
-    mw_stack stack;
+/* What resident memory consists of. These numbers are stored in recordings: add at the end. */
+enum mw_part {
+    MW_PART_LIVE_HEAP,
+    MW_PART_FREE_HEAP, /* with the allocator's headers */
+    MW_PART_MAPPINGS,
+    MW_PART_FILES,
+    MW_PART_STACKS,
+    MW_PART_PROBE,
+    MW_PART_OTHER,
+    MW_PART_COUNT,
 };
+
+struct mw_residency {
+    uint64_t time; /* 0 if it was never measured */
+    uint64_t parts[MW_PART_COUNT];
+};
+
+static inline uint64_t mw_residency_total(const struct mw_residency *residency)
+{
+    uint64_t total = 0;
+    for (size_t part = 0; part < MW_PART_COUNT; part++)
+        total += residency->parts[part];
+    return total;
+}
 
 #define MW_HEAP "heap"
 #define MW_MMAP "mmap"
@@ -64,8 +82,6 @@ struct mw_domain {
     MW_VEC(struct mw_site) sites;
     mw_samples timeline;
     uint64_t failure_count;
-    struct mw_failure first_failure;
-    struct mw_failure latest_failure;
 };
 
 /* These numbers are stored in recordings: add at the end. */
@@ -86,6 +102,7 @@ struct mw_finding {
     const char *advice;               /* may be NULL */
     const struct mw_process *process; /* NULL if it is about them all */
     bool is_gap;
+    bool is_detail; /* not for the first screen */
 };
 
 typedef MW_VEC(struct mw_finding) mw_findings;
@@ -122,11 +139,14 @@ struct mw_process {
     uint64_t end_time;
     uint64_t peak_resident_bytes;
     mw_samples resident;
+    struct mw_residency residency; /* near the peak of that */
+    uint64_t teardown_time;        /* when its interpreter began to shut down, or 0 */
     MW_VEC(struct mw_domain) domains;
     enum mw_clock clock;
 
     /* Each may be NULL. */
-    struct mw_oom *oom;
+    struct mw_oom *oom;       /* the latest */
+    struct mw_oom *first_oom; /* if that is another */
     struct mw_kill *kill;
     struct mw_check *check;
     struct mw_threads *threads;

@@ -7,7 +7,7 @@ struct mw_oom *mw_oom_create(enum mw_supplier supplier)
     oom->times = 1;
     oom->requested_bytes = oom->in_use_bytes = oom->held_bytes = oom->limit_bytes = MW_UNKNOWN;
     oom->device_bytes = oom->largest_free_bytes = oom->device_free_bytes = MW_UNKNOWN;
-    oom->process_bytes = oom->planned_bytes = MW_UNKNOWN;
+    oom->process_bytes = oom->other_bytes = oom->planned_bytes = MW_UNKNOWN;
     return oom;
 }
 
@@ -16,6 +16,7 @@ void mw_oom_destroy(struct mw_oom *oom)
     if (!oom)
         return;
     mw_vec_deinit(&oom->neighbours);
+    mw_vec_deinit(&oom->holders);
     mw_vec_deinit(&oom->map);
     mw_vec_deinit(&oom->sizes);
     mw_vec_deinit(&oom->plan);

@@ -35,6 +35,12 @@ struct mw_size_class {
 
 typedef MW_VEC(struct mw_size_class) mw_size_classes;
 
+struct mw_holder {
+    mw_stack stack;
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
 enum mw_buffer_use { MW_BUFFER, MW_INPUT, MW_OUTPUT, MW_TEMPORARY };
 
 /* A buffer that the failed computation was going to use. */
@@ -59,8 +65,9 @@ typedef MW_VEC(struct mw_neighbour) mw_neighbours;
 struct mw_oom {
     enum mw_supplier supplier;
     const char *memory; /* "GPU_0_bfc", "GPU 0"; may be NULL */
-    bool recovered;     /* the caller could do without */
+    bool recovered;     /* a retry succeeded, or the caller could do without */
     uint64_t times;
+    uint64_t time;
     uint64_t requested_bytes;
     const char *operation;
     const char *shape;
@@ -70,15 +77,18 @@ struct mw_oom {
     uint64_t in_use_bytes;
     uint64_t held_bytes;
     uint64_t limit_bytes;
+    const char *limit_name; /* may be NULL */
+    uint64_t other_bytes;   /* also count against the limit: code, stacks, reservations */
     uint64_t device_bytes;
     uint64_t largest_free_bytes;
     uint64_t device_free_bytes;
     uint64_t process_bytes; /* on the device: the pool, and what the driver takes */
     mw_neighbours neighbours;
 
-    MW_VEC(struct mw_extent) map; /* the whole pool, or empty */
-    const char *bar;              /* a coarser map: '_' is free, and all else is not */
-    mw_size_classes sizes;        /* the most bytes first */
+    MW_VEC(struct mw_holder) holders; /* the largest sites, the largest first */
+    MW_VEC(struct mw_extent) map;     /* the whole pool, or empty */
+    const char *bar;                  /* a coarser map: '_' is free, and all else is not */
+    mw_size_classes sizes;            /* the most bytes first */
     MW_VEC(struct mw_planned_buffer) plan;
     uint64_t planned_bytes;
 };

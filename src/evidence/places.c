@@ -2,15 +2,24 @@
 
 #include "base/text.h"
 
-static bool is_heaps_own(const struct mw_stacks *stacks, const struct mw_domain *domain,
-                         const mw_frame_list *frames)
+bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                       mw_stack stack)
 {
     if (!mw_equal(domain->name, MW_MMAP) && !mw_equal(domain->name, MW_RESERVED))
         return false;
-    mw_vec_each (frame, frames)
-        if (mw_frame_at(stacks, *frame)->role == MW_ROLE_HOOK)
-            return true;
-    return false;
+    while (stack && mw_frame_at(stacks, stacks->nodes.items[stack].frame)->role != MW_ROLE_HOOK)
+        stack = stacks->nodes.items[stack].caller;
+    return stack;
+}
+
+uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                      enum mw_moment moment)
+{
+    uint64_t bytes = 0;
+    mw_vec_each (site, &domain->sites)
+        if (site->usage.at[moment].bytes && !mw_holds_the_heap(stacks, domain, site->stack))
+            bytes += site->usage.at[moment].bytes;
+    return bytes;
 }
 
 static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id *frames,
@@ -21,6 +30,10 @@ static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id 
     const char *function = mw_frame_at(blame->stacks, place.frame)->function;
     if (owner && mw_frame_at(blame->stacks, frames[owner - 1])->function)
         place.callee = frames[owner - 1];
+    const bool is_own = mw_blame_class(blame, place.frame) == MW_CLASS_USER;
+    for (size_t at = 0; at < (is_own ? owner : count) && !place.is_import; at++)
+        place.is_import =
+            mw_starts_with(mw_frame_at(blame->stacks, frames[at])->file ?: "", "<frozen importlib");
     size_t end = mw_blame_without_startup(blame, frames, count);
     for (size_t at = owner + 1; at < end && !place.caller; at++) {
         const char *name = mw_frame_at(blame->stacks, frames[at])->function;
@@ -36,7 +49,7 @@ struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain
     mw_frame_list frames = {0};
     mw_stack_unfold(blame->stacks, stack, &frames);
     struct mw_place place = {0};
-    if (frames.count && !is_heaps_own(blame->stacks, domain, &frames))
+    if (frames.count && !(domain && mw_holds_the_heap(blame->stacks, domain, stack)))
         place = place_in(blame, frames.items, frames.count);
     mw_vec_deinit(&frames);
     return place;
@@ -73,6 +86,7 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
 {
     struct mw_hash index = {0};
     size_t kept = 0;
+    mw_vec_sort(places, by_size);
     mw_vec_each (place, places) {
         uint64_t hash = mw_place_hash(mw_frame_at(stacks, place->frame));
         struct mw_place *same = NULL;
@@ -85,11 +99,13 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
             same->holding.blocks += place->holding.blocks;
         } else {
             mw_hash_add(&index, hash, kept);
+            place->largest_site = place->holding;
             places->items[kept++] = *place;
         }
     }
     places->count = kept;
     mw_hash_deinit(&index);
+    mw_vec_sort(places, by_size);
 }
 
 mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
@@ -100,8 +116,16 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
         if (site->usage.at[moment].bytes)
             mw_vec_push(&places, mw_place_of(blame, domain, site->stack))->holding =
                 site->usage.at[moment];
-    mw_vec_sort(&places, by_size);
     merge_places(blame->stacks, &places);
-    mw_vec_sort(&places, by_size);
+    return places;
+}
+
+mw_places mw_places_at_failure(const struct mw_blame *blame, const struct mw_oom *oom)
+{
+    mw_places places = {0};
+    mw_vec_each (holder, &oom->holders)
+        mw_vec_push(&places, mw_place_of(blame, NULL, holder->stack))->holding =
+            (struct mw_holding){holder->bytes, holder->blocks};
+    merge_places(blame->stacks, &places);
     return places;
 }

@@ -9,12 +9,22 @@ struct mw_place {
     /* Neighbours with a name in the place's largest site, or 0. */
     mw_frame_id callee;
     mw_frame_id caller;
+    bool is_import; /* that site allocates while Python imports a module */
     struct mw_holding holding;
+    struct mw_holding largest_site;
 };
 
 typedef MW_VEC(struct mw_place) mw_places;
 
-/* The place of one stack, holding nothing. */
+/* Whether it is a mapping that the allocator has made. */
+bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                       mw_stack stack);
+
+/* Without those, which the heap already accounts for. */
+uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                      enum mw_moment moment);
+
+/* The place of one stack, holding nothing. `domain` may be NULL. */
 struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
                             mw_stack stack);
 
@@ -25,3 +35,6 @@ uint64_t mw_place_hash(const struct mw_frame *frame);
 /* Those that hold anything at that moment, the largest first. */
 mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
                          enum mw_moment moment);
+
+/* Likewise, for the moment of a failure. */
+mw_places mw_places_at_failure(const struct mw_blame *blame, const struct mw_oom *oom);

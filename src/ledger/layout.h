@@ -25,14 +25,19 @@
 /* A list in that folder of programs that the probe cannot enter. An entry is one byte,
  * '0' + enum mw_program_kind, and a path with its terminator. */
 #define MW_UNSEEN_FILE "unseen"
+/* Empty files there that stand for the options of these names. */
+#define MW_INTERPRETER_FRAMES_FILE "interpreter-frames"
+#define MW_PYTHON_OBJECTS_FILE "python-objects"
 
 /* Why a ledger is incomplete. */
 enum mw_trouble {
-    MW_TROUBLE_NO_SPACE = 1 << 0,   /* the file could not grow: new stacks went unnamed */
-    MW_TROUBLE_NO_MEMORY = 1 << 1,  /* recording stopped */
-    MW_TROUBLE_STUCK_LOCK = 1 << 2, /* recording stopped */
-    MW_TROUBLE_OWN_MALLOC = 1 << 3, /* the executable defines malloc */
-    MW_TROUBLE_TABLE_FULL = 1 << 4, /* new stacks went unnamed */
+    MW_TROUBLE_NO_SPACE = 1 << 0,       /* the file could not grow: new stacks went unnamed */
+    MW_TROUBLE_NO_MEMORY = 1 << 1,      /* recording stopped */
+    MW_TROUBLE_STUCK_LOCK = 1 << 2,     /* recording stopped */
+    MW_TROUBLE_OWN_MALLOC = 1 << 3,     /* the executable defines malloc */
+    MW_TROUBLE_TABLE_FULL = 1 << 4,     /* new stacks went unnamed */
+    MW_TROUBLE_UNKNOWN_PYTHON = 1 << 5, /* these two have only native frames */
+    MW_TROUBLE_FREE_THREADED = 1 << 6,
 };
 
 struct mw_ledger_header {
@@ -49,6 +54,15 @@ struct mw_ledger_header {
     uint64_t peak_resident;
     uint32_t forked; /* the image is a copy of its parent's */
     int32_t space_errno;
+    uint64_t start_date;    /* nanoseconds since 1970 */
+    uint64_t teardown_time; /* when its interpreter began to shut down, or 0 */
+    uint64_t first_break;
+    uint32_t has_libc_malloc;
+
+    /* For those who need only these. The heap's is as of its timeline's last mark. */
+    uint64_t heap_bytes;
+    uint64_t mmap_bytes;
+    int64_t mapped_heap_bytes; /* of blocks to which glibc has given a mapping each */
 };
 
 enum mw_section_tag {
@@ -60,6 +74,9 @@ enum mw_section_tag {
     MW_SECTION_SITES,
     MW_SECTION_DOMAIN,
     MW_SECTION_TALLY,
+    MW_SECTION_FOLDER, /* the working directory at the start */
+    MW_SECTION_CODE,   /* a Python function's name and file, each with its terminator */
+    MW_SECTION_FAILURES,
 };
 
 struct mw_ledger_section {
@@ -82,13 +99,17 @@ struct mw_ledger_module {
 
 enum mw_frame_tag {
     MW_FRAME_NATIVE,
-    MW_FRAME_GENERATED, /* code outside any file */
-    MW_FRAME_CUT,       /* stands for the frames beyond the depth limit */
-    MW_FRAME_UNNAMED,   /* stands for a frame or a stack that found no room */
-};
+    MW_FRAME_GENERATED,        /* code outside any file */
+    MW_FRAME_CUT,              /* stands for the frames beyond the depth limit */
+    MW_FRAME_UNNAMED,          /* stands for a frame or a stack that found no room */
+    MW_FRAME_INTERPRETER,      /* stands for any of CPython's own frames */
+    MW_FRAME_FOLDED_EVALUATOR, /* likewise, for the one that runs Python frames */
 
-/* Each tag but the first has one frame, whose id is the tag. */
-enum { MW_FIRST_NATIVE_FRAME = MW_FRAME_UNNAMED + 1 };
+    /* Each tag so far but the first has one frame, whose id is the tag. */
+    MW_FIRST_NATIVE_FRAME,
+    MW_FRAME_EVALUATOR = MW_FIRST_NATIVE_FRAME, /* a native frame that runs Python frames */
+    MW_FRAME_PYTHON, /* `module` is a code section, and `address` a line */
+};
 
 struct mw_ledger_frame {
     uint32_t tag;
@@ -132,11 +153,38 @@ struct mw_ledger_delta {
     uint32_t allocated;
 };
 
+enum { MW_FROZEN_SITES = 128 };
+
+struct mw_ledger_limit {
+    uint64_t used;
+    uint64_t most;
+};
+
+/* A request that failed, and the state of the process then. */
 struct mw_ledger_failure {
     uint64_t size;
     uint64_t time;
-    uint64_t live_bytes;
     uint32_t site;
+    uint32_t was_retried; /* with success */
+    struct mw_ledger_limit address_space;
+    struct mw_ledger_limit data;
+    struct mw_ledger_limit machine; /* `used` is 0 unless the kernel counts commitments */
+    uint64_t heap_bytes;
+    int64_t heap_blocks;
+    uint64_t mapped_heap_bytes;
+    uint64_t mmap_bytes;
+    uint64_t break_bytes; /* the size of glibc's first arena */
+    struct mw_ledger_holder {
+        int64_t bytes;
+        int64_t blocks;
+        uint32_t site;
+    } holders[MW_FROZEN_SITES]; /* the largest, of all domains */
+};
+
+struct mw_ledger_failures {
+    uint64_t count;
+    struct mw_ledger_failure first;
+    struct mw_ledger_failure latest;
 };
 
 struct mw_ledger_domain {
@@ -147,7 +195,5 @@ struct mw_ledger_domain {
     uint64_t peak_time;
     uint32_t epoch;
     _Alignas(64) uint64_t failures;
-    struct mw_ledger_failure first_failure;
-    struct mw_ledger_failure latest_failure;
     struct mw_series timeline;
 };

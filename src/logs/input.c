@@ -7,6 +7,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/utf8.h"
+
 enum { PIECE = 64 << 10, SAMPLE = 256, GZIP_WRAPPER = 16 };
 
 struct mw_input {
@@ -162,15 +164,6 @@ static uint32_t unit_at(const struct mw_input *input, size_t at)
                                         : (uint32_t)bytes[1] << 8 | bytes[0];
 }
 
-static char *put_utf8(char *out, uint32_t code)
-{
-    unsigned following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    *out++ = (char)(following ? 0xff80U >> following | code >> 6 * following : code);
-    while (following--)
-        *out++ = (char)(0x80 | (code >> 6 * following & 0x3f));
-    return out;
-}
-
 /* Leaves behind half a unit, or half a pair. */
 static void convert_wide(struct mw_input *input, struct mw_buffer *out)
 {
@@ -183,7 +176,7 @@ static void convert_wide(struct mw_input *input, struct mw_buffer *out)
             break;
         if (code >> 10 == 0x36 && unit_at(input, at + 2) >> 10 == 0x37)
             code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(input, at += 2) & 0x3ff));
-        end = put_utf8(end, code);
+        end = mw_utf8_encode(end, code);
     }
     mw_buffer_resize(out, (size_t)(end - out->bytes));
     memmove(wide->bytes, wide->bytes + at, wide->size - at);

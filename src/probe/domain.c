@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "probe/failure.h"
 #include "probe/lock.h"
 #include "probe/tally.h"
 
@@ -85,22 +86,7 @@ void mw_domain_apply(struct mw_domain *domain, uint32_t site, struct mw_change c
         mw_timeline_mark(&domain->timeline, ledger, site, change.bytes);
     if (change.bytes > 0 && mw_unlikely(bytes > domain->peak_trigger))
         mw_domain_consider_peak(domain, true);
-    mw_unlock(&domain->lock);
-}
-
-MW_NOINLINE void mw_domain_note_failure(struct mw_domain *domain, uint32_t site, uint64_t size)
-{
-    struct mw_ledger_domain *ledger = domain->ledger;
-    if (!mw_lock(&domain->lock))
-        return;
-    ledger->latest_failure = (struct mw_ledger_failure){
-        .size = size,
-        .time = mw_now(),
-        .live_bytes = (uint64_t)mw_max(ledger->bytes, 0),
-        .site = site,
-    };
-    if (!ledger->failures)
-        ledger->first_failure = ledger->latest_failure;
-    mw_publish(ledger->failures, ledger->failures + 1);
+    if (mw_unlikely(domain->awaits_retry) && change.is_call)
+        mw_failure_consider_retry(domain, site, (uint64_t)change.bytes);
     mw_unlock(&domain->lock);
 }

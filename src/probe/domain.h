@@ -15,6 +15,7 @@ struct mw_domain {
     uint32_t unnamed_site;
     int64_t peak_trigger; /* a thread that sees more than this looks for a new peak */
     bool peak_open;       /* tallies may have raised the peak since; the next free looks */
+    bool awaits_retry;    /* a request has failed */
 
     _Alignas(64) uint32_t lock;
     struct mw_timeline timeline;
@@ -45,7 +46,6 @@ MW_MUST_CHECK bool mw_domains_reset(void);
 MW_MUST_CHECK bool mw_domain_init(struct mw_domain *domain, const char *name);
 
 void mw_domain_apply(struct mw_domain *domain, uint32_t site, struct mw_change change);
-void mw_domain_note_failure(struct mw_domain *domain, uint32_t site, uint64_t size);
 
 /* For tally.c, with the domain's lock held: makes this moment the peak if it is the highest. */
 void mw_domain_consider_peak(struct mw_domain *domain, bool rising);

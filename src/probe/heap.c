@@ -1,11 +1,14 @@
 #include "probe/heap.h"
 
+#include "probe/failure.h"
 #include "probe/lock.h"
 #include "probe/tally.h"
 #include "probe/thread.h"
 
 /* A thread that makes fewer calls than this is not worth a tally. */
 enum { CALLS_BEFORE_TALLY = 512 };
+
+enum { LEAST_MAPPED_SIZE = 64 << 10 };
 
 /* With link-time optimisation, the common path through blocks, tally and domain becomes one
  * function. What is rare there is marked MW_NOINLINE. */
@@ -23,6 +26,30 @@ static void apply(uint32_t site, uint64_t size, struct mw_change change)
         mw_thread_borrow_tally();
 }
 
+/* A flag in the word before a block of glibc's says that it has a mapping to itself. */
+static MW_NOINLINE void count_if_mapped(const void *address, int64_t bytes)
+{
+    enum { IS_MMAPPED = 2 };
+    struct mw_ledger_header *header = mw_store_header();
+    if (header->has_libc_malloc && ((const size_t *)address)[-1] & IS_MMAPPED)
+        __atomic_fetch_add(&header->mapped_heap_bytes, bytes, __ATOMIC_RELAXED);
+}
+
+struct mw_block mw_heap_take(void *address)
+{
+    struct mw_block block = mw_blocks_take((uintptr_t)address);
+    if (mw_unlikely(block.size >= LEAST_MAPPED_SIZE))
+        count_if_mapped(address, -(int64_t)block.size);
+    return block;
+}
+
+struct mw_block mw_heap_put(void *address, size_t size, uint32_t site)
+{
+    if (mw_unlikely(size >= LEAST_MAPPED_SIZE))
+        count_if_mapped(address, (int64_t)size);
+    return mw_blocks_put((uintptr_t)address, size, site);
+}
+
 FLAT void mw_heap_subtract(struct mw_block block)
 {
     if (mw_likely(block.found))
@@ -31,7 +58,7 @@ FLAT void mw_heap_subtract(struct mw_block block)
 
 FLAT void mw_heap_forget(void *address)
 {
-    struct mw_block block = mw_blocks_take((uintptr_t)address);
+    struct mw_block block = mw_heap_take(address);
     if (mw_likely(block.found))
         apply(block.site, block.size, mw_release(block.size));
 }
@@ -43,12 +70,12 @@ FLAT void mw_heap_record(struct mw_heap_call call, void *block, size_t size)
         mw_likely(known) ? (uint32_t)known - 1 : mw_site_of_caller(&mw_heap, call.origin);
     if (mw_unlikely(!block)) {
         if (size)
-            mw_domain_note_failure(&mw_heap, site, size);
+            mw_failure_note(&mw_heap, site, size);
         return;
     }
     if (mw_local.tally)
         __builtin_prefetch(mw_tally_delta(mw_local.tally, site), 1);
-    struct mw_block stale = mw_blocks_put((uintptr_t)block, size, site);
+    struct mw_block stale = mw_heap_put(block, size, site);
     if (mw_unlikely(stale.found))
         mw_heap_subtract(stale);
     apply(site, size, mw_allocation(size));

@@ -3,6 +3,7 @@
 
 #include "probe/blocks.h"
 #include "probe/domain.h"
+#include "probe/python/trail.h"
 #include "probe/real.h"
 #include "probe/unwind/shortcut.h"
 
@@ -16,12 +17,17 @@ void mw_heap_record(struct mw_heap_call call, void *block, size_t size);
 void mw_heap_forget(void *address);
 void mw_heap_subtract(struct mw_block block);
 
+/* These two leave the counters as they are. The block must still be valid. */
+struct mw_block mw_heap_take(void *address);
+struct mw_block mw_heap_put(void *address, size_t size, uint32_t site);
+
 /* Walks first, so that the site's entry is fetched while the allocator works. */
 MW_INLINE struct mw_heap_call mw_heap_begin(const struct mw_origin *origin)
 {
     struct mw_heap_call call = {origin, 0};
     if (mw_likely(mw_local.walker)) {
-        call.key = mw_site_key(mw_stack_hash(mw_local.walker, origin), mw_heap.salt);
+        const uint64_t native_hash = mw_stack_hash(mw_local.walker, origin);
+        call.key = mw_site_key(native_hash + mw_trail_hash(mw_local.walker), mw_heap.salt);
         mw_index_prefetch(&mw_site_index, call.key);
     }
     mw_hook_switch(MW_IN_ALLOCATOR);

@@ -13,7 +13,7 @@
 const struct link_map *mw_linker_first(void);
 const struct link_map *mw_linker_self(void);
 
-/* The default version of a function that `object` itself defines, or NULL. */
+/* The default version of a symbol that `object` itself defines, or NULL. */
 void *mw_linker_defined_in(const struct link_map *object, const char *name);
 
 /* The first object, from `start` on, that defines `name`, or NULL. */

@@ -1,6 +1,6 @@
 #include "probe/mappings.h"
 
-#include "probe/domain.h"
+#include "probe/failure.h"
 #include "probe/lock.h"
 #include "probe/memory.h"
 #include "probe/ranges.h"
@@ -38,6 +38,13 @@ static bool find_site(enum mw_mapping_kind kind, const struct mw_origin *origin,
     return exists;
 }
 
+static void apply(enum mw_mapping_kind kind, uint32_t site, struct mw_change change)
+{
+    mw_domain_apply(&mappings.domains[kind], site, change);
+    if (kind == MW_MAPPING_USABLE)
+        mw_poke(mw_store_header()->mmap_bytes, (uint64_t)mappings.domains[kind].ledger->bytes);
+}
+
 static bool keep(struct mw_range contents)
 {
     struct mw_range *range = mw_memory_take(sizeof *range);
@@ -53,7 +60,7 @@ static void add_range(uintptr_t start, uintptr_t end, enum mw_mapping_kind kind,
     mw_publish(mappings.stamp, mappings.stamp + 1);
     if (keep((struct mw_range){
             .start = start, .end = end, .stamp = mappings.stamp, .site = site, .kind = kind}))
-        mw_domain_apply(&mappings.domains[kind], site, mw_allocation(end - start));
+        apply(kind, site, mw_allocation(end - start));
 }
 
 /* Takes [start, end), which lies inside `range`, out of it. */
@@ -72,7 +79,7 @@ static void cut(struct mw_range *range, uintptr_t start, uintptr_t end)
         mw_memory_give_back(range, sizeof *range);
         change.blocks = -1;
     }
-    mw_domain_apply(&mappings.domains[upper.kind], upper.site, change);
+    apply(upper.kind, upper.site, change);
 }
 
 /* Finds the next range that meets [*start, end), and narrows *start and *end_ret to the overlap. */
@@ -165,5 +172,5 @@ void mw_mappings_note_failure(size_t size, enum mw_mapping_kind kind,
 {
     uint32_t site = 0;
     if (find_site(kind, origin, &site))
-        mw_domain_note_failure(&mappings.domains[kind], site, size);
+        mw_failure_note(&mappings.domains[kind], site, size);
 }

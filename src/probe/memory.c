@@ -35,25 +35,42 @@ static unsigned order_of(size_t size)
     return size <= 1 << SMALLEST_ORDER ? SMALLEST_ORDER : 64 - (unsigned)__builtin_clzl(size - 1);
 }
 
-static void *map_or_stop(size_t size)
+static void *map(size_t size)
 {
     void *pages = mw_sys_map(size);
-    if (!pages)
-        mw_probe_stop(MW_TROUBLE_NO_MEMORY);
-    else if (size >= HUGE_PAGE)
+    if (pages && size >= HUGE_PAGE)
         mw_syscall(madvise, pages, size, MADV_HUGEPAGE);
     return pages;
 }
 
+static void *stop_if_null(void *pages)
+{
+    if (!pages)
+        mw_probe_stop(MW_TROUBLE_NO_MEMORY);
+    return pages;
+}
+
+/* Under a limit, the probe should outlast the program, so as to see its request fail. */
+static bool add_slab(void)
+{
+    static _Alignas(MW_PAGE) char last_resort[SLAB_SIZE];
+    static bool is_spent;
+    pool.slab_left = 2 * HUGE_PAGE;
+    if (pool.slabs++ >= SMALL_SLABS && (pool.slab = map(pool.slab_left)))
+        return true;
+    pool.slab = map(SLAB_SIZE);
+    if (!pool.slab && !is_spent) {
+        pool.slab = last_resort;
+        is_spent = true;
+    }
+    pool.slab_left = pool.slab ? SLAB_SIZE : 0;
+    return stop_if_null(pool.slab);
+}
+
 static void *cut_piece(size_t size)
 {
-    if (pool.slab_left < size) {
-        const size_t slab_size = pool.slabs++ < SMALL_SLABS ? SLAB_SIZE : 2 * HUGE_PAGE;
-        pool.slab = map_or_stop(slab_size);
-        pool.slab_left = pool.slab ? slab_size : 0;
-        if (!pool.slab)
-            return NULL;
-    }
+    if (pool.slab_left < size && !add_slab())
+        return NULL;
     pool.slab_left -= size;
     return pool.slab + pool.slab_left;
 }
@@ -62,7 +79,7 @@ void *mw_memory_take(size_t size)
 {
     unsigned order = order_of(size);
     if (order > LARGEST_ORDER)
-        return map_or_stop(size);
+        return stop_if_null(map(size));
     if (!mw_lock(&pool.lock))
         return NULL;
     struct spare *spare = pool.spares[order];

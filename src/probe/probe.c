@@ -8,11 +8,12 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "probe/blocks.h"
-#include "probe/domain.h"
+#include "probe/failure.h"
 #include "probe/linker.h"
 #include "probe/lock.h"
 #include "probe/mappings.h"
 #include "probe/memory.h"
+#include "probe/python/trail.h"
 #include "probe/real.h"
 #include "probe/sites.h"
 #include "probe/store.h"
@@ -35,6 +36,8 @@ static struct {
     size_t command_size;
     char command[COMMAND_MAX];
     char ledgers[PATH_MAX];
+    char folder[PATH_MAX];
+    uint64_t date;
 } launch;
 
 /* Points at argc, argv and the environment as the kernel laid them out. Unlike `environ`, it is
@@ -55,6 +58,8 @@ static void learn_launch(void)
         stpcpy(launch.ledgers, ledgers);
         launch.carrier = (struct mw_carrier){mw_linker_self()->l_name, launch.ledgers};
     }
+    mw_syscall(getcwd, launch.folder, sizeof launch.folder - 1);
+    launch.date = mw_clock_read(CLOCK_REALTIME);
     mw_real_resolve();
     mw_syscall(madvise, &mw_gate, sizeof mw_gate, MADV_WIPEONFORK);
     launch.known = true;
@@ -77,12 +82,14 @@ static bool open_ledger(void)
         .birth = mw_proc_birth(stat),
         .start_time = mw_now(),
         .forked = launch.images > 0,
+        .start_date = launch.date,
+        .first_break = (uint64_t)mw_syscall(brk),
+        .has_libc_malloc = mw_real.is_libc_malloc,
     };
     if (!mw_store_open(launch.ledgers, &identity))
         return false;
-    char *command = mw_store_section(MW_SECTION_COMMAND, launch.command_size);
-    if (command)
-        mw_store_commit(memcpy(command, launch.command, launch.command_size), launch.command_size);
+    (void)!mw_store_add(MW_SECTION_COMMAND, launch.command, launch.command_size);
+    (void)!mw_store_add(MW_SECTION_FOLDER, launch.folder, strlen(launch.folder));
     if (mw_real.program_defines_malloc)
         mw_store_note(MW_TROUBLE_OWN_MALLOC);
     return true;
@@ -94,8 +101,9 @@ static void start_image(void)
     mw_threads_reset();
     mw_tallies_reset();
     mw_mappings_reset();
+    mw_interpreter_reset();
     if (open_ledger() && mw_modules_reset() && mw_rules_reset() && mw_sites_reset() &&
-        mw_domains_reset() && mw_blocks_reset())
+        mw_domains_reset() && mw_blocks_reset() && mw_trails_reset() && mw_failures_reset())
         mw_publish(mw_gate.image, ++launch.images);
     else
         mw_poke(mw_gate.stopped, true);
@@ -141,6 +149,7 @@ __attribute__((constructor)) static void probe_loaded(void)
 {
     if (mw_hook_enter()) {
         pthread_atfork(NULL, NULL, forget_parent);
+        mw_interpreter_spare_free_threaded();
         mw_hook_leave();
     }
 }

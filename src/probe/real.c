@@ -11,6 +11,9 @@ void mw_real_resolve(void)
     MW_REAL_FUNCTIONS(RESOLVE)
 #undef RESOLVE
     mw_real.program_defines_malloc = mw_linker_defined_in(mw_linker_first(), "malloc");
+    const struct link_map *libc = mw_linker_provider(mw_linker_first(), "gnu_get_libc_version");
+    mw_real.is_libc_malloc = libc && !mw_real.program_defines_malloc &&
+                             mw_linker_defined_in(libc, "malloc") == (void *)mw_real.malloc;
     mw_cxx_resolve();
 
     struct mw_object loader;

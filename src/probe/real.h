@@ -23,6 +23,7 @@ struct mw_real {
     MW_REAL_FUNCTIONS(MW_REAL_FIELD)
 #undef MW_REAL_FIELD
     bool program_defines_malloc;
+    bool is_libc_malloc;
     uintptr_t loader_start; /* where the dynamic linker lies */
     uintptr_t loader_size;
 };

@@ -3,8 +3,8 @@
 #include "probe/domain.h"
 #include "probe/lock.h"
 #include "probe/memory.h"
+#include "probe/python/trail.h"
 #include "probe/thread.h"
-#include "probe/unwind/walk.h"
 
 enum { UNNAMED_NODE = 1, FIRST_CHILD_SLOTS = 1024 };
 
@@ -25,7 +25,8 @@ static struct {
     struct step {
         uint32_t frame;
         uint32_t node;
-    } last[MW_MAX_DEPTH + 1];
+    } last[MW_MAX_MIXED_DEPTH];
+    uint32_t woven[MW_MAX_MIXED_DEPTH]; /* the stack being added, innermost first */
 } tree;
 
 static const struct mw_ledger_node *node_at(uint32_t id)
@@ -85,13 +86,14 @@ static uint32_t intern_node(struct mw_ledger_node node)
 
 static uint32_t intern_stack(const struct mw_walker *walker)
 {
+    const uint32_t count = mw_trail_weave(walker, tree.woven);
     uint32_t depth = 0;
-    while (depth < mw_min(walker->depth, tree.last_depth) &&
-           tree.last[depth].frame == walker->stack[depth].frame)
+    while (depth < mw_min(count, tree.last_depth) &&
+           tree.last[depth].frame == tree.woven[count - 1 - depth])
         depth++;
     uint32_t node = depth ? tree.last[depth - 1].node : 0;
-    for (; depth < walker->depth; depth++) {
-        uint32_t frame = walker->stack[depth].frame;
+    for (; depth < count; depth++) {
+        uint32_t frame = tree.woven[count - 1 - depth];
         if (!(node = intern_node((struct mw_ledger_node){node, frame})))
             break;
         tree.last[depth] = (struct step){frame, node};
@@ -131,7 +133,8 @@ MW_NOINLINE uint32_t mw_site_of_caller(const struct mw_domain *domain,
     struct mw_walker *walker = mw_local.walker ?: mw_thread_borrow_walker();
     if (!walker)
         return domain->unnamed_site;
-    uint64_t key = mw_site_key(mw_walk(walker, origin), domain->salt);
+    const uint64_t native_hash = mw_walk(walker, origin); /* which may discover the interpreter */
+    uint64_t key = mw_site_key(native_hash + mw_trail_hash(walker), domain->salt);
     uint64_t known = mw_index_get(&mw_site_index, key);
     uint32_t site = known ? (uint32_t)known - 1 : add_site(domain, walker, key);
     if (walker != mw_local.walker)

@@ -103,7 +103,7 @@ static bool grow(size_t span)
 {
     if (store.retry_time && mw_now() < store.retry_time)
         return false;
-    size_t size = mw_max(SMALLEST_EXTENT, mw_min(store.file_size / 4, MW_MIB));
+    size_t size = mw_max(SMALLEST_EXTENT, mw_min(store.file_size / 8, 8 * MW_MIB));
     size = mw_round_up(mw_max(size, span), MW_PAGE);
     long start = map_extent(size, 0);
     if (start < 0) {
@@ -132,6 +132,14 @@ void *mw_store_section(enum mw_section_tag tag, size_t size)
 void mw_store_commit(void *room, size_t used)
 {
     mw_publish(((struct mw_ledger_section *)room - 1)->used, used);
+}
+
+bool mw_store_add(enum mw_section_tag tag, const void *bytes, size_t size)
+{
+    void *room = mw_store_section(tag, size);
+    if (room)
+        mw_store_commit(memcpy(room, bytes, size), size);
+    return room;
 }
 
 static char *append_decimal(char *text, uint64_t value)
@@ -186,6 +194,6 @@ bool mw_table_append(struct mw_table *table, const void *record, size_t size)
     size_t offset = (place ^ 1U << order) * size;
     memcpy(room + offset, record, size);
     mw_store_commit(room, offset + size);
-    table->count++;
+    mw_publish(table->count, table->count + 1);
     return true;
 }

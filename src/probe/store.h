@@ -16,6 +16,9 @@ void mw_store_note(enum mw_trouble trouble);
 void *mw_store_section(enum mw_section_tag tag, size_t size);
 void mw_store_commit(void *room, size_t used);
 
+/* Both in one, for contents that will not change. */
+MW_MUST_CHECK bool mw_store_add(enum mw_section_tag tag, const void *bytes, size_t size);
+
 /* A table is a run of sections that double in size. Its writers exclude each other. */
 enum { MW_TABLE_FIRST_ORDER = 6, MW_TABLE_ORDERS = 28 };
 

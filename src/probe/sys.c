@@ -34,7 +34,12 @@ void mw_sys_read_text(const char *path, char *ret, size_t size)
 void *mw_sys_map(size_t size)
 {
     long pages = mw_syscall(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    return pages < 0 ? NULL : (void *)pages;
+    if (pages < 0)
+        return NULL;
+    /* This keeps them out of core dumps, and the pair marks them as ours in /proc/PID/smaps. */
+    mw_syscall(madvise, pages, size, MADV_DONTDUMP);
+    mw_syscall(madvise, pages, size, MADV_RANDOM);
+    return (void *)pages;
 }
 
 bool mw_sys_readable(uintptr_t address)

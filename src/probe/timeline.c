@@ -1,7 +1,8 @@
 #include "probe/timeline.h"
 
 #include "base/clock.h"
-#include "probe/sites.h"
+#include "probe/domain.h"
+#include "probe/python/interpreter.h"
 
 enum { STEPS_TO_PEAK = 128, SMALL_STEP = 16 << 10 };
 
@@ -71,6 +72,14 @@ MW_NOINLINE void mw_timeline_mark(struct mw_timeline *timeline, struct mw_ledger
         series->ticks[series->count - 1].last_bytes != series->ticks[series->count - 1].bytes)
         add_state(timeline, domain, next_bucket, site, change);
     add_state(timeline, domain, now, site, 0);
+
+    struct mw_ledger_header *header = mw_store_header();
+    if (domain == mw_heap.ledger)
+        mw_poke(header->heap_bytes, (uint64_t)mw_max(domain->bytes, 0));
+    if (!mw_interpreter_is_ending())
+        mw_poke(header->teardown_time, 0); /* it may have been started again */
+    else if (!mw_peek(header->teardown_time))
+        mw_poke(header->teardown_time, now);
 
     /* A small heap starts with every change marked, and earns a wider step as marks add up. */
     timeline->marks++;

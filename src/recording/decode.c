@@ -116,6 +116,7 @@ static void get_process(struct decoder *decoder)
     process->start_time = get(decoder);
     process->end_time = get(decoder);
     process->peak_resident_bytes = get(decoder);
+    process->teardown_time = get(decoder);
 }
 
 static void get_usage(struct decoder *decoder, struct mw_usage *ret)
@@ -150,6 +151,7 @@ static void get_domain(struct decoder *decoder)
     domain->name = get_needed_string(decoder);
     get_usage(decoder, &domain->usage);
     domain->peak_time = get(decoder);
+    domain->failure_count = get(decoder);
 }
 
 static void get_sites(struct decoder *decoder)
@@ -162,19 +164,53 @@ static void get_sites(struct decoder *decoder)
     }
 }
 
-static void get_failure(struct decoder *decoder, struct mw_failure *ret)
+static void get_failure(struct decoder *decoder)
 {
-    ret->requested_bytes = get(decoder);
-    ret->live_bytes = get(decoder);
-    ret->time = get(decoder);
-    ret->stack = GET_ID(decoder, stacks);
+    struct mw_process *process = decoder->process;
+    if (process->first_oom)
+        mw_oom_destroy(process->oom);
+    else
+        process->first_oom = process->oom;
+    struct mw_oom *oom = process->oom = mw_oom_create(MW_SYSTEM);
+    oom->times = get(decoder);
+    oom->time = get(decoder);
+    oom->recovered = get(decoder);
+    oom->stack = GET_ID(decoder, stacks);
+    oom->requested_bytes = get(decoder);
+    oom->in_use_bytes = get(decoder);
+    oom->held_bytes = get(decoder);
+    oom->other_bytes = get(decoder);
+    oom->limit_bytes = get(decoder);
+    oom->limit_name = GET_ID(decoder, strings);
+    while (more(decoder)) {
+        struct mw_holder *holder = mw_vec_push(&oom->holders, {GET_ID(decoder, stacks)});
+        holder->bytes = get(decoder);
+        holder->blocks = get(decoder);
+    }
 }
 
-static void get_failures(struct decoder *decoder)
+static void get_kill(struct decoder *decoder)
 {
-    decoder->domain->failure_count = get(decoder);
-    get_failure(decoder, &decoder->domain->first_failure);
-    get_failure(decoder, &decoder->domain->latest_failure);
+    struct mw_kill *kill = decoder->process->kill = decoder->process->kill ?: mw_kill_create();
+    kill->scope = get_enum(decoder, MW_SCOPE_CGROUP + 1);
+    kill->limit_bytes = get(decoder);
+    kill->cgroup = GET_ID(decoder, strings);
+}
+
+static void get_sources(struct decoder *decoder)
+{
+    while (more(decoder)) {
+        const mw_frame_id id = GET_ID(decoder, frames);
+        decoder->evidence->stacks.frames.items[id].source = GET_ID(decoder, strings);
+    }
+}
+
+static void get_residency(struct decoder *decoder)
+{
+    struct mw_residency *residency = &decoder->process->residency;
+    residency->time = get(decoder);
+    for (size_t part = 0; more(decoder); part++)
+        residency->parts[part < MW_PART_COUNT ? part : MW_PART_OTHER] += get(decoder);
 }
 
 static void get_resident(struct decoder *decoder)
@@ -202,7 +238,10 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
         [MW_CHUNK_DOMAIN] = {get_domain, IN_PROCESS},
         [MW_CHUNK_SITES] = {get_sites, IN_DOMAIN},
         [MW_CHUNK_TIMELINE] = {get_timeline, IN_DOMAIN},
-        [MW_CHUNK_FAILURES] = {get_failures, IN_DOMAIN},
+        [MW_CHUNK_FAILURE] = {get_failure, IN_PROCESS},
+        [MW_CHUNK_SOURCES] = {get_sources, ANYWHERE},
+        [MW_CHUNK_RESIDENCY] = {get_residency, IN_PROCESS},
+        [MW_CHUNK_KILL] = {get_kill, IN_PROCESS},
     };
     if (tag < mw_countof(kinds) && kinds[tag].get) {
         if ((kinds[tag].place == IN_PROCESS && !decoder->process) ||

@@ -46,6 +46,14 @@ static void put_stacks(struct encoder *encoder)
     }
     end_chunk(encoder, MW_CHUNK_FRAMES);
 
+    for (mw_frame_id id = 1; id < stacks->frames.count; id++) {
+        if (mw_frame_at(stacks, id)->source) {
+            put(encoder, id);
+            put_string(encoder, mw_frame_at(stacks, id)->source);
+        }
+    }
+    end_chunk(encoder, MW_CHUNK_SOURCES);
+
     for (size_t id = 1; id < stacks->nodes.count; id++) {
         put(encoder, id - stacks->nodes.items[id].caller);
         put(encoder, stacks->nodes.items[id].frame);
@@ -83,12 +91,44 @@ static void put_samples(struct encoder *encoder, const mw_samples *samples, enum
     end_chunk(encoder, tag);
 }
 
-static void put_failure(struct encoder *encoder, const struct mw_failure *failure)
+static void put_failure(struct encoder *encoder, const struct mw_oom *oom)
 {
-    put(encoder, failure->requested_bytes);
-    put(encoder, failure->live_bytes);
-    put(encoder, failure->time);
-    put(encoder, failure->stack);
+    if (!oom)
+        return;
+    put(encoder, oom->times);
+    put(encoder, oom->time);
+    put(encoder, oom->recovered);
+    put(encoder, oom->stack);
+    put(encoder, oom->requested_bytes);
+    put(encoder, oom->in_use_bytes);
+    put(encoder, oom->held_bytes);
+    put(encoder, oom->other_bytes);
+    put(encoder, oom->limit_bytes);
+    put_string(encoder, oom->limit_name);
+    mw_vec_each (holder, &oom->holders) {
+        put(encoder, holder->stack);
+        put(encoder, holder->bytes);
+        put(encoder, holder->blocks);
+    }
+    end_chunk(encoder, MW_CHUNK_FAILURE);
+}
+
+static void put_autopsy(struct encoder *encoder, const struct mw_process *process)
+{
+    put_failure(encoder, process->first_oom);
+    put_failure(encoder, process->oom);
+    if (process->kill) {
+        put(encoder, process->kill->scope);
+        put(encoder, process->kill->limit_bytes);
+        put_string(encoder, process->kill->cgroup);
+        end_chunk(encoder, MW_CHUNK_KILL);
+    }
+    if (process->residency.time) {
+        put(encoder, process->residency.time);
+        for (size_t part = 0; part < MW_PART_COUNT; part++)
+            put(encoder, process->residency.parts[part]);
+        end_chunk(encoder, MW_CHUNK_RESIDENCY);
+    }
 }
 
 static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
@@ -96,6 +136,7 @@ static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
     put_string(encoder, domain->name);
     put_usage(encoder, &domain->usage);
     put(encoder, domain->peak_time);
+    put(encoder, domain->failure_count);
     end_chunk(encoder, MW_CHUNK_DOMAIN);
 
     mw_stack previous = 0;
@@ -106,13 +147,6 @@ static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
     }
     end_chunk(encoder, MW_CHUNK_SITES);
     put_samples(encoder, &domain->timeline, MW_CHUNK_TIMELINE);
-
-    if (domain->failure_count) {
-        put(encoder, domain->failure_count);
-        put_failure(encoder, &domain->first_failure);
-        put_failure(encoder, &domain->latest_failure);
-        end_chunk(encoder, MW_CHUNK_FAILURES);
-    }
 }
 
 static void put_process(struct encoder *encoder, const struct mw_process *process)
@@ -127,7 +161,9 @@ static void put_process(struct encoder *encoder, const struct mw_process *proces
     put(encoder, process->start_time);
     put(encoder, process->end_time);
     put(encoder, process->peak_resident_bytes);
+    put(encoder, process->teardown_time);
     end_chunk(encoder, MW_CHUNK_PROCESS);
+    put_autopsy(encoder, process);
     put_samples(encoder, &process->resident, MW_CHUNK_RESIDENT);
     mw_vec_each (domain, &process->domains)
         put_domain(encoder, domain);

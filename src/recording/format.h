@@ -21,7 +21,10 @@ enum mw_chunk_tag {
     MW_CHUNK_DOMAIN,
     MW_CHUNK_SITES,
     MW_CHUNK_TIMELINE,
-    MW_CHUNK_FAILURES,
+    MW_CHUNK_FAILURE,
+    MW_CHUNK_SOURCES,
+    MW_CHUNK_RESIDENCY,
+    MW_CHUNK_KILL,
 };
 
 void mw_format_encode(const struct mw_evidence *evidence, struct mw_buffer *ret);

@@ -3,8 +3,11 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "recording/resident.h"
+#include "evidence/places.h"
+#include "recording/autopsy.h"
+#include "recording/sources.h"
 #include "recording/troubles.h"
+#include "recording/watch.h"
 #include "symbols/demangle.h"
 
 #define RECORDS(type, buffer) ((type *)(buffer).bytes)
@@ -59,8 +62,18 @@ static mw_frame_id resolve_native(struct image *image, const struct mw_ledger_fr
 
 static mw_frame_id resolve_frame(struct image *image, const struct mw_ledger_frame *frame)
 {
-    if (frame->tag == MW_FRAME_NATIVE && frame->module < image->ledger.modules.count)
+    if ((frame->tag == MW_FRAME_NATIVE || frame->tag == MW_FRAME_EVALUATOR) &&
+        frame->module < image->ledger.modules.count)
         return resolve_native(image, frame);
+    if (frame->tag == MW_FRAME_PYTHON && frame->module < image->ledger.codes.count) {
+        const char *name = image->ledger.codes.items[frame->module];
+        const struct mw_frame python = {
+            mw_intern(image->stacks, name), mw_intern(image->stacks, name + strlen(name) + 1),
+            .line = (uint32_t)frame->address, .language = MW_LANGUAGE_PYTHON};
+        return mw_intern_frame(image->stacks, &python);
+    }
+    if (frame->tag == MW_FRAME_INTERPRETER)
+        return mw_intern_gap(image->stacks, "[the Python interpreter]");
     return mw_intern_gap(image->stacks, frame->tag == MW_FRAME_GENERATED ? "[generated code]"
                                         : frame->tag == MW_FRAME_CUT     ? "[deeper frames]"
                                                                          : "[not recorded]");
@@ -70,11 +83,14 @@ static void read_stacks(struct image *image)
 {
     size_t frame_count = RECORD_COUNT(struct mw_ledger_frame, image->ledger.frames);
     mw_autofree mw_frame_id *frames = mw_zalloc(frame_count, sizeof *frames);
+    const mw_frame_id first_new = (mw_frame_id)image->stacks->frames.count;
     for (size_t id = 0; id < frame_count; id++) {
         mw_progress("reading symbols", id, frame_count);
         frames[id] =
             resolve_frame(image, &RECORDS(struct mw_ledger_frame, image->ledger.frames)[id]);
     }
+    mw_read_sources(image->stacks, first_new, mw_buffer_text(&image->ledger.folder),
+                    image->ledger.header.start_date);
     const struct mw_ledger_frame unnamed = {.tag = MW_FRAME_UNNAMED};
     image->unnamed = mw_stack_push(image->stacks, 0, resolve_frame(image, &unnamed));
 
@@ -170,10 +186,40 @@ static void read_series(struct image *image, const struct mw_series *series, mw_
     }
 }
 
-static struct mw_failure read_failure(struct image *image, const struct mw_ledger_failure *failure)
+/* A reservation is not live memory, and the allocator's mappings hold what the heap counts. */
+static bool is_holder(const struct image *image, uint32_t site_id)
 {
-    return (struct mw_failure){failure->size, failure->live_bytes, run_time(image, failure->time),
-                               stack_of_site(image, failure->site)};
+    const struct mw_ledger_site *site = site_at(image, site_id);
+    if (!site || site->domain >= image->process->domains.count)
+        return false;
+    const struct mw_domain *domain = &image->process->domains.items[site->domain];
+    return !mw_equal(domain->name, MW_RESERVED) &&
+           !mw_holds_the_heap(image->stacks, domain, stack_of_site(image, site_id));
+}
+
+static struct mw_oom *read_failure(struct image *image, const struct mw_ledger_failure *failure)
+{
+    struct mw_oom *oom = mw_autopsy(failure, &image->ledger.header);
+    oom->time = run_time(image, failure->time);
+    oom->stack = stack_of_site(image, failure->site);
+    oom->limit_name = mw_intern(image->stacks, oom->limit_name);
+    for (const struct mw_ledger_holder *holder = failure->holders;
+         holder < failure->holders + MW_FROZEN_SITES; holder++)
+        if (holder->bytes > 0 && is_holder(image, holder->site))
+            mw_vec_push(&oom->holders, {stack_of_site(image, holder->site), (uint64_t)holder->bytes,
+                                        (uint64_t)mw_max(holder->blocks, 1)});
+    return oom;
+}
+
+static void read_failures(struct image *image)
+{
+    const struct mw_ledger_failures *failures = image->ledger.failures;
+    if (!failures || !failures->count)
+        return;
+    image->process->oom = read_failure(image, &failures->latest);
+    image->process->oom->times = failures->count;
+    if (failures->count > 1)
+        image->process->first_oom = read_failure(image, &failures->first);
 }
 
 static void read_domain(struct image *image, uint32_t id, struct mw_domain *domain)
@@ -183,10 +229,7 @@ static void read_domain(struct image *image, uint32_t id, struct mw_domain *doma
                                     *source->name ? source->name : "?");
     domain->peak_time = run_time(image, source->peak_time);
     read_series(image, &source->timeline, &domain->timeline);
-    if ((domain->failure_count = source->failures)) {
-        domain->first_failure = read_failure(image, &source->first_failure);
-        domain->latest_failure = read_failure(image, &source->latest_failure);
-    }
+    domain->failure_count = source->failures;
 
     const struct mw_ledger_site *site;
     for (size_t at = 0; (site = site_at(image, at)); at++) {
@@ -227,6 +270,10 @@ static void read_resident(struct image *image, const char *ledger_path)
         memcpy(file, contents.bytes, contents.size);
         read_series(image, &file->series, &process->resident);
         run_time(image, file->last_time);
+        process->residency = file->residency;
+        process->residency.time = file->residency.time ? run_time(image, file->residency.time) : 0;
+        if (!header->exit_time)
+            process->kill = mw_watched_kill(image->stacks, file, image->reader->is_same_boot);
     }
     process->peak_resident_bytes = mw_max(file->peak_bytes, header->peak_resident);
     uint64_t exit_time = run_time(image, header->exit_time);
@@ -254,6 +301,8 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
     settle_sites(&image);
     for (uint32_t id = 0; id < image.ledger.domains.count; id++)
         read_domain(&image, id, mw_vec_push(&ret->domains, {0}));
+    ret->teardown_time = header->teardown_time ? run_time(&image, header->teardown_time) : 0;
+    read_failures(&image);
     read_resident(&image, path);
     mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
     free(image.binaries);

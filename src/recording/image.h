@@ -7,7 +7,8 @@
 struct mw_image_reader {
     struct mw_evidence *evidence;
     struct mw_symbolizer *symbolizer;
-    uint64_t run_start; /* on the ledgers' clock */
+    uint64_t run_start;
+    bool is_same_boot; /* on the ledgers' clock */
 };
 
 /* Fills in all but how the process ended. Its end time is the last sign of life. */

@@ -86,6 +86,18 @@ static bool read_section(struct mw_ledger *ledger, uint32_t tag, struct section 
     switch (tag) {
     case MW_SECTION_COMMAND:
         return append_records(section, 1, &ledger->command);
+    case MW_SECTION_FOLDER:
+        return append_records(section, 1, &ledger->folder);
+    case MW_SECTION_CODE: {
+        char *code = read_record(section, 2, 2 * PATH_MAX);
+        if (code)
+            mw_vec_push(&ledger->codes, code)[0][section.used - 1] = '\0';
+        return code;
+    }
+    case MW_SECTION_FAILURES:
+        free(ledger->failures);
+        return (ledger->failures =
+                    read_record(section, sizeof *ledger->failures, sizeof *ledger->failures));
     case MW_SECTION_FRAMES:
         return append_records(section, sizeof(struct mw_ledger_frame), &ledger->frames);
     case MW_SECTION_NODES:
@@ -136,6 +148,11 @@ void mw_ledger_deinit(struct mw_ledger *ledger)
         free(*module);
     mw_vec_each (domain, &ledger->domains)
         free(*domain);
+    mw_vec_each (code, &ledger->codes)
+        free(*code);
+    free(ledger->failures);
+    mw_vec_deinit(&ledger->codes);
+    mw_buffer_deinit(&ledger->folder);
     mw_vec_deinit(&ledger->modules);
     mw_vec_deinit(&ledger->domains);
     mw_buffer_deinit(&ledger->command);

@@ -17,6 +17,9 @@ MW_MUST_CHECK bool mw_ledger_read_header(const char *path, struct mw_ledger_head
 struct mw_ledger {
     struct mw_ledger_header header;
     struct mw_buffer command;
+    struct mw_buffer folder;
+    MW_VEC(char *) codes;                /* a name, and after its terminator a file */
+    struct mw_ledger_failures *failures; /* NULL if there were none */
     MW_VEC(struct mw_ledger_module *) modules;
     struct mw_buffer frames;
     struct mw_buffer nodes;

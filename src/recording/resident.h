@@ -2,6 +2,7 @@
  * and the probe has no thread of its own. The samples lie in a file beside each ledger. */
 #pragma once
 
+#include "evidence/evidence.h"
 #include "ledger/series.h"
 
 #define MW_RESIDENT_SUFFIX ".resident" /* after the ledger's whole name */
@@ -10,6 +11,14 @@
 struct mw_resident_file {
     uint64_t peak_bytes;
     uint64_t last_time;
+    struct mw_residency residency;
+
+    char counter[512]; /* see cgroup.h */
+    uint64_t cgroup_limit;
+    uint64_t kill_count;
+    uint64_t kill_time; /* when that was last seen to have risen */
+    bool saw_end;
+
     struct mw_series series;
 };
 

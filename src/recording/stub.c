@@ -91,7 +91,8 @@ static void remove_own_files(const char *folder)
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (mw_ends_with(entry->d_name, MW_LEDGER_SUFFIX) ||
             mw_ends_with(entry->d_name, MW_RESIDENT_SUFFIX) ||
-            mw_equal(entry->d_name, MW_UNSEEN_FILE))
+            mw_matches_any(entry->d_name, MW_PATTERNS(MW_UNSEEN_FILE, MW_INTERPRETER_FRAMES_FILE,
+                                                      MW_PYTHON_OBJECTS_FILE)))
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
 }
@@ -107,9 +108,14 @@ void mw_stub_remove_folder(const struct mw_stub *stub, const char *path)
     }
 }
 
+bool mw_stub_is_of_this_boot(const struct mw_stub *stub)
+{
+    return mw_equal(stub->boot_id, boot_id());
+}
+
 bool mw_stub_sees_alive(const struct mw_stub *stub, struct mw_lifetime process)
 {
-    return process.birth && mw_equal(stub->boot_id, boot_id()) &&
+    return process.birth && mw_stub_is_of_this_boot(stub) &&
            mw_birth_of(process.pid) == process.birth;
 }
 

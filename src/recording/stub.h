@@ -42,6 +42,8 @@ char *mw_stub_folder(const struct mw_stub *stub, const char *path);
 /* Deletes only the kinds of file that memwhy puts there. */
 void mw_stub_remove_folder(const struct mw_stub *stub, const char *path);
 
+bool mw_stub_is_of_this_boot(const struct mw_stub *stub);
+
 /* On this machine, since the stub's boot. */
 bool mw_stub_sees_alive(const struct mw_stub *stub, struct mw_lifetime process);
 bool mw_stub_is_running(const struct mw_stub *stub);

@@ -49,6 +49,12 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
                         "%s has more stacks than a recording holds. The totals hold, but some "
                         "stacks were not recorded.",
                         program);
+    if (troubles & (MW_TROUBLE_UNKNOWN_PYTHON | MW_TROUBLE_FREE_THREADED))
+        mw_evidence_gap(evidence, "no-python-frames",
+                        "Python lines need CPython 3.8 to 3.14 with its GIL.",
+                        "%s runs %s, so its stacks have only native frames.", program,
+                        troubles & MW_TROUBLE_FREE_THREADED ? "a free-threaded Python"
+                                                            : "a Python that memwhy does not know");
     if ((troubles & MW_TROUBLE_OWN_MALLOC) || has_own_allocator(symbolizer, ledger))
         mw_evidence_gap(evidence, "own-allocator",
                         "Build it with the system's malloc, or with the allocator as a shared "

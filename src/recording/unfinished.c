@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "recording/image.h"
 #include "recording/troubles.h"
+#include "recording/watch.h"
 
 /* A forked child that holds less than this and then calls exec was only starting a program. */
 #define TRIVIAL_BYTES MW_MIB
@@ -109,6 +110,7 @@ static void add_unseen_main(const struct mw_stub *stub, bool explained,
 static void read_entries(const struct listing *listing, const struct mw_stub *stub,
                          const struct mw_image_reader *reader)
 {
+    const size_t first = reader->evidence->processes.count;
     mw_vec_each (entry, &listing->entries) {
         mw_progress("reading processes", (uint64_t)(entry - listing->entries.items),
                     listing->entries.count);
@@ -120,6 +122,8 @@ static void read_entries(const struct listing *listing, const struct mw_stub *st
         else
             mw_vec_push(&reader->evidence->processes, process);
     }
+    mw_keep_likely_kills(reader->evidence->processes.items + first,
+                         reader->evidence->processes.count - first);
 }
 
 struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub,
@@ -148,7 +152,8 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
         if (!listing.entries.count || !listing.entries.items[0].is_main)
             add_unseen_main(stub, explained, evidence);
         read_entries(&listing, stub,
-                     &(struct mw_image_reader){evidence, symbolizer, stub->start_time});
+                     &(struct mw_image_reader){evidence, symbolizer, stub->start_time,
+                                               mw_stub_is_of_this_boot(stub)});
     }
     mw_vec_each (entry, &listing.entries)
         free(entry->path);

@@ -85,8 +85,9 @@ static void write_figures(struct mw_page *page, const struct mw_oom *oom)
     write_figure(page, oom->largest_free_bytes, "the largest hole in that");
     write_figure(page, mw_rest(oom->process_bytes, oom->held_bytes),
                  "taken by this process outside the allocator");
+    write_figure(page, oom->other_bytes, "code, stacks and reservations");
     write_figure(page, oom->device_free_bytes, "free on the device");
-    write_figure(page, oom->limit_bytes, "the limit");
+    write_figure(page, oom->limit_bytes, oom->limit_name ?: "the limit");
     if (oom->device_bytes != oom->limit_bytes)
         write_figure(page, oom->device_bytes, "the whole device");
 }
@@ -101,6 +102,20 @@ static void write_sizes(struct mw_page *page, const struct mw_oom *oom)
                       mw_bytes(size->bytes / size->count));
         mw_page_newline(page);
     }
+}
+
+static void write_holders(struct mw_page *page, const struct mw_oom *oom)
+{
+    mw_places places = mw_places_at_failure(page->blame, oom);
+    mw_page_heading(page, "What was live then");
+    for (size_t i = 0; i < mw_min(places.count, MOST_ROWS); i++) {
+        const struct mw_holding *held = &places.items[i].holding;
+        mw_page_write(page, MW_PLAIN, "%12s  %9s x %-10s  ", mw_bytes(held->bytes),
+                      mw_count(held->blocks), mw_bytes(held->bytes / mw_max(held->blocks, 1)));
+        mw_page_place(page, places.items[i].frame, 0);
+        mw_page_newline(page);
+    }
+    mw_vec_deinit(&places);
 }
 
 static void write_plan(struct mw_page *page, const struct mw_oom *oom)
@@ -124,6 +139,8 @@ void mw_page_oom(struct mw_page *page, const struct mw_oom *oom)
     write_figures(page, oom);
     if (oom->map.count || oom->bar)
         write_map(page, oom);
+    if (oom->holders.count)
+        write_holders(page, oom);
     if (oom->sizes.count)
         write_sizes(page, oom);
     if (oom->plan.count)
@@ -156,4 +173,22 @@ void mw_page_kill(struct mw_page *page, const struct mw_process *process)
                       task->pid == process->pid ? "  (killed)" : "");
         mw_page_newline(page);
     }
+}
+
+void mw_page_residency(struct mw_page *page, const struct mw_residency *residency)
+{
+    static const char *const meanings[MW_PART_COUNT] = {
+        [MW_PART_LIVE_HEAP] = "live heap blocks",
+        [MW_PART_FREE_HEAP] = "free space that malloc keeps, and its headers",
+        [MW_PART_MAPPINGS] = "anonymous mappings",
+        [MW_PART_FILES] = "files: code, static data, mapped files",
+        [MW_PART_STACKS] = "stacks",
+        [MW_PART_PROBE] = "memwhy's own tables",
+        [MW_PART_OTHER] = "the remainder",
+    };
+    mw_autofree char *heading = mw_format("Resident after %s: %s", mw_time(residency->time),
+                                          mw_bytes(mw_residency_total(residency)));
+    mw_page_heading(page, heading);
+    for (size_t part = 0; part < MW_PART_COUNT; part++)
+        write_figure(page, residency->parts[part], meanings[part]);
 }

@@ -46,9 +46,32 @@ static void set_oom(struct mw_json_writer *writer, json_t *object, const struct 
     mw_json_string(object, "operation", oom->operation);
     mw_json_string(object, "shape", oom->shape);
     set_neighbours(object, "other_processes", &oom->neighbours);
+    mw_json_string(object, "limit", oom->limit_name);
+    mw_json_integer(object, "other_bytes", oom->other_bytes);
+    mw_json_nonzero(object, "time_ns", oom->time);
+    if (oom->recovered)
+        mw_json_set(object, "retried", json_true());
+    json_t *sites = oom->holders.count ? mw_json_array(object, "sites") : NULL;
+    mw_vec_each (holder, &oom->holders) {
+        json_t *item = mw_json_item(sites);
+        mw_json_integer(item, "live_bytes", holder->bytes);
+        mw_json_integer(item, "live_blocks", holder->blocks);
+        mw_json_stack(writer, item, "stack", holder->stack);
+    }
     set_pool(object, oom);
     if (oom->stack)
         mw_json_stack(writer, object, "stack", oom->stack);
+}
+
+static void set_residency(json_t *object, const struct mw_residency *residency)
+{
+    static const char *const keys[MW_PART_COUNT] = {
+        "live_heap_bytes", "malloc_free_bytes", "mapping_bytes", "file_bytes",
+        "stack_bytes",     "memwhy_bytes",      "other_bytes"};
+    mw_json_integer(object, "time_ns", residency->time);
+    mw_json_integer(object, "total_bytes", mw_residency_total(residency));
+    for (size_t part = 0; part < MW_PART_COUNT; part++)
+        mw_json_integer(object, keys[part], residency->parts[part]);
 }
 
 static void set_kill(json_t *process, const struct mw_kill *kill)
@@ -147,8 +170,12 @@ static void set_threads(struct mw_json_writer *writer, json_t *process,
 
 void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct mw_process *process)
 {
-    if (process->oom && !process->oom->recovered)
+    if (process->oom && !(process->oom->recovered && process->log_format))
         set_oom(writer, mw_json_object(object, "oom"), process->oom);
+    if (process->first_oom)
+        set_oom(writer, mw_json_object(object, "first_oom"), process->first_oom);
+    if (process->residency.time)
+        set_residency(mw_json_object(object, "resident_parts"), &process->residency);
     if (process->kill)
         set_kill(object, process->kill);
     if (process->check)

@@ -52,7 +52,12 @@ void mw_page_finding(struct mw_page *page, const struct mw_finding *finding);
 void mw_page_chart(struct mw_page *page, const struct mw_process *process,
                    const struct mw_domain *domain);
 
-void mw_page_verdict(struct mw_page *page, const struct mw_process *process);
+/* These end by the given line, and leave over what does not fit. */
+void mw_page_verdict(struct mw_page *page, const struct mw_process *process, size_t last_line);
+void mw_page_findings(struct mw_page *page, const struct mw_process *process, bool gaps,
+                      size_t last_line);
+
+void mw_page_residency(struct mw_page *page, const struct mw_residency *residency);
 void mw_page_event(struct mw_page *page, const struct mw_process *process); /* "#2, line 130" */
 void mw_page_stack(struct mw_page *page, mw_stack stack, size_t indent);
 void mw_page_oom(struct mw_page *page, const struct mw_oom *oom);

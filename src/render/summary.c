@@ -3,10 +3,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "evidence/names.h"
 #include "render/page.h"
 
-enum { MOST_PLACES = 5, MOST_NOTE_LINES = 7, MOST_OTHER_PROCESSES = 3 };
+enum { MOST_PLACES = 5, MOST_NOTE_LINES = 4, MOST_OTHER_PROCESSES = 3 };
 
 /* A place with less than this part of the whole is one of "the others". */
 #define LEAST_PERCENT 1.0
@@ -14,17 +15,6 @@ enum { MOST_PLACES = 5, MOST_NOTE_LINES = 7, MOST_OTHER_PROCESSES = 3 };
 static uint64_t bytes_at(const struct mw_page *page, const struct mw_domain *domain)
 {
     return domain ? domain->usage.at[page->view->tree.moment].bytes : 0;
-}
-
-/* Without what the allocator has mapped, which the heap already accounts for. */
-static uint64_t own_bytes(const struct mw_page *page, const struct mw_domain *domain)
-{
-    mw_places places = mw_places_find(page->blame, domain, page->view->tree.moment);
-    uint64_t bytes = 0;
-    mw_vec_each (place, &places)
-        bytes += place->frame ? place->holding.bytes : 0;
-    mw_vec_deinit(&places);
-    return bytes;
 }
 
 size_t mw_choose_domains(const struct mw_page *page, const struct mw_process *process,
@@ -36,7 +26,7 @@ size_t mw_choose_domains(const struct mw_page *page, const struct mw_process *pr
     mw_vec_each (domain, &process->domains) {
         if (domain == heap || mw_equal(domain->name, MW_RESERVED))
             continue;
-        uint64_t bytes = own_bytes(page, domain);
+        uint64_t bytes = mw_own_bytes(page->blame->stacks, domain, page->view->tree.moment);
         if (bytes > other_bytes) {
             other = domain;
             other_bytes = bytes;
@@ -108,7 +98,7 @@ static void write_process(struct mw_page *page, const struct mw_process *process
         mw_buffer_puts(&fate, "called exec");
         break;
     default:
-        mw_buffer_puts(&fate, "was last seen");
+        mw_buffer_puts(&fate, "ended");
     }
     mw_buffer_printf(&fate, " after %s", mw_time(process->end_time));
     mw_page_write(page, MW_PLAIN, "  ");
@@ -121,6 +111,19 @@ static void write_share(struct mw_page *page, enum mw_style style, uint64_t byte
 {
     mw_page_write(page, style, "%12s", mw_bytes(bytes));
     mw_page_write(page, MW_PLAIN, " %5.1f%%  ", mw_percent(bytes, whole));
+}
+
+/* The start of a line says the most, so the end is what is cut. */
+static void add_source(struct mw_buffer *out, const char *source, size_t room)
+{
+    mw_buffer_printf(out, ": %s", source);
+    if (out->size <= room)
+        return;
+    size_t size = room - strlen("...");
+    while (mw_utf8_continues(out->bytes[size]))
+        size--;
+    mw_buffer_resize(out, size);
+    mw_buffer_puts(out, "...");
 }
 
 static void write_place(struct mw_page *page, const struct mw_place *place, size_t rank,
@@ -136,13 +139,17 @@ static void write_place(struct mw_page *page, const struct mw_place *place, size
     mw_autobuffer detail = {0};
     mw_buffer_printf(&detail, "%s block%s", mw_count(place->holding.blocks),
                      mw_plural(place->holding.blocks));
-    if (place->callee) {
+    const size_t room = page->view->width - (size_t)indent;
+    const char *source = mw_frame_at(stacks, place->frame)->source;
+    if (source) {
+        add_source(&detail, source, room);
+    } else if (place->callee) {
         mw_buffer_puts(&detail, " via ");
         mw_add_short_name(&detail, mw_frame_at(stacks, place->callee)->function);
     }
-    if (place->caller) { /* with its location if there is room, and else by name if there is */
+    if (place->caller &&
+        !source) { /* with its location if there is room, and else by name if there is */
         const struct mw_frame *caller = mw_frame_at(stacks, place->caller);
-        const size_t room = page->view->width - (size_t)indent;
         const size_t size = detail.size;
         mw_buffer_puts(&detail, ", under ");
         mw_add_frame(&detail, caller);
@@ -233,21 +240,9 @@ void mw_page_finding(struct mw_page *page, const struct mw_finding *finding)
     mw_page_paragraph(page, MW_WARNING, 2, text);
 }
 
-static void write_notes(struct mw_page *page)
+static void write_notes(struct mw_page *page, const struct mw_process *process)
 {
-    const size_t first_line = page->lines;
-    mw_vec_each (finding, &page->view->evidence->findings) {
-        if (mw_equal(finding->kind, MW_PEAK_FINDING))
-            continue;
-        const struct mw_page before = *page;
-        const size_t size = page->out->size;
-        mw_page_finding(page, finding);
-        if (before.left_over.count || page->lines - first_line >= MOST_NOTE_LINES) {
-            *page = before;
-            mw_buffer_resize(page->out, size);
-            mw_vec_push(&page->left_over, finding);
-        }
-    }
+    mw_page_findings(page, process, true, page->lines + MOST_NOTE_LINES);
     if (page->left_over.count) {
         mw_page_write(page, MW_WARNING, "  The full report ends with %zu more note%s.",
                       page->left_over.count, mw_plural(page->left_over.count));
@@ -262,18 +257,29 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
     size_t count = mw_choose_domains(page, process, domains);
 
+    const bool is_grave = process->verdict && process->verdict != MW_VERDICT_CLEAN;
+    if (is_grave && count > 1 && !page->view->domain) { /* the verdict needs the room */
+        domains[0] = mw_process_domain(process, MW_HEAP);
+        count = 1;
+    }
+
     /* The lower part is set first, since the places get whatever room it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_page lower = {page->view, page->blame, &lower_text};
     if (count)
         write_totals(&lower, process, domains, count);
     write_other_processes(&lower, process);
-    write_notes(&lower);
+    write_notes(&lower, process);
     if (footer) {
         mw_page_write(&lower, MW_DIM, "  %s", footer);
         mw_page_newline(&lower);
     }
 
+    if (process->headline) {
+        const size_t below = lower.lines + 3 + count * 5 + (is_grave ? 0 : 2);
+        mw_page_verdict(page, process, MW_SCREEN_LINES - mw_min(below, MW_SCREEN_LINES));
+        mw_page_newline(page);
+    }
     if (!count) {
         mw_page_write(page, MW_BOLD, "No heap calls were recorded");
         mw_page_newline(page);
@@ -281,7 +287,7 @@ void mw_page_summary(struct mw_page *page, const char *footer)
         mw_page_newline(page);
     }
     /* A section has a headline, a line for the other places and a blank one. */
-    size_t fixed = lower.lines + 2 + count * 3;
+    size_t fixed = page->lines + lower.lines + 2 + count * 3;
     size_t places = (MW_SCREEN_LINES - mw_min(fixed, MW_SCREEN_LINES)) / 2;
     for (size_t i = 0; i < count; i++) {
         write_headline(page, process, domains[i]);
@@ -299,5 +305,7 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     }
     mw_buffer_add(page->out, lower_text.bytes, lower_text.size);
     page->lines += lower.lines;
-    page->left_over = lower.left_over;
+    mw_vec_each (finding, &lower.left_over)
+        mw_vec_push(&page->left_over, *finding);
+    mw_vec_deinit(&lower.left_over);
 }

@@ -137,7 +137,7 @@ static void write_events(struct mw_page *page)
 
 static void write_faults(struct mw_page *page, const struct mw_process *process)
 {
-    if (process->oom && !process->oom->recovered)
+    if (process->oom && !(process->oom->recovered && process->log_format))
         mw_page_oom(page, process->oom);
     if (process->kill)
         mw_page_kill(page, process);
@@ -158,6 +158,8 @@ static void write_details(struct mw_page *page)
         mw_page_chart(page, process, domains[i]);
         write_call_tree(page, process, domains[i]);
     }
+    if (process->residency.time)
+        mw_page_residency(page, &process->residency);
     if (view->evidence->processes.count > 1)
         (process->log_format ? write_events : write_processes)(page);
     if (page->left_over.count)
@@ -174,7 +176,7 @@ static void render(const struct mw_view *view, const char *footer, bool with_det
     struct mw_page page = {.view = view, .blame = &blame, .out = out};
     const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
     if (process->log_format)
-        mw_page_verdict(&page, process);
+        mw_page_verdict(&page, process, MW_SCREEN_LINES);
     else
         mw_page_summary(&page, footer);
     if (with_details)

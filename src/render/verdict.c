@@ -43,15 +43,19 @@ static void write_others(struct mw_page *page, const struct mw_process *process)
     mw_page_newline(page);
 }
 
-/* Writes as many of the findings, or of the gaps, as end by the given line. */
-static void write_fitting(struct mw_page *page, const struct mw_process *process, bool gaps,
-                          size_t last_line)
+void mw_page_findings(struct mw_page *page, const struct mw_process *process, bool gaps,
+                      size_t last_line)
 {
     bool is_full = false;
     bool is_first = true;
     mw_vec_each (finding, &page->view->evidence->findings) {
-        if (!is_about(finding, process) || finding->is_gap != gaps)
+        if (!is_about(finding, process) || finding->is_gap != gaps ||
+            mw_equal(finding->kind, MW_PEAK_FINDING))
             continue;
+        if (finding->is_detail) {
+            mw_vec_push(&page->left_over, finding);
+            continue;
+        }
         const struct mw_page before = *page;
         const size_t size = page->out->size;
         if (gaps)
@@ -59,7 +63,7 @@ static void write_fitting(struct mw_page *page, const struct mw_process *process
         else
             mw_page_paragraph(page, mw_equal(finding->kind, "noise") ? MW_DIM : MW_PLAIN, 2,
                               finding->summary);
-        is_full |= page->lines > last_line && !is_first;
+        is_full |= page->lines > last_line && (!is_first || !process->log_format);
         is_first = false;
         if (is_full) {
             *page = before;
@@ -73,7 +77,8 @@ static void write_advice(struct mw_page *page, const struct mw_process *process)
 {
     mw_vec_each (finding, &page->view->evidence->findings) {
         if (is_about(finding, process) && !finding->is_gap && finding->advice) {
-            mw_page_newline(page);
+            if (process->log_format)
+                mw_page_newline(page);
             mw_page_write(page, MW_BOLD, "  Next: ");
             mw_page_paragraph(page, MW_PLAIN, 2, finding->advice);
             return;
@@ -81,27 +86,35 @@ static void write_advice(struct mw_page *page, const struct mw_process *process)
     }
 }
 
-void mw_page_verdict(struct mw_page *page, const struct mw_process *process)
+static void write_unknowns(struct mw_page *page, const struct mw_process *process)
+{
+    const size_t size = page->out->size;
+    mw_page_newline(page);
+    mw_page_findings(page, process, true, page->lines + LEAST_GAP_LINES);
+    write_others(page, process);
+    if (page->out->size == size + 1) {
+        mw_buffer_resize(page->out, size);
+        page->lines--;
+    }
+}
+
+void mw_page_verdict(struct mw_page *page, const struct mw_process *process, size_t last_line)
 {
     /* The lower part is set first, since the findings get whatever room it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_page lower = {page->view, page->blame, &lower_text};
-    write_advice(&lower, process);
-    const size_t advice_size = lower_text.size;
-    mw_page_newline(&lower);
-    write_fitting(&lower, process, true, lower.lines + LEAST_GAP_LINES);
-    write_others(&lower, process);
-    if (lower_text.size == advice_size + 1) {
-        mw_buffer_resize(&lower_text, advice_size);
-        lower.lines--;
-    }
+    if (process->log_format || (process->verdict && process->verdict != MW_VERDICT_CLEAN))
+        write_advice(&lower, process);
+    if (process->log_format)
+        write_unknowns(&lower, process);
 
     mw_autofree char *headline = process->verdict ? mw_format("%s (%s)", process->headline,
                                                               mw_verdict_name(process->verdict))
                                                   : mw_format("%s", process->headline);
     mw_page_paragraph(page, MW_BOLD, 0, headline);
-    mw_page_newline(page);
-    write_fitting(page, process, false, MW_SCREEN_LINES - mw_min(lower.lines, MW_SCREEN_LINES));
+    if (process->log_format)
+        mw_page_newline(page);
+    mw_page_findings(page, process, false, last_line - mw_min(lower.lines, last_line));
     mw_buffer_add(page->out, lower_text.bytes, lower_text.size);
     page->lines += lower.lines;
     mw_vec_each (finding, &lower.left_over)

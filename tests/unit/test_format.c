@@ -46,9 +46,7 @@ static void add_random_domain(struct mw_evidence *evidence, struct mw_process *p
         mw_vec_push(&domain->timeline, {time, random_size(), 0, {{site.stack, 1 + random_size()}}});
     }
     mw_domain_merge_sites(domain);
-    if ((domain->failure_count = random_below(3)))
-        domain->first_failure = domain->latest_failure =
-            (struct mw_failure){1, 2, 3, random_stack(stacks)};
+    domain->failure_count = random_below(3);
 }
 
 static void init_random_evidence(struct mw_evidence *evidence)

@@ -52,6 +52,18 @@ static inline bool mw_follows_call(const uint8_t *code)
     return code[-5] == 0xe8;
 }
 
+enum { MW_BRANCH_SIZE = 6 };
+
+/* Where the bytes lead if they are a long conditional branch; otherwise 0. */
+static inline uintptr_t mw_branch_target(const uint8_t *code)
+{
+    int32_t distance;
+    __builtin_memcpy(&distance, code + 2, sizeof distance);
+    return code[0] == 0x0f && code[1] >> 4 == 8
+               ? (uintptr_t)code + MW_BRANCH_SIZE + (uintptr_t)distance
+               : 0;
+}
+
 /* Returns minus the error number on failure. */
 MW_INLINE long mw_raw_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -74,14 +74,14 @@ MW_INLINE void *reallocate(void *old, size_t size, const struct mw_origin *origi
 {
     if (!mw_hook_enter())
         return mw_real.realloc(old, size);
-    struct mw_block was = old ? mw_blocks_take((uintptr_t)old) : (struct mw_block){0};
+    struct mw_block was = old ? mw_heap_take(old) : (struct mw_block){0};
     const struct mw_heap_call call = mw_heap_begin(origin);
     void *block = mw_real.realloc(old, size);
     mw_hook_switch(MW_IN_PROBE);
     if (block || !size)
         mw_heap_subtract(was);
     else if (was.found)
-        mw_blocks_put((uintptr_t)old, was.size, was.site);
+        mw_heap_put(old, was.size, was.site);
     mw_heap_finish(call, block, size);
     return block;
 }

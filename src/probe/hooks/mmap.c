@@ -35,11 +35,11 @@ static enum mw_mapping_kind kind_of(size_t size, int protection, int flags)
 }
 
 MW_INLINE void record_result(void *start, size_t size, enum mw_mapping_kind kind,
-                             const struct mw_origin *origin)
+                             enum mw_phase outer, const struct mw_origin *origin)
 {
     if (start != MAP_FAILED)
         mw_mappings_add((uintptr_t)start, size, kind, origin);
-    else if (errno == ENOMEM)
+    else if (errno == ENOMEM && outer == MW_IN_PROGRAM) /* an allocator reports its own */
         mw_mappings_note_failure(size, kind, origin);
 }
 
@@ -49,7 +49,7 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
     void *start = mw_real.mmap(hint, size, protection, flags, fd, offset);
     enum mw_phase outer;
     if (enter(&outer)) {
-        record_result(start, size, kind_of(size, protection, flags), MW_ORIGIN);
+        record_result(start, size, kind_of(size, protection, flags), outer, MW_ORIGIN);
         mw_hook_switch(outer);
     }
     return start;
@@ -89,7 +89,7 @@ MW_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     if (enter(&outer)) {
         if (start != MAP_FAILED && !(flags & MREMAP_DONTUNMAP))
             mw_mappings_remove((uintptr_t)old, old_size, stamp);
-        record_result(start, size, kind, MW_ORIGIN);
+        record_result(start, size, kind, outer, MW_ORIGIN);
         mw_hook_switch(outer);
     }
     return start;

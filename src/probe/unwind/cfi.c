@@ -322,3 +322,13 @@ bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address, struct m
     machine.initial = *ret;
     return execute(&machine, function.program, address) && ret->cfa.kind != MW_UNCHANGED;
 }
+
+bool mw_cfi_find_function(const struct mw_object *object, uintptr_t address,
+                          struct mw_code_range *ret)
+{
+    struct function function;
+    if (!find_function(object, address, &function))
+        return false;
+    *ret = (struct mw_code_range){function.start, function.size};
+    return true;
+}

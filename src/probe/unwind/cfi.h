@@ -34,3 +34,17 @@ struct mw_row {
 /* Reads nothing outside the object. Fails if there is no entry for `address`, or a broken one. */
 MW_MUST_CHECK bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address,
                                    struct mw_row *ret);
+
+struct mw_code_range {
+    uintptr_t start;
+    uintptr_t size;
+};
+
+static inline bool mw_code_range_has(struct mw_code_range range, uintptr_t address)
+{
+    return address - range.start < range.size;
+}
+
+/* The code that shares an entry with `address`: a function, or one part of a split one. */
+MW_MUST_CHECK bool mw_cfi_find_function(const struct mw_object *object, uintptr_t address,
+                                        struct mw_code_range *ret);

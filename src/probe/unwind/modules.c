@@ -9,6 +9,7 @@
 #include "probe/index.h"
 #include "probe/lock.h"
 #include "probe/memory.h"
+#include "probe/python/interpreter.h"
 #include "probe/store.h"
 #include "probe/sys.h"
 
@@ -149,10 +150,8 @@ static bool intern_module(const struct mw_object *object, uint32_t *ret)
     uint64_t key = mw_hash_bytes(&draft, size, 0) ?: 1;
     uint64_t known = mw_index_get(&modules.module_by_file, key);
     if (!known) {
-        void *room = mw_store_section(MW_SECTION_MODULE, size);
-        if (!room)
+        if (!mw_store_add(MW_SECTION_MODULE, &draft, size))
             return false;
-        mw_store_commit(memcpy(room, &draft, size), size);
         known = ++modules.count;
     }
     *ret = (uint32_t)known - 1;
@@ -173,13 +172,15 @@ static const struct loaded *intern_loaded(const struct mw_object *object)
     if (!intern_module(object, &module) || !(loaded = mw_memory_take(sizeof *loaded)))
         return NULL;
     *loaded = (struct loaded){*object, module};
+    mw_interpreter_consider(object, draft.record.path);
     uint64_t key = mw_mix((uintptr_t)object->link);
     return mw_index_put(&modules.loaded_by_link, key, (uintptr_t)loaded) ? loaded : NULL;
 }
 
 static uint32_t intern_frame(struct mw_ledger_frame frame)
 {
-    uint64_t key = mw_mix((uint64_t)(frame.module + 1) << MW_ADDRESS_BITS ^ frame.address);
+    uint64_t key =
+        mw_mix(mw_mix((uint64_t)frame.tag << 32 | (frame.module + 1)) ^ frame.address) | 1;
     uint32_t id = (uint32_t)mw_index_get(&modules.frame_by_place, key);
     if (id)
         return id;
@@ -196,11 +197,30 @@ uint32_t mw_modules_frame(const struct mw_object *object, uintptr_t address)
     if (!mw_lock(&modules.lock))
         return id;
     const struct loaded *loaded = intern_loaded(object);
-    if (loaded)
-        id = intern_frame((struct mw_ledger_frame){MW_FRAME_NATIVE, loaded->module,
-                                                   address - object->link->l_addr});
+    const enum mw_frame_tag tag = mw_interpreter_tag(object, address);
+    if (tag == MW_FRAME_INTERPRETER || tag == MW_FRAME_FOLDED_EVALUATOR)
+        id = tag;
+    else if (loaded)
+        id = intern_frame(
+            (struct mw_ledger_frame){tag, loaded->module, address - object->link->l_addr});
     mw_unlock(&modules.lock);
     return id;
+}
+
+uint32_t mw_modules_add_frame(struct mw_ledger_frame frame)
+{
+    if (!mw_lock(&modules.lock))
+        return MW_FRAME_UNNAMED;
+    const uint32_t id = intern_frame(frame);
+    mw_unlock(&modules.lock);
+    return id;
+}
+
+enum mw_frame_tag mw_modules_tag(uint32_t frame)
+{
+    return ((const struct mw_ledger_frame *)mw_table_at(&modules.frames, frame,
+                                                        sizeof(struct mw_ledger_frame)))
+        ->tag;
 }
 
 bool mw_modules_retire(const void *link, struct mw_object *ret)
@@ -211,6 +231,7 @@ bool mw_modules_retire(const void *link, struct mw_object *ret)
     bool retired = loaded && mw_index_put(&modules.loaded_by_link, mw_mix((uintptr_t)link), 0);
     if (retired) {
         *ret = loaded->object;
+        mw_interpreter_forget(ret);
         mw_memory_give_back(loaded, sizeof *loaded);
     }
     mw_unlock(&modules.lock);

@@ -4,6 +4,7 @@
  * and its id when the file is loaded again. Nothing here takes the loader's locks. */
 #pragma once
 
+#include "ledger/layout.h"
 #include "probe/linker.h"
 
 MW_MUST_CHECK bool mw_modules_reset(void);
@@ -12,6 +13,10 @@ MW_MUST_CHECK bool mw_modules_find(uintptr_t address, struct mw_object *ret);
 
 /* The id of the frame at `address`, or MW_FRAME_UNNAMED if the ledger has no room. */
 uint32_t mw_modules_frame(const struct mw_object *object, uintptr_t address);
+
+/* Likewise, for a frame that lies in no object. */
+uint32_t mw_modules_add_frame(struct mw_ledger_frame frame);
+enum mw_frame_tag mw_modules_tag(uint32_t frame);
 
 /* If `link` is the loader's record of an object that has frames, forgets it and tells where it
  * was. The record must not be freed until this returns. */

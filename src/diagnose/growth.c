@@ -1,0 +1,135 @@
+/* A program that imports for ten seconds and then leaks for two has no growth over its whole run.
+ * So each large place is followed by itself, from the time when it first shows. */
+#include "diagnose/growth.h"
+
+#include "base/text.h"
+
+#define LEAST_RISE (4 * MW_MIB)
+#define LEAST_RISE_IN_A_LOG (256 * MW_KIB) /* Massif is given small examples */
+
+/* Memory that is given back before the end, and took less than this to gather, was work. */
+#define LEAST_TIME_IF_RELEASED (MW_SECOND / 2)
+
+struct search {
+    const struct mw_blame *blame;
+    const struct mw_process *process;
+    const struct mw_domain *domain;
+    uint64_t end_time;                           /* of the program's own work */
+    struct mw_place (*places)[MW_SAMPLE_SHARES]; /* of each sample's shares */
+    struct mw_growth best;
+};
+
+static uint64_t rise_of(const struct mw_growth *growth)
+{
+    return growth->domain ? growth->profile.top - growth->profile.baseline : 0;
+}
+
+static void consider(struct search *search, const mw_samples *series, mw_frame_id frame)
+{
+    uint64_t top = 0;
+    mw_vec_each (sample, series)
+        top = mw_max(top, sample->bytes);
+    if (!top)
+        return;
+    const struct mw_sample *first = series->items;
+    const struct mw_sample *last = mw_vec_last(series);
+    const bool is_released = last->last_bytes < top / 2;
+    while (first->bytes <= top / 100)
+        first++;
+    while (is_released && last > first && last->bytes < top / 2)
+        last--;
+    const uint64_t end = is_released ? last->time : search->end_time;
+    const uint64_t span = end - mw_min(first->time, end);
+    if (search->end_time - mw_min(end, search->end_time) > span / 8)
+        return;
+
+    const mw_samples window = {(struct mw_sample *)first, (size_t)(last - first) + 1};
+    const struct mw_growth growth = {search->domain, mw_profile_of(&window, first->time, end),
+                                     frame};
+    const bool is_log = search->process->log_format;
+    if (growth.profile.shape != MW_GROWTH ||
+        rise_of(&growth) < (is_log ? LEAST_RISE_IN_A_LOG : LEAST_RISE) / 2 ||
+        (!is_log && is_released && span < LEAST_TIME_IF_RELEASED))
+        return;
+    /* A place says more than the whole that it is part of. */
+    const bool has_place = search->best.frame;
+    if (has_place == !!frame ? rise_of(&growth) > rise_of(&search->best) : frame != 0)
+        search->best = growth;
+}
+
+static void follow_place(struct search *search, size_t count, mw_frame_id frame)
+{
+    mw_samples series = {0};
+    for (size_t at = 0; at < count; at++) {
+        const struct mw_sample *sample = &search->domain->timeline.items[at];
+        uint64_t bytes = 0;
+        for (size_t i = 0; i < MW_SAMPLE_SHARES; i++)
+            if (mw_same_place(search->blame->stacks, search->places[at][i].frame, frame))
+                bytes += sample->shares[i].bytes;
+        mw_vec_push(&series, {sample->time, bytes, mw_min(bytes, sample->last_bytes)});
+    }
+    consider(search, &series, frame);
+    mw_vec_deinit(&series);
+}
+
+static void follow_places(struct search *search, size_t count)
+{
+    mw_frame_list followed = {0};
+    search->places = mw_zalloc(count, sizeof *search->places);
+    for (size_t at = 0; at < count; at++) {
+        const struct mw_share *shares = search->domain->timeline.items[at].shares;
+        for (size_t i = 0; i < MW_SAMPLE_SHARES && shares[i].bytes; i++) {
+            const struct mw_place place =
+                mw_place_of(search->blame, search->domain, shares[i].stack);
+            search->places[at][i] = place;
+            bool is_new =
+                place.frame && !place.is_import && shares[i].bytes >= LEAST_RISE / MW_SAMPLE_SHARES;
+            mw_vec_each (frame, &followed)
+                is_new &= !mw_same_place(search->blame->stacks, *frame, place.frame);
+            if (is_new)
+                mw_vec_push(&followed, place.frame);
+        }
+    }
+    mw_vec_each (frame, &followed)
+        follow_place(search, count, *frame);
+    mw_vec_deinit(&followed);
+    free(search->places);
+}
+
+/* Growth that is spread over many stacks shows only in the total. */
+static void follow_total(struct search *search, size_t count)
+{
+    const struct mw_growth before = search->best;
+    consider(search, &(mw_samples){search->domain->timeline.items, count}, 0);
+    if (search->best.domain != search->domain || search->best.frame ||
+        before.domain == search->domain)
+        return;
+    mw_places places = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
+    uint64_t innocent = 0;
+    mw_vec_each (place, &places)
+        innocent += place->is_import || !place->frame ? place->holding.bytes : 0;
+    if (innocent > search->best.profile.baseline + rise_of(&search->best) / 2)
+        search->best = before;
+    mw_vec_deinit(&places);
+}
+
+struct mw_growth mw_find_growth(const struct mw_blame *blame, const struct mw_process *process)
+{
+    struct search search = {blame, process,
+                            .end_time = process->teardown_time ?: process->end_time};
+    mw_vec_each (domain, &process->domains) {
+        size_t count = 0;
+        while (count < domain->timeline.count &&
+               domain->timeline.items[count].time <= search.end_time)
+            count++;
+        if (!count || mw_equal(domain->name, MW_RESERVED) ||
+            domain->usage.at[MW_AT_PEAK].bytes <
+                (process->log_format ? LEAST_RISE_IN_A_LOG : LEAST_RISE))
+            continue;
+        search.domain = domain;
+        if (!process->log_format) /* Massif names sites too seldom */
+            follow_places(&search, count);
+        follow_total(&search, count);
+    }
+    return search.best;
+}

@@ -1,0 +1,13 @@
+/* Freezes what was live when a request failed. Unwinding will free it before the program ends, and
+ * there may be no memory to be had then, so the room is set aside at the start. */
+#pragma once
+
+#include "probe/domain.h"
+
+MW_MUST_CHECK bool mw_failures_reset(void);
+
+/* Call it outside the domain's lock. */
+void mw_failure_note(struct mw_domain *domain, uint32_t site, uint64_t size);
+
+/* With the domain's lock held, when an allocation has succeeded since one failed. */
+void mw_failure_consider_retry(struct mw_domain *domain, uint32_t site, uint64_t size);

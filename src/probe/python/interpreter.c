@@ -1,0 +1,199 @@
+#include "probe/python/interpreter.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "probe/probe.h"
+#include "probe/store.h"
+#include "probe/sys.h"
+#include "probe/unwind/cfi.h"
+
+#define EVALUATOR "_PyEval_EvalFrameDefault"
+
+enum { KEYS_SEARCHED = 256, MOST_SEARCHES = 1000, FRAMES_CHECKED = 8 };
+
+struct mw_interpreter mw_interpreter;
+
+static struct found {
+    const struct link_map *link;
+    const struct mw_python_layout *layout;
+    uintptr_t code_type;
+    struct mw_code_range evaluator[2]; /* and the cold part that the compiler splits off */
+    uint32_t searches;
+} found;
+
+void mw_interpreter_reset(void)
+{
+    mw_interpreter = (struct mw_interpreter){0};
+    found = (struct found){0};
+}
+
+/* An executable that uses a library's variable has a copy of it, which is then the one in use. */
+static void *variable(const struct link_map *link, const char *name)
+{
+    return mw_linker_defined_in(mw_linker_first(), name) ?: mw_linker_defined_in(link, name);
+}
+
+static bool is_free_threaded(const struct link_map *link)
+{
+    const char *runtime = variable(link, "_PyRuntime");
+    return runtime && memcmp(runtime, "xdebugpy", 8) == 0 && runtime[MW_PY_DEBUG_FREE_THREADED];
+}
+
+static const struct mw_python_layout *layout_of(const struct link_map *link)
+{
+    enum { CANDIDATE = 0xc }; /* layouts still change during the alphas and betas */
+    const unsigned long *version = variable(link, "Py_Version");
+    if (version)
+        return *version >> 24 == 3 && (*version >> 4 & 15) >= CANDIDATE && !is_free_threaded(link)
+                   ? mw_python_layout(*version >> 16 & 255)
+                   : NULL;
+    return mw_python_layout(mw_linker_defined_in(link, "Py_NewRef")         ? 10
+                            : mw_linker_defined_in(link, "PyFrame_GetBack") ? 9
+                            : mw_linker_defined_in(link, "PyConfig_Clear")  ? 8
+                                                                            : 0);
+}
+
+/* The cold part has no exported name, but it is where most branches out of the function go. */
+static struct mw_code_range find_cold_part(const struct mw_object *object, struct mw_code_range hot)
+{
+    struct mw_code_range leader = {0};
+    size_t lead = 0;
+    for (uintptr_t at = hot.start; at + MW_BRANCH_SIZE <= hot.start + hot.size; at++) {
+        const uintptr_t target = mw_branch_target((const uint8_t *)at);
+        if (target < object->start || target >= object->end || mw_code_range_has(hot, target))
+            continue;
+        if (mw_code_range_has(leader, target))
+            lead++;
+        else if (lead)
+            lead--;
+        else
+            lead = mw_cfi_find_function(object, target, &leader);
+    }
+    return lead > 2 ? leader : (struct mw_code_range){0};
+}
+
+static bool was_asked_for(const char *option)
+{
+    static char path[PATH_MAX + NAME_MAX];
+    stpcpy(stpcpy(stpcpy(path, mw_probe_carrier()->ledgers), "/"), option);
+    return mw_syscall(access, path, F_OK) == 0;
+}
+
+void mw_interpreter_consider(const struct mw_object *object, const char *path)
+{
+    const struct link_map *link = object->link;
+    if (found.link || !mw_linker_defined_in(link, "PyEval_EvalFrameEx"))
+        return;
+    const struct mw_python_layout *layout = layout_of(link);
+    const char *runtime = variable(link, "_PyRuntime");
+    found.link = link;
+    found.code_type = (uintptr_t)variable(link, "PyCode_Type");
+    if (!layout || !runtime || !found.code_type ||
+        !mw_cfi_find_function(object, (uintptr_t)mw_linker_defined_in(link, EVALUATOR),
+                              &found.evaluator[0])) {
+        mw_store_note(is_free_threaded(link) ? MW_TROUBLE_FREE_THREADED
+                                             : MW_TROUBLE_UNKNOWN_PYTHON);
+        return;
+    }
+    found.evaluator[1] = find_cold_part(object, found.evaluator[0]);
+    found.layout = layout;
+    mw_interpreter.finalizing =
+        (const uintptr_t *)(runtime +
+                            (layout->runtime_finalizing
+                                 ?: *(const uint64_t *)(runtime + MW_PY_DEBUG_FINALIZING)));
+    /* A program that has the interpreter linked in has its own code in the same file. */
+    const char *name = mw_basename(path);
+    mw_interpreter.folds = mw_starts_with(name + (mw_starts_with(name, "lib") ? 3 : 0), "python") &&
+                           !was_asked_for(MW_INTERPRETER_FRAMES_FILE);
+}
+
+void mw_interpreter_forget(const struct mw_object *object)
+{
+    if (object->link != found.link)
+        return;
+    mw_publish(mw_interpreter.active, NULL);
+    mw_interpreter.has_key = false;
+    found = (struct found){0};
+}
+
+enum mw_frame_tag mw_interpreter_tag(const struct mw_object *object, uintptr_t address)
+{
+    if (object->link != found.link || !found.layout)
+        return MW_FRAME_NATIVE;
+    if (!mw_code_range_has(found.evaluator[0], address) &&
+        !mw_code_range_has(found.evaluator[1], address))
+        return mw_interpreter.folds ? MW_FRAME_INTERPRETER : MW_FRAME_NATIVE;
+    mw_publish(mw_interpreter.active, found.layout);
+    return mw_interpreter.folds ? MW_FRAME_FOLDED_EVALUATOR : MW_FRAME_EVALUATOR;
+}
+
+static uint64_t read_carefully(void *context, uintptr_t address, size_t size)
+{
+    (void)context;
+    uint64_t value = 0;
+    if (address % size == 0 && mw_sys_readable(address & -(uintptr_t)8))
+        memcpy(&value, (const void *)address, size);
+    return value;
+}
+
+static bool is_this_thread(struct mw_python_memory memory, uintptr_t thread)
+{
+    return thread &&
+           mw_python_read(memory, thread + memory.layout->thread.handle, 8) == pthread_self();
+}
+
+/* A build with other options may be laid out otherwise: then nothing points where it should. */
+static bool has_sound_frames(struct mw_python_memory memory, uintptr_t thread)
+{
+    uintptr_t address = mw_python_top(memory, thread);
+    bool has_code = false;
+    for (int i = 0; address && i < FRAMES_CHECKED; i++) {
+        struct mw_python_frame frame;
+        address = mw_python_step(memory, address, &frame);
+        if (frame.code &&
+            mw_python_read(memory, frame.code + MW_PY_OBJECT_TYPE, 8) != found.code_type)
+            return false;
+        has_code |= frame.code != 0;
+    }
+    return has_code;
+}
+
+/* The key lies deep in _PyRuntime, at an offset that even a patch release may move. But only one
+ * key gives a state that names this very thread. */
+static void search_for_key(struct mw_python_memory memory)
+{
+    for (pthread_key_t key = 0; key < KEYS_SEARCHED; key++) {
+        const uintptr_t thread = (uintptr_t)pthread_getspecific(key);
+        if (is_this_thread(memory, thread) && has_sound_frames(memory, thread)) {
+            mw_interpreter.key = key;
+            mw_publish(mw_interpreter.has_key, true);
+            return;
+        }
+    }
+    if (__atomic_add_fetch(&found.searches, 1, __ATOMIC_RELAXED) == MOST_SEARCHES) {
+        mw_publish(mw_interpreter.active, NULL);
+        found.layout = NULL;
+        mw_store_note(MW_TROUBLE_UNKNOWN_PYTHON);
+    }
+}
+
+MW_NOINLINE uintptr_t mw_interpreter_find_thread(void)
+{
+    const struct mw_python_memory memory = {mw_acquire(mw_interpreter.active), read_carefully};
+    if (memory.layout && !mw_acquire(mw_interpreter.has_key))
+        search_for_key(memory);
+    if (!memory.layout || !mw_acquire(mw_interpreter.has_key))
+        return 0;
+    const uintptr_t thread = (uintptr_t)pthread_getspecific(mw_interpreter.key);
+    return is_this_thread(memory, thread) ? thread : 0;
+}
+
+void mw_interpreter_spare_free_threaded(void)
+{
+    char *choice = (char *)mw_environment_get(environ, "PYTHONMALLOC");
+    const struct link_map *link = choice ? mw_linker_provider(mw_linker_first(), EVALUATOR) : NULL;
+    if (link && is_free_threaded(link) && was_asked_for(MW_PYTHON_OBJECTS_FILE))
+        *choice = '\0';
+}

@@ -1,0 +1,38 @@
+/* The CPython in this process. It is noticed when a stack first passes through it, however it was
+ * linked or loaded, and is known by its exported symbols. The probe only ever reads it. */
+#pragma once
+
+#include <pthread.h>
+
+#include "ledger/layout.h"
+#include "probe/linker.h"
+#include "python/frames.h"
+
+struct mw_interpreter {
+    /* Set once the evaluator has been seen on a stack; NULL again after any trouble. */
+    const struct mw_python_layout *active;
+    const uintptr_t *finalizing; /* the thread that is shutting it down, or 0 */
+    pthread_key_t key;           /* of each thread's state */
+    bool has_key;
+    bool folds; /* its own native frames are left out */
+};
+
+extern struct mw_interpreter mw_interpreter;
+
+void mw_interpreter_reset(void);
+
+/* These three are called under the modules lock. */
+void mw_interpreter_consider(const struct mw_object *object, const char *path);
+void mw_interpreter_forget(const struct mw_object *object);
+enum mw_frame_tag mw_interpreter_tag(const struct mw_object *object, uintptr_t address);
+
+/* The calling thread's state, checked with reads that cannot fault; 0 if it has none. */
+uintptr_t mw_interpreter_find_thread(void);
+
+static inline bool mw_interpreter_is_ending(void)
+{
+    return mw_acquire(mw_interpreter.active) && mw_peek(*mw_interpreter.finalizing);
+}
+
+/* A free-threaded build refuses to start with the PYTHONMALLOC that --python-objects sets. */
+void mw_interpreter_spare_free_threaded(void);

@@ -1,0 +1,250 @@
+#include "probe/python/trail.h"
+
+#include <limits.h>
+
+#include "probe/index.h"
+#include "probe/memory.h"
+#include "probe/store.h"
+#include "probe/unwind/modules.h"
+#include "python/code.h"
+
+enum {
+    FIRST_CAPACITY = 16,
+    /* A code object can be freed, and another take its address, without any call that we see. So
+     * the contents of this many inner frames are looked at even if they seem unchanged. */
+    DISTRUSTED = 2,
+    TABLE_BYTES_HASHED = 64,
+    LONGEST_NAME = 1024,
+};
+
+struct step {
+    struct mw_python_frame frame;
+    uint64_t identity; /* of its code, by contents */
+    uint64_t hash;     /* of the stack from the outermost frame down to this one */
+    uint32_t id;       /* in the ledger; 0 until needed */
+};
+
+struct mw_trail {
+    uintptr_t thread; /* a state that has been found to be this thread's */
+    uint32_t depth;
+    uint32_t capacity;
+    bool is_cut;
+    struct step *steps;            /* outermost first */
+    struct mw_python_frame *fresh; /* innermost first */
+};
+
+/* Only for weaving. Values are ids + 1. */
+static struct {
+    struct mw_index code_by_identity;
+    struct mw_index frame_by_instruction;
+    uint32_t code_count;
+} known;
+
+bool mw_trails_reset(void)
+{
+    known.code_count = 0;
+    return mw_index_init(&known.code_by_identity, 16) &&
+           mw_index_init(&known.frame_by_instruction, 16);
+}
+
+/* Only this thread changes its frames, and it is here. They keep their code alive. */
+MW_INLINE uint64_t read_directly(void *context, uintptr_t address, size_t size)
+{
+    (void)context;
+    uint64_t value = 0;
+    __builtin_memcpy(&value, (const void *)address, size);
+    return value;
+}
+
+static size_t arrays_size(uint32_t capacity)
+{
+    return capacity * (sizeof(struct step) + sizeof(struct mw_python_frame));
+}
+
+static MW_NOINLINE bool grow(struct mw_trail *trail)
+{
+    const uint32_t capacity = trail->capacity * 2 ?: FIRST_CAPACITY;
+    struct step *steps = capacity <= MW_MAX_DEPTH ? mw_memory_take(arrays_size(capacity)) : NULL;
+    if (!steps)
+        return false;
+    mw_memory_give_back(trail->steps, arrays_size(trail->capacity));
+    *trail = (struct mw_trail){trail->thread, 0,     capacity,
+                               false,         steps, (struct mw_python_frame *)(steps + capacity)};
+    return true;
+}
+
+MW_INLINE uint64_t hash_string(struct mw_python_memory memory, uintptr_t field)
+{
+    const uintptr_t string = mw_python_read(memory, field, 8);
+    const uint64_t cached = mw_python_read(memory, string + MW_PY_STRING_HASH, 8);
+    if (cached != UINT64_MAX)
+        return cached;
+    const struct mw_python_text text = mw_python_string(memory, string);
+    return mw_hash_bytes((const void *)text.data, text.length * text.width, 0);
+}
+
+MW_INLINE uint64_t identity_of(struct mw_python_memory memory, uintptr_t code)
+{
+    const struct mw_python_text table = mw_python_line_table(memory, code);
+    const uint64_t place =
+        mw_python_read(memory, code + memory.layout->code.first_line, 4) << 32 | table.length;
+    const uint64_t names = hash_string(memory, code + memory.layout->code.name) * MW_GOLDEN ^
+                           hash_string(memory, code + memory.layout->code.file);
+    return (mw_hash_bytes((const void *)table.data, mw_min(table.length, TABLE_BYTES_HASHED),
+                          place) ^
+            names) |
+           1;
+}
+
+MW_INLINE uint64_t key_of(const struct step *step)
+{
+    return mw_mix(step->identity + (uint32_t)step->frame.position * MW_GOLDEN) | 1;
+}
+
+MW_INLINE bool same_frame(const struct mw_python_frame *a, const struct mw_python_frame *b)
+{
+    return a->code == b->code && a->position == b->position && a->is_entry == b->is_entry;
+}
+
+MW_INLINE uint64_t commit(struct mw_python_memory memory, struct mw_trail *trail, uint32_t count)
+{
+    uint32_t trusted = count;
+    for (unsigned left = DISTRUSTED; trusted && left; trusted--)
+        left -= trail->fresh[count - trusted].code != 0;
+    trusted = mw_min(trusted, trail->depth);
+    uint32_t at = 0;
+    while (at < trusted && same_frame(&trail->steps[at].frame, &trail->fresh[count - 1 - at]))
+        at++;
+    uint64_t hash = at ? trail->steps[at - 1].hash : 0;
+    for (; at < count; at++) {
+        struct step *step = &trail->steps[at];
+        step->frame = trail->fresh[count - 1 - at];
+        step->identity = step->frame.code ? identity_of(memory, step->frame.code) : 0;
+        step->hash = hash = (hash + step->frame.is_entry) * MW_GOLDEN + key_of(step);
+        step->id = 0;
+    }
+    trail->depth = count;
+    return hash;
+}
+
+/* At shutdown one thread frees the states of the others, which may still be running in C. */
+MW_INLINE uintptr_t own_thread(struct mw_trail *trail)
+{
+    const uintptr_t ending = mw_peek(*mw_interpreter.finalizing);
+    const bool has_key = mw_acquire(mw_interpreter.has_key);
+    const uintptr_t thread = has_key ? (uintptr_t)pthread_getspecific(mw_interpreter.key) : 0;
+    if (mw_unlikely(ending && ending != thread) || (has_key && !thread))
+        return 0;
+    if (mw_unlikely(!thread || thread != trail->thread))
+        trail->thread = mw_interpreter_find_thread();
+    return trail->thread;
+}
+
+uint64_t mw_trail_follow(struct mw_walker *walker)
+{
+    const struct mw_python_memory memory = {mw_acquire(mw_interpreter.active), read_directly};
+    if (!memory.layout ||
+        (mw_unlikely(!walker->trail) && !(walker->trail = mw_memory_take(sizeof *walker->trail))))
+        return 0;
+    struct mw_trail *trail = walker->trail;
+    const uintptr_t thread = own_thread(trail);
+    for (;;) {
+        uintptr_t address = thread ? mw_python_top(memory, thread) : 0;
+        uint32_t count = 0;
+        for (; address && count < trail->capacity; count++)
+            address = mw_python_step(memory, address, &trail->fresh[count]);
+        if (mw_likely(!address) || !grow(trail)) {
+            trail->is_cut = address;
+            return commit(memory, trail, count);
+        }
+    }
+}
+
+static char *copy_string(struct mw_python_memory memory, uintptr_t field, char *out, size_t room)
+{
+    const struct mw_python_text text = mw_python_string(memory, mw_python_read(memory, field, 8));
+    return mw_python_to_utf8(mw_cursor_over((const void *)text.data, text.length * text.width),
+                             text.width, out, room) +
+           1;
+}
+
+static bool intern_code(struct mw_python_memory memory, const struct step *step, uint32_t *ret)
+{
+    static char record[LONGEST_NAME + PATH_MAX];
+    uint64_t value = mw_index_get(&known.code_by_identity, step->identity);
+    if (!value) {
+        char *end =
+            copy_string(memory, step->frame.code + memory.layout->code.name, record, LONGEST_NAME);
+        end = copy_string(memory, step->frame.code + memory.layout->code.file, end, PATH_MAX);
+        if (!mw_store_add(MW_SECTION_CODE, record, (size_t)(end - record)) ||
+            !mw_index_put(&known.code_by_identity, step->identity, value = ++known.code_count))
+            return false;
+    }
+    *ret = (uint32_t)value - 1;
+    return true;
+}
+
+static uint32_t intern_frame(struct mw_python_memory memory, const struct step *step)
+{
+    const uint64_t value = mw_index_get(&known.frame_by_instruction, key_of(step));
+    if (value)
+        return (uint32_t)value - 1;
+    struct mw_ledger_frame frame = {MW_FRAME_PYTHON};
+    if (!intern_code(memory, step, &frame.module))
+        return MW_FRAME_UNNAMED;
+    const struct mw_python_text table = mw_python_line_table(memory, step->frame.code);
+    frame.address = mw_python_line(
+        memory.layout->minor, mw_cursor_over((const void *)table.data, table.length),
+        (uint32_t)mw_python_read(memory, step->frame.code + memory.layout->code.first_line, 4),
+        step->frame.position);
+    const uint32_t id = mw_modules_add_frame(frame);
+    (void)!mw_index_put(&known.frame_by_instruction, key_of(step), id + 1);
+    return id;
+}
+
+/* Writes the frames of one call of the evaluator, or all that are left. */
+static uint32_t *add_python(struct mw_python_memory memory, struct mw_trail *trail, uint32_t *left,
+                            bool all, uint32_t *out)
+{
+    while (*left) {
+        struct step *step = &trail->steps[--*left];
+        if (!step->id && mw_python_is_visible(memory, step->frame))
+            step->id = intern_frame(memory, step);
+        if (step->id)
+            *out++ = step->id;
+        if (!*left && trail->is_cut)
+            *out++ = MW_FRAME_CUT;
+        if (step->frame.is_entry && !all)
+            break;
+    }
+    return out;
+}
+
+static bool is_evaluator(uint32_t frame)
+{
+    return mw_interpreter.folds ? frame == MW_FRAME_FOLDED_EVALUATOR
+                                : mw_modules_tag(frame) == MW_FRAME_EVALUATOR;
+}
+
+uint32_t mw_trail_weave(const struct mw_walker *walker, uint32_t ret[static MW_MAX_MIXED_DEPTH])
+{
+    const struct mw_python_memory memory = {mw_acquire(mw_interpreter.active), read_directly};
+    uint32_t left = memory.layout && walker->trail ? walker->trail->depth : 0;
+    const bool has_python = left;
+    uint32_t outermost = 0;
+    while (has_python && outermost < walker->depth && !is_evaluator(walker->stack[outermost].frame))
+        outermost++;
+
+    /* The two stacks are matched from the inside, where they matter. */
+    uint32_t *out = ret;
+    for (uint32_t at = walker->depth; at-- > 0;) {
+        const uint32_t frame = walker->stack[at].frame;
+        if (left && is_evaluator(frame))
+            out = add_python(memory, walker->trail, &left, at == outermost, out);
+        if (frame != MW_FRAME_INTERPRETER && frame != MW_FRAME_FOLDED_EVALUATOR)
+            *out++ = frame;
+        else if (!has_python && (out == ret || out[-1] != MW_FRAME_INTERPRETER))
+            *out++ = MW_FRAME_INTERPRETER;
+    }
+    return (uint32_t)(add_python(memory, walker->trail, &left, true, out) - ret);
+}

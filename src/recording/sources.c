@@ -1,0 +1,61 @@
+#include "recording/sources.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "evidence/blame.h"
+#include "symbols/debugfile.h"
+
+enum { LARGEST_FILE = 16 << 20, LONGEST_LINE = 200 };
+
+static int by_place(const void *a, const void *b)
+{
+    const struct mw_frame *one = *(struct mw_frame *const *)a;
+    const struct mw_frame *other = *(struct mw_frame *const *)b;
+    return mw_compare(one->file, other->file) ?: mw_compare(one->line, other->line);
+}
+
+static void read_file(const char *file, const char *folder, uint64_t start_time,
+                      struct mw_buffer *ret)
+{
+    mw_buffer_resize(ret, 0);
+    mw_autofree char *path =
+        *file == '/' ? mw_format("%s", file) : mw_format("%s/%s", folder, file);
+    mw_autoclose int fd = mw_open_regular(path);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 &&
+        (uint64_t)status.st_mtim.tv_sec * MW_SECOND + (uint64_t)status.st_mtim.tv_nsec <=
+            start_time)
+        (void)!mw_fd_read(fd, LARGEST_FILE, ret);
+}
+
+void mw_read_sources(struct mw_stacks *stacks, mw_frame_id first, const char *folder,
+                     uint64_t start_time)
+{
+    MW_VEC(struct mw_frame *) frames = {0};
+    for (struct mw_frame *frame = stacks->frames.items + first;
+         frame <= mw_vec_last(&stacks->frames); frame++)
+        if (frame->file && frame->line && !mw_is_installed(frame))
+            mw_vec_push(&frames, frame);
+    mw_vec_sort(&frames, by_place);
+
+    mw_autobuffer text = {0};
+    const char *file = NULL;
+    const char *at = "";
+    uint32_t line = 1;
+    mw_vec_each (entry, &frames) {
+        struct mw_frame *frame = *entry;
+        if (frame->file != file) {
+            read_file(file = frame->file, folder, start_time, &text);
+            at = mw_buffer_text(&text);
+            line = 1;
+        }
+        for (; line < frame->line && *at; line++)
+            at = strchrnul(at, '\n'), at += *at != '\0';
+        const char *start = at + strspn(at, " \t");
+        frame->source =
+            mw_intern_bytes(stacks, start, mw_min(strcspn(start, "\r\n"), LONGEST_LINE));
+    }
+    mw_vec_deinit(&frames);
+}
