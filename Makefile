@@ -21,6 +21,7 @@ test-build:
 	@cmake --build build -j $(JOBS)
 
 test: test-build $(VENV)/ready
+	@scripts/find-pythons --install
 	ctest --test-dir build --no-tests=error --output-on-failure -j $(JOBS)
 	$(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
 

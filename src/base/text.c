@@ -2,18 +2,29 @@
 
 #include <fnmatch.h>
 
-/* Most patterns fail within their first letters, which is cheaper to see than to ask fnmatch. */
-static bool could_match(const char *text, const char *pattern)
+/* Nearly all patterns have only letters and stars, and fnmatch is slow at those. */
+static bool matches(const char *text, const char *pattern)
 {
-    while (*pattern && *pattern == *text)
-        pattern++, text++;
-    return *pattern == '*' || *pattern == '?' || *pattern == '[' || (!*pattern && !*text);
+    for (; *pattern != '*'; pattern++, text++) {
+        if (*pattern == '?' || *pattern == '[')
+            return fnmatch(pattern, text, FNM_NOESCAPE) == 0;
+        if (*pattern != *text || !*text)
+            return *pattern == *text;
+    }
+    if (!*++pattern)
+        return true;
+    if (strchr("*?[", *pattern))
+        return fnmatch(pattern - 1, text, FNM_NOESCAPE) == 0;
+    for (; (text = strchr(text, *pattern)); text++)
+        if (matches(text, pattern))
+            return true;
+    return false;
 }
 
 bool mw_matches_any(const char *text, const char *const *patterns)
 {
     for (; text && patterns && *patterns; patterns++)
-        if (could_match(text, *patterns) && fnmatch(*patterns, text, FNM_NOESCAPE) == 0)
+        if (matches(text, *patterns))
             return true;
     return false;
 }

@@ -174,6 +174,8 @@ static void tell_lost(struct mw_diagnosis *diagnosis, const mw_leak_groups *grou
     mw_add_finding(
         diagnosis, "leak",
         has_bulk(check) && !is_own ? NULL
+        : !groups->count && !check->has_totals
+            ? "the records above the summary say where they were allocated."
         : !groups->count ? "run Valgrind with --leak-check=full to see where they were allocated."
         : is_own
             ? "free those blocks where their last pointer is dropped; the stacks are below."
@@ -241,26 +243,45 @@ static bool has_unseen_misuse(const struct mw_check *check)
            !total_of(check, MW_POSSIBLE) && check->has_totals;
 }
 
+static void tell_no_fault(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_check *check = diagnosis->process->check;
+    const uint64_t reachable = total_of(check, MW_REACHABLE);
+    if (check->has_totals && mw_known(check->totals[MW_DEFINITE])) {
+        const bool is_whole = !check->unlisted_errors && (check->finished || !check->summed);
+        mw_conclude(diagnosis, is_whole ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN,
+                    is_whole ? "No errors, and nothing is definitely lost"
+                             : "The log shows no fault, but it is not whole");
+        mw_add_finding(diagnosis, "no-leak", NULL, "Nothing is definitely lost%s%s%s.",
+                       reachable ? "; " : "", reachable ? mw_exact(reachable) : "",
+                       reachable ? " remained reachable at exit" : "");
+    } else if (check->exit_bytes) {
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "No errors are shown, and no search for leaks");
+        mw_add_finding(diagnosis, "no-leak-search", "run Valgrind with --leak-check=full.",
+                       "%s remained in use at exit; the log does not say how much of it is lost.",
+                       mw_exact(check->exit_bytes));
+    } else {
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "The log shows no fault, but it is not whole");
+    }
+}
+
 static void tell_rest(struct mw_diagnosis *diagnosis, uint64_t misuses)
 {
     const struct mw_check *check = diagnosis->process->check;
-    const bool has_leak_search = check->has_totals && mw_known(check->totals[MW_DEFINITE]);
+
     const uint64_t possible = total_of(check, MW_POSSIBLE);
     if (has_unseen_misuse(check))
         mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR,
                     "The checker found errors that the log does not show");
-    if (!diagnosis->process->headline) {
-        const bool is_clean =
-            has_leak_search && !check->unlisted_errors && (check->finished || !check->summed);
-        mw_conclude(diagnosis, is_clean ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN,
-                    is_clean ? "No errors, and nothing is definitely lost"
-                             : "The log shows no fault, but it is not whole");
-        if (has_leak_search)
-            mw_add_finding(diagnosis, "no-leak", NULL,
-                           "Nothing is definitely lost; %s still reachable at exit.",
-                           total_of(check, MW_REACHABLE) ? mw_exact(total_of(check, MW_REACHABLE))
-                                                         : "nothing is");
+    if (diagnosis->process->ending == MW_SIGNALED) {
+        const char *name = strsignal((int)diagnosis->process->end_code);
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
+                    "The program was ended by a signal, with no memory error before it");
+        mw_add_finding(diagnosis, "signal", NULL, "It ended by signal %u (%s).",
+                       diagnosis->process->end_code, name);
     }
+    if (!diagnosis->process->headline)
+        tell_no_fault(diagnosis);
     if (possible && !misuses && !total_of(check, MW_DEFINITE))
         mw_add_finding(
             diagnosis, "possibly-lost", NULL,
@@ -282,7 +303,8 @@ static void note_gaps(struct mw_diagnosis *diagnosis)
         mw_process_gap(stacks, process, NULL, "The summary counts %s more than the records shown.",
                        mw_exact(check->unlisted_bytes));
     if (!check->finished && (check->summed || !check->has_totals))
-        mw_process_gap(stacks, process, NULL, "The log ends before its summary%s.",
+        mw_process_gap(stacks, process, NULL,
+                       "The log has no summary, as when it is cut or quiet%s.",
                        check->summed ? ", so the totals are those of the records shown" : "");
 }
 

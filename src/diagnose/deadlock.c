@@ -111,6 +111,10 @@ static void tell_member(struct hang *hang, const struct mw_thread *thread,
     }
     if (thread->holder == thread && !thread->holder_is_inferred)
         mw_buffer_puts(&text, ", which it holds itself");
+    else if (thread->holder == thread && hang->threads->all.count == 1 && hang->threads->complete &&
+             thread->wait != MW_WAIT_MALLOC)
+        mw_buffer_puts(&text, ". It is the only thread, so it holds that lock itself, or the "
+                              "holder has ended or was left behind by fork");
     else if (thread->holder == thread)
         mw_buffer_printf(&text, ". It holds that lock itself, further out on its stack%s",
                          mw_waiter_find(blame, stack, 0, MW_PATTERNS("[[]signal handler]")) <
@@ -143,7 +147,7 @@ static const char *cure_for(const struct mw_thread *first)
         return "do not wait for a lock or a thread in a library's constructor, or do not call "
                "dlopen and dlsym while holding that lock.";
     if (first->holder == first)
-        return first->holder_is_inferred
+        return first->holder_is_inferred && first->wait != MW_WAIT_MUTEX
                    ? "in a signal handler, call only async-signal-safe functions, such as write."
                    : "release the lock before taking it again, or make it recursive.";
     return waits >> MW_WAIT_JOIN & 1 ? "release the lock before joining the thread."
@@ -179,7 +183,8 @@ static void tell_cycle(struct hang *hang, const struct mw_thread *first)
 static bool alike(const struct mw_thread *a, const struct mw_thread *b)
 {
     return a->role == b->role && a->wait == b->wait && a->holder == b->holder &&
-           (a->role == MW_VICTIM || a->caller == b->caller);
+           (a->role == MW_VICTIM || a->caller == b->caller) &&
+           (!mw_waits_for_lock(a) || a->wait == MW_WAIT_GIL || a->lock_address == b->lock_address);
 }
 
 /* "Thread 3" or "Threads 3, 4 and 5". Returns how many there are. */
@@ -213,7 +218,7 @@ static void tell_role(struct hang *hang, enum mw_thread_role role, const char *a
         mw_autobuffer text = {0};
         const bool is_one = add_alike(&text, hang, thread, told) == 1;
         if (role == MW_BUSY) {
-            mw_buffer_puts(&text, is_one ? " is running" : " are running");
+            mw_buffer_puts(&text, is_one ? " shows no wait" : " show no wait");
         } else {
             if (role == MW_VICTIM)
                 mw_buffer_puts(&text, is_one ? " is a victim: it" : " are victims: they");
@@ -247,21 +252,48 @@ static void tell_idle(struct hang *hang)
                        mw_count(idle), idle == 1 ? " is" : "s are", list.bytes);
 }
 
+/* Without a name or a library for its innermost frame, a thread may as well be waiting. */
+static bool shows_work(const struct hang *hang, const struct mw_thread *thread)
+{
+    const struct mw_stacks *stacks = hang->diagnosis->blame.stacks;
+    const struct mw_frame *frame = mw_frame_at(stacks, stacks->nodes.items[thread->stack].frame);
+    return frame->function ||
+           (frame->module &&
+            mw_blame_class(&hang->diagnosis->blame, stacks->nodes.items[thread->stack].frame) !=
+                MW_CLASS_RUNTIME);
+}
+
 /* Returns advice on how to settle what is left open, or NULL. */
 static const char *conclude_without_cycle(struct hang *hang)
 {
     bool is_explained = true; /* every wait for a lock ends at a thread that can go on */
     bool can_move = false;
     bool waits_outside = false;
+    bool has_blanks = false;
+    bool all_are_stuck = hang->threads->complete;
     mw_vec_each (thread, &hang->threads->all) {
         is_explained &=
             !mw_waits_for_lock(thread) ||
             (thread->holder && (!thread->holder->wait || thread->holder->wait >= MW_WAIT_CHILD ||
                                 mw_waits_for_lock(thread->holder)));
         waits_outside |= thread->role == MW_BLOCKED && !mw_waits_for_lock(thread);
-        can_move |= !thread->wait || thread->wait >= MW_WAIT_CHILD;
+        const bool is_blank = !thread->wait && !shows_work(hang, thread);
+        has_blanks |= is_blank;
+        can_move |= (!thread->wait && !is_blank) || thread->wait >= MW_WAIT_CHILD;
+        all_are_stuck &= mw_waits_for_lock(thread) || thread->wait == MW_WAIT_JOIN;
     }
     struct mw_diagnosis *diagnosis = hang->diagnosis;
+    if (diagnosis->process->ending == MW_SIGNALED && is_explained) {
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "This is a crash (%s), not a hang",
+                    strsignal((int)diagnosis->process->end_code));
+        return NULL;
+    }
+    if (all_are_stuck && !is_explained) {
+        mw_conclude(diagnosis, MW_VERDICT_DEADLOCK,
+                    "Likely deadlock: every thread waits for a lock or for another to end");
+        return "in gdb, `print` each of these mutexes: memwhy reads their owners and names the "
+               "cycle.";
+    }
     if (!is_explained) {
         mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
                     "A thread waits for a lock; the stacks show no cycle");
@@ -275,6 +307,9 @@ static const char *conclude_without_cycle(struct hang *hang)
     }
     if (!hang->threads->complete)
         mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "No cycle among the threads that the log shows");
+    else if (has_blanks)
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
+                    "Without symbols, the stacks do not show what the threads do");
     else if (can_move)
         mw_conclude(diagnosis, MW_VERDICT_NO_DEADLOCK, "No thread is stuck behind another");
     else

@@ -231,8 +231,8 @@ static bool same_lock(const struct mw_thread *a, const struct mw_thread *b)
                                               : a->caller == b->caller;
 }
 
-/* If only two threads want locks, different ones, and every other thread merely waits for a thread
- * to end, nobody else can be holding them. */
+/* If every thread that wants no lock merely waits for a thread to end, there are few who can be
+ * holding one. With one or two that want a lock, there is only one way round. */
 static void find_by_elimination(const struct scene *scene)
 {
     struct mw_waiter *pair[2];
@@ -245,10 +245,16 @@ static void find_by_elimination(const struct scene *scene)
         else if (thread->wait != MW_WAIT_JOIN)
             return;
     }
-    if (!scene->threads->complete || count < 2 || same_lock(pair[0]->thread, pair[1]->thread))
+    if (!scene->threads->complete || !count)
         return;
-    infer(pair[0], pair[1]);
-    infer(pair[1], pair[0]);
+    if (count == 1 && scene->threads->all.count <= 2) {
+        struct mw_waiter *other = pair[0] == scene->waiters ? scene->end - 1 : scene->waiters;
+        infer(pair[0], other);
+        infer(other, pair[0]);
+    } else if (count == 2 && !same_lock(pair[0]->thread, pair[1]->thread)) {
+        infer(pair[0], pair[1]);
+        infer(pair[1], pair[0]);
+    }
 }
 
 /* Those that want the same lock, or one at the same place, wait for the same thread. */

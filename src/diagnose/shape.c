@@ -169,7 +169,7 @@ static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_
         mw_vec_each (other, lists[i])
             if (mw_same_place(subject->diagnosis->blame.stacks, other->frame, frame) &&
                 other->holding.bytes >= subject->profile.top &&
- (!place || other->largest_site.bytes > place->largest_site.bytes))
+                (!place || other->largest_site.bytes > place->largest_site.bytes))
                 place = other;
     frame = place ? place->frame : frame;
     if (frame)
@@ -213,7 +213,9 @@ static void tell_growth(const struct subject *subject, mw_frame_id frame)
 
 static void tell_level(const struct subject *subject)
 {
-    mw_conclude(subject->diagnosis, subject->verdict, "Memory peaks at %s, with no steady growth",
+    mw_conclude(subject->diagnosis, subject->verdict,
+                subject->profile.baseline ? "Memory peaks at %s, with no steady growth"
+                                          : "Memory peaks at %s",
                 mw_bytes(subject->peak));
     if (subject->profile.baseline)
         mw_add_finding(subject->diagnosis, "baseline", NULL,

@@ -77,11 +77,12 @@ static const struct rule {
      ANY("poll", "ppoll", "select", "pselect*", "epoll_*wait*", "read", "read_nocancel", "readv",
          "recv", "recvfrom", "recvmsg", "accept", "accept4", "connect", "msgrcv", "io_getevents")},
     {MW_WAIT_OUTPUT, ALWAYS, false, ANY("write", "write_nocancel", "writev", "send", "sendto", "sendmsg")},
+    {MW_WAIT_FILE_LOCK, ALWAYS, false, ANY("flock", "lockf*", "fcntl*")},
     {MW_WAIT_SLEEP, ALWAYS, false,
      ANY("sleep", "usleep", "*nanosleep*", "pause", "sigwait*", "sigtimedwait", "sigsuspend")},
 };
 
-static const char *const futex_functions[] = {"*futex*wait*", "syscall", "syscall_cancel*", NULL};
+static const char *const futex_functions[] = {"*futex*", "syscall", "syscall_cancel*", NULL};
 
 /* These may spin rather than sleep, so the innermost frames say nothing. */
 static const struct rule outside_rules[] = {

@@ -11,7 +11,7 @@ enum { UNNAMED_HELPERS = 3 };
 static const char *const allocator_functions[] = {
     "operator new*", "*::operator new*", "*[aA]lloc", "*[aA]lloc[0-9]", "*[aA]lloc_n", "*memalign",
     "*::allocate", "*_alloc_zeroed", "*strdup", "*strndup", "*memdup", "__rust_*", "__rdl_*",
-    "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*", NULL,
+    "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*", "mmap", "__mmap*", "brk", "__brk", "*sbrk", NULL,
 };
 
 /* In the user's own code such a name more likely says what the function is for. */
@@ -46,12 +46,14 @@ void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators)
 {
     *blame = (struct mw_blame){stacks, allocators,
-                               mw_zalloc(stacks->frames.count, sizeof *blame->opinions)};
+                               mw_zalloc(stacks->frames.count, sizeof *blame->opinions),
+                               mw_zalloc(stacks->nodes.count, sizeof *blame->own_lines)};
 }
 
 void mw_blame_deinit(struct mw_blame *blame)
 {
     free(blame->opinions);
+    free(blame->own_lines);
 }
 
 bool mw_is_installed(const struct mw_frame *frame)
@@ -100,6 +102,28 @@ const struct mw_opinion *mw_blame_opinion(const struct mw_blame *blame, mw_frame
     if (!blame->opinions[frame].class)
         blame->opinions[frame] = classify(blame, mw_frame_at(blame->stacks, frame));
     return &blame->opinions[frame];
+}
+
+static bool is_own_line(const struct mw_blame *blame, mw_frame_id frame)
+{
+    return mw_frame_at(blame->stacks, frame)->line && mw_blame_class(blame, frame) == MW_CLASS_USER;
+}
+
+mw_frame_id mw_blame_own_line(const struct mw_blame *blame, mw_stack stack)
+{
+    const mw_frame_id none = UINT32_MAX;
+    const struct mw_stack_node *nodes = blame->stacks->nodes.items;
+    mw_frame_id found = 0;
+    mw_stack at = stack;
+    for (; at && !found; at = nodes[at].caller) {
+        found = blame->own_lines[at];
+        for (mw_frame_id id = nodes[at].frame; id && !found;
+             id = mw_frame_at(blame->stacks, id)->inlined_into)
+            found = is_own_line(blame, id) ? id : 0;
+    }
+    for (; stack != at; stack = nodes[stack].caller)
+        blame->own_lines[stack] = found ?: none;
+    return found == none ? 0 : found;
 }
 
 /* Whatever a function calls is part of it, if the user has named it an allocator. */
@@ -174,7 +198,7 @@ size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, s
 {
     size_t first = mw_blame_past_plumbing(blame, frames, count);
     for (size_t at = first; at < count; at++)
-        if (mw_blame_class(blame, frames[at]) == MW_CLASS_USER)
+        if (is_own_line(blame, frames[at]))
             return at;
 
     const size_t script = find_script(blame, frames, count);
@@ -197,14 +221,18 @@ static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
             mw_equal(mw_frame_at(blame->stacks, frame)->function, "main"));
 }
 
+static bool is_main(const struct mw_blame *blame, mw_frame_id id)
+{
+    const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
+    return frame->line && frame->language < MW_LANGUAGE_PYTHON &&
+           mw_equal(frame->function, "main") && !is_launcher(blame, id);
+}
+
 size_t mw_blame_without_startup(const struct mw_blame *blame, const mw_frame_id *frames,
                                 size_t count)
 {
     for (size_t at = 0; at < count; at++)
-        if (mw_equal(mw_frame_at(blame->stacks, frames[at])->function, "main") &&
-            mw_frame_at(blame->stacks, frames[at])->line &&
-            mw_frame_at(blame->stacks, frames[at])->language < MW_LANGUAGE_PYTHON &&
-            !is_launcher(blame, frames[at]))
+        if (is_main(blame, frames[at]))
             return at + 1;
     /* In a stripped program, even _start has no name. */
     size_t kept = count > 1 && !mw_frame_at(blame->stacks, frames[count - 1])->function &&

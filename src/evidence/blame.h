@@ -25,12 +25,13 @@ struct mw_blame {
     const struct mw_stacks *stacks;
     const char *const *allocators; /* patterns from the user, NULL-terminated; or NULL */
     struct mw_opinion *opinions;   /* by frame id */
+    mw_frame_id *own_lines;        /* by stack: see mw_blame_own_line; 0 until asked for */
 };
 
 /* Whether its file lies where packages are installed. */
 bool mw_is_installed(const struct mw_frame *frame);
 
-/* No frame may be added to `stacks` meanwhile. */
+/* No frame or stack may be added to `stacks` meanwhile. */
 void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators);
 void mw_blame_deinit(struct mw_blame *blame);
@@ -60,6 +61,9 @@ static inline bool mw_blame_is_in(const struct mw_blame *blame, mw_frame_id fram
     const struct mw_component *component = mw_blame_component(blame, frame);
     return component && component->kind == kind;
 }
+
+/* The innermost frame in the user's source, or 0. Stacks share the work of finding it. */
+mw_frame_id mw_blame_own_line(const struct mw_blame *blame, mw_stack stack);
 
 /* Positions in `count` > 0 frames, innermost first. */
 size_t mw_blame_past_plumbing(const struct mw_blame *blame, const mw_frame_id *frames,

@@ -28,7 +28,8 @@ void mw_check_sum(struct mw_check *check, size_t kinds)
     /* Indirect blocks may be listed, or counted with those that point to them, or both. */
     sums[MW_INDIRECT] = mw_max(sums[MW_INDIRECT], indirect);
     for (size_t kind = 0; kind < kinds; kind++)
-        if (!mw_known(check->totals[kind]))
+        if (!mw_known(check->totals[kind]) &&
+            (sums[kind] || kind != MW_REACHABLE)) /* seldom listed */
             check->totals[kind] = sums[kind];
     check->has_totals = check->summed = true;
 }

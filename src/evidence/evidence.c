@@ -81,9 +81,29 @@ static int by_stack(const void *a, const void *b)
     return mw_compare(((const struct mw_site *)a)->stack, ((const struct mw_site *)b)->stack);
 }
 
+/* A new site mostly has a new stack, so they are nearly in order: only the others are sorted. */
+static void sort_sites(struct mw_domain *domain)
+{
+    struct mw_site *sites = domain->sites.items;
+    MW_VEC(struct mw_site) strays = {0};
+    size_t kept = 0;
+    mw_vec_each (site, &domain->sites) {
+        if (kept && site->stack < sites[kept - 1].stack)
+            mw_vec_push(&strays, *site);
+        else
+            sites[kept++] = *site;
+    }
+    mw_vec_sort(&strays, by_stack);
+    for (size_t to = domain->sites.count; strays.count;)
+        sites[--to] = kept && sites[kept - 1].stack > mw_vec_last(&strays)->stack
+                          ? sites[--kept]
+                          : strays.items[--strays.count];
+    mw_vec_deinit(&strays);
+}
+
 void mw_domain_merge_sites(struct mw_domain *domain)
 {
-    mw_vec_sort(&domain->sites, by_stack);
+    sort_sites(domain);
     size_t kept = 0;
     mw_vec_each (site, &domain->sites) {
         if (kept && domain->sites.items[kept - 1].stack == site->stack)

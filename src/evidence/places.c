@@ -81,7 +81,7 @@ static int by_size(const void *a, const void *b)
                ?: mw_compare(one->frame, other->frame);
 }
 
-/* Going through the sites from the largest down leaves each place its largest site's neighbours. */
+/* Going from the largest down leaves each place its largest part's neighbours. */
 static void merge_places(const struct mw_stacks *stacks, mw_places *places)
 {
     struct mw_hash index = {0};
@@ -97,9 +97,10 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
         if (same) {
             same->holding.bytes += place->holding.bytes;
             same->holding.blocks += place->holding.blocks;
+            if (place->largest_site.bytes > same->largest_site.bytes)
+                same->largest_site = place->largest_site;
         } else {
             mw_hash_add(&index, hash, kept);
-            place->largest_site = place->holding;
             places->items[kept++] = *place;
         }
     }
@@ -108,14 +109,43 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
     mw_vec_sort(places, by_size);
 }
 
+/* Sites by the hundred thousand end at a few lines. Only the largest of each is looked at whole. */
 mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
                          enum mw_moment moment)
 {
+    struct line {
+        const struct mw_site *largest;
+        struct mw_holding rest;
+    };
+    MW_VEC(struct line) lines = {0};
+    mw_autofree uint32_t *line_of_frame =
+        mw_zalloc(blame->stacks->frames.count, sizeof *line_of_frame);
+    const bool is_plain = !blame->allocators && mw_equal(domain->name, MW_HEAP);
+    mw_vec_each (site, &domain->sites) {
+        if (!site->usage.at[moment].bytes)
+            continue;
+        const mw_frame_id frame = is_plain ? mw_blame_own_line(blame, site->stack) : 0;
+        if (!frame || !line_of_frame[frame] || !lines.count) {
+            mw_vec_push(&lines, {site});
+            line_of_frame[frame] = (uint32_t)lines.count;
+            continue;
+        }
+        struct line *line = &lines.items[line_of_frame[frame] - 1];
+        const struct mw_site *smaller = site;
+        if (site->usage.at[moment].bytes > line->largest->usage.at[moment].bytes)
+            smaller = line->largest, line->largest = site;
+        line->rest.bytes += smaller->usage.at[moment].bytes;
+        line->rest.blocks += smaller->usage.at[moment].blocks;
+    }
     mw_places places = {0};
-    mw_vec_each (site, &domain->sites)
-        if (site->usage.at[moment].bytes)
-            mw_vec_push(&places, mw_place_of(blame, domain, site->stack))->holding =
-                site->usage.at[moment];
+    mw_vec_each (line, &lines) {
+        struct mw_place *place =
+            mw_vec_push(&places, mw_place_of(blame, domain, line->largest->stack));
+        place->largest_site = line->largest->usage.at[moment];
+        place->holding = (struct mw_holding){place->largest_site.bytes + line->rest.bytes,
+                                             place->largest_site.blocks + line->rest.blocks};
+    }
+    mw_vec_deinit(&lines);
     merge_places(blame->stacks, &places);
     return places;
 }

@@ -14,6 +14,7 @@ static const struct {
     [MW_WAIT_GIL] = {"gil", "the GIL"},
     [MW_WAIT_DEVICE] = {"device", "work on a GPU"},
     [MW_WAIT_PEER] = {"peer", "other ranks"},
+    [MW_WAIT_FILE_LOCK] = {"file-lock", "a lock on a file"},
     [MW_WAIT_OUTPUT] = {"output", "room to write"},
     [MW_WAIT_JOIN] = {"join", "a thread to end"},
     [MW_WAIT_CONDITION] = {"condition", "a condition variable"},

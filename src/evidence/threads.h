@@ -16,6 +16,7 @@ enum mw_wait {
     /* For work outside the process. */
     MW_WAIT_DEVICE,
     MW_WAIT_PEER,
+    MW_WAIT_FILE_LOCK,
     MW_WAIT_OUTPUT,
     /* For another thread to act. From here on, a thread counts as idle. */
     MW_WAIT_JOIN,

@@ -168,6 +168,7 @@ static bool read_error(struct state *state, struct mw_stream *stream, const char
         mw_scan(match.end, "and type %w", &type);
         bytes = tensor_bytes(match.texts[2].start, type.texts[0]);
     } else if (!mw_seek_number(line, "Out of memory while trying to allocate %z", &bytes) &&
+               !mw_seek_number(line, "cuMemAllocAsync failed to allocate %n bytes", &bytes) &&
                !mw_seek_number(line, "Out of memory allocating %n bytes", &bytes) &&
                !mw_seek_number(line, "Failed to allocate request for %s(%nB) on device", &bytes)) {
         return false;
@@ -272,9 +273,9 @@ static void finish(void *opaque, struct mw_stream *stream)
     mw_vec_each (event, &state->events) {
         struct mw_oom *oom = (*event)->oom;
         struct mw_match device = {0};
-        const bool is_bare = !mw_known(oom->in_use_bytes) && !oom->sizes.count &&
-                             !oom->plan.count && !mw_known(oom->requested_bytes) &&
-                             !mw_known(oom->held_bytes);
+        const bool is_bare = (!mw_known(oom->in_use_bytes) || oom->limit_bytes < MW_MIB) &&
+                             !oom->sizes.count && !oom->plan.count &&
+                             !mw_known(oom->requested_bytes) && !mw_known(oom->held_bytes);
         if (!mw_known(oom->limit_bytes) &&
             (!oom->memory || mw_scan(oom->memory, "GPU_%n_", &device)) &&
             device.numbers[0] < MOST_DEVICES)
@@ -294,9 +295,10 @@ static void finish(void *opaque, struct mw_stream *stream)
 
 const struct mw_reader mw_bfc_reader = {
     .name = "XLA and TensorFlow BFC dumps",
-    .signs = MW_PATTERNS("ut of memory", "trying to allocate", "Chunks in use", "InUse at",
-                         "Chunk at 0x", "Chunks of size", "MaxInUse:", "OOM when alloc",
-                         "BufferAssignment", "BFCAllocator", " MB memory", "allocate request for"),
+    .signs = MW_PATTERNS("trying to allocate", "Chunks in use", "InUse at", "Chunk at 0x",
+                         "Chunks of size", "MaxInUse:", "OOM when alloc", "BufferAssignment",
+                         "BFCAllocator", "MB memory:", "MB memory)", "allocate request for",
+                         "memory allocating", "Async failed to"),
     .openers = MW_PATTERNS(
         "Bin (%n)", "Bin for", "InUse at", "InUse:", "Free at", "Chunk at", "%n Chunks of size",
         "Next region", "Limit:", "Max%w:", "NumAllocs:", "Stats:", "Sum Total", "Total bytes in",

@@ -12,6 +12,7 @@ enum line_kind {
     SUM,
     POOL,
     NEW_POOL,
+    BOTH_STATS,
     LIMIT,
     IN_USE,
     LARGEST_FREE,
@@ -33,6 +34,7 @@ static const struct {
     [POOL] = {MW_BFC_STAT, "%z memory_limit_: %z"},
     [NEW_POOL] = {MW_BFC_STAT, "rounded request %z, total free in pool %z, largest free chunk%s%z, "
                                "unallocated bytes %z, pool size %z, pool limit %z"},
+    [BOTH_STATS] = {MW_BFC_STAT, "Limit: %z InUse: %z"}, /* when the line ends are lost */
     [LIMIT] = {MW_BFC_STAT, "Limit: %z%$"},
     [IN_USE] = {MW_BFC_STAT, "InUse: %z%$"},
     [LARGEST_FREE] = {MW_BFC_STAT, "LargestFreeBlock: %z%$"},
@@ -109,6 +111,9 @@ void mw_bfc_dump_read(struct mw_bfc_dump *dump, struct mw_stream *stream, struct
         oom->held_bytes = numbers[4];
         oom->limit_bytes = numbers[5];
         break;
+    case BOTH_STATS:
+        oom->in_use_bytes = numbers[1];
+        __attribute__((fallthrough));
     case LIMIT:
         oom->limit_bytes = numbers[0];
         break;

@@ -1,5 +1,7 @@
 /* gdb's backtraces, from `thread apply all bt`, `bt full`, pstack or a whole session, in which the
  * user may also have printed the owners of mutexes. */
+#include <signal.h>
+
 #include "logs/gdb_frame.h"
 
 enum { MOST_THREADS = 100000, MOST_LOCKS = 1000, LONGEST_FRAME = 64 << 10, FRAME_LINES = 64 };
@@ -8,6 +10,7 @@ struct state {
     struct mw_process *process;
     struct mw_hash by_number;
     uint32_t highest_number;
+    uint32_t fatal_signal;
 
     struct mw_thread thread; /* whose stack is being read, or would be next */
     bool has_heading;
@@ -70,6 +73,8 @@ static void end_process(struct state *state, struct mw_stream *stream)
         first = thread->number == 1 ? thread : first;
     threads->complete = first && threads->all.count * 2 > state->highest_number;
     process->pid = first ? first->tid : 0;
+    process->ending = state->fatal_signal ? MW_SIGNALED : MW_ENDED;
+    process->end_code = state->fatal_signal;
     if (!state->highest_number)
         mw_process_gap(stream->stacks, process, "`thread apply all bt` shows them all.",
                        "The log does not say whether there are other threads.");
@@ -121,7 +126,11 @@ static void end_stack(struct state *state, struct mw_stream *stream)
 {
     end_frame(state, stream);
     /* gdb shows the innermost frame alone whenever it stops or attaches. */
-    if (state->frames.count >= (state->has_heading ? 1 : 2)) {
+    bool is_located = false; /* a numbered list in prose is not */
+    mw_vec_each (id, &state->frames)
+        is_located |=
+            mw_frame_at(stream->stacks, *id)->address || mw_frame_at(stream->stacks, *id)->line;
+    if (state->has_heading ? state->frames.count : state->frames.count > 1 && is_located) {
         state->thread.stack = mw_take_stack(stream->stacks, &state->frames);
         add_thread(state, stream, &state->thread);
     }
@@ -145,9 +154,26 @@ static struct mw_thread read_identity(struct mw_stream *stream, uint64_t number,
     return thread;
 }
 
+static void read_signal(struct state *state, const char *line)
+{
+    static const struct {
+        const char *name;
+        uint32_t number;
+    } fatal[] = {
+        {"SEGV", SIGSEGV}, {"ABRT", SIGABRT}, {"BUS", SIGBUS}, {"ILL", SIGILL}, {"FPE", SIGFPE}};
+    struct mw_match match;
+    if (!mw_seek(line, "signal SIG%w,", &match))
+        return;
+    state->fatal_signal = 0;
+    for (size_t i = 0; i < mw_countof(fatal); i++)
+        state->fatal_signal =
+            mw_span_is(match.texts[0], fatal[i].name) ? fatal[i].number : state->fatal_signal;
+}
+
 static bool read_heading(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match match;
+    read_signal(state, line);
     if (mw_seek(line, "Switching to thread %n", &match) ||
         mw_seek(line, "Current thread is %n", &match) ||
         mw_seek(line, "Thread %n \"%s\" received", &match)) {
@@ -282,6 +308,7 @@ const struct mw_reader mw_gdb_reader = {
     .openers =
         MW_PATTERNS("#%n 0x", "#%n %w (", "#%n <signal", "Thread %n (", "(gdb)", "[Switching",
                     "[New ", "%w = ", "No locals", "No symbol table", "at %w:%n%$", "from /%w%$"),
+    .lead = 2048,
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

@@ -33,11 +33,12 @@ static void finish(void *opaque, struct mw_stream *stream)
     *state = (struct state){.previous = process->pid ? process : previous};
     if (process->pid)
         return;
-    mw_process_gap(stream->stacks, previous ?: process, NULL,
-                   previous
-                       ? "The killer was invoked again, but the log does not say whom it chose."
-                       : "The log ends before the kernel names the process that it killed.");
-    if (previous) {
+    if (kill->trigger)
+        mw_process_gap(stream->stacks, previous ?: process, NULL,
+                       previous
+                           ? "The killer was invoked again, but the log does not say whom it chose."
+                           : "The log ends before the kernel names the process that it killed.");
+    if (previous || !kill->trigger) { /* figures alone may be anybody's */
         mw_kill_destroy(kill);
         process->kill = NULL;
     }
@@ -77,8 +78,16 @@ static bool read_kill(struct state *state, struct mw_stream *stream, const char 
     if (!mw_seek(line, "Killed process %n%s(%s) total-vm", &match) &&
         !mw_seek(line, "Killed process %n%s(%s)", &match))
         return false;
+    const bool is_expected = state->process && !state->has_killed &&
+                             (state->process->pid || state->process->kill->trigger);
+    if (!is_expected &&
+        !mw_matches_any(line, MW_PATTERNS("*total-vm*", "*anon-rss*", "*of memory*")) &&
+        !strstr(stream->label ?: "", "kernel"))
+        return false; /* supervisors kill too */
     /* A cgroup's kill, and one that the tasks share, may be reported twice. */
-    if (state->has_killed && state->process && state->process->pid == match.numbers[0])
+    if ((state->has_killed && state->process && state->process->pid == match.numbers[0]) ||
+        (state->previous && state->previous->pid == match.numbers[0] &&
+         (!state->process || state->has_killed)))
         return true;
     struct mw_kill *kill = open_event(state, stream);
     if (!kill)
@@ -105,6 +114,8 @@ static bool read_choice(struct state *state, struct mw_stream *stream, const cha
         !mw_seek(line, "kill process %n (%s) score", &match) &&
         !(strstr(line, "oom-kill:") && mw_seek(line, ",task=%s,pid=%n", &match)))
         return false;
+    if (state->process && state->process->pid && state->process->pid != match.numbers[0])
+        finish(state, stream);
     struct mw_kill *kill = open_event(state, stream);
     if (!kill)
         return true;
@@ -168,8 +179,10 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
     struct mw_kill *kill = open_event(state, stream);
     const char *after_prefix = memrchr(line, ']', (size_t)(match.start - line));
     if (kill)
-        kill->trigger = mw_stream_intern(
-            stream, mw_span_between(after_prefix ? after_prefix + 1 : line, match.start));
+        kill->trigger =
+            mw_stream_intern(stream,
+                             mw_span_between(after_prefix ? after_prefix + 1 : line, match.start))
+                ?: "?";
     return true;
 }
 

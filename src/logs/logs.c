@@ -1,17 +1,19 @@
-/* Goes through a log in blocks of whole lines. A block is read only if it, or a neighbour, holds a
- * sign of some format; the rest cost one pass of the sieve. */
+/* Goes through a log in blocks of whole lines. Reading starts at a sign of some format, and goes on
+ * for as long as lines are recognised; the rest costs one pass of the sieve. */
 #include "logs/logs.h"
 
 #include "logs/input.h"
 #include "logs/sieve.h"
 #include "logs/streams.h"
 
-enum { BLOCK = 256 << 10, LONGEST_LINE = 1 << 20, BLOCKS_ALWAYS_READ = 2 };
-
-struct block {
-    struct mw_buffer text;
-    uint64_t first_line;
-    bool was_read;
+enum {
+    BLOCK = 256 << 10,
+    LONGEST_LINE = 1 << 20,
+    ALWAYS_READ = 2 * BLOCK,
+    LEAST_LEAD = 256,
+    MOST_LEAD = 4096,
+    FIRST_STRETCH = 1024, /* after a sign; each further one is twice as long */
+    QUIET_LINES = 32,     /* in a row, with nothing recognised, end the reading */
 };
 
 struct pass {
@@ -19,10 +21,12 @@ struct pass {
     struct mw_log *log;
     struct mw_sieve sieve;
     struct mw_tidier tidier;
-    struct mw_buffer rest; /* the start of the next block's first line */
-    uint64_t line;
+    struct mw_buffer text; /* whole lines, and then the start of one */
+    size_t at;             /* in the text: all before is done with */
+    uint64_t line;         /* the number of the line there */
+    size_t stretch;        /* how much to read next; 0 while looking for a sign */
     uint64_t long_lines;
-    bool recognised; /* something in the last block */
+    uint64_t quiet_lines;
 };
 
 static bool opens_a_line(const char *text)
@@ -36,10 +40,10 @@ static bool opens_a_line(const char *text)
 static void take_line(void *context, const struct mw_line *line)
 {
     struct pass *pass = context;
-    pass->recognised |= mw_log_take(pass->log, line);
+    pass->quiet_lines = mw_log_take(pass->log, line) ? 0 : pass->quiet_lines + 1;
 }
 
-/* The size of the whole lines in the text, of which the first `known` bytes have no end. */
+/* The size of the whole lines in the text, if one ends after the first `known` bytes; else 0. */
 static size_t whole_lines(const struct mw_buffer *text, size_t known)
 {
     const char *end = memrchr(text->bytes + known, '\n', text->size - known);
@@ -49,80 +53,121 @@ static size_t whole_lines(const struct mw_buffer *text, size_t known)
     return end ? (size_t)(end - text->bytes) + 1 : 0;
 }
 
-/* Leaves what follows the end of the line. Returns false if the input ends first. */
-static bool skip_long_line(struct pass *pass, struct mw_buffer *text)
+/* Drops the text from `start` to the end of its line. Returns false if the input ends first. */
+static bool skip_long_line(struct pass *pass, size_t start)
 {
+    struct mw_buffer *text = &pass->text;
     pass->long_lines++;
-    for (mw_buffer_resize(text, 0); mw_input_read(pass->input, text); mw_buffer_resize(text, 0)) {
+    for (mw_buffer_resize(text, start); mw_input_read(pass->input, text);
+         mw_buffer_resize(text, start)) {
+        const size_t added = text->size - start;
         const char *end =
-            memchr(text->bytes, '\n', text->size) ?: memchr(text->bytes, '\r', text->size);
+            memchr(text->bytes + start, '\n', added) ?: memchr(text->bytes + start, '\r', added);
         if (end) {
             const size_t size = text->size - (size_t)(end - text->bytes);
-            memmove(text->bytes, end, size);
-            mw_buffer_resize(text, size);
+            memmove(text->bytes + start, end, size);
+            mw_buffer_resize(text, start + size);
             return true;
         }
     }
     return false;
 }
 
-/* Returns false if there is no more. */
-static bool next_block(struct pass *pass, struct block *block)
+/* Adds a block to what is left of the text, of which `whole` bytes were whole lines. Returns how
+ * many are now. */
+static size_t refill(struct pass *pass, size_t whole, bool *is_last_ret)
 {
-    struct mw_buffer *text = &block->text;
-    mw_buffer_resize(text, 0);
-    mw_buffer_add(text, pass->rest.bytes, pass->rest.size);
-    mw_buffer_resize(&pass->rest, 0);
-    for (size_t searched = 0; mw_input_read(pass->input, text);) {
-        if (text->size < BLOCK)
-            continue;
-        const size_t size = whole_lines(text, searched);
-        if (size) {
-            mw_buffer_add(&pass->rest, text->bytes + size, text->size - size);
-            mw_buffer_resize(text, size);
-            break;
-        }
-        searched = text->size > LONGEST_LINE ? 0 : text->size - 1;
-        if (!searched && !skip_long_line(pass, text))
+    struct mw_buffer *text = &pass->text;
+    if (pass->at) {
+        memmove(text->bytes, text->bytes + pass->at, text->size - pass->at);
+        mw_buffer_resize(text, text->size - pass->at);
+    }
+    whole -= pass->at;
+    pass->at = 0;
+    while (mw_input_read(pass->input, text)) {
+        const size_t size = text->size < whole + BLOCK ? 0 : whole_lines(text, whole);
+        if (size)
+            return size;
+        if (text->size - whole > LONGEST_LINE && !skip_long_line(pass, whole))
             break;
     }
-    block->first_line = pass->line;
-    block->was_read = false;
-    const char *end = mw_buffer_text(text) + text->size;
-    for (const char *at = mw_buffer_text(text); (at = memchr(at, '\n', (size_t)(end - at))); at++)
-        pass->line++;
+    *is_last_ret = true;
     return text->size;
 }
 
-static void read_block(struct pass *pass, struct block *block)
+/* The start of the line that `offset` is in, or of one after the text that is done with. */
+static size_t line_start(const struct pass *pass, size_t offset)
 {
-    mw_tidy(&pass->tidier, block->text.bytes, block->text.size, block->first_line);
-    block->was_read = true;
+    while (offset > pass->at && !strchr("\n\r", pass->text.bytes[offset - 1] ?: ' '))
+        offset--;
+    return offset;
+}
+
+static uint64_t advance(struct pass *pass, size_t to)
+{
+    const uint64_t line = pass->line;
+    const char *end = pass->text.bytes + to;
+    for (const char *at = pass->text.bytes + pass->at; (at = memchr(at, '\n', (size_t)(end - at)));
+         at++)
+        pass->line++;
+    pass->at = to;
+    return pass->line - line;
+}
+
+static void read_stretch(struct pass *pass, size_t whole)
+{
+    const size_t least = pass->at + mw_min(pass->stretch, whole - pass->at);
+    const char *feed = memchr(pass->text.bytes + least - 1, '\n', whole - least + 1);
+    const size_t end = feed ? (size_t)(feed - pass->text.bytes) + 1 : whole;
+    const size_t size = end - pass->at;
+    mw_tidy(&pass->tidier, pass->text.bytes + pass->at, size, pass->line);
+    advance(pass, end);
+    if (size < pass->stretch)
+        pass->stretch -= size;
+    else
+        pass->stretch = pass->quiet_lines < QUIET_LINES ? mw_min(2 * size, BLOCK) : 0;
+}
+
+static void skip_to(struct pass *pass, size_t offset)
+{
+    offset = line_start(pass, mw_max(offset, pass->at));
+    if (offset > pass->at) {
+        mw_tidier_flush(&pass->tidier);
+        mw_log_skip(pass->log, advance(pass, offset));
+    }
+}
+
+/* Leaves the end of a quiet block, since a sign in the next may need it. */
+static void go_through(struct pass *pass, size_t whole)
+{
+    while (pass->at < whole) {
+        if (pass->stretch) {
+            read_stretch(pass, whole);
+            continue;
+        }
+        size_t lead = MOST_LEAD;
+        const size_t sign = pass->at + mw_sieve_find(&pass->sieve, pass->text.bytes + pass->at,
+                                                     whole - pass->at, &lead);
+        skip_to(pass, sign - mw_min(lead, sign));
+        if (sign == whole)
+            return;
+        pass->stretch = sign - pass->at + FIRST_STRETCH;
+        pass->quiet_lines = QUIET_LINES;
+    }
 }
 
 /* Returns whether there was any text. */
 static bool read_blocks(struct pass *pass)
 {
-    struct block blocks[2] = {{.was_read = true}, {.was_read = true}};
-    size_t count = 0;
-    for (; next_block(pass, &blocks[count % 2]); count++) {
-        struct block *block = &blocks[count % 2];
-        struct block *previous = &blocks[(count + 1) % 2];
-        const bool has_sign = mw_sieve_finds(&pass->sieve, block->text.bytes, block->text.size);
-        if (has_sign && !previous->was_read)
-            read_block(pass, previous); /* a traceback comes before its message */
-        if (has_sign || pass->recognised || count < BLOCKS_ALWAYS_READ) {
-            pass->recognised = false;
-            read_block(pass, block);
-        } else if (previous->was_read) {
-            mw_tidier_flush(&pass->tidier);
-            mw_log_skip(pass->log);
-        }
+    bool has_text = false;
+    size_t whole = 0;
+    for (bool is_last = false; !is_last;) {
+        whole = refill(pass, whole, &is_last);
+        has_text |= whole > 0;
+        go_through(pass, whole);
     }
     mw_tidier_flush(&pass->tidier);
-    mw_buffer_deinit(&blocks[0].text);
-    mw_buffer_deinit(&blocks[1].text);
-    return count || pass->long_lines;
+    return has_text || pass->long_lines;
 }
 
 static struct mw_error *nothing_found(const char *name, const struct pass *pass)
@@ -142,10 +187,12 @@ struct mw_error *mw_log_read(const char *name, int fd, struct mw_evidence *evide
         .log = mw_log_create(evidence),
         .tidier = {.opens = opens_a_line, .emit = take_line, .context = &pass},
         .line = 1,
+        .stretch = ALWAYS_READ,
     };
     for (const struct mw_reader *const *reader = mw_readers; *reader; reader++)
         for (const char *const *sign = (*reader)->signs; *sign; sign++)
-            mw_sieve_add(&pass.sieve, *sign);
+            mw_sieve_add(&pass.sieve, *sign, (*reader)->lead ?: LEAST_LEAD);
+    mw_sieve_add(&pass.sieve, MW_TRACEBACK_SIGN, LEAST_LEAD);
     const bool had_text = read_blocks(&pass);
     mw_log_finish(pass.log);
 
@@ -163,6 +210,6 @@ struct mw_error *mw_log_read(const char *name, int fd, struct mw_evidence *evide
     mw_input_destroy(pass.input);
     mw_sieve_deinit(&pass.sieve);
     mw_tidier_deinit(&pass.tidier);
-    mw_buffer_deinit(&pass.rest);
+    mw_buffer_deinit(&pass.text);
     return error;
 }

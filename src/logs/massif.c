@@ -102,6 +102,7 @@ const struct mw_reader mw_massif_reader = {
     .signs = MW_PATTERNS("mem_heap_B", "time_unit:"),
     .openers = MW_PATTERNS("n%n: %n", "#-----",
                            "snapshot=", "time=", "mem_%w=", "heap_tree=", "cmd:", "time_unit:"),
+    .lead = 2048,
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

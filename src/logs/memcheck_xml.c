@@ -17,6 +17,7 @@ struct state {
 
     bool in_error;
     bool is_leak;
+    uint64_t last_record;
     struct mw_leak leak;
     struct mw_misuse misuse;
     mw_stack *target; /* of the next stack; NULL if nowhere */
@@ -62,6 +63,7 @@ static void end_document(struct state *state)
     if (check && (check->leaks.count || check->finished))
         mw_check_sum(check, MW_LEAK_KIND_COUNT); /* the XML has no summary */
     state->process = NULL;
+    state->last_record = 0;
 }
 
 static void XMLCALL on_start(void *opaque, const char *name, const char **attributes)
@@ -124,6 +126,11 @@ static void end_in_error(struct state *state, const char *name, struct mw_span s
         state->target = mw_memcheck_remark(stacks, text, &state->misuse);
     } else if ((state->is_leak = mw_memcheck_leak(text, &state->leak))) {
         state->target = &state->leak.stack;
+        uint64_t record = 0; /* a later search starts again, and replaces the earlier */
+        if (mw_seek_number(text, "in loss record %n", &record) && record <= state->last_record &&
+            state->process->check)
+            state->process->check->leaks.count = 0;
+        state->last_record = record;
     } else {
         if (!mw_memcheck_error(stacks, text, &state->misuse))
             state->misuse = (struct mw_misuse){"other", mw_intern(stacks, text) ?: "?", .times = 1};

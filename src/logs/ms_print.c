@@ -174,6 +174,7 @@ const struct mw_reader mw_ms_print_reader = {
     .openers = MW_PATTERNS("|", "->%n", "%f%% (", "%n %n %n %n %n", "0 +-", "%f ^", "n time(",
                            "----------------------------------------", "Massif arguments",
                            "ms_print arguments", "Number of snapshots", "0 %f%$"),
+    .lead = 4096,
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

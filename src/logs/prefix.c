@@ -93,6 +93,20 @@ static const char *skip_brackets(const char *text)
                : NULL;
 }
 
+/* BuildKit's "#12 3.14", and the "job.log:12:" of grep -rn. */
+static const char *skip_position(const char *text)
+{
+    struct mw_match match;
+    if (mw_scan(text, "#%n %n.%n", &match) && (!*match.end || *match.end == ' '))
+        return match.end;
+    return strchr(text, ':') &&
+                   mw_scan_any(text,
+                               MW_PATTERNS("%w.log:%n:", "%w.txt:%n:", "%w.out:%n:", "%w.err:%n:"),
+                               &match) >= 0
+               ? match.end
+               : NULL;
+}
+
 static const char *skip_rank(const char *text, enum mw_numbering numbering)
 {
     struct mw_match match;
@@ -169,7 +183,8 @@ struct mw_prefix mw_prefix_of(const char *text, enum mw_numbering numbering)
          any = true) {
         const char *at = mw_skip_blanks(prefix.rest);
         const bool may_be_sender = follows_time;
-        if ((follows_time = (end = skip_time(at)) || (end = skip_syslog_time(at)))) {
+        if ((follows_time = (end = skip_time(at)) || (end = skip_syslog_time(at))) ||
+            (end = skip_position(at))) {
             pass(&prefix, end, true);
         } else if ((may_be_sender && (end = skip_sender(at))) ||
                    (!(end = skip_brackets(at)) &&

@@ -18,7 +18,7 @@ struct mw_stream {
     struct mw_stacks *stacks;
     const char *label;
     uint64_t line_number; /* of the present line, in the file */
-    uint64_t lines;       /* how many of its own have come; skipped text counts as many */
+    uint64_t lines;       /* how many of its own have come; skipped ones count too */
     struct mw_traceback traceback;
 };
 
@@ -26,6 +26,7 @@ struct mw_reader {
     const char *name;
     /* Strings of seven bytes or more. Only text near one of them is read at all. */
     const char *const *signs;
+    size_t lead; /* how many bytes before a sign may matter, if more than a line or two */
     /* Patterns for the starts of its lines, which tell them from the rest of a wrapped line. */
     const char *const *openers;
     size_t state_size; /* the state starts zeroed */

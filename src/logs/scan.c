@@ -143,17 +143,22 @@ bool mw_scan(const char *text, const char *pattern, struct mw_match *ret)
     return match_at(&matcher, text, pattern, ret);
 }
 
-/* The longest stretch of the pattern that must be in the text as it stands. */
-static struct mw_span longest_literal(const char *pattern)
+/* Most lines lack the pattern's first stretch of plain text, and that is quick to see. */
+static bool may_hold(const char *text, const char *pattern)
 {
-    struct mw_span longest = {pattern, 0};
-    while (*pattern) {
-        size_t length = strcspn(pattern, " %");
-        if (length > longest.length)
-            longest = (struct mw_span){pattern, length};
-        pattern += length + (pattern[length] == '%' ? 2 : pattern[length] == ' ');
+    enum { ENOUGH = 4 };
+    char literal[ENOUGH + 1];
+    size_t length = 0;
+    for (; *pattern && length < ENOUGH; pattern++) {
+        if (*pattern != ' ' && *pattern != '%')
+            literal[length++] = *pattern;
+        else if (length > 1)
+            break;
+        else
+            length = 0, pattern += *pattern == '%';
     }
-    return longest;
+    literal[length] = '\0';
+    return strstr(text, literal);
 }
 
 /* A match does not start in the middle of a word or a number. */
@@ -170,8 +175,7 @@ static bool can_start(const char *text, const char *at, const char *pattern)
 
 bool mw_seek(const char *text, const char *pattern, struct mw_match *ret)
 {
-    const struct mw_span literal = longest_literal(pattern);
-    if (!memmem(text, strlen(text), literal.start, literal.length))
+    if (!may_hold(text, pattern))
         return false;
     struct matcher matcher = {.steps = STEPS};
     for (const char *at = text; *at && matcher.steps > 0; at++)
@@ -193,7 +197,7 @@ int mw_scan_any(const char *text, const char *const *patterns, struct mw_match *
 {
     text = mw_skip_blanks(text);
     for (int i = 0; patterns && patterns[i]; i++)
-        if (mw_scan(text, patterns[i], ret))
+        if ((*patterns[i] == *text || *patterns[i] == '%') && mw_scan(text, patterns[i], ret))
             return i;
     return -1;
 }

@@ -14,11 +14,15 @@ struct mw_sieve {
         uint16_t length;
         uint16_t offset;
         uint16_t next;
+        uint16_t lead;
     })
     entries;
 };
 
-/* The sign is not copied. */
-void mw_sieve_add(struct mw_sieve *sieve, const char *sign);
-bool mw_sieve_finds(const struct mw_sieve *sieve, const char *text, size_t size);
+/* The sign is not copied. `lead` is how much of the text before it may belong to it. */
+void mw_sieve_add(struct mw_sieve *sieve, const char *sign, size_t lead);
+
+/* The position of a sign near the start, or `size` if there is none. */
+size_t mw_sieve_find(const struct mw_sieve *sieve, const char *text, size_t size, size_t *lead_ret);
+
 void mw_sieve_deinit(struct mw_sieve *sieve);

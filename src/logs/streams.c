@@ -1,6 +1,6 @@
 #include "logs/streams.h"
 
-enum { MOST_EVENTS = 10000, MOST_STREAMS = 10000, SKIPPED_LINES = 1000 };
+enum { MOST_EVENTS = 10000, MOST_STREAMS = 10000 };
 
 /* Where two formats look alike, the one that can be surer comes first. */
 const struct mw_reader *const mw_readers[] = {
@@ -16,7 +16,7 @@ enum { READER_COUNT = mw_countof(mw_readers) - 1 };
 struct open_stream {
     struct mw_stream stream;
     void *states[READER_COUNT];
-    uint64_t skips;
+    uint64_t skipped;
 };
 
 struct mw_log {
@@ -24,7 +24,7 @@ struct mw_log {
     MW_VEC(struct open_stream *) streams;
     struct mw_hash stream_index;
     MW_VEC(struct mw_process *) events;
-    uint64_t skips;
+    uint64_t skipped;
 };
 
 struct mw_log *mw_log_create(struct mw_evidence *evidence)
@@ -59,18 +59,18 @@ bool mw_log_take(struct mw_log *log, const struct mw_line *line)
         return false;
     struct open_stream *open = find_stream(log, line->label);
     open->stream.line_number = line->number;
-    open->stream.lines += open->skips == log->skips ? 1 : SKIPPED_LINES;
-    open->skips = log->skips;
-    mw_traceback_read(&open->stream, line->text);
+    open->stream.lines += 1 + log->skipped - open->skipped;
+    open->skipped = log->skipped;
+    const bool is_traceback = mw_traceback_read(&open->stream, line->text);
     for (size_t i = 0; i < READER_COUNT; i++)
         if (mw_readers[i]->read(open->states[i], &open->stream, line->text))
             return true;
-    return false;
+    return is_traceback;
 }
 
-void mw_log_skip(struct mw_log *log)
+void mw_log_skip(struct mw_log *log, uint64_t lines)
 {
-    log->skips++;
+    log->skipped += lines;
 }
 
 struct mw_process *mw_stream_begin(struct mw_stream *stream, const char *format)
@@ -89,7 +89,17 @@ struct mw_process *mw_stream_begin(struct mw_stream *stream, const char *format)
     return *mw_vec_push(&log->events, process);
 }
 
-enum gravity { FAILURE, KILL, BARE_FAILURE, CHECK, THREADS, PROFILE, WARNING, NOTHING };
+enum gravity {
+    FAILURE,
+    KILL,
+    SIZED_FAILURE,
+    BARE_FAILURE,
+    CHECK,
+    THREADS,
+    PROFILE,
+    WARNING,
+    NOTHING
+};
 
 static enum gravity gravity_of(const struct mw_process *event)
 {
@@ -100,7 +110,8 @@ static enum gravity gravity_of(const struct mw_process *event)
         return mw_known(oom->in_use_bytes) ||
                        (mw_known(oom->requested_bytes) && mw_known(oom->limit_bytes))
                    ? FAILURE
-                   : BARE_FAILURE;
+               : mw_known(oom->requested_bytes) ? SIZED_FAILURE
+                                                : BARE_FAILURE;
     if (event->kill)
         return event->pid ? KILL : BARE_FAILURE;
     return event->check           ? CHECK

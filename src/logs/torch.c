@@ -15,6 +15,7 @@ struct state {
     struct mw_process *process; /* whose message is being gathered */
     struct mw_buffer message;
     uint64_t first_line;
+    bool is_error; /* without figures, it could be a title or a remark */
     struct mw_oom *previous;
 };
 
@@ -107,12 +108,13 @@ static void end_message(struct state *state, struct mw_stream *stream)
     }
 
     struct mw_oom *previous = state->previous;
-    if (!previous || !is_repeat(previous, oom)) {
+    if (previous && is_repeat(previous, oom)) {
+        previous->times++;
+        previous->stack = previous->stack ?: oom->stack;
+    } else if (state->is_error || mw_known(oom->requested_bytes) || mw_known(oom->limit_bytes)) {
         state->previous = oom;
         return;
     }
-    previous->times++;
-    previous->stack = previous->stack ?: oom->stack;
     if (stream->traceback.failure == oom)
         stream->traceback.failure = NULL;
     mw_oom_destroy(oom);
@@ -131,6 +133,7 @@ static const char *find_start(const char *line)
         "DefaultCPUAllocator:",
         "Allocation on device %n would exceed",
         "OutOfMemoryError: Allocation on device",
+        "runtime error (2) : out of memory",
     };
     struct mw_match match;
     for (size_t i = 0; i < mw_countof(starts); i++)
@@ -150,6 +153,7 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
         mw_traceback_attach(stream, state->process->oom, true);
         mw_buffer_resize(&state->message, 0);
         state->first_line = stream->lines;
+        state->is_error = strstr(line, "Error") || strstr(line, "error");
     }
     if (!state->process)
         return start;
@@ -172,7 +176,8 @@ static void finish(void *opaque, struct mw_stream *stream)
 
 const struct mw_reader mw_torch_reader = {
     .name = "PyTorch out-of-memory messages",
-    .signs = MW_PATTERNS("ut of memory", "ried to allocate", "Allocation on device"),
+    .signs = MW_PATTERNS("A out of memory", "P out of memory", "U out of memory", ": out of memory",
+                         "ried to allocate", "Allocation on device"),
     .openers = MW_PATTERNS("Currently allocated :", "Requested :", "Device limit"),
     .state_size = sizeof(struct state),
     .read = read_line,

@@ -86,7 +86,7 @@ static bool read_notebook(struct mw_stream *stream, const char *line)
 static bool read_python(struct mw_stream *stream, const char *line)
 {
     struct mw_match match;
-    if (mw_seek(line, "(most recent call last)", NULL)) {
+    if (mw_seek(line, MW_TRACEBACK_SIGN, NULL)) {
         end_traceback(stream);
         return true;
     }
@@ -138,11 +138,10 @@ static bool read_julia(struct mw_stream *stream, const char *line)
     return true;
 }
 
-void mw_traceback_read(struct mw_stream *stream, const char *line)
+static void read_between_frames(struct mw_stream *stream, const char *line)
 {
     struct mw_traceback *traceback = &stream->traceback;
-    if (read_python(stream, line) || read_elixir(stream, line) || read_julia(stream, line) ||
-        !traceback->frames.count || traceback->language != MW_LANGUAGE_PYTHON || traceback->is_over)
+    if (!traceback->frames.count || traceback->language != MW_LANGUAGE_PYTHON || traceback->is_over)
         return;
     if (mw_scan_any(line, MW_PATTERNS("%wError:", "%wError%$", "%wException", "KeyboardInterrupt"),
                     NULL) >= 0) {
@@ -152,6 +151,14 @@ void mw_traceback_read(struct mw_stream *stream, const char *line)
     } else if (stream->lines == traceback->last_line + 1 && !strcasestr(line, "out of memory")) {
         set_source(stream, line);
     }
+}
+
+bool mw_traceback_read(struct mw_stream *stream, const char *line)
+{
+    if (read_python(stream, line) || read_elixir(stream, line) || read_julia(stream, line))
+        return true;
+    read_between_frames(stream, line);
+    return false;
 }
 
 void mw_traceback_attach(struct mw_stream *stream, struct mw_oom *failure, bool is_exception)

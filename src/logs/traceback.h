@@ -17,10 +17,12 @@ struct mw_traceback {
     uint64_t failure_line;
 };
 
+#define MW_TRACEBACK_SIGN "(most recent call last)"
+
 extern const char *const mw_traceback_openers[];
 
-/* Sees every line, before the readers do. */
-void mw_traceback_read(struct mw_stream *stream, const char *line);
+/* Sees every line, before the readers do. Returns whether it is a heading or a frame. */
+bool mw_traceback_read(struct mw_stream *stream, const char *line);
 void mw_traceback_finish(struct mw_stream *stream);
 
 /* The present line tells of this failure. If it is an exception's message, a Python traceback just

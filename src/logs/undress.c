@@ -64,6 +64,9 @@ static void add_plain(struct mw_buffer *out, const char *at, const char *end)
             after = skip_escape(at, end);
         else if (code == '[' || code == '^' || code == '#' || code == '\\' || code == 0xef)
             after = skip_bare_colour(at, end);
+        if (code == '\\' && at + 1 < end && at[1] &&
+            strchr("_*#<>[]=|", at[1])) /* Markdown's escape */
+            after = at + 1;
         if (after > at) {
             at = after;
             continue;
@@ -131,6 +134,8 @@ static void add_line(struct mw_rough_lines *lines, const char *start, const char
     add_plain(&lines->text, start, end);
     char *text = lines->text.bytes + offset;
     drop_pager_prompts(text);
+    if (mw_ends_with(text, "<br>"))
+        text[strlen(text) - strlen("<br>")] = '\0';
     /* With no quoting so far, a bracket after a long line is more likely the rest of that line. */
     const char *previous =
         lines->all.count ? lines->text.bytes + mw_vec_last(&lines->all)->offset : "";

@@ -3,7 +3,7 @@
 #include "base/utf8.h"
 #include "logs/tidy.h"
 
-enum { NARROWEST = 40, WIDEST = 320, TAB = 8, FEW_LINES = 4 };
+enum { NARROWEST = 40, WIDEST_USUAL = 132, WIDEST = 320, TAB = 8, FEW_LINES = 4 };
 
 static size_t width_of(const char *text)
 {
@@ -91,8 +91,10 @@ struct mw_wrapping mw_wrapping_guess(const struct mw_rough_lines *lines)
     const struct mw_wrapping soft = {margin, true};
     const size_t hard_joints = count_joints(lines, hard);
     const size_t soft_joints = count_joints(lines, soft);
-    /* One full line may be chance, unless nearly every other line is accounted for. */
-    if (mw_max(hard_joints, soft_joints) < (unexplained > FEW_LINES ? 2 : 1))
+    /* Some line is always the longest. For one alone to count, the margin must be a usual one and
+     * nearly every other line accounted for. */
+    if (mw_max(hard_joints, soft_joints) <
+        (unexplained > FEW_LINES || margin > WIDEST_USUAL ? 2 : 1))
         return (struct mw_wrapping){0};
     return hard_joints * 4 >= soft_joints * 3 ? hard : soft;
 }

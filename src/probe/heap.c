@@ -67,7 +67,7 @@ FLAT void mw_heap_record(struct mw_heap_call call, void *block, size_t size)
 {
     uint64_t known = mw_index_get(&mw_site_index, call.key);
     uint32_t site =
-        mw_likely(known) ? (uint32_t)known - 1 : mw_site_of_caller(&mw_heap, call.origin);
+        mw_likely(known) ? (uint32_t)known - 1 : mw_site_for_key(&mw_heap, call.origin, call.key);
     if (mw_unlikely(!block)) {
         if (size)
             mw_failure_note(&mw_heap, site, size);

@@ -1,7 +1,6 @@
 #include "probe/memory.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "probe/lock.h"
 #include "probe/probe.h"
@@ -9,9 +8,6 @@
 
 /* Pieces are powers of two. Small ones are cut from slabs; the others are mappings. */
 enum { SMALLEST_ORDER = 6, LARGEST_ORDER = 15, SLAB_SIZE = 256 << 10 };
-
-/* Tables of many megabytes are read at random, and would miss the TLB as often as the cache. */
-enum { HUGE_PAGE = 2 << 20, SMALL_SLABS = 16 };
 
 struct spare {
     struct spare *next;
@@ -21,7 +17,6 @@ static struct pool {
     uint32_t lock;
     char *slab;
     size_t slab_left;
-    unsigned slabs;
     struct spare *spares[LARGEST_ORDER + 1];
 } pool;
 
@@ -33,14 +28,6 @@ void mw_memory_reset(void)
 static unsigned order_of(size_t size)
 {
     return size <= 1 << SMALLEST_ORDER ? SMALLEST_ORDER : 64 - (unsigned)__builtin_clzl(size - 1);
-}
-
-static void *map(size_t size)
-{
-    void *pages = mw_sys_map(size);
-    if (pages && size >= HUGE_PAGE)
-        mw_syscall(madvise, pages, size, MADV_HUGEPAGE);
-    return pages;
 }
 
 static void *stop_if_null(void *pages)
@@ -55,10 +42,7 @@ static bool add_slab(void)
 {
     static _Alignas(MW_PAGE) char last_resort[SLAB_SIZE];
     static bool is_spent;
-    pool.slab_left = 2 * HUGE_PAGE;
-    if (pool.slabs++ >= SMALL_SLABS && (pool.slab = map(pool.slab_left)))
-        return true;
-    pool.slab = map(SLAB_SIZE);
+    pool.slab = mw_sys_map(SLAB_SIZE);
     if (!pool.slab && !is_spent) {
         pool.slab = last_resort;
         is_spent = true;
@@ -79,7 +63,7 @@ void *mw_memory_take(size_t size)
 {
     unsigned order = order_of(size);
     if (order > LARGEST_ORDER)
-        return stop_if_null(map(size));
+        return stop_if_null(mw_sys_map(size));
     if (!mw_lock(&pool.lock))
         return NULL;
     struct spare *spare = pool.spares[order];

@@ -137,9 +137,17 @@ MW_NOINLINE uint32_t mw_site_of_caller(const struct mw_domain *domain,
     uint64_t key = mw_site_key(native_hash + mw_trail_hash(walker), domain->salt);
     uint64_t known = mw_index_get(&mw_site_index, key);
     uint32_t site = known ? (uint32_t)known - 1 : add_site(domain, walker, key);
+    walker->is_behind = true; /* this may be a mapping inside an allocation call */
     if (walker != mw_local.walker)
         mw_thread_return_walker(walker);
     return site;
+}
+
+MW_NOINLINE uint32_t mw_site_for_key(const struct mw_domain *domain, const struct mw_origin *origin,
+                                     uint64_t key)
+{
+    return key && !mw_local.walker->is_behind ? add_site(domain, mw_local.walker, key)
+                                              : mw_site_of_caller(domain, origin);
 }
 
 bool mw_site_create_unnamed(uint32_t domain_id, uint32_t *ret)

@@ -28,4 +28,8 @@ MW_INLINE struct mw_ledger_site *mw_site_at(uint32_t id)
 /* Never fails: a stack that finds no room is charged to the domain's unnamed site. */
 uint32_t mw_site_of_caller(const struct mw_domain *domain, const struct mw_origin *origin);
 
+/* The same, for a key that the thread's walker has just given. */
+uint32_t mw_site_for_key(const struct mw_domain *domain, const struct mw_origin *origin,
+                         uint64_t key);
+
 MW_MUST_CHECK bool mw_site_create_unnamed(uint32_t domain_id, uint32_t *ret);

@@ -35,11 +35,12 @@ static void the_sieve_finds_a_sign_at_every_offset(void **state)
 {
     (void)state;
     static struct mw_sieve sieve;
-    mw_sieve_add(&sieve, "oom-kil");
+    mw_sieve_add(&sieve, "oom-kil", 0);
+    size_t lead;
     for (size_t offset = 0; offset < 16; offset++) {
         mw_autofree char *text = mw_format("%*soom-kil", (int)offset, "");
-        assert_true(mw_sieve_finds(&sieve, text, strlen(text)));
-        assert_false(mw_sieve_finds(&sieve, text, strlen(text) - 1));
+        assert_int_equal(mw_sieve_find(&sieve, text, strlen(text), &lead), offset);
+        assert_int_equal(mw_sieve_find(&sieve, text, strlen(text) - 1, &lead), strlen(text) - 1);
     }
     mw_sieve_deinit(&sieve);
 }

@@ -24,13 +24,19 @@ struct step {
     uint32_t id;       /* in the ledger; 0 until needed */
 };
 
+/* A frame as it lies in memory. */
+struct sighting {
+    uintptr_t address;
+    struct mw_python_frame frame;
+};
+
 struct mw_trail {
     uintptr_t thread; /* a state that has been found to be this thread's */
     uint32_t depth;
     uint32_t capacity;
     bool is_cut;
-    struct step *steps;            /* outermost first */
-    struct mw_python_frame *fresh; /* innermost first */
+    struct step *steps;     /* outermost first */
+    struct sighting *fresh; /* innermost first */
 };
 
 /* Only for weaving. Values are ids + 1. */
@@ -58,7 +64,7 @@ MW_INLINE uint64_t read_directly(void *context, uintptr_t address, size_t size)
 
 static size_t arrays_size(uint32_t capacity)
 {
-    return capacity * (sizeof(struct step) + sizeof(struct mw_python_frame));
+    return capacity * (sizeof(struct step) + sizeof(struct sighting));
 }
 
 static MW_NOINLINE bool grow(struct mw_trail *trail)
@@ -69,7 +75,7 @@ static MW_NOINLINE bool grow(struct mw_trail *trail)
         return false;
     mw_memory_give_back(trail->steps, arrays_size(trail->capacity));
     *trail = (struct mw_trail){trail->thread, 0,     capacity,
-                               false,         steps, (struct mw_python_frame *)(steps + capacity)};
+                               false,         steps, (struct sighting *)(steps + capacity)};
     return true;
 }
 
@@ -106,19 +112,20 @@ MW_INLINE bool same_frame(const struct mw_python_frame *a, const struct mw_pytho
     return a->code == b->code && a->position == b->position && a->is_entry == b->is_entry;
 }
 
-MW_INLINE uint64_t commit(struct mw_python_memory memory, struct mw_trail *trail, uint32_t count)
+MW_INLINE uint64_t commit(struct mw_python_memory memory, struct mw_trail *trail, uint32_t count,
+                          bool is_unchanged)
 {
     uint32_t trusted = count;
     for (unsigned left = DISTRUSTED; trusted && left; trusted--)
-        left -= trail->fresh[count - trusted].code != 0;
+        left -= trail->fresh[count - trusted].frame.code != 0;
     trusted = mw_min(trusted, trail->depth);
-    uint32_t at = 0;
-    while (at < trusted && same_frame(&trail->steps[at].frame, &trail->fresh[count - 1 - at]))
+    uint32_t at = is_unchanged ? trusted : 0;
+    while (at < trusted && same_frame(&trail->steps[at].frame, &trail->fresh[count - 1 - at].frame))
         at++;
     uint64_t hash = at ? trail->steps[at - 1].hash : 0;
     for (; at < count; at++) {
         struct step *step = &trail->steps[at];
-        step->frame = trail->fresh[count - 1 - at];
+        step->frame = trail->fresh[count - 1 - at].frame;
         step->identity = step->frame.code ? identity_of(memory, step->frame.code) : 0;
         step->hash = hash = (hash + step->frame.is_entry) * MW_GOLDEN + key_of(step);
         step->id = 0;
@@ -140,23 +147,60 @@ MW_INLINE uintptr_t own_thread(struct mw_trail *trail)
     return trail->thread;
 }
 
+/* Native code often allocates thousands of times under one Python stack. Taking each address from
+ * the last sighting, once it has proved equal, lets the loads of all frames overlap. */
+MW_INLINE bool is_as_before(struct mw_python_memory memory, const struct mw_trail *trail,
+                            uintptr_t address)
+{
+    for (const struct sighting *seen = trail->fresh; seen != trail->fresh + trail->depth; seen++) {
+        if (address != seen->address)
+            return false;
+        struct mw_python_frame frame;
+        address = mw_python_step(memory, mw_peek(seen->address), &frame);
+        if (!same_frame(&frame, &seen->frame))
+            return false;
+    }
+    return !address;
+}
+
+MW_INLINE uint64_t follow(const struct mw_python_layout *layout, struct mw_trail *trail)
+{
+    const struct mw_python_memory memory = {layout, read_directly};
+    const uintptr_t thread = own_thread(trail);
+    const uintptr_t top = thread ? mw_python_top(memory, thread) : 0;
+    const bool is_unchanged = is_as_before(memory, trail, top);
+    uint32_t count = trail->depth;
+    for (bool again = !is_unchanged; again; again = mw_unlikely(trail->is_cut) && grow(trail)) {
+        uintptr_t address = top;
+        for (count = 0; address && count < trail->capacity; count++) {
+            trail->fresh[count].address = address;
+            address = mw_python_step(memory, address, &trail->fresh[count].frame);
+        }
+        trail->is_cut = address;
+    }
+    return commit(memory, trail, count, is_unchanged);
+}
+
 uint64_t mw_trail_follow(struct mw_walker *walker)
 {
-    const struct mw_python_memory memory = {mw_acquire(mw_interpreter.active), read_directly};
-    if (!memory.layout ||
+    const struct mw_python_layout *layout = mw_acquire(mw_interpreter.active);
+    if (!layout ||
         (mw_unlikely(!walker->trail) && !(walker->trail = mw_memory_take(sizeof *walker->trail))))
         return 0;
-    struct mw_trail *trail = walker->trail;
-    const uintptr_t thread = own_thread(trail);
-    for (;;) {
-        uintptr_t address = thread ? mw_python_top(memory, thread) : 0;
-        uint32_t count = 0;
-        for (; address && count < trail->capacity; count++)
-            address = mw_python_step(memory, address, &trail->fresh[count]);
-        if (mw_likely(!address) || !grow(trail)) {
-            trail->is_cut = address;
-            return commit(memory, trail, count);
-        }
+    /* A copy of the loops for each version has its offsets as constants. */
+    switch (layout->minor) {
+    case 10:
+        return follow(mw_python_layout(10), walker->trail);
+    case 11:
+        return follow(mw_python_layout(11), walker->trail);
+    case 12:
+        return follow(mw_python_layout(12), walker->trail);
+    case 13:
+        return follow(mw_python_layout(13), walker->trail);
+    case 14:
+        return follow(mw_python_layout(14), walker->trail);
+    default:
+        return follow(layout, walker->trail);
     }
 }
 

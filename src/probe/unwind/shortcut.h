@@ -45,12 +45,15 @@ MW_INLINE uint64_t mw_stack_hash(struct mw_walker *walker, const struct mw_origi
                  word-- != shortcut->words;)
                 difference |= ((const uintptr_t *)origin)[word->offset] ^ word->value;
             shortcut->misses = difference ? shortcut->misses + 1 : 0;
-            if (!difference)
+            if (!difference) {
+                walker->is_behind = true;
                 return shortcut->hash;
+            }
             if (shortcut->misses == MW_SHORTCUT_PATIENCE)
                 shortcut->origin = NULL;
         }
     }
+    walker->is_behind = false;
     uint64_t hash = mw_walk(walker, origin);
     if (mw_unlikely(--walker->walks_to_shortcut == 0))
         mw_shortcut_learn(walker, origin);

@@ -45,6 +45,7 @@ struct mw_walker {
 
     struct mw_shortcut *shortcuts; /* see shortcut.h; NULL until the thread is busy */
     uint32_t walks_to_shortcut;
+    bool is_behind; /* `stack` is not the one that mw_stack_hash last hashed */
 
     struct mw_trail *trail; /* its Python frames; NULL until there is an interpreter */
     struct mw_walker *next_spare;

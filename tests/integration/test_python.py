@@ -1,0 +1,201 @@
+"""Python frames, on every CPython that scripts/find-pythons finds."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from harness import (
+    MEMWHY,
+    PROGRAMS,
+    RECORDING,
+    ROOT,
+    build,
+    domain,
+    execute,
+    flat,
+    functions,
+    kinds,
+    line_of,
+    read,
+    record,
+    report,
+    run,
+    succeed,
+)
+
+PYTHONS = dict(line.split() for line in succeed([ROOT / "scripts/find-pythons"]).splitlines())
+SUPPORTED = [f"3.{minor}" for minor in range(8, 15)] + ["system"]
+
+
+def python_for(version):
+    if version not in PYTHONS:
+        pytest.skip(f"there is no Python {version} here")
+    return PYTHONS[version]
+
+
+def python_frames(site):
+    return [frame for frame in site["stack"] if frame.get("language") == "python"]
+
+
+def site_of_size(heap, size):
+    [site] = [
+        site for site in heap["sites"] if site["allocated_bytes"] == site["allocations"] * size
+    ]
+    return site
+
+
+def run_with(option, *command):
+    return execute([MEMWHY, "run", "-o", RECORDING, option, "--", *command])
+
+
+@pytest.mark.parametrize("version", SUPPORTED)
+def test_bytes_by_line(version):
+    heap = domain(record(python_for(version), PROGRAMS / "lines.py"))
+    for size in map(int, re.findall(r"# mark: (\d+)", (PROGRAMS / "lines.py").read_text())):
+        sites = [s for s in heap["sites"] if s["allocated_bytes"] == s["allocations"] * size]
+        places = {(Path(f["file"]).name, f["line"]) for f in (python_frames(s)[0] for s in sites)}
+        assert places == {("lines.py", line_of("lines.py", f"mark: {size}"))}, size
+
+    assert functions(site_of_size(heap, 600_002))[:3] == ["größe", "main", "<module>"]
+    in_thread = [frame["function"] for frame in python_frames(site_of_size(heap, 400_002))]
+    assert in_thread[:2] == ["in_thread", "run"] and "main" not in in_thread
+
+    # C that calls Python that calls C: every frame in its place, and none of the interpreter's.
+    callback = functions(site_of_size(heap, 700_002))
+    order = [name for name in callback if name in ("compare", "ffi_call", "sort", "main")]
+    assert order[:4] == ["compare", "ffi_call", "sort", "main"]
+    assert not [name for name in callback if name.startswith("_PyEval")]
+
+    for number in range(10):
+        sites = [s for s in heap["sites"] if s["live_bytes"] == 10_000 + number]
+        assert [python_frames(site)[0]["file"] for site in sites] == [f"made_{number}.py"]
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.14", "system"])
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing(version, method):
+    answer = record(python_for(version), PROGRAMS / "workers.py", method)
+    [site] = [
+        site
+        for process in answer["processes"]
+        for found in process["domains"]
+        for site in found["sites"]
+        if site["allocated_bytes"] == 5_000_001
+    ]
+    assert site["stack"][0]["line"] == line_of("workers.py", "in the worker")
+
+
+@pytest.mark.parametrize("version", SUPPORTED)
+def test_daemon_threads_at_shutdown(version):
+    library = build("churns.c", "-shared", "-fPIC")
+    for _ in range(3):
+        result = run(python_for(version), PROGRAMS / "daemons.py", library)
+        assert (result.returncode, result.stdout) == (0, "done\n")
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_an_embedded_interpreter(linking):
+    flags = succeed(["/usr/bin/python3-config", "--includes", "--ldflags", "--embed"]).split()
+    if linking == "static":
+        flags = [re.sub(r"^-l(python.*)", r"-l:lib\1.a", flag) for flag in flags]
+        flags += ["-rdynamic", "-no-pie", "-lexpat", "-lz"]
+    heap = domain(record(build("embeds.c", *flags)))
+    sites = [site for site in heap["sites"] if "inside" in functions(site)]
+    assert sum(site["allocated_bytes"] for site in sites) == 2 * 900_002
+    wanted = ["inside", "<module>", "run_script", "main"]
+    assert [name for name in functions(sites[0]) if name in wanted] == wanted
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.14t"])
+@pytest.mark.parametrize("option", ["--quiet", "--python-objects"])
+def test_other_builds_fall_back_to_native_stacks(version, option):
+    result = run_with(option, python_for(version), "-c", "print(len(bytearray(10**7)))")
+    assert (result.returncode, result.stdout) == (0, "10000000\n")
+    assert "no-python-frames" in kinds(read())
+
+
+def test_the_summary_shows_the_users_line_and_its_text():
+    Path("job.py").write_text("import json\ntext = json.dumps(['x' * 1000] * 20000)  # here\n")
+    summary = run(sys.executable, "job.py").stderr
+    assert re.search(r"<module> +job.py:2\n.*: text = json.dumps", summary)
+    Path("job.py").unlink()
+    assert "text = json.dumps" in report()
+
+
+def test_small_objects_are_counted_on_request():
+    Path("job.py").write_text(
+        "import os\nkept = [(n, -n) for n in range(1000, 101000)]\nos._exit(0)"
+    )
+
+    def blocks():
+        sites = domain(read())["sites"]
+        return sum(
+            s["live_blocks"] for s in sites if s["stack"][0].get("file", "").endswith("job.py")
+        )
+
+    run(sys.executable, "job.py")
+    assert blocks() < 100
+    run_with("--python-objects", sys.executable, "job.py")
+    assert blocks() == pytest.approx(300_000, abs=3000)
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.13"])
+def test_the_interpreters_frames_on_request(version):
+    run_with("--interpreter-frames", python_for(version), PROGRAMS / "lines.py")
+    names = functions(site_of_size(domain(read()), 100_002))
+    assert names[names.index("plain") :].count("_PyEval_EvalFrameDefault") >= 1
+    assert not {"plain", "main", "_PyEval_EvalFrameDefault"} & set(names[: names.index("plain")])
+
+
+def test_memray_agrees_on_a_numpy_program():
+    succeed([sys.executable, "-m", "memray", "run", "-o", "theirs", PROGRAMS / "arrays.py"])
+    script = (
+        "import collections, json, memray; sizes = collections.Counter()\n"
+        "for r in memray.FileReader('theirs').get_high_watermark_allocation_records():\n"
+        "    sizes[next((n for f, _, n in r.stack_trace() if f == 'build'), 0)] += r.size\n"
+        "print(json.dumps(sizes))"
+    )
+    theirs = json.loads(succeed([sys.executable, "-c", script]))
+    sites = domain(record(sys.executable, PROGRAMS / "arrays.py"))["sites"]
+    for marker in ["np.zeros", "np.sort"]:
+        line = line_of("arrays.py", marker)
+        ours = sum(
+            site["peak_bytes"]
+            for site in sites
+            if any((f["function"], f["line"]) == ("build", line) for f in python_frames(site))
+        )
+        assert ours == pytest.approx(theirs[str(line)], rel=0.001) and ours >= 16_000_000
+
+
+LOOP = """import asyncio, decimal, email.message, json, time, unittest, xml.dom.minidom
+kept = {{}}
+for step in range(300):
+    kept[{key}] = bytearray(300_000)
+    time.sleep(0.002)
+"""
+
+
+@pytest.mark.parametrize(
+    ("key", "verdict"), [("step", "growing"), ("step % 120", "clean"), ("0", "clean")]
+)
+def test_growth_is_told_from_a_cache_that_fills(key, verdict):
+    Path("job.py").write_text(LOOP.format(key=key))
+    summary = flat(run(sys.executable, "job.py").stderr)
+    assert read()["verdict"] == verdict
+    assert ("(job.py:4) has gathered 85.83 MiB (90,000,300 bytes)" in summary) == (key == "step")
+
+
+def test_imports_are_not_growth():
+    assert record(sys.executable, "-c", "import numpy, asyncio, unittest")["verdict"] == "clean"
+
+
+def test_a_memory_error_gets_an_autopsy():
+    Path("job.py").write_text(
+        "import resource\nresource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))\n"
+        "def fill():\n    kept = []\n    while True:\n        kept.append(bytes(15_000_000))\nfill()"
+    )
+    summary = flat(run(sys.executable, "job.py").stderr)
+    assert read()["verdict"] == "retained"
+    assert re.search(r"2\d blocks of 14.31 MiB from fill \(job.py:6\)", summary)
