@@ -247,7 +247,9 @@ static void tell_no_fault(struct mw_diagnosis *diagnosis)
 {
     const struct mw_check *check = diagnosis->process->check;
     const uint64_t reachable = total_of(check, MW_REACHABLE);
-    if (check->has_totals && mw_known(check->totals[MW_DEFINITE])) {
+    if (check->unlisted_errors && !total_of(check, MW_POSSIBLE)) {
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "The log counts errors, but shows none of them");
+    } else if (check->has_totals && mw_known(check->totals[MW_DEFINITE])) {
         const bool is_whole = !check->unlisted_errors && (check->finished || !check->summed);
         mw_conclude(diagnosis, is_whole ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN,
                     is_whole ? "No errors, and nothing is definitely lost"

@@ -68,8 +68,7 @@ static const struct mw_lock *awaited_lock(const struct scene *scene, const struc
 
 static void use_facts(const struct scene *scene)
 {
-    EACH(waiter, scene)
-    {
+    EACH (waiter, scene) {
         struct mw_thread *thread = waiter->thread;
         if (thread->wait == MW_WAIT_JOIN)
             thread->holder = thread_known_as(scene, thread->joined);
@@ -125,8 +124,7 @@ static struct mw_waiter *find_inside(const struct scene *scene, const struct mw_
                                      enum mw_wait wait)
 {
     size_t looked_at = 0;
-    EACH(other, scene)
-    {
+    EACH (other, scene) {
         if (other == waiter || other->thread->wait != wait || !waiter->thread->caller ||
             looked_at++ >= MOST_CANDIDATES)
             continue;
@@ -149,8 +147,7 @@ static void find_loader_holder(const struct scene *scene)
 {
     struct mw_waiter *holder = NULL;
     struct mw_waiter *first_waiter = NULL;
-    EACH(waiter, scene)
-    {
+    EACH (waiter, scene) {
         if (waiter->thread->wait == MW_WAIT_LOADER)
             first_waiter = first_waiter ?: waiter;
         else if (!holder && has(scene, waiter, waiter->caller,
@@ -158,9 +155,9 @@ static void find_loader_holder(const struct scene *scene)
                                             "dl_iterate_phdr")))
             holder = waiter;
     }
-    EACH(waiter, scene)
-    if (waiter->thread->wait == MW_WAIT_LOADER)
-        infer(waiter, holder);
+    EACH (waiter, scene)
+        if (waiter->thread->wait == MW_WAIT_LOADER)
+            infer(waiter, holder);
     if (holder && first_waiter && waits_for_a_thread(holder->thread) &&
         holder->thread->wait != MW_WAIT_GIL)
         infer(holder,
@@ -200,15 +197,14 @@ static int gil_score(const struct scene *scene, const struct mw_waiter *waiter,
 static void find_gil_holder(const struct scene *scene)
 {
     bool is_wanted = false;
-    EACH(waiter, scene)
-    is_wanted |= waiter->thread->wait == MW_WAIT_GIL;
+    EACH (waiter, scene)
+        is_wanted |= waiter->thread->wait == MW_WAIT_GIL;
     struct mw_waiter *holder = NULL;
     struct mw_waiter *partner = NULL;
     int best = 0;
     size_t candidates = 0;
     bool is_tied = false;
-    EACH(waiter, scene)
-    {
+    EACH (waiter, scene) {
         struct mw_waiter *its_partner = NULL;
         const int score =
             is_wanted && candidates < MOST_CANDIDATES ? gil_score(scene, waiter, &its_partner) : 0;
@@ -220,9 +216,9 @@ static void find_gil_holder(const struct scene *scene)
     if (!holder || (is_tied && !partner && !holder->thread->holder))
         return;
     infer(holder, partner);
-    EACH(waiter, scene)
-    if (waiter->thread->wait == MW_WAIT_GIL)
-        infer(waiter, holder);
+    EACH (waiter, scene)
+        if (waiter->thread->wait == MW_WAIT_GIL)
+            infer(waiter, holder);
 }
 
 static bool same_lock(const struct mw_thread *a, const struct mw_thread *b)
@@ -237,8 +233,7 @@ static void find_by_elimination(const struct scene *scene)
 {
     struct mw_waiter *pair[2];
     size_t count = 0;
-    EACH(waiter, scene)
-    {
+    EACH (waiter, scene) {
         const struct mw_thread *thread = waiter->thread;
         if ((thread->wait == MW_WAIT_MUTEX || thread->wait == MW_WAIT_RWLOCK) && count < 2)
             pair[count++] = waiter;
@@ -261,14 +256,12 @@ static void find_by_elimination(const struct scene *scene)
 static void share_holders(const struct scene *scene)
 {
     size_t shared = 0;
-    EACH(known, scene)
-    {
+    EACH (known, scene) {
         const struct mw_thread *thread = known->thread;
         if (!thread->holder || !mw_waits_for_lock(thread) || thread->wait == MW_WAIT_GIL ||
             shared++ >= MOST_CANDIDATES)
             continue;
-        EACH(waiter, scene)
-        {
+        EACH (waiter, scene) {
             if (!waiter->thread->holder && waiter->thread != thread->holder &&
                 waiter->thread->wait == thread->wait && same_lock(waiter->thread, thread)) {
                 waiter->thread->holder = thread->holder;
@@ -283,8 +276,8 @@ void mw_find_holders(const struct mw_blame *blame, const struct mw_threads *thre
 {
     const struct scene scene = {blame, threads, waiters, waiters + threads->all.count};
     use_facts(&scene);
-    EACH(waiter, &scene)
-    find_reentry(&scene, waiter);
+    EACH (waiter, &scene)
+        find_reentry(&scene, waiter);
     find_loader_holder(&scene);
     find_gil_holder(&scene);
     find_by_elimination(&scene);

@@ -2,7 +2,7 @@
 
 /* The run is cut into slices of equal time, so that dense samples weigh no more than sparse ones.
  */
-enum { SLICES = 240, WINDOWS = 8, LEAST_SAMPLES = 4, LEAST_STEPS = 7 };
+enum { SLICES = 240, WINDOWS = 8, LEAST_SAMPLES = 3, LEAST_STEPS = 7 };
 
 struct slices {
     uint64_t start;

@@ -133,7 +133,7 @@ static void tell_holder(const struct subject *subject)
             &text, subject,
             top + (subject->places.count > 1 &&
                    mw_frame_at(subject->diagnosis->blame.stacks, top->frame)->role == MW_ROLE_GAP));
-    if (text.size)
+    if (text.size && subject->process->log_format) /* a recording has MW_PEAK_FINDING */
         mw_add_finding(subject->diagnosis, "holder", NULL, "%s.", text.bytes);
 }
 
@@ -278,9 +278,8 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis)
         tell_plateau(&subject);
     else
         tell_level(&subject);
-    /* A recording's first screen has a table of the places. */
     for (size_t at = first; at < findings->count && !process->log_format; at++)
-        findings->items[at].is_detail = has_verdict || mw_equal(findings->items[at].kind, "holder");
+        findings->items[at].is_detail = has_verdict;
     if (process->log_format && !subject.places.count && subject.peak)
         mw_process_gap(&diagnosis->evidence->stacks, process,
                        "Give memwhy the massif.out file, or record the program with `memwhy run`.",

@@ -68,7 +68,7 @@ static void read_scope(struct mw_kill *kill, const char *line)
 {
     if (strstr(line, "emory cgroup") || strstr(line, "CONSTRAINT_MEMCG"))
         kill->scope = MW_SCOPE_CGROUP;
-    else if (!kill->scope && (strstr(line, "Out of memory") || strstr(line, "global_oom")))
+    else if (!kill->scope && (strcasestr(line, "Out of memory") || strstr(line, "global_oom")))
         kill->scope = MW_SCOPE_MACHINE;
 }
 
@@ -81,7 +81,7 @@ static bool read_kill(struct state *state, struct mw_stream *stream, const char 
     const bool is_expected = state->process && !state->has_killed &&
                              (state->process->pid || state->process->kill->trigger);
     if (!is_expected &&
-        !mw_matches_any(line, MW_PATTERNS("*total-vm*", "*anon-rss*", "*of memory*")) &&
+        !mw_matches_any(line, MW_PATTERNS("*total-vm*", "*anon-rss*", "*of [mM]emory*")) &&
         !strstr(stream->label ?: "", "kernel"))
         return false; /* supervisors kill too */
     /* A cgroup's kill, and one that the tasks share, may be reported twice. */

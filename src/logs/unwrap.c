@@ -94,7 +94,7 @@ struct mw_wrapping mw_wrapping_guess(const struct mw_rough_lines *lines)
     /* Some line is always the longest. For one alone to count, the margin must be a usual one and
      * nearly every other line accounted for. */
     if (mw_max(hard_joints, soft_joints) <
-        (unexplained > FEW_LINES || margin > WIDEST_USUAL ? 2 : 1))
+        (unexplained > FEW_LINES || (margin > WIDEST_USUAL && lines->all.count > 2) ? 2 : 1))
         return (struct mw_wrapping){0};
     return hard_joints * 4 >= soft_joints * 3 ? hard : soft;
 }

@@ -45,10 +45,14 @@ static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *
 
     uintptr_t address = pc - !is_exact;
     struct mw_object object;
-    const struct mw_ledger_node *node =
-        mw_table_at(tables[MW_SECTION_NODES], comparison->node, sizeof *node);
-    const struct mw_ledger_frame *frame =
-        mw_table_at(tables[MW_SECTION_FRAMES], node->frame, sizeof *frame);
+    const struct mw_ledger_node *node;
+    const struct mw_ledger_frame *frame;
+    for (;; comparison->node = node->caller) {
+        node = mw_table_at(tables[MW_SECTION_NODES], comparison->node, sizeof *node);
+        frame = mw_table_at(tables[MW_SECTION_FRAMES], node->frame, sizeof *frame);
+        if (frame->tag != MW_FRAME_PYTHON)
+            break;
+    }
     if (node->frame == MW_FRAME_CUT && comparison->depth == MW_MAX_DEPTH) {
         comparison->node = 0;
         return _URC_END_OF_STACK;

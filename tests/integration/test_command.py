@@ -151,13 +151,16 @@ def test_the_summary_blames_the_users_line():
     assert len(summary.splitlines()) <= 24
     assert report().startswith(summary[: summary.index("  More: memwhy report")])
     assert re.search(r"5.00 MiB +62.5% +spike +spike.c:\d+", summary)
-    assert re.search(r"1.00 MiB +12.5% +grab +spike.c:\d+\n +1 block via xmalloc", summary)
+    assert re.search(r"1.00 MiB +12.5% +grab +spike.c:\d+\n +1 block: .*xmalloc", summary)
     blamed = f"12.5%  through_wrappers  spike.c:{line_of('spike.c', 'to blame')}"
     assert blamed in report("--alloc-fn=gra?")
 
 
 def tree_of(text):
-    return re.findall(r"(\w+) \(spike.c|(\d+ places? below)", text.split("\n\n")[-1])
+    [section] = re.findall(
+        r"^Heap at .*: (?:where it was|from the outer).*\n((?:.+\n)+)", text, re.M
+    )
+    return re.findall(r"(\w+) \(spike.c|(\d+ places? below)", section)
 
 
 def test_options_choose_the_view():
@@ -169,7 +172,7 @@ def test_options_choose_the_view():
         ["main", "spike", "2 places below"]
     )
     at_end = report("--at=end")
-    assert at_end.startswith("Heap at the end: 6.00 MiB in 3 blocks")
+    assert "\nHeap at the end: 6.00 MiB in 3 blocks" in at_end
     assert tree_of(at_end)[0][0] == "plateau"
     assert len(domain(read("--top=1"))["sites"]) == 2  # by bytes at the peak, and at the end
 

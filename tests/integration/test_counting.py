@@ -56,7 +56,7 @@ def test_a_linked_jemalloc_is_not_counted_twice_in_the_summary():
     answer = record(build("forms.c", "-Wl,--no-as-needed", system_library("libjemalloc.so.2")))
     assert total(domain(answer), "by_large", "peak_bytes") == 3 * MIB + 1
     assert domain(answer, "mmap")["peak_bytes"] > 3 * MIB
-    assert report().startswith("Heap peak: 3.")
+    assert "\nHeap peak: 3." in report()
     assert "mmap peak" not in report()
 
 
@@ -119,8 +119,7 @@ def test_mappings():
     assert usable["peak_bytes"] == 23 * MIB + 5000
     assert total(usable, "holed", "live_blocks") == 2
     assert reserved["live_bytes"] == (8192 - 2 + 1024) * MIB
-    assert report().startswith("mmap peak: 23.00 MiB")
-    assert "Heap peak" in report()
+    assert report().index("mmap peak: 23.00 MiB") < report().index("Heap peak")
 
 
 def test_threads_stay_within_the_bound():
@@ -176,7 +175,7 @@ def test_the_peak_agrees_with_massif(name):
     answer = record(*command, env=env)
     peak = domain(answer)["peak_bytes"]
     assert peak == pytest.approx(peak_in("theirs"), rel=0.005)
-    assert kinds(answer) == ["peak"]
+    assert answer["verdict"] == "clean" and kinds(answer)[-1] == "peak"
 
     report("--format=massif", "-o", "ours")
     assert peak_in("ours") == peak

@@ -247,6 +247,34 @@ def test_the_kernels_report():
     assert "before the kernel names" in screen("\n".join(KERNEL.splitlines()[:4]))
 
 
+def test_only_the_kernels_kills_count():
+    assert (
+        explain(save("Out of Memory: Killed process 1234 (mysqld).\n"))["verdict"] == "oom-killed"
+    )
+    for prose in ["supervisor: Killed process 77 (worker) after its timeout", "[ 1] 2 1 4 5 x"]:
+        assert "it reads: " in refusal("explain", save(prose + "\n"))
+
+
+@pytest.mark.parametrize("prefix", ["#12 3.456 ", "job.log:120:", "job.log-121-", "web_1  | "])
+def test_prefixes_of_build_tools_and_searches(prefix):
+    text = "".join(prefix + line for line in (TRACEBACK + torch()).splitlines(keepends=True))
+    assert "came from main (train.py:41)" in screen(text)
+
+
+def test_a_message_that_was_wrapped_once():
+    text = "E" * 150 + " Resource exhausted: Out \nof memory while trying to allocate 4096 bytes.\n"
+    assert oom(explain(save(text)))["requested_bytes"] == 4096
+
+
+def test_a_title_that_quotes_the_message_is_no_second_event():
+    assert len(explain(save("CUDA out of memory #12\n\n" + TRACEBACK + torch()))["processes"]) == 1
+
+
+def test_a_count_of_errors_is_no_all_clear():
+    text = "==7== ERROR SUMMARY: 2 errors from 2 contexts (suppressed: 0 from 0)\n"
+    assert "counts errors" in screen(text) and explain("log")["verdict"] == "unknown"
+
+
 @pytest.mark.parametrize("mangler", MANGLERS, ids=lambda mangler: mangler.__name__)
 def test_the_same_answer_however_the_log_was_mangled(mangler):
     for text in [bfc(CHECKERED, 8 * MIB), TRACEBACK + torch(), KERNEL]:

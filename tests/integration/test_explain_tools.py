@@ -170,7 +170,7 @@ def test_massif_shapes(shape, kind, function, form):
     assert (answer["verdict"] == "growing") == (shape == "growth")
     peak = answer["processes"][0]["domains"][0]["peak_bytes"]
     assert peak == pytest.approx(largest_snapshot(raw), rel=0.001 if form == "graph" else 0)
-    expected = "graph alone cannot say" if form == "graph" else f"came through {function} (shapes.c"
+    expected = "graph alone cannot say" if form == "graph" else f" {function} (shapes.c"
     assert expected in first_screen("log")
 
 
@@ -225,6 +225,21 @@ def test_contention_is_no_deadlock():
 def test_joining_with_a_lock_held():
     assert roles(explain(save(hang("join", show=OWNERS)))) == ["deadlocked"] * 2
     assert "before joining" in first_screen("log")
+
+
+def test_a_lock_that_nobody_else_can_hold():
+    assert roles(explain(save(hang("join")))) == ["deadlocked"] * 2
+    assert roles(explain(save(hang("self")))) == ["deadlocked"]
+
+
+def test_stacks_without_names_are_no_all_clear():
+    nameless = re.sub(r"^(#\d+ +).*", r"\g<1>0x00007f0000001234 in ?? ()", hang("pair"), flags=re.M)
+    assert explain(save(nameless))["verdict"] == "unknown"
+
+
+def test_a_crash_is_not_called_no_deadlock():
+    assert explain(save(hang("crash")))["verdict"] == "unknown"
+    assert "a crash (Segmentation fault)" in first_screen("log")
 
 
 def test_the_loaders_lock():

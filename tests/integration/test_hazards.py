@@ -45,7 +45,7 @@ def test_ignored_and_blocked_signals_and_closed_streams_are_inherited():
 def test_input_and_output_belong_to_the_program():
     result = run("sh", "-c", "cat; echo err >&2; exit 42", input="in\n")
     assert (result.returncode, result.stdout) == (42, "in\n")
-    assert result.stderr.startswith("err\nHeap peak: ")
+    assert result.stderr.startswith("err\nMemory stays small (clean)")
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])

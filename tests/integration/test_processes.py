@@ -52,7 +52,7 @@ def test_the_main_process_is_its_last_image():
 
 def test_the_summary_turns_to_the_child_of_a_launcher():
     result = run("sh", "-c", f"{build('spike.c')}; true")
-    assert result.stderr.startswith("Heap peak: 8.00 MiB")
+    assert "\nHeap peak: 8.00 MiB" in result.stderr
     shell, child = read()["processes"]
     assert child["parent_pid"] == shell["pid"]
     assert "cmd: sh -c" in report("--format=massif")

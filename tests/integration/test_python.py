@@ -184,7 +184,7 @@ def test_growth_is_told_from_a_cache_that_fills(key, verdict):
     Path("job.py").write_text(LOOP.format(key=key))
     summary = flat(run(sys.executable, "job.py").stderr)
     assert read()["verdict"] == verdict
-    assert ("(job.py:4) has gathered 85.83 MiB (90,000,300 bytes)" in summary) == (key == "step")
+    assert ("(job.py:4) has gathered 85.8" in summary) == (key == "step")
 
 
 def test_imports_are_not_growth():
@@ -194,7 +194,8 @@ def test_imports_are_not_growth():
 def test_a_memory_error_gets_an_autopsy():
     Path("job.py").write_text(
         "import resource\nresource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))\n"
-        "def fill():\n    kept = []\n    while True:\n        kept.append(bytes(15_000_000))\nfill()"
+        "def fill():\n    kept = []\n    while True:\n        kept.append(bytes(15_000_000))\n"
+        "fill()"
     )
     summary = flat(run(sys.executable, "job.py").stderr)
     assert read()["verdict"] == "retained"

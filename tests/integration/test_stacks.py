@@ -47,6 +47,10 @@ CROSS_CHECKED = {
 }
 
 
+def first_place():
+    return re.search(r"^ +[\d.]+ \w+ +[\d.]+%.*", report(), re.M)[0]
+
+
 @pytest.mark.parametrize("name", CROSS_CHECKED)
 def test_stacks_equal_those_of_libgcc(name):
     env = {
@@ -54,6 +58,7 @@ def test_stacks_equal_those_of_libgcc(name):
         "MEMWHY_LEDGERS": str(Path.cwd()),
         "PYTHONMALLOC": "malloc",
     }
+    Path("interpreter-frames").touch()
     result = execute(CROSS_CHECKED[name](), env=env)
     assert result.returncode == 0, result.stderr
     stacks, frames = map(int, re.findall(r"checked (\d+) stacks, (\d+) frames", result.stderr)[-1])
@@ -79,13 +84,13 @@ def test_inlined_cxx_frames(compiler, flags):
     assert own[1]["function"] == "shapes::Grid<double>::prepare(unsigned long)"
     assert own[1]["line"] == line_of("operators.cc", "inlined into")
     assert own[1]["language"] == "c++"
-    assert re.search(rf"widen +operators.cc:{own[0]['line']}$", report().splitlines()[3])
+    assert re.search(rf"widen +operators.cc:{own[0]['line']}$", first_place())
 
 
 def test_rust_is_blamed_at_the_users_line():
     record(build("inventory.rs"))
     line = line_of("inventory.rs", "to blame")
-    assert report().splitlines()[3].endswith(f"inventory::load_samples  inventory.rs:{line}")
+    assert first_place().endswith(f"inventory::load_samples  inventory.rs:{line}")
 
 
 def test_a_stripped_program_gives_module_and_offset():

@@ -32,7 +32,7 @@ int main(int argc, char **argv)
         for (int count = hoard(3 << 20, MOST, 0); count--;)
             free(blocks[count]);
     } else if (!strcmp(way, "fragmented")) {
-        for (int count = hoard(64 << 10, 2800, 0); count > 1; count -= 2)
+        for (int count = hoard(64 << 10, 3400, 0); count > 1; count -= 2)
             free(blocks[count - 2]);
         ask(60 << 20);
     } else if (!strcmp(way, "oversized")) {

@@ -92,6 +92,12 @@ int main(int argc, char **argv)
     } else if (!strcmp(hang, "join")) {
         pthread_mutex_lock(&accounts);
         pthread_join(start(queue_up), NULL);
+    } else if (!strcmp(hang, "self")) {
+        pthread_mutex_lock(&accounts);
+        queue_up(NULL);
+    } else if (!strcmp(hang, "crash")) {
+        start(nap);
+        *(volatile int *)argv[argc] = 1;
     } else if (!strcmp(hang, "loader")) {
         start(look_up);
         pthread_barrier_wait(&both);
