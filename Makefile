@@ -2,9 +2,10 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 VENV := build/venv
+WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memwhy/wheels
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-build lint format bench install clean
+.PHONY: all demo test test-build lint format bench wheels install clean
 
 all:
 	@scripts/install-packages build
@@ -33,10 +34,19 @@ format: $(VENV)/ready
 	@scripts/install-packages lint
 	scripts/lint --fix
 
-bench: all
+bench: all wheels
 	@scripts/install-packages bench
-	python3 bench/run.py $(BENCH_FLAGS)
-	python3 bench/explain.py
+	$(WHEELS)/bin/python bench/run.py $(BENCH_FLAGS)
+	$(WHEELS)/bin/python bench/explain.py
+
+# The frameworks take some 8 GB, so they are kept outside the tree.
+wheels:
+	@cmp -s tests/wheels.txt $(WHEELS)/wheels.txt || { \
+		scripts/install-packages python && \
+		echo "Installing the wheels of tests/wheels.txt into $(WHEELS)" && \
+		python3 -m venv --clear $(WHEELS) && \
+		$(WHEELS)/bin/pip install --quiet -r tests/wheels.txt && \
+		cp tests/wheels.txt $(WHEELS)/; }
 
 install: all
 	cmake --install build --prefix $(PREFIX)

@@ -1,4 +1,4 @@
-"""Measures memwhy beside heaptrack and Massif, and prints the tables of docs/performance.md."""
+"""Measures memwhy beside its peers, and prints the tables of docs/performance.md."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LOADS = ROOT / "bench" / "loads"
 MEMWHY = str(ROOT / "build" / "bin" / "memwhy")
+TRAIN = [sys.executable, str(LOADS / "train.py")]
 PATIENCE = 30  # Massif is stopped at this many times the plain run
 PEER_MEMORY_CAP = 12 << 30  # heaptrack has been seen to take all there is
 
@@ -29,6 +30,10 @@ class Load:
     stdin: Path = Path(os.devnull)
     environment: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def is_python(self) -> bool:
+        return self.command[-1].endswith(".py")
+
 
 def compile_load(name: str, scratch: Path) -> str:
     program = str(scratch / name)
@@ -36,10 +41,10 @@ def compile_load(name: str, scratch: Path) -> str:
     return program
 
 
-def speed_loads(scratch: Path, torch_python: str | None) -> list[Load]:
+def speed_loads(scratch: Path) -> list[Load]:
     churn = compile_load("churn", scratch)
     spawn = "i=0; while [ $i -lt 500 ]; do /bin/true; i=$((i + 1)); done"
-    loads = [
+    return [
         Load("`orders.sql`", ["sqlite3", ":memory:"], 1.25, stdin=LOADS / "orders.sql"),
         Load("`hashes.pl`", ["perl", str(LOADS / "hashes.pl")], 1.6),
         Load("`churn.c`, 1 thread", [churn, "1"], 3.0),
@@ -47,24 +52,24 @@ def speed_loads(scratch: Path, torch_python: str | None) -> list[Load]:
         Load(
             "`objects.py`",
             [sys.executable, str(LOADS / "objects.py")],
+            2.5,
             environment={"PYTHONMALLOC": "malloc"},
         ),
+        Load("`train.py`", TRAIN, 1.5),
+        Load("500 short processes", ["bash", "-c", spawn]),
     ]
-    if torch_python:
-        loads.append(Load("`train.py`", [torch_python, str(LOADS / "train.py")]))
-    return [*loads, Load("500 short processes", ["bash", "-c", spawn])]
 
 
 def cap_memory() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY_CAP, PEER_MEMORY_CAP))
 
 
-def seconds(prefix: list[str], load: Load, timeout: float | None = None) -> float:
+def seconds(command: list[str], load: Load, timeout: float | None = None) -> float:
     """Wall time of the whole command, in a folder of its own."""
     with tempfile.TemporaryDirectory() as folder, load.stdin.open() as stdin:
         start = time.perf_counter()
         subprocess.run(
-            prefix + load.command,
+            command,
             stdin=stdin,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -77,31 +82,51 @@ def seconds(prefix: list[str], load: Load, timeout: float | None = None) -> floa
         return time.perf_counter() - start
 
 
+def judged(text: str, holds: bool) -> str:
+    return text if holds else f"{text} MISSED"
+
+
+def peer_cell(ratios: dict[str, float], peer: str) -> str:
+    """The peer's ratio, and what memwhy adds as a share of what the peer adds."""
+    if peer not in ratios:
+        return ""
+    share = (ratios["memwhy"] - 1) / (ratios[peer] - 1)
+    return f"{ratios[peer]:.1f}x ({judged(f'{share:.0%}', share <= 1 / 3)})"
+
+
+def massif_cell(load: Load, plain: float) -> str:
+    try:
+        command = ["valgrind", "--tool=massif", *load.command]
+        return f"{seconds(command, load, plain * PATIENCE) / plain:.0f}x"
+    except subprocess.TimeoutExpired:
+        return f"over {PATIENCE}x"
+
+
 def speed_row(load: Load, rounds: int, peers: bool) -> list[str]:
-    tools = {"plain": [], "memwhy": [MEMWHY, "run", "--"]}
+    tools = {"plain": load.command, "memwhy": [MEMWHY, "run", "--", *load.command]}
     # The peers record only the first process, so on that load they have nothing to compare.
     peers = peers and load.command[0] != "bash"
     if peers:
-        tools["heaptrack"] = ["heaptrack", "-o", "out"]
-    seconds([], load)  # warms the caches
+        tools["heaptrack"] = ["heaptrack", "-o", "out", *load.command]
+    if peers and load.is_python:
+        tools["Memray"] = [sys.executable, "-m", "memray", "run", "--native", "-o", "out"]
+        tools["Memray"] += load.command[1:]
+    seconds(load.command, load)  # warms the caches
     times: dict[str, list[float]] = {tool: [] for tool in tools}
     for _ in range(rounds):
-        for tool, prefix in tools.items():
-            times[tool].append(seconds(prefix, load))
+        for tool, command in tools.items():
+            times[tool].append(seconds(command, load))
     plain = statistics.median(times["plain"])
     ratios = {tool: statistics.median(values) / plain for tool, values in times.items()}
-    ours = ratios["memwhy"]
-    target = f"{load.target}x{'' if ours <= load.target else ' MISSED'}" if load.target else ""
-    row = [load.name, f"{plain:.2f} s", f"**{ours:.2f}x**", target]
-    if not peers:
-        return [*row, "", "", ""]
-    share = (ours - 1) / (ratios["heaptrack"] - 1)
-    try:
-        massif = f"{seconds(['valgrind', '--tool=massif'], load, plain * PATIENCE) / plain:.1f}x"
-    except subprocess.TimeoutExpired:
-        massif = f"over {PATIENCE}x"
-    verdict = "" if share <= 1 / 3 else " MISSED"
-    return [*row, f"{ratios['heaptrack']:.1f}x", massif, f"{share:.0%}{verdict}"]
+    return [
+        load.name,
+        f"{plain:.2f} s",
+        f"**{ratios['memwhy']:.2f}x**",
+        judged(f"{load.target}x", ratios["memwhy"] <= load.target) if load.target else "",
+        peer_cell(ratios, "heaptrack"),
+        peer_cell(ratios, "Memray"),
+        massif_cell(load, plain) if peers else "",
+    ]
 
 
 def peak_resident(prefix: list[str], command: list[str], scratch: Path) -> int:
@@ -124,8 +149,8 @@ def memory_rows(scratch: Path) -> list[list[str]]:
         plain = peak_resident([], command, scratch)
         added = peak_resident([MEMWHY, "run", "-o", "memory.mwhy", "--"], command, scratch) - plain
         allowed = 16e6 + 32 * blocks
-        verdict = "" if added <= allowed else " MISSED"
-        rows.append([name, f"{added / 1e6:.1f} MB", f"{allowed / 1e6:.1f} MB{verdict}"])
+        bound = judged(f"{allowed / 1e6:.1f} MB", added <= allowed)
+        rows.append([name, f"{added / 1e6:.1f} MB", bound])
     return rows
 
 
@@ -138,6 +163,19 @@ def size_rows(scratch: Path) -> list[list[str]]:
         subprocess.run(command, capture_output=True, check=True)
         rows.append([f"`churn.c`, {calls:,} calls", f"{recording.stat().st_size / 1e3:.0f} kB"])
     return rows
+
+
+def train_rows(scratch: Path, rounds: int) -> list[list[str]]:
+    recording = scratch / "train.mwhy"
+    recorded = peak_resident([MEMWHY, "run", "-o", str(recording), "--"], TRAIN, scratch)
+    ratio = recorded / peak_resident([], TRAIN, scratch)
+    report = Load("report", [MEMWHY, "report", str(recording)])
+    taken = statistics.median(seconds(report.command, report) for _ in range(rounds))
+    return [
+        ["Peak resident size, over the plain run", f"{ratio:.2f}x", judged("1.5x", ratio <= 1.5)],
+        ["`memwhy report`", f"{taken:.2f} s", judged("1 s", taken < 1)],
+        ["The recording", f"{recording.stat().st_size / 1e6:.1f} MB", ""],
+    ]
 
 
 def print_row(cells: list[str]) -> None:
@@ -154,23 +192,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="interleaved runs of each tool")
     parser.add_argument("--only", metavar="TEXT", help="just the speed of loads with this name")
-    parser.add_argument("--no-peers", action="store_true", help="leave out heaptrack and Massif")
-    parser.add_argument("--torch", metavar="PYTHON", help="a Python with PyTorch, for train.py")
+    parser.add_argument("--no-peers", action="store_true", help="leave out the other tools")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        print_heading(
-            "Load", "Plain", "memwhy", "Target", "heaptrack", "Massif", "Share of heaptrack's cost"
-        )
-        torch_python = options.torch and os.path.abspath(options.torch)
-        for load in speed_loads(scratch, torch_python):
+        print_heading("Load", "Plain", "memwhy", "Target", "heaptrack", "Memray", "Massif")
+        for load in speed_loads(scratch):
             if (options.only or "") in load.name:
                 print_row(speed_row(load, options.rounds, not options.no_peers))
         if options.only is not None:
             return
         print_heading("Live at once", "Added", "Allowed")
         for row in memory_rows(scratch):
+            print_row(row)
+        print_heading("`train.py`", "Measured", "Target")
+        for row in train_rows(scratch, options.rounds):
             print_row(row)
         print_heading("Load", "Recording")
         for row in size_rows(scratch):

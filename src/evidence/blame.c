@@ -9,15 +9,16 @@ enum { UNNAMED_HELPERS = 3 };
 /* The patterns for functions see the short name. */
 /* clang-format off */
 static const char *const allocator_functions[] = {
-    "operator new*", "*::operator new*", "*[aA]lloc", "*[aA]lloc[0-9]", "*[aA]lloc_n", "*memalign",
-    "*::allocate", "*_alloc_zeroed", "*strdup", "*strndup", "*memdup", "__rust_*", "__rdl_*",
-    "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*", "mmap", "__mmap*", "brk", "__brk", "*sbrk", NULL,
+    "operator new*", "*::operator new*", "*alloc", "*Alloc", "*alloc[0-9]", "*Alloc[0-9]",
+    "*alloc_n", "*memalign", "*::allocate", "*_alloc_zeroed", "*strdup", "*strndup", "*memdup",
+    "__rust_*", "__rdl_*", "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*",
+    "mmap", "__mmap*", "brk", "__brk", "*sbrk", NULL,
 };
 
 /* In the user's own code such a name more likely says what the function is for. */
 static const char *const library_allocator_functions[] = {
-    "*[mM]alloc*", "*[cC]alloc*", "*[rR]ealloc*", "*lloc[aA]ligned*", "*aligned_alloc*",
-    "*llocate", "*llocateRaw", "*alloc_cpu", "_obstack_*", NULL,
+    "*malloc*", "*Malloc*", "*calloc*", "*Calloc*", "*realloc*", "*Realloc*", "*lloc[aA]ligned*",
+    "*aligned_alloc*", "*llocate", "*llocateRaw", "*alloc_cpu", "_obstack_*", NULL,
 };
 
 static const char *const allocator_modules[] = {
@@ -38,7 +39,8 @@ static const char *const installed_paths[] = {
     "/lib/*", "/lib64/*", "/usr/lib/*", "/usr/lib64/*", "/usr/include/*", "/usr/local/include/*",
     "/usr/local/cuda*", "*/site-packages/*", "*/dist-packages/*", "*/lib/python[23]*",
     "*/.cargo/registry/*", "*/.cargo/git/*", "*/conda/*", "*/miniconda*", "*/anaconda*",
-    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *", "<string>", "<__array_function__*", "<attrs *", "<eval_with_key>*", "<decorator-gen*", NULL,
+    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *",
+    "<string>", "<__array_function__*", "<attrs *", "<eval_with_key>*", "<decorator-gen*", NULL,
 };
 /* clang-format on */
 

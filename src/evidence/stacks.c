@@ -116,8 +116,7 @@ mw_stack mw_stack_push(struct mw_stacks *stacks, mw_stack caller, mw_frame_id fr
                 return id;
         mw_hash_add(&stacks->node_index, hash, stacks->nodes.count);
     }
-    mw_vec_push(&stacks->nodes, {caller, frame});
-    return (mw_stack)stacks->nodes.count - 1;
+    return mw_stack_append(stacks, caller, frame);
 }
 
 mw_stack mw_stack_of(struct mw_stacks *stacks, const mw_frame_id *frames, size_t count)

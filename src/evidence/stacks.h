@@ -77,6 +77,13 @@ mw_frame_id mw_intern_gap(struct mw_stacks *stacks, const char *reason);
 
 mw_stack mw_stack_push(struct mw_stacks *stacks, mw_stack caller, mw_frame_id frame);
 
+/* For a source whose stacks are all distinct, and are never compared with another's by id. */
+static inline mw_stack mw_stack_append(struct mw_stacks *stacks, mw_stack caller, mw_frame_id frame)
+{
+    mw_vec_push(&stacks->nodes, {caller, frame});
+    return (mw_stack)stacks->nodes.count - 1;
+}
+
 static inline const struct mw_frame *mw_frame_at(const struct mw_stacks *stacks, mw_frame_id id)
 {
     return &stacks->frames.items[id];

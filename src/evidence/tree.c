@@ -58,12 +58,15 @@ static int in_reverse_order(const void *a, const void *b)
 static uint32_t split(struct builder *builder, const struct branch *parent)
 {
     struct path *const end = parent->paths + parent->count;
+    bool forks = false;
     for (struct path *path = parent->paths; path < end; path++) {
         path->key = path->left ? key_of(builder, *path->next) : 0;
+        forks |= path->key != parent->paths->key;
         if (path->left && --path->left)
             path->next += builder->step;
     }
-    qsort(parent->paths, parent->count, sizeof *parent->paths, by_key);
+    if (forks)
+        qsort(parent->paths, parent->count, sizeof *parent->paths, by_key);
 
     const size_t first = builder->pending.count;
     struct branch folded = {.node.depth = parent->node.depth + 1};

@@ -5,7 +5,7 @@
 #include "probe/memory.h"
 #include "probe/sys.h"
 
-enum { SPARSE_CAPACITY = 1 << 16, KEPT_SIZE = 64 << 10 };
+enum { SPARSE_CAPACITY = 1 << 16, DENSE_CAPACITY = 1 << 20, KEPT_SIZE = 64 << 10 };
 
 static uint64_t capacity_of(const struct mw_index_table *table)
 {
@@ -47,7 +47,9 @@ static void store(struct mw_index_table *table, uint64_t key, uint64_t value)
 static bool is_crowded(const struct mw_index_table *table)
 {
     uint64_t capacity = capacity_of(table);
-    return table->count >= capacity / (capacity < SPARSE_CAPACITY ? 8 : 2);
+    return table->count >= (capacity < SPARSE_CAPACITY  ? capacity / 8
+                            : capacity < DENSE_CAPACITY ? capacity / 2
+                                                        : capacity / 3 * 2);
 }
 
 bool mw_index_init(struct mw_index *index, uint64_t capacity)

@@ -90,7 +90,7 @@ static void get_stacks(struct decoder *decoder)
         mw_frame_id frame = GET_ID(decoder, frames);
         if (!frame)
             mw_cursor_fail(&decoder->chunk);
-        mw_vec_push(&decoder->stacks, mw_stack_push(&decoder->evidence->stacks, caller, frame));
+        mw_vec_push(&decoder->stacks, mw_stack_append(&decoder->evidence->stacks, caller, frame));
     }
 }
 

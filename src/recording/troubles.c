@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/program.h"
+#include "base/text.h"
 
 /* The entry points of jemalloc, mimalloc, tcmalloc and Go, as they are named when linked in. */
 static const char *const allocator_symbols[] = {
@@ -69,7 +70,7 @@ void mw_note_lost_file(struct mw_evidence *evidence, const char *path)
                     "%s has been deleted or changed, so its frames have no names.", path);
 }
 
-bool mw_note_unseen(struct mw_evidence *evidence, const char *folder)
+bool mw_note_unseen(struct mw_evidence *evidence, const char *folder, bool is_alone)
 {
     static const struct {
         const char *kind;
@@ -92,6 +93,8 @@ bool mw_note_unseen(struct mw_evidence *evidence, const char *folder)
          mw_cursor_left(&cursor);) {
         uint64_t kind = mw_cursor_uint(&cursor, 1) - '0';
         const char *program = mw_cursor_string(&cursor);
+        if (mw_starts_with(mw_basename(program), "ldconfig") && !is_alone)
+            continue; /* ctypes runs it to find a library, and so does every framework */
         if (*program && kind < mw_countof(notes) && notes[kind].kind)
             mw_evidence_gap(evidence, notes[kind].kind, notes[kind].advice,
                             "%s %s, so nothing in it was recorded.", program, notes[kind].reason);

@@ -9,5 +9,6 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
 
 void mw_note_lost_file(struct mw_evidence *evidence, const char *path);
 
-/* The programs that the probe could not enter. Returns whether there were any. */
-bool mw_note_unseen(struct mw_evidence *evidence, const char *folder);
+/* The programs that the probe could not enter; `is_alone` if it entered none. Returns whether there
+ * were any. */
+bool mw_note_unseen(struct mw_evidence *evidence, const char *folder, bool is_alone);

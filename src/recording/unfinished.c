@@ -142,7 +142,8 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
                                     "the memwhy that made it",
                                     entry->path, entry->header.version, MW_LEDGER_VERSION);
     if (!error) {
-        bool explained = mw_note_unseen(evidence, folder) || listing.unstarted;
+        bool explained =
+            mw_note_unseen(evidence, folder, !listing.entries.count) || listing.unstarted;
         if (listing.unstarted && (stub->end_time || !mw_stub_is_running(stub)))
             mw_evidence_gap(evidence, "incomplete", "Record to a disk with more room.",
                             "%s process%s could not start a ledger, for want of disk space or "

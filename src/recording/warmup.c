@@ -6,9 +6,10 @@
 #include "base/clock.h"
 #include "recording/ledgers.h"
 
-/* The program may be close to a memory limit that it shares with us, so this stays small. After
- * a few seconds the work that is left no longer matters beside the run. */
-enum { MOST_FILES = 12, ROUNDS = 12 };
+/* The program may be close to a memory limit that it shares with us, so of a large file only
+ * the symbols are read. After a few seconds the work that is left no longer matters beside the run.
+ */
+enum { MOST_FILES = 32, ROUNDS = 13 };
 #define LARGEST_FILE (8 * MW_MIB)
 
 struct mw_warmup {

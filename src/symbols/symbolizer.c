@@ -206,8 +206,7 @@ static void load_source(struct mw_binary *binary)
 
 void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit)
 {
-    if (binary->file_sizes < size_limit)
-        load_symbols(binary); /* which finds the debug file, if there is one */
+    load_symbols(binary); /* which finds the debug file, if there is one */
     if (binary->file_sizes < size_limit)
         load_source(binary);
 }

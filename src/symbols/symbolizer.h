@@ -27,7 +27,7 @@ struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
 /* The file is gone or has changed, and no debug file stands in: its frames have no names. */
 bool mw_binary_is_lost(const struct mw_binary *binary);
 
-/* Does now what the first lookup would, if the files are smaller than `size_limit`. */
+/* Does now what the first lookup would. Of files past `size_limit` it reads only the symbols. */
 void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit);
 
 /* All calls on one symbolizer must pass the same `stacks`. */
