@@ -13,7 +13,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
 
-include_directories(src)
+include_directories(src include)
 add_compile_definitions(_GNU_SOURCE MW_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-missing-field-initializers $<$<BOOL:${MEMWHY_WERROR}>:-Werror>)
@@ -63,6 +63,7 @@ target_link_libraries(memwhy PRIVATE memwhy-core)
 # The command finds the probe at ../lib from itself, so the tree can be moved.
 install(TARGETS memwhy RUNTIME DESTINATION bin)
 install(TARGETS memwhy-probe LIBRARY DESTINATION lib)
+install(DIRECTORY include/memwhy DESTINATION include)
 
 if(MEMWHY_TESTS)
   enable_testing()

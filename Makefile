@@ -5,7 +5,7 @@ VENV := build/venv
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memwhy/wheels
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-build lint format bench wheels install clean
+.PHONY: all demo test test-build test-wheels test-gpu lint format bench wheels install clean
 
 all:
 	@scripts/install-packages build
@@ -25,6 +25,12 @@ test: test-build $(VENV)/ready
 	@scripts/find-pythons --install
 	ctest --test-dir build --no-tests=error --output-on-failure -j $(JOBS)
 	$(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
+
+test-wheels: test-build $(VENV)/ready wheels
+	WHEELS=$(WHEELS) $(VENV)/bin/pytest -n $(JOBS) tests/wheels $(PYTEST_FLAGS)
+
+test-gpu: test-build $(VENV)/ready
+	WHEELS=$(WHEELS) $(VENV)/bin/pytest -rs tests/gpu $(PYTEST_FLAGS)
 
 lint: test-build $(VENV)/ready
 	@scripts/install-packages lint

@@ -35,9 +35,10 @@ class Load:
         return self.command[-1].endswith(".py")
 
 
-def compile_load(name: str, scratch: Path) -> str:
+def compile_load(name: str, scratch: Path, *flags: str) -> str:
     program = str(scratch / name)
-    subprocess.run(["gcc", "-O2", "-g", "-pthread", LOADS / f"{name}.c", "-o", program], check=True)
+    command = ["gcc", "-O2", "-g", "-pthread", str(LOADS / f"{name}.c"), "-o", program, *flags]
+    subprocess.run(command, check=True)
     return program
 
 
@@ -178,6 +179,28 @@ def train_rows(scratch: Path, rounds: int) -> list[list[str]]:
     ]
 
 
+def device_rows(scratch: Path, rounds: int) -> list[list[str]]:
+    driver = str(scratch / "libcuda.so.1")
+    standin = str(ROOT / "tests" / "programs" / "cuda" / "standin.c")
+    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", standin, "-o", driver], check=True)
+    program = compile_load("devices", scratch, f"-I{ROOT}/include", driver, "-lOpenCL")
+
+    def nanoseconds(*command: str) -> float:
+        return float(subprocess.run(command, capture_output=True, cwd=scratch, check=True).stdout)
+
+    rows = []
+    names = {"cuda": "CUDA, on the stand-in", "opencl": "OpenCL, on PoCL", "pool": "An annotation"}
+    for kind, name in names.items():
+        runs = [
+            (nanoseconds(program, kind), nanoseconds(MEMWHY, "run", "-o", "d.mwhy", program, kind))
+            for _ in range(rounds)
+        ]
+        plain, recorded = map(statistics.median, zip(*runs))
+        target = judged("1,000 ns", recorded - plain < 1000)
+        rows.append([name, f"{plain:.0f} ns", f"{recorded - plain:.0f} ns", target])
+    return rows
+
+
 def print_row(cells: list[str]) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
@@ -208,6 +231,9 @@ def main() -> None:
             print_row(row)
         print_heading("`train.py`", "Measured", "Target")
         for row in train_rows(scratch, options.rounds):
+            print_row(row)
+        print_heading("A call", "Plain", "Added", "Target")
+        for row in device_rows(scratch, options.rounds):
             print_row(row)
         print_heading("Load", "Recording")
         for row in size_rows(scratch):

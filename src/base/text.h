@@ -32,3 +32,12 @@ static inline const char *mw_basename(const char *path)
 
 /* Whether `text`, which may be NULL, matches one of a NULL-terminated list of shell patterns. */
 bool mw_matches_any(const char *text, const char *const *patterns);
+
+/* Writes no terminator, and returns the end. */
+static inline char *mw_append_decimal(char *text, uint64_t value)
+{
+    if (value >= 10)
+        text = mw_append_decimal(text, value / 10);
+    *text = (char)('0' + value % 10);
+    return text + 1;
+}

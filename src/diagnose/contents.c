@@ -74,10 +74,6 @@ static void tell_caller(struct mw_diagnosis *diagnosis, const struct mw_oom *oom
         else if (!own && !mw_blame_component(&diagnosis->blame, *frame))
             library = library ?: *frame;
     }
-    if (!diagnosis->process->log_format) {
-        own = mw_place_of(&diagnosis->blame, NULL, oom->stack).frame;
-        library = 0;
-    }
     const mw_frame_id caller = own ?: library ?: frames.count ? frames.items[0] : 0;
     mw_vec_deinit(&frames);
     if (!caller)
@@ -89,12 +85,47 @@ static void tell_caller(struct mw_diagnosis *diagnosis, const struct mw_oom *oom
                    source ?: "");
 }
 
-void mw_tell_contents(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
+static void tell_recorded_caller(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
 {
-    mw_places places = mw_places_at_failure(&diagnosis->blame, oom);
-    if (diagnosis->process->verdict != MW_VERDICT_OVERSIZED)
+    const struct mw_place place = mw_place_of(&diagnosis->blame, NULL, oom->stack);
+    const char *text = mw_describe_place(diagnosis, &place);
+    const char *source = text == mw_describe_frame(diagnosis, place.frame)
+                             ? mw_frame_at(diagnosis->blame.stacks, place.frame)->source
+                             : NULL;
+    if (place.frame)
+        mw_add_finding(diagnosis, "failing-call", NULL, "The failing call came from %s%s%.200s",
+                       text, source ? ": " : ".", source ?: "");
+}
+
+static void tell_recorded(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
+{
+    const enum mw_verdict verdict = diagnosis->process->verdict;
+    mw_autobuffer holes = {0};
+    if (verdict == MW_VERDICT_FRAGMENTED)
+        mw_add_freer(diagnosis, &holes, &oom->contents, "The holes were left by");
+    if (holes.size)
+        mw_add_finding(diagnosis, "holes", NULL, "%s", holes.bytes);
+    if (verdict != MW_VERDICT_RETAINED)
+        tell_recorded_caller(diagnosis, oom);
+
+    mw_places places = mw_places_of(&diagnosis->blame, &oom->holders);
+    if (verdict != MW_VERDICT_OVERSIZED)
         mw_tell_holders(diagnosis, &places, oom->in_use_bytes, "then");
     mw_vec_deinit(&places);
+    const struct mw_live_buffer *top = oom->contents.buffers.items;
+    if (oom->contents.buffers.count && top->label)
+        mw_add_finding(diagnosis, "largest-buffers", NULL, "The largest live buffer, of %s, is %s.",
+                       mw_bytes(top->bytes), top->label);
+    if (verdict == MW_VERDICT_RETAINED)
+        tell_recorded_caller(diagnosis, oom);
+}
+
+void mw_tell_contents(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
+{
+    if (!diagnosis->process->log_format) {
+        tell_recorded(diagnosis, oom);
+        return;
+    }
     tell_sizes(diagnosis, oom);
     tell_plan(diagnosis, oom);
     tell_caller(diagnosis, oom);

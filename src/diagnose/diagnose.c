@@ -67,6 +67,7 @@ static void diagnose_process(struct mw_diagnosis *diagnosis)
     if (process->threads)
         mw_ask_deadlock(diagnosis);
     mw_ask_shape(diagnosis);
+    mw_ask_pools(diagnosis);
     mw_ask_resident(diagnosis);
     add_gaps(diagnosis->evidence, &process->gaps, process);
 }

@@ -24,6 +24,11 @@ static uint64_t rise_of(const struct mw_growth *growth)
     return growth->domain ? growth->profile.top - growth->profile.baseline : 0;
 }
 
+static uint64_t weight_of(const struct mw_growth *growth)
+{
+    return growth->domain ? mw_domain_weigh(growth->domain, rise_of(growth)) : 0;
+}
+
 static void consider(struct search *search, const mw_samples *series, mw_frame_id frame)
 {
     uint64_t top = 0;
@@ -53,7 +58,7 @@ static void consider(struct search *search, const mw_samples *series, mw_frame_i
         return;
     /* A place says more than the whole that it is part of. */
     const bool has_place = search->best.frame;
-    if (has_place == !!frame ? rise_of(&growth) > rise_of(&search->best) : frame != 0)
+    if (has_place == !!frame ? weight_of(&growth) > weight_of(&search->best) : frame != 0)
         search->best = growth;
 }
 

@@ -4,11 +4,37 @@
 
 enum { LEAST_PERCENT = 10, MOST_TOLD = 2, MOSTLY_PERCENT = 80 };
 
-void mw_add_holding(struct mw_buffer *out, const struct mw_place *place)
+const char *mw_describe_place(struct mw_diagnosis *diagnosis, const struct mw_place *place)
+{
+    const char *frame = mw_describe_frame(diagnosis, place->frame);
+    if (!place->caller || diagnosis->process->log_format ||
+        mw_blame_class(&diagnosis->blame, place->caller) != MW_CLASS_USER)
+        return frame;
+    return mw_intern_format(&diagnosis->evidence->stacks, "%s, called from %s", frame,
+                            mw_describe_frame(diagnosis, place->caller));
+}
+
+void mw_add_freer(struct mw_diagnosis *diagnosis, struct mw_buffer *out,
+                  const struct mw_contents *contents, const char *lead)
+{
+    mw_places places = mw_places_of(&diagnosis->blame, &contents->freers);
+    if (places.count && places.items[0].frame)
+        mw_buffer_printf(out, "%s %s.", lead, mw_describe_place(diagnosis, places.items));
+    mw_vec_deinit(&places);
+}
+
+/* A stray block from the same line should not blur a count of equal ones. */
+static const struct mw_holding *bulk_of(const struct mw_place *place)
 {
     const struct mw_holding *most = &place->largest_site;
-    if (most->blocks < 2 || mw_percent(most->bytes, place->holding.bytes) < MOSTLY_PERCENT)
-        most = &place->holding;
+    return most->blocks < 2 || mw_percent(most->bytes, place->holding.bytes) < MOSTLY_PERCENT
+               ? &place->holding
+               : most;
+}
+
+void mw_add_holding(struct mw_buffer *out, const struct mw_place *place)
+{
+    const struct mw_holding *most = bulk_of(place);
     mw_buffer_puts(out, mw_bytes(most->bytes));
     if (most->bytes >= MW_KIB)
         mw_buffer_printf(out, " (%s bytes)", mw_count(most->bytes));
@@ -26,15 +52,15 @@ void mw_tell_holders(struct mw_diagnosis *diagnosis, const mw_places *places, ui
         if (!place->frame || told == MOST_TOLD ||
             mw_percent(place->holding.bytes, whole) < LEAST_PERCENT)
             continue;
-        const struct mw_holding *held = &place->holding;
+        const struct mw_holding *held = bulk_of(place);
         mw_autobuffer text = {0};
         if (held->blocks > 1)
             mw_buffer_printf(&text, "%s blocks of %s%s", mw_count(held->blocks),
                              held->bytes % held->blocks ? "about " : "",
                              mw_bytes(held->bytes / held->blocks));
-        mw_add_finding(diagnosis, "holder", NULL, "%s from %s held %s %s, %.0f%% of what was live.",
-                       text.bytes ?: "One block", mw_describe_frame(diagnosis, place->frame),
-                       mw_bytes(held->bytes), when, mw_min(mw_percent(held->bytes, whole), 100));
+        mw_add_finding(diagnosis, "holder", NULL, "%.0f%% of what was live %s, %s, was %s from %s.",
+                       mw_min(mw_percent(held->bytes, whole), 100), when, mw_bytes(held->bytes),
+                       text.bytes ?: "one block", mw_describe_place(diagnosis, place));
         told++;
     }
 }

@@ -103,7 +103,7 @@ static uint64_t live_at_end(const struct mw_diagnosis *diagnosis)
 {
     uint64_t bytes = 0;
     mw_vec_each (domain, &diagnosis->process->domains)
-        if (!mw_equal(domain->name, MW_RESERVED))
+        if (mw_is_host_memory(domain))
             bytes += mw_own_bytes(diagnosis->blame.stacks, domain, MW_AT_END);
     return bytes;
 }
@@ -120,9 +120,9 @@ void mw_ask_kill(struct mw_diagnosis *diagnosis)
                     "The kernel set out to kill a process for memory");
     tell_victim(diagnosis);
     mw_vec_each (domain, &process->domains) {
-        mw_places places = mw_equal(domain->name, MW_RESERVED)
-                               ? (mw_places){0}
-                               : mw_places_find(&diagnosis->blame, domain, MW_AT_END);
+        mw_places places = mw_is_host_memory(domain)
+                               ? mw_places_find(&diagnosis->blame, domain, MW_AT_END)
+                               : (mw_places){0};
         mw_tell_holders(diagnosis, &places, live_at_end(diagnosis), "at the end");
         mw_vec_deinit(&places);
     }

@@ -2,9 +2,6 @@
 #include "base/text.h"
 #include "diagnose/rules.h"
 
-/* What a GPU's driver takes for a process beside the pool, at most. */
-#define CONTEXT_BYTES (3 * MW_GIB / 2)
-
 /* What malloc has free is only an estimate, so it takes more of it to blame fragmentation. */
 enum { FULL_PERCENT = 97, FULL_HEAP_PERCENT = 80 };
 
@@ -24,6 +21,18 @@ static uint64_t or_zero(uint64_t figure)
     return mw_known(figure) ? figure : 0;
 }
 
+/* What a GPU's driver takes for a process beside its buffers, at most. */
+static uint64_t context_bytes(const struct mw_oom *oom)
+{
+    return mw_min(3 * MW_GIB / 2, oom->device_bytes / 4);
+}
+
+/* What this process has on the device outside the pool. */
+static uint64_t outside_bytes(const struct mw_oom *oom)
+{
+    return or_zero(mw_rest(mw_min(oom->process_bytes, oom->counted_bytes), oom->held_bytes));
+}
+
 static struct balance balance_of(const struct mw_oom *oom)
 {
     const uint64_t held = mw_known(oom->held_bytes) ? oom->held_bytes : oom->in_use_bytes;
@@ -39,20 +48,24 @@ static struct balance balance_of(const struct mw_oom *oom)
                        : MW_UNKNOWN;
     const uint64_t taken = mw_rest(oom->device_bytes, oom->device_free_bytes);
     balance.others_inferred = !mw_known(oom->process_bytes);
-    balance.others = balance.others_inferred
-                         ? mw_rest(mw_rest(taken, oom->held_bytes), CONTEXT_BYTES)
-                         : mw_rest(taken, oom->process_bytes);
+    balance.others = balance.others_inferred ? mw_rest(mw_rest(taken, oom->held_bytes),
+                                                       outside_bytes(oom) + context_bytes(oom))
+                                             : mw_rest(taken, oom->process_bytes);
     return balance;
 }
 
 static enum mw_verdict verdict_of(const struct mw_oom *oom, const struct balance *balance)
 {
     const uint64_t request = oom->requested_bytes;
-    if (!mw_known(request))
-        return MW_VERDICT_UNKNOWN;
+    if (!mw_known(request)) /* as when a driver allocates late */
+        return oom->supplier == MW_DEVICE && mw_known(oom->limit_bytes) &&
+                       mw_percent(oom->in_use_bytes, oom->limit_bytes) >= FULL_HEAP_PERCENT
+                   ? MW_VERDICT_RETAINED
+                   : MW_VERDICT_UNKNOWN;
     if (mw_known(oom->limit_bytes) ? request > oom->limit_bytes : request >= UINT64_C(1) << 60)
         return MW_VERDICT_OVERSIZED;
-    if (!mw_known(balance->free))
+    if (!mw_known(balance->free) ||
+        (oom->supplier >= MW_DEVICE && !mw_known(oom->limit_bytes) && request > oom->held_bytes))
         return MW_VERDICT_UNKNOWN;
     if (oom->limit_bytes == oom->device_bytes &&
         or_zero(balance->others) >= oom->device_bytes / 4 &&
@@ -75,8 +88,7 @@ static enum mw_verdict verdict_of(const struct mw_oom *oom, const struct balance
 /* By another framework in the same process, as a rule. */
 static bool is_crowded_out(const struct mw_oom *oom)
 {
-    return or_zero(mw_rest(oom->process_bytes, oom->held_bytes)) >
-           mw_max(oom->in_use_bytes, CONTEXT_BYTES);
+    return outside_bytes(oom) > mw_max(oom->in_use_bytes, context_bytes(oom));
 }
 
 static bool has_many_alike(const struct mw_oom *oom)
@@ -89,7 +101,7 @@ static const char *advice_for(const struct mw_oom *oom, enum mw_verdict verdict)
 {
     switch (verdict) {
     case MW_VERDICT_OVERSIZED:
-        return oom->limit_bytes < or_zero(oom->device_bytes)
+        return oom->supplier != MW_DEVICE && oom->limit_bytes < or_zero(oom->device_bytes)
                    ? "raise the memory fraction, or do this step in smaller pieces."
                    : "do this step in smaller pieces, or check the shapes that go into it: "
                      "freeing other memory cannot help.";
@@ -103,14 +115,16 @@ static const char *advice_for(const struct mw_oom *oom, enum mw_verdict verdict)
                : oom->supplier == MW_BFC
                    ? "make large, long-lived buffers first, or use the driver's allocator: "
                      "TF_GPU_ALLOCATOR=cuda_malloc_async, XLA_PYTHON_CLIENT_ALLOCATOR=platform."
-                   : "allocate the blocks that last together, apart from those that do not, or "
-                     "preload jemalloc.";
+               : oom->supplier == MW_SYSTEM
+                   ? "allocate the blocks that last together, apart from those that do not, or "
+                     "preload jemalloc."
+                   : "allocate the blocks that last together, apart from those that do not.";
     case MW_VERDICT_RETAINED:
         if (is_crowded_out(oom))
             return "find the other user in this process. TensorFlow and JAX take most of a device "
                    "at the start: TF_FORCE_GPU_ALLOW_GROWTH=true, "
                    "XLA_PYTHON_CLIENT_PREALLOCATE=false.";
-        if (oom->supplier == MW_SYSTEM)
+        if (oom->supplier == MW_SYSTEM || oom->supplier == MW_POOL)
             return "find what keeps those blocks alive, or raise the limit.";
         if (has_many_alike(oom))
             return "find what keeps those results alive. Under a garbage collector a small handle "
@@ -129,10 +143,13 @@ static const char *conclusion_for(const struct mw_oom *oom, enum mw_verdict verd
 {
     switch (verdict) {
     case MW_VERDICT_RETAINED:
-        return is_crowded_out(oom)         ? "this process holds the memory outside PyTorch"
-               : oom->supplier == MW_BFC   ? "live buffers fill the pool"
-               : oom->supplier == MW_TORCH ? "live tensors leave no room"
-                                           : "live blocks fill the memory";
+        if (is_crowded_out(oom))
+            return oom->supplier == MW_TORCH ? "this process holds the memory outside PyTorch"
+                                             : "this process holds the memory outside the pool";
+        return oom->supplier == MW_SYSTEM   ? "live blocks fill the memory"
+               : oom->supplier == MW_TORCH  ? "live tensors leave no room"
+               : oom->supplier == MW_DEVICE ? "live buffers fill the device"
+                                            : "live buffers fill the pool";
     case MW_VERDICT_FRAGMENTED:
         return "enough is free, but not in one piece";
     case MW_VERDICT_OVERSIZED:
@@ -214,10 +231,10 @@ static void add_free_space(struct mw_buffer *out, const struct mw_oom *oom,
                                                           : "");
 }
 
-static void add_doubt(struct mw_buffer *out, const struct mw_oom *oom)
+static void add_doubt(struct mw_buffer *out, const struct mw_oom *oom, const char *source)
 {
     if (!mw_known(oom->requested_bytes))
-        mw_buffer_puts(out, " The log does not give its size.");
+        mw_buffer_printf(out, " The %s does not give its size.", source);
     else if (oom->supplier == MW_SYSTEM && mw_known(oom->in_use_bytes))
         mw_buffer_puts(out, " No limit on size stood in the way; that on the number of mappings "
                             "may have (vm.max_map_count).");
@@ -228,9 +245,10 @@ static void add_doubt(struct mw_buffer *out, const struct mw_oom *oom)
         mw_buffer_puts(out, " That should have been enough: another process may have taken it at "
                             "that moment, or the driver could not give it in one piece.");
     else
-        mw_buffer_printf(out, " The log does not say %s.",
-                         mw_known(oom->in_use_bytes) ? "what the limit was"
-                                                     : "how much was in use");
+        mw_buffer_printf(out, " The %s does not say %s.", source,
+                         !mw_known(oom->in_use_bytes) ? "how much was in use"
+                         : mw_known(oom->limit_bytes) ? "what else was in use"
+                                                      : "what the limit was");
     size_t free_cells = 0;
     for (const char *cell = oom->bar; cell && *cell; cell++)
         free_cells += *cell == '_';
@@ -252,7 +270,7 @@ static void tell_others(struct mw_diagnosis *diagnosis, const struct mw_oom *oom
         mw_add_finding(diagnosis, "other-process", NULL,
                        "%s of the device is in use outside this allocator, most likely by other "
                        "processes%s.",
-                       mw_bytes(balance->others + CONTEXT_BYTES), mw_buffer_text(&list));
+                       mw_bytes(balance->others + context_bytes(oom)), mw_buffer_text(&list));
     else
         mw_add_finding(diagnosis, "other-process", NULL, "Other processes hold %s of the device%s.",
                        mw_bytes(balance->others), mw_buffer_text(&list));
@@ -264,8 +282,9 @@ static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_oo
     const double percent = mw_percent(oom->in_use_bytes, oom->in_use_bytes + balance->free);
     if (is_crowded_out(oom))
         mw_add_finding(diagnosis, "outside-allocator", NULL,
-                       "This process holds %s of the device outside PyTorch's allocator.",
-                       mw_bytes(oom->process_bytes - oom->held_bytes));
+                       "This process holds %s of the device outside %s.",
+                       mw_bytes(outside_bytes(oom)),
+                       oom->supplier == MW_TORCH ? "PyTorch's allocator" : "the pool");
     if (verdict == MW_VERDICT_FRAGMENTED && percent >= 100 - LEAST_PERCENT)
         mw_add_finding(diagnosis, "retained", NULL,
                        "Live memory takes %.0f%% of what there is, so using less would help too.",
@@ -302,8 +321,9 @@ static void tell_survived(struct mw_diagnosis *diagnosis, const struct mw_oom *o
 {
     const mw_frame_id frame = mw_place_of(&diagnosis->blame, NULL, oom->stack).frame;
     mw_add_finding(diagnosis, "failed-allocation", NULL,
-                   "A request for %s failed after %s in %s, with %s live; %s.",
-                   mw_bytes(oom->requested_bytes), mw_time(oom->time),
+                   "A request for %s%s%s failed after %s in %s, with %s live; %s.",
+                   mw_known(oom->requested_bytes) ? mw_bytes(oom->requested_bytes) : "memory",
+                   oom->memory ? " on " : "", oom->memory ?: "", mw_time(oom->time),
                    mw_describe_frame(diagnosis, frame), mw_bytes(oom->in_use_bytes), outcome);
 }
 
@@ -323,11 +343,12 @@ void mw_ask_oom(struct mw_diagnosis *diagnosis)
     const enum mw_verdict verdict = verdict_of(oom, &balance);
     mw_conclude(diagnosis, verdict, "Out of memory%s%s: %s", oom->memory ? " on " : "",
                 oom->memory ?: "", conclusion_for(oom, verdict));
+    diagnosis->process->subject = mw_process_domain(process, oom->memory ?: MW_HEAP);
     mw_autobuffer text = {0};
     add_request(&text, oom);
     add_free_space(&text, oom, &balance, verdict);
     if (verdict == MW_VERDICT_UNKNOWN)
-        add_doubt(&text, oom);
+        add_doubt(&text, oom, process->log_format ? "log" : "recording");
     mw_add_finding(diagnosis, verdict ? mw_verdict_name(verdict) : "failed-allocation",
                    advice_for(oom, verdict), "%s", text.bytes);
 

@@ -7,12 +7,14 @@
 void mw_ask_peak(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = mw_evidence_focus(diagnosis->evidence);
-    const struct mw_domain *heap = process ? mw_process_domain(process, MW_HEAP) : NULL;
-    if (!heap)
+    const struct mw_domain *domain = process->subject && process->subject->pool
+                                         ? process->subject
+                                         : mw_process_domain(process, MW_HEAP);
+    if (!domain)
         return;
-    uint64_t peak = heap->usage.at[MW_AT_PEAK].bytes;
+    uint64_t peak = domain->usage.at[MW_AT_PEAK].bytes;
     mw_autobuffer owner = {0};
-    mw_places places = mw_places_find(&diagnosis->blame, heap, MW_AT_PEAK);
+    mw_places places = mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK);
     if (places.count) {
         mw_buffer_printf(&owner, " %.0f%% of that came from ",
                          mw_percent(places.items[0].holding.bytes, peak));
@@ -22,6 +24,7 @@ void mw_ask_peak(struct mw_diagnosis *diagnosis)
     mw_vec_deinit(&places);
     mw_add_finding(diagnosis, MW_PEAK_FINDING,
                    "to lower the peak, start with the sites that held the most at that moment.",
-                   "The heap of %s peaked at %s after %s.%s", process->program ?: "the program",
-                   mw_bytes(peak), mw_time(heap->peak_time), mw_buffer_text(&owner));
+                   "The %s%s of %s peaked at %s after %s.%s", domain->name,
+                   domain->pool ? " memory" : "", process->program ?: "the program", mw_bytes(peak),
+                   mw_time(domain->peak_time), mw_buffer_text(&owner));
 }

@@ -21,6 +21,13 @@ void mw_conclude(struct mw_diagnosis *diagnosis, enum mw_verdict verdict, const 
 /* "name (file:line)", interned. */
 const char *mw_describe_frame(struct mw_diagnosis *diagnosis, mw_frame_id frame);
 
+/* The same, and then ", called from" the next frame out, if that is the user's own too. */
+const char *mw_describe_place(struct mw_diagnosis *diagnosis, const struct mw_place *place);
+
+/* Adds `lead` and the place that freed most of what lies idle, if that is known. */
+void mw_add_freer(struct mw_diagnosis *diagnosis, struct mw_buffer *out,
+                  const struct mw_contents *contents, const char *lead);
+
 /* "240.00 MiB (251,658,240 bytes) in 60 blocks of 4.00 MiB" */
 void mw_add_holding(struct mw_buffer *out, const struct mw_place *place);
 
@@ -35,5 +42,6 @@ void mw_ask_kill(struct mw_diagnosis *diagnosis);
 void mw_ask_check(struct mw_diagnosis *diagnosis);
 void mw_ask_deadlock(struct mw_diagnosis *diagnosis);
 void mw_ask_shape(struct mw_diagnosis *diagnosis);
+void mw_ask_pools(struct mw_diagnosis *diagnosis);
 void mw_ask_resident(struct mw_diagnosis *diagnosis);
 void mw_ask_peak(struct mw_diagnosis *diagnosis);

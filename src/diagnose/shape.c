@@ -7,6 +7,7 @@ struct subject {
     struct mw_diagnosis *diagnosis;
     const struct mw_process *process;
     const struct mw_domain *domain;
+    const char *where; /* " in cuda:0", or nothing for the host */
     struct mw_profile profile;
     uint64_t peak;
     enum mw_verdict verdict; /* if nothing grows */
@@ -96,8 +97,8 @@ static void tell_spike(const struct subject *subject)
 {
     const struct mw_profile *profile = &subject->profile;
     const struct mw_place *riser = find_riser(subject);
-    mw_conclude(subject->diagnosis, subject->verdict, "The peak of %s is %s",
-                mw_bytes(subject->peak),
+    mw_conclude(subject->diagnosis, subject->verdict, "The peak of %s%s is %s",
+                mw_bytes(subject->peak), subject->where,
                 profile->given_back ? "a short spike" : "a sharp rise at the end");
     mw_autobuffer text = {0};
     if (!subject->process->log_format)
@@ -141,7 +142,8 @@ static void tell_plateau(const struct subject *subject)
 {
     const double reached =
         part_of_run(subject, subject->process->start_time, subject->profile.start_time);
-    mw_conclude(subject->diagnosis, subject->verdict, "Memory climbs %sto about %s and stays there",
+    mw_conclude(subject->diagnosis, subject->verdict,
+                "Memory%s climbs %sto about %s and stays there", subject->where,
                 reached < 25 ? "early " : "", mw_bytes(subject->peak));
     if (subject->process->log_format)
         mw_add_finding(
@@ -172,10 +174,11 @@ static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_
                 (!place || other->largest_site.bytes > place->largest_site.bytes))
                 place = other;
     frame = place ? place->frame : frame;
-    if (frame)
-        mw_buffer_puts(out, mw_describe_frame(subject->diagnosis, frame));
+    const char *name = frame ? mw_describe_frame(subject->diagnosis, frame) : "";
+    const char *whole = place ? mw_describe_place(subject->diagnosis, place) : name;
+    mw_buffer_puts(out, whole);
     if (place) {
-        mw_buffer_puts(out, " has gathered ");
+        mw_buffer_puts(out, whole == name ? " has gathered " : ", has gathered ");
         mw_add_holding(out, place);
     }
     mw_buffer_puts(out, place ? ". " : frame ? " keeps what it allocates. " : "");
@@ -187,8 +190,8 @@ static void tell_growth(const struct subject *subject, mw_frame_id frame)
     const struct mw_profile *profile = &subject->profile;
     const enum mw_clock clock = subject->process->clock;
     const uint64_t span = mw_max(profile->end_time - profile->start_time, 1);
-    mw_conclude(subject->diagnosis, MW_VERDICT_GROWING, "Memory grows steadily, up to %s",
-                mw_bytes(subject->peak));
+    mw_conclude(subject->diagnosis, MW_VERDICT_GROWING, "Memory%s grows steadily, up to %s",
+                subject->where, mw_bytes(subject->peak));
     mw_autobuffer text = {0};
     add_grower(&text, subject, frame);
     if (clock == MW_NANOSECONDS)
@@ -214,9 +217,9 @@ static void tell_growth(const struct subject *subject, mw_frame_id frame)
 static void tell_level(const struct subject *subject)
 {
     mw_conclude(subject->diagnosis, subject->verdict,
-                subject->profile.baseline ? "Memory peaks at %s, with no steady growth"
-                                          : "Memory peaks at %s",
-                mw_bytes(subject->peak));
+                subject->profile.baseline ? "Memory%s peaks at %s, with no steady growth"
+                                          : "Memory%s peaks at %s",
+                subject->where, mw_bytes(subject->peak));
     if (subject->profile.baseline)
         mw_add_finding(subject->diagnosis, "baseline", NULL,
                        "For half of the run it is at or under %s.",
@@ -236,16 +239,13 @@ static enum mw_verdict verdict_without_growth(const struct mw_diagnosis *diagnos
     return is_whole ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN;
 }
 
-/* The heap, unless the program's own mappings are larger. */
 static const struct mw_domain *main_domain(const struct mw_diagnosis *diagnosis)
 {
     const struct mw_domain *heap = mw_process_domain(diagnosis->process, MW_HEAP);
-    const struct mw_domain *mapped = mw_process_domain(diagnosis->process, MW_MMAP);
-    return heap && mapped &&
-                   mw_own_bytes(diagnosis->blame.stacks, mapped, MW_AT_PEAK) >
-                       mw_max(heap->usage.at[MW_AT_PEAK].bytes, MW_MIB)
-               ? mapped
-               : heap;
+    uint64_t weight;
+    const struct mw_domain *other =
+        mw_weightiest_domain(diagnosis->blame.stacks, diagnosis->process, MW_AT_PEAK, &weight);
+    return heap && weight > heap->usage.at[MW_AT_PEAK].bytes ? other : heap;
 }
 
 void mw_ask_shape(struct mw_diagnosis *diagnosis)
@@ -259,6 +259,7 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis)
         diagnosis,
         process,
         domain,
+        domain->pool ? mw_intern_format(&diagnosis->evidence->stacks, " in %s", domain->name) : "",
         growth.domain ? growth.profile
                       : mw_profile_of(&domain->timeline, process->start_time, process->end_time),
         domain->usage.at[MW_AT_PEAK].bytes,
@@ -268,6 +269,8 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis)
     const size_t first = findings->count;
     const bool has_verdict = process->headline;
     const bool is_slight = !process->log_format && subject.peak < MW_MIB;
+    if (!has_verdict)
+        process->subject = domain;
     if (growth.domain)
         tell_growth(&subject, growth.frame);
     else if (is_slight)

@@ -12,7 +12,7 @@ static const char *const allocator_functions[] = {
     "operator new*", "*::operator new*", "*alloc", "*Alloc", "*alloc[0-9]", "*Alloc[0-9]",
     "*alloc_n", "*memalign", "*::allocate", "*_alloc_zeroed", "*strdup", "*strndup", "*memdup",
     "__rust_*", "__rdl_*", "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*",
-    "mmap", "__mmap*", "brk", "__brk", "*sbrk", NULL,
+    "mmap", "__mmap*", "brk", "__brk", "*sbrk", "memwhy_note_*", NULL,
 };
 
 /* In the user's own code such a name more likely says what the function is for. */

@@ -15,6 +15,11 @@ void mw_process_deinit(struct mw_process *process)
     mw_vec_each (domain, &process->domains) {
         mw_vec_deinit(&domain->sites);
         mw_vec_deinit(&domain->timeline);
+        if (domain->pool) {
+            mw_vec_deinit(&domain->pool->held);
+            mw_contents_deinit(&domain->pool->contents);
+        }
+        free(domain->pool);
     }
     mw_vec_deinit(&process->domains);
     mw_vec_deinit(&process->resident);
@@ -114,12 +119,48 @@ void mw_domain_merge_sites(struct mw_domain *domain)
     domain->sites.count = kept;
 }
 
+bool mw_is_host_memory(const struct mw_domain *domain)
+{
+    return !domain->pool && !mw_equal(domain->name, MW_RESERVED);
+}
+
+uint64_t mw_domain_weigh(const struct mw_domain *domain, uint64_t bytes)
+{
+    enum { DEVICE_WEIGHT = 4, POOL_WEIGHT = 8 };
+    return mw_min(bytes, UINT64_MAX / POOL_WEIGHT) * (!domain->pool             ? 1
+                                                      : domain->pool->is_device ? DEVICE_WEIGHT
+                                                                                : POOL_WEIGHT);
+}
+
 const struct mw_domain *mw_process_domain(const struct mw_process *process, const char *name)
 {
     mw_vec_each (domain, &process->domains)
         if (mw_equal(domain->name, name))
             return domain;
     return NULL;
+}
+
+static uint64_t most_held(const struct mw_domain *domain)
+{
+    return mw_max(domain->usage.at[MW_AT_PEAK].bytes,
+                  domain->pool ? domain->pool->peak_held_bytes : 0);
+}
+
+static int by_most_held(const void *a, const void *b)
+{
+    const struct mw_domain *one = *(const struct mw_domain *const *)a;
+    const struct mw_domain *other = *(const struct mw_domain *const *)b;
+    return mw_compare(most_held(other), most_held(one)) ?: mw_compare(one, other);
+}
+
+mw_domain_list mw_domains_by_peak(const struct mw_process *process)
+{
+    mw_domain_list list = {0};
+    mw_vec_each (domain, &process->domains)
+        if (most_held(domain))
+            mw_vec_push(&list, domain);
+    mw_vec_sort(&list, by_most_held);
+    return list;
 }
 
 uint64_t mw_process_peak(const struct mw_process *process)

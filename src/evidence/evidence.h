@@ -73,6 +73,18 @@ static inline uint64_t mw_residency_total(const struct mw_residency *residency)
 #define MW_MMAP "mmap"
 #define MW_RESERVED "mmap-reserved"
 
+/* What a device or a pool has beside its live blocks. */
+struct mw_pool_use {
+    bool is_device;
+    mw_samples held;
+    uint64_t peak_held_bytes; /* 0 if it holds nothing but those */
+    uint64_t held_bytes;      /* these three are at the end */
+    uint64_t idle_bytes;
+    struct mw_contents contents;
+    uint64_t device_bytes;    /* these two may be MW_UNKNOWN */
+    uint64_t uncounted_bytes; /* in use near the peak, beyond the live blocks */
+};
+
 struct mw_domain {
     const char *name;
     struct mw_usage usage;
@@ -82,6 +94,7 @@ struct mw_domain {
     MW_VEC(struct mw_site) sites;
     mw_samples timeline;
     uint64_t failure_count;
+    struct mw_pool_use *pool; /* NULL for the heap and for mappings */
 };
 
 /* These numbers are stored in recordings: add at the end. */
@@ -123,6 +136,11 @@ enum mw_verdict {
     MW_VERDICT_COUNT,
 };
 
+static inline bool mw_is_failure(enum mw_verdict verdict)
+{
+    return verdict >= MW_VERDICT_RETAINED && verdict <= MW_VERDICT_OTHER_PROCESS;
+}
+
 /* Massif can also measure time by the work done. */
 enum mw_clock { MW_NANOSECONDS, MW_INSTRUCTIONS, MW_BYTES_MOVED };
 
@@ -158,7 +176,8 @@ struct mw_process {
 
     /* The diagnosis. */
     enum mw_verdict verdict;
-    const char *headline; /* NULL if there is nothing to say */
+    const char *headline;            /* NULL if there is nothing to say */
+    const struct mw_domain *subject; /* the one that it is about, or NULL */
 };
 
 struct mw_evidence {
@@ -189,8 +208,19 @@ void mw_usage_add(struct mw_usage *sum, const struct mw_usage *usage);
 /* Leaves one site for each stack, in order of stack. */
 void mw_domain_merge_sites(struct mw_domain *domain);
 
+/* The heap and usable mappings. Any other domain on the host lies inside those. */
+bool mw_is_host_memory(const struct mw_domain *domain);
+
+/* Domains nest, and the inner one says more: how much `bytes` in this one matter beside others. */
+uint64_t mw_domain_weigh(const struct mw_domain *domain, uint64_t bytes);
+
 /* NULL if the process has none of that name. */
 const struct mw_domain *mw_process_domain(const struct mw_process *process, const char *name);
+
+typedef MW_VEC(const struct mw_domain *) mw_domain_list;
+
+/* Those that ever held anything, the largest first. */
+mw_domain_list mw_domains_by_peak(const struct mw_process *process);
 
 /* The highest peak among its domains, reservations aside. */
 uint64_t mw_process_peak(const struct mw_process *process);

@@ -1,5 +1,11 @@
 #include "evidence/exhaustion.h"
 
+void mw_contents_deinit(struct mw_contents *contents)
+{
+    mw_vec_deinit(&contents->buffers);
+    mw_vec_deinit(&contents->freers);
+}
+
 struct mw_oom *mw_oom_create(enum mw_supplier supplier)
 {
     struct mw_oom *oom = mw_zalloc(1, sizeof *oom);
@@ -7,7 +13,7 @@ struct mw_oom *mw_oom_create(enum mw_supplier supplier)
     oom->times = 1;
     oom->requested_bytes = oom->in_use_bytes = oom->held_bytes = oom->limit_bytes = MW_UNKNOWN;
     oom->device_bytes = oom->largest_free_bytes = oom->device_free_bytes = MW_UNKNOWN;
-    oom->process_bytes = oom->other_bytes = oom->planned_bytes = MW_UNKNOWN;
+    oom->process_bytes = oom->counted_bytes = oom->other_bytes = oom->planned_bytes = MW_UNKNOWN;
     return oom;
 }
 
@@ -16,6 +22,7 @@ void mw_oom_destroy(struct mw_oom *oom)
     if (!oom)
         return;
     mw_vec_deinit(&oom->neighbours);
+    mw_contents_deinit(&oom->contents);
     mw_vec_deinit(&oom->holders);
     mw_vec_deinit(&oom->map);
     mw_vec_deinit(&oom->sizes);

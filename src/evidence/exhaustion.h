@@ -17,8 +17,8 @@ static inline uint64_t mw_rest(uint64_t whole, uint64_t part)
     return mw_known(whole) && mw_known(part) ? whole - mw_min(whole, part) : MW_UNKNOWN;
 }
 
-/* Who was asked for the memory. The advice differs. */
-enum mw_supplier { MW_SYSTEM, MW_BFC, MW_TORCH };
+/* Who was asked for the memory. The advice differs. Recordings store these: add at the end. */
+enum mw_supplier { MW_SYSTEM, MW_BFC, MW_TORCH, MW_DEVICE, MW_POOL, MW_SUPPLIER_COUNT };
 
 /* Neighbouring chunks of a pool that are all in use, or one hole. */
 struct mw_extent {
@@ -40,6 +40,24 @@ struct mw_holder {
     uint64_t bytes;
     uint64_t blocks;
 };
+
+typedef MW_VEC(struct mw_holder) mw_holders;
+
+/* One, or several that are alike. */
+struct mw_live_buffer {
+    mw_stack stack;
+    uint64_t bytes; /* of each */
+    uint64_t count;
+    const char *label; /* may be NULL */
+};
+
+/* What lies in a device or a pool at one moment. Both lists have the largest first. */
+struct mw_contents {
+    MW_VEC(struct mw_live_buffer) buffers;
+    mw_holders freers; /* the stacks that freed what now lies idle */
+};
+
+void mw_contents_deinit(struct mw_contents *contents);
 
 enum mw_buffer_use { MW_BUFFER, MW_INPUT, MW_OUTPUT, MW_TEMPORARY };
 
@@ -78,17 +96,19 @@ struct mw_oom {
     uint64_t held_bytes;
     uint64_t limit_bytes;
     const char *limit_name; /* may be NULL */
-    uint64_t other_bytes;   /* also count against the limit: code, stacks, reservations */
+    uint64_t other_bytes;   /* also count against the host's limit */
     uint64_t device_bytes;
     uint64_t largest_free_bytes;
     uint64_t device_free_bytes;
     uint64_t process_bytes; /* on the device: the pool, and what the driver takes */
+    uint64_t counted_bytes; /* the same without what the driver takes */
     mw_neighbours neighbours;
 
-    MW_VEC(struct mw_holder) holders; /* the largest sites, the largest first */
-    MW_VEC(struct mw_extent) map;     /* the whole pool, or empty */
-    const char *bar;                  /* a coarser map: '_' is free, and all else is not */
-    mw_size_classes sizes;            /* the most bytes first */
+    struct mw_contents contents;
+    mw_holders holders;           /* the largest sites, the largest first */
+    MW_VEC(struct mw_extent) map; /* the whole pool, or empty */
+    const char *bar;              /* a coarser map: '_' is free, and all else is not */
+    mw_size_classes sizes;        /* the most bytes first */
     MW_VEC(struct mw_planned_buffer) plan;
     uint64_t planned_bytes;
 };

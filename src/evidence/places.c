@@ -22,6 +22,29 @@ uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *do
     return bytes;
 }
 
+const struct mw_domain *mw_weightiest_domain(const struct mw_stacks *stacks,
+                                             const struct mw_process *process,
+                                             enum mw_moment moment, uint64_t *weight_ret)
+{
+    const struct mw_domain *best = NULL;
+    *weight_ret = 0;
+    mw_vec_each (domain, &process->domains) {
+        if (mw_equal(domain->name, MW_HEAP) || mw_equal(domain->name, MW_RESERVED))
+            continue;
+        const struct mw_pool_use *pool = domain->pool;
+        const uint64_t held = !pool                  ? 0
+                              : moment == MW_AT_PEAK ? pool->peak_held_bytes
+                                                     : pool->held_bytes;
+        const uint64_t bytes = mw_own_bytes(stacks, domain, moment);
+        const uint64_t weight = mw_domain_weigh(domain, mw_max(bytes, held));
+        if (weight > *weight_ret && (pool || weight >= MW_MIB)) {
+            best = domain;
+            *weight_ret = weight;
+        }
+    }
+    return best;
+}
+
 static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id *frames,
                                 size_t count)
 {
@@ -120,7 +143,7 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
     MW_VEC(struct line) lines = {0};
     mw_autofree uint32_t *line_of_frame =
         mw_zalloc(blame->stacks->frames.count, sizeof *line_of_frame);
-    const bool is_plain = !blame->allocators && mw_equal(domain->name, MW_HEAP);
+    const bool is_plain = !blame->allocators && (domain->pool || mw_equal(domain->name, MW_HEAP));
     mw_vec_each (site, &domain->sites) {
         if (!site->usage.at[moment].bytes)
             continue;
@@ -150,12 +173,13 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
     return places;
 }
 
-mw_places mw_places_at_failure(const struct mw_blame *blame, const struct mw_oom *oom)
+mw_places mw_places_of(const struct mw_blame *blame, const mw_holders *holders)
 {
     mw_places places = {0};
-    mw_vec_each (holder, &oom->holders)
-        mw_vec_push(&places, mw_place_of(blame, NULL, holder->stack))->holding =
-            (struct mw_holding){holder->bytes, holder->blocks};
+    mw_vec_each (holder, holders) {
+        struct mw_place *place = mw_vec_push(&places, mw_place_of(blame, NULL, holder->stack));
+        place->holding = place->largest_site = (struct mw_holding){holder->bytes, holder->blocks};
+    }
     merge_places(blame->stacks, &places);
     return places;
 }

@@ -24,6 +24,12 @@ bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *d
 uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
                       enum mw_moment moment);
 
+/* Of the domains beside the heap, the one that matters most at that moment, or NULL if all are
+ * slight. `weight_ret` can be compared with the heap's bytes. */
+const struct mw_domain *mw_weightiest_domain(const struct mw_stacks *stacks,
+                                             const struct mw_process *process,
+                                             enum mw_moment moment, uint64_t *weight_ret);
+
 /* The place of one stack, holding nothing. `domain` may be NULL. */
 struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
                             mw_stack stack);
@@ -36,5 +42,5 @@ uint64_t mw_place_hash(const struct mw_frame *frame);
 mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
                          enum mw_moment moment);
 
-/* Likewise, for the moment of a failure. */
-mw_places mw_places_at_failure(const struct mw_blame *blame, const struct mw_oom *oom);
+/* Likewise, for a list of stacks. */
+mw_places mw_places_of(const struct mw_blame *blame, const mw_holders *holders);

@@ -38,6 +38,8 @@ enum mw_trouble {
     MW_TROUBLE_TABLE_FULL = 1 << 4,     /* new stacks went unnamed */
     MW_TROUBLE_UNKNOWN_PYTHON = 1 << 5, /* these two have only native frames */
     MW_TROUBLE_FREE_THREADED = 1 << 6,
+    MW_TROUBLE_TOO_MANY_POOLS = 1 << 7,
+    MW_TROUBLE_LOST_PIECES = 1 << 8, /* blocks of devices and pools went uncounted */
 };
 
 struct mw_ledger_header {
@@ -77,6 +79,10 @@ enum mw_section_tag {
     MW_SECTION_FOLDER, /* the working directory at the start */
     MW_SECTION_CODE,   /* a Python function's name and file, each with its terminator */
     MW_SECTION_FAILURES,
+    MW_SECTION_POOL,
+    MW_SECTION_PIECES,
+    MW_SECTION_FIRST_PIECES, /* copies of that table, made at the first and the latest failure */
+    MW_SECTION_LATEST_PIECES,
 };
 
 struct mw_ledger_section {
@@ -153,6 +159,61 @@ struct mw_ledger_delta {
     uint32_t allocated;
 };
 
+enum mw_piece_kind {
+    MW_PIECE_UNUSED,
+    MW_PIECE_BLOCK,
+    MW_PIECE_HANDLE, /* a block whose `address` is only its name */
+    MW_PIECE_FREED,  /* a block that its `site` has freed, and that lies idle */
+    MW_PIECE_REGION,
+    MW_PIECE_JOINING_REGION, /* is one with a region that ends where it starts */
+    MW_PIECE_MAPPING,        /* addresses that a device has backed with memory */
+};
+
+enum { MW_LABEL_SIZE = 64, MW_DOMAIN_NAME_SIZE = 64 };
+
+/* A piece of a device or a pool. Records are used again, in no order. */
+struct mw_ledger_piece {
+    uint64_t address;
+    uint64_t size;   /* requested */
+    uint64_t extent; /* taken up */
+    uint32_t site;
+    uint16_t domain;
+    uint16_t kind;
+    char label[MW_LABEL_SIZE];
+};
+
+enum mw_pool_kind {
+    MW_POOL_DEVICE,
+    MW_POOL_TENSORS, /* each is a heap block */
+    MW_POOL_TORCH,   /* its regions are the device's blocks */
+    MW_POOL_BFC,
+    MW_POOL_ANNOTATED,
+};
+
+/* What a device said of itself at one moment. */
+struct mw_ledger_device {
+    uint64_t total_bytes;   /* 0 if not known */
+    uint64_t free_bytes;    /* UINT64_MAX if not known */
+    uint64_t counted_bytes; /* in its domain then */
+};
+
+/* How full a device or a pool is. */
+struct mw_ledger_fill {
+    uint64_t taken_bytes; /* by live blocks, with their rounding */
+    uint64_t held_bytes;
+    uint64_t peak_held_bytes; /* 0 if it holds nothing but its live blocks */
+    uint64_t limit;           /* 0 if not known; for a device, on one block */
+    struct mw_ledger_device device;
+};
+
+/* What such a domain has beside its mw_ledger_domain. */
+struct mw_ledger_pool {
+    uint32_t domain;
+    uint32_t kind;
+    struct mw_ledger_fill fill;
+    struct mw_series held;
+};
+
 enum { MW_FROZEN_SITES = 128 };
 
 struct mw_ledger_limit {
@@ -165,7 +226,10 @@ struct mw_ledger_failure {
     uint64_t size;
     uint64_t time;
     uint32_t site;
-    uint32_t was_retried; /* with success */
+    uint32_t was_retried;       /* with success */
+    struct mw_ledger_fill fill; /* of its pool, with the device that refused to let it grow */
+
+    uint32_t host_refused; /* only then is the rest of use */
     struct mw_ledger_limit address_space;
     struct mw_ledger_limit data;
     struct mw_ledger_limit machine; /* `used` is 0 unless the kernel counts commitments */
@@ -188,7 +252,7 @@ struct mw_ledger_failures {
 };
 
 struct mw_ledger_domain {
-    char name[64];
+    char name[MW_DOMAIN_NAME_SIZE];
     /* Every call reads this cache line, and few write it. */
     int64_t bytes; /* without what threads have still to add */
     int64_t peak_bytes;

@@ -6,10 +6,22 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "probe/lock.h"
+#include "probe/pools/pool.h"
 #include "probe/sys.h"
 
 /* A success of the same size elsewhere is a retry too, if the size is no commonplace one. */
 enum { TELLING_SIZE = 64 << 10, PAUSE_PER_WORK = 20 };
+
+/* Copying this many pieces takes less time than a driver's failed call. */
+enum { FEW_PIECES = 4096 };
+
+/* BFC waits ten seconds between the refusal of its supplier and its own. */
+#define LONGEST_REQUEST (12 * MW_SECOND)
+
+struct copy {
+    struct mw_ledger_piece *pieces;
+    uint32_t capacity;
+};
 
 static struct failures {
     uint32_t lock;
@@ -17,6 +29,9 @@ static struct failures {
     pthread_t thread; /* of the latest */
     uint64_t next_survey_time;
     uint64_t surveyed_bytes;
+    const struct mw_domain *domain; /* of the latest */
+    struct copy first_pieces;
+    struct copy latest_pieces;
 } failures;
 
 bool mw_failures_reset(void)
@@ -73,50 +88,109 @@ static void survey_sites(struct mw_ledger_failure *failure)
     }
 }
 
-static void freeze(struct mw_ledger_failure *failure, uint64_t now)
+/* A program that fails in a loop, with little changing, must not slow down for it. */
+static bool is_worth_a_look(const struct mw_domain *domain, uint64_t bytes, uint64_t now)
 {
-    const struct mw_ledger_header *header = mw_store_header();
-    failure->heap_bytes = (uint64_t)mw_max(mw_peek(mw_heap.ledger->bytes), 0);
-    failure->mmap_bytes = mw_peek(header->mmap_bytes);
-
-    /* A program that fails in a loop, with nothing changing, must not slow down for it. */
-    const uint64_t bytes = failure->heap_bytes + failure->mmap_bytes;
     const uint64_t change =
         mw_max(bytes, failures.surveyed_bytes) - mw_min(bytes, failures.surveyed_bytes);
-    if (now < failures.next_survey_time && change <= bytes / 64)
-        return;
-    read_limits(failure);
-    survey_sites(failure);
+    if (domain == failures.domain && now < failures.next_survey_time && change <= bytes / 64)
+        return false;
     failures.surveyed_bytes = bytes;
-    failures.next_survey_time = now + (mw_now() - now) * PAUSE_PER_WORK;
+    return true;
+}
+
+static void rest_after_work(uint64_t start_time)
+{
+    failures.next_survey_time = start_time + (mw_now() - start_time) * PAUSE_PER_WORK;
+}
+
+static void publish(struct mw_domain *domain, uint32_t site, uint64_t size, uint64_t now)
+{
+    struct mw_ledger_failures *ledger = failures.ledger;
+    ledger->latest.size = size;
+    ledger->latest.time = now;
+    ledger->latest.site = site;
+    ledger->latest.was_retried = false;
+    if (!ledger->count)
+        ledger->first = ledger->latest;
+    ledger->count++;
+    mw_store_commit(ledger, sizeof *ledger);
+    failures.thread = pthread_self();
+    failures.domain = domain;
+    mw_publish(domain->ledger->failures, domain->ledger->failures + 1);
+    mw_publish(domain->awaits_retry, true);
 }
 
 MW_NOINLINE void mw_failure_note(struct mw_domain *domain, uint32_t site, uint64_t size)
 {
     if (!mw_lock(&failures.lock))
         return;
-    struct mw_ledger_failures *ledger = failures.ledger;
-    struct mw_ledger_failure *failure = &ledger->latest;
-    failure->size = size;
-    failure->time = mw_now();
-    failure->site = site;
-    failure->was_retried = false;
-    freeze(failure, failure->time);
-    if (!ledger->count)
-        ledger->first = *failure;
-    ledger->count++;
-    mw_store_commit(ledger, sizeof *ledger);
-    failures.thread = pthread_self();
-    mw_publish(domain->ledger->failures, domain->ledger->failures + 1);
-    mw_publish(domain->awaits_retry, true);
+    const uint64_t now = mw_now();
+    struct mw_ledger_failure *failure = &failures.ledger->latest;
+    failure->fill = (struct mw_ledger_fill){0};
+    failure->host_refused = true;
+    failure->heap_bytes = (uint64_t)mw_max(mw_peek(mw_heap.ledger->bytes), 0);
+    failure->mmap_bytes = mw_peek(mw_store_header()->mmap_bytes);
+    if (is_worth_a_look(domain, failure->heap_bytes + failure->mmap_bytes, now)) {
+        read_limits(failure);
+        survey_sites(failure);
+        rest_after_work(now);
+    }
+    publish(domain, site, size, now);
+    mw_unlock(&failures.lock);
+}
+
+static void copy_pieces(struct copy *copy, enum mw_section_tag tag)
+{
+    const uint32_t count = mw_acquire(mw_piece_table.count);
+    if (copy->pieces)
+        mw_store_commit(copy->pieces, 0);
+    if (count > copy->capacity) {
+        const uint32_t capacity = count + (copy->pieces ? count : 0);
+        struct mw_ledger_piece *room = mw_store_section(tag, capacity * sizeof *room);
+        *copy = (struct copy){room, room ? capacity : 0};
+    }
+    if (!copy->pieces)
+        return;
+    for (uint32_t id = 0; id < count; id++)
+        copy->pieces[id] =
+            *(struct mw_ledger_piece *)mw_table_at(&mw_piece_table, id, sizeof *copy->pieces);
+    mw_store_commit(copy->pieces, count * sizeof *copy->pieces);
+}
+
+void mw_failure_note_in_pool(struct mw_domain *domain, const struct mw_origin *origin,
+                             uint64_t size, struct mw_ledger_fill fill)
+{
+    const uint32_t site = mw_site_of_caller(domain, origin);
+    if (!mw_lock(&failures.lock))
+        return;
+    const uint64_t now = mw_now();
+    struct mw_ledger_failure *failure = &failures.ledger->latest;
+    /* A pool fails because what lies beneath it has just refused, or else at its own limit. */
+    const bool has_cause = failures.ledger->count && failures.domain != domain &&
+                           pthread_equal(failures.thread, pthread_self()) &&
+                           !failure->was_retried && now - failure->time < LONGEST_REQUEST;
+    failure->host_refused &= has_cause;
+    if (has_cause && !fill.device.total_bytes)
+        fill.device = failure->fill.device;
+    failure->fill = fill;
+    if (is_worth_a_look(domain, fill.taken_bytes, now) || mw_piece_table.count <= FEW_PIECES) {
+        copy_pieces(&failures.latest_pieces, MW_SECTION_LATEST_PIECES);
+        rest_after_work(now);
+    }
+    if (!failures.ledger->count)
+        copy_pieces(&failures.first_pieces, MW_SECTION_FIRST_PIECES);
+    publish(domain, site, size, now);
     mw_unlock(&failures.lock);
 }
 
 MW_NOINLINE void mw_failure_consider_retry(struct mw_domain *domain, uint32_t site, uint64_t size)
 {
     struct mw_ledger_failure *failure = &failures.ledger->latest;
-    if ((site == failure->site || (size == failure->size && size >= TELLING_SIZE)) &&
-        pthread_equal(failures.thread, pthread_self())) {
+    if (domain != mw_peek(failures.domain)) {
+        mw_poke(domain->awaits_retry, false);
+    } else if ((site == failure->site || (size == failure->size && size >= TELLING_SIZE)) &&
+               pthread_equal(failures.thread, pthread_self())) {
         failure->was_retried = true;
         mw_poke(domain->awaits_retry, false);
     }

@@ -9,5 +9,9 @@ MW_MUST_CHECK bool mw_failures_reset(void);
 /* Call it outside the domain's lock. */
 void mw_failure_note(struct mw_domain *domain, uint32_t site, uint64_t size);
 
+/* Likewise, for a device or a pool. Its pieces are copied, if the ledger has room. */
+void mw_failure_note_in_pool(struct mw_domain *domain, const struct mw_origin *origin,
+                             uint64_t size, struct mw_ledger_fill fill);
+
 /* With the domain's lock held, when an allocation has succeeded since one failed. */
 void mw_failure_consider_retry(struct mw_domain *domain, uint32_t site, uint64_t size);

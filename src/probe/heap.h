@@ -3,6 +3,7 @@
 
 #include "probe/blocks.h"
 #include "probe/domain.h"
+#include "probe/foreign.h"
 #include "probe/python/trail.h"
 #include "probe/real.h"
 #include "probe/unwind/shortcut.h"
@@ -48,11 +49,14 @@ MW_INLINE void mw_heap_free(void *block, const void *caller)
     if (!block)
         return;
     __builtin_prefetch((char *)block - sizeof(size_t)); /* the allocator is about to want it */
+    const bool is_loaders = (uintptr_t)caller - mw_real.loader_start < mw_real.loader_size;
+    if (mw_unlikely(is_loaders))
+        mw_foreign_loader_frees(block); /* the wrappers are called even when nothing is recorded */
     if (!mw_hook_enter()) {
         mw_real.free(block);
         return;
     }
-    if (mw_unlikely((uintptr_t)caller - mw_real.loader_start < mw_real.loader_size))
+    if (mw_unlikely(is_loaders))
         mw_rules_loader_frees(block);
     mw_heap_forget(block);
     mw_hook_switch(MW_IN_ALLOCATOR);

@@ -4,9 +4,12 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "probe/sys.h"
 
 enum { HIDDEN_VERSION = 0x8000 };
+
+static const struct link_map *last_at_start;
 
 const struct link_map *mw_linker_first(void)
 {
@@ -71,8 +74,7 @@ static struct symbol_tables find_tables(const struct link_map *object)
     return tables;
 }
 
-/* Not strcmp: this runs before the imports can be trusted. */
-static bool same_name(const char *one, const char *other)
+bool mw_linker_same_name(const char *one, const char *other)
 {
     while (*one && *one == *other)
         one++, other++;
@@ -84,7 +86,7 @@ static bool defines(const struct symbol_tables *tables, uint32_t number, const c
     const ElfW(Sym) *symbol = &tables->symbols[number];
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
            !(tables->versions && tables->versions[number] & HIDDEN_VERSION) &&
-           same_name(tables->names + symbol->st_name, name);
+           mw_linker_same_name(tables->names + symbol->st_name, name);
 }
 
 /* Words: bucket count, first hashed symbol, filter size, filter shift; filter; buckets; chains. */
@@ -140,6 +142,54 @@ const struct link_map *mw_linker_provider(const struct link_map *start, const ch
     return NULL;
 }
 
+static bool goes_by(const struct link_map *object, const char *name)
+{
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_SONAME)
+            return mw_linker_same_name(find_tables(object).names + entry->d_un.d_val, name);
+    return mw_linker_same_name(mw_basename(object->l_name), mw_basename(name));
+}
+
+/* Whether `user` needs `library`, through at most `steps` others. */
+static bool needs(const struct link_map *user, const struct link_map *library, unsigned steps)
+{
+    const char *names = find_tables(user).names;
+    for (const ElfW(Dyn) *entry = user->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag != DT_NEEDED)
+            continue;
+        if (goes_by(library, names + entry->d_un.d_val))
+            return true;
+        const struct link_map *between = steps ? mw_linker_first() : NULL;
+        while (between && !goes_by(between, names + entry->d_un.d_val))
+            between = between->l_next;
+        if (between && needs(between, library, steps - 1))
+            return true;
+    }
+    return false;
+}
+
+const struct link_map *mw_linker_provider_for(const struct link_map *user, const char *name,
+                                              bool or_any)
+{
+    enum { MOST_STEPS = 2 };
+    const struct link_map *const first = mw_linker_provider(mw_linker_self()->l_next, name);
+    if (!first || !user || mw_peek(_r_debug.r_state) == RT_DELETE ||
+        (or_any && !mw_linker_provider(first->l_next, name)))
+        return or_any ? first : NULL;
+    /* One that is there from the start, such as a preloaded layer, comes first for everyone. */
+    for (const struct link_map *early = mw_linker_self(); early; early = early->l_next) {
+        if (early == first)
+            return first;
+        if (early == last_at_start)
+            break;
+    }
+    for (unsigned distance = 0; distance <= MOST_STEPS + 1; distance++)
+        for (const struct link_map *any = first; any; any = mw_linker_provider(any->l_next, name))
+            if (distance ? needs(user, any, distance - 1) : user == any)
+                return any;
+    return or_any ? first : NULL;
+}
+
 void *mw_linker_next(const char *name)
 {
     const struct link_map *object = mw_linker_provider(mw_linker_self()->l_next, name);
@@ -159,6 +209,8 @@ static void rebind(void **slot, void *function)
 void mw_linker_bind_to_libc(void)
 {
     const struct link_map *self = mw_linker_self();
+    for (last_at_start = self; last_at_start->l_next;)
+        last_at_start = last_at_start->l_next;
     const struct link_map *libc = mw_linker_provider(self->l_next, "gnu_get_libc_version");
     const struct symbol_tables tables = find_tables(self);
     for (size_t table = 0; libc && table < mw_countof(tables.relocations); table++) {

@@ -19,6 +19,14 @@ void *mw_linker_defined_in(const struct link_map *object, const char *name);
 /* The first object, from `start` on, that defines `name`, or NULL. */
 const struct link_map *mw_linker_provider(const struct link_map *start, const char *name);
 
+/* Of the objects after the probe that define `name`, the one that `user` would be bound to: itself
+ * or a library that it needs. Failing that, the first if `or_any`. `user` may be NULL. */
+const struct link_map *mw_linker_provider_for(const struct link_map *user, const char *name,
+                                              bool or_any);
+
+/* Not strcmp, for what runs before the probe's imports can be trusted. */
+bool mw_linker_same_name(const char *one, const char *other);
+
 /* What `name` would mean if the probe were not loaded, leaving the executable aside. */
 void *mw_linker_next(const char *name);
 

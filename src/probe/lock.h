@@ -4,8 +4,8 @@
  * Waiting for it would hang the program, so after some seconds a waiter stops the recording and
  * fails. Callers then leave without doing their work.
  *
- * Order: threads, mappings, rules, modules, sites, domain creation, a domain, one site,
- * a region or shard of blocks, the ledger file, private memory. */
+ * Order: threads, mappings, a register of pieces, pool creation, rules, modules, domain creation,
+ * sites, a domain, one site, a region or shard of blocks, the ledger file, private memory. */
 #pragma once
 
 #include "base/compiler.h"

@@ -8,11 +8,13 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "probe/blocks.h"
+#include "probe/cuda/record.h"
 #include "probe/failure.h"
 #include "probe/linker.h"
 #include "probe/lock.h"
 #include "probe/mappings.h"
 #include "probe/memory.h"
+#include "probe/opencl.h"
 #include "probe/python/trail.h"
 #include "probe/real.h"
 #include "probe/sites.h"
@@ -101,6 +103,9 @@ static void start_image(void)
     mw_threads_reset();
     mw_tallies_reset();
     mw_mappings_reset();
+    mw_pools_reset();
+    mw_cuda_reset();
+    mw_opencl_reset();
     mw_interpreter_reset();
     if (open_ledger() && mw_modules_reset() && mw_rules_reset() && mw_sites_reset() &&
         mw_domains_reset() && mw_blocks_reset() && mw_trails_reset() && mw_failures_reset())

@@ -66,6 +66,20 @@ MW_INLINE void mw_hook_leave(void)
     mw_hook_switch(MW_IN_PROGRAM);
 }
 
+/* Like mw_hook_enter, for what an allocator may do inside its own call: mapping memory, or handing
+ * out a pool's blocks. If it gives true, hand *outer_ret to mw_hook_switch afterwards. */
+MW_INLINE bool mw_hook_enter_nested(enum mw_phase *outer_ret)
+{
+    *outer_ret = mw_local.phase;
+    if (*outer_ret == MW_IN_PROBE)
+        return false;
+    mw_hook_leave();
+    if (mw_hook_enter())
+        return true;
+    mw_hook_switch(*outer_ret);
+    return false;
+}
+
 /* Ends the recording of this image for good. The ledger keeps what it has, and the reason. */
 void mw_probe_stop(enum mw_trouble reason);
 

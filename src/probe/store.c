@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "probe/lock.h"
 #include "probe/sys.h"
 
@@ -142,14 +143,6 @@ bool mw_store_add(enum mw_section_tag tag, const void *bytes, size_t size)
     return room;
 }
 
-static char *append_decimal(char *text, uint64_t value)
-{
-    if (value >= 10)
-        text = append_decimal(text, value / 10);
-    *text = (char)('0' + value % 10);
-    return text + 1;
-}
-
 bool mw_store_open(const char *folder, const struct mw_ledger_header *identity)
 {
     store.header = NULL;
@@ -160,8 +153,8 @@ bool mw_store_open(const char *folder, const struct mw_ledger_header *identity)
     store.lock = 0;
     store.file_size = store.retry_time = 0;
 
-    char *end = append_decimal(stpcpy(stpcpy(store.path, folder), "/"), (uint64_t)identity->pid);
-    stpcpy(append_decimal(stpcpy(end, "-"), identity->start_time), MW_LEDGER_SUFFIX);
+    char *end = mw_append_decimal(stpcpy(stpcpy(store.path, folder), "/"), (uint64_t)identity->pid);
+    stpcpy(mw_append_decimal(stpcpy(end, "-"), identity->start_time), MW_LEDGER_SUFFIX);
     long start = map_extent(SMALLEST_EXTENT, O_CREAT | O_EXCL);
     if (start < 0)
         return false; /* the empty file tells the reader that a process was missed */

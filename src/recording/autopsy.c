@@ -1,5 +1,8 @@
 #include "recording/autopsy.h"
 
+#include "evidence/places.h"
+#include "recording/pieces.h"
+
 /* What glibc adds to a block on average, and the most that it asks for beyond a request. */
 enum { BLOCK_OVERHEAD = 16, ARENA_STEP = 128 << 20 };
 
@@ -8,8 +11,8 @@ static uint64_t room_under(struct mw_ledger_limit limit)
     return mw_known(limit.most) && limit.most ? mw_rest(limit.most, limit.used) : MW_UNKNOWN;
 }
 
-struct mw_oom *mw_autopsy(const struct mw_ledger_failure *failure,
-                          const struct mw_ledger_header *header)
+static struct mw_oom *host_figures(const struct mw_ledger_failure *failure,
+                                   const struct mw_ledger_header *header)
 {
     const struct {
         struct mw_ledger_limit limit;
@@ -28,7 +31,6 @@ struct mw_oom *mw_autopsy(const struct mw_ledger_failure *failure,
 
     struct mw_oom *oom = mw_oom_create(MW_SYSTEM);
     oom->requested_bytes = mw_min(failure->size, (uint64_t)INT64_MAX);
-    oom->recovered = failure->was_retried;
     /* Another allocator keeps the heap inside its mappings. */
     oom->in_use_bytes = header->has_libc_malloc ? failure->heap_bytes + failure->mmap_bytes
                                                 : mw_max(failure->heap_bytes, failure->mmap_bytes);
@@ -42,4 +44,104 @@ struct mw_oom *mw_autopsy(const struct mw_ledger_failure *failure,
                       (header->has_libc_malloc ? mw_rest(failure->break_bytes, in_arenas) : 0);
     oom->other_bytes = mw_rest(limit.used, oom->held_bytes);
     return oom;
+}
+
+static void add_host_holders(const struct mw_image *image, const struct mw_ledger_failure *failure,
+                             struct mw_oom *oom)
+{
+    for (size_t i = 0; i < MW_FROZEN_SITES; i++) {
+        const struct mw_ledger_holder *holder = &failure->holders[i];
+        const struct mw_ledger_site *site = mw_image_site(image, holder->site);
+        if (holder->bytes <= 0 || !site || site->domain >= image->process->domains.count)
+            continue;
+        const struct mw_domain *domain = &image->process->domains.items[site->domain];
+        const mw_stack stack = mw_image_stack(image, holder->site);
+        if (mw_is_host_memory(domain) && !mw_holds_the_heap(image->stacks, domain, stack))
+            mw_vec_push(&oom->holders,
+                        {stack, (uint64_t)holder->bytes, (uint64_t)mw_max(holder->blocks, 1)});
+    }
+}
+
+/* Its own limit, if the request ran into that; else that of what refused to let it grow. */
+static void set_pool_limit(const struct mw_ledger_fill *fill, const struct mw_oom *host,
+                           struct mw_oom *oom)
+{
+    const uint64_t held = mw_max(fill->held_bytes, fill->taken_bytes);
+    const bool is_own = fill->limit && oom->requested_bytes > mw_rest(fill->limit, held);
+    if (!is_own && host && mw_known(host->limit_bytes)) {
+        oom->limit_bytes = host->limit_bytes;
+        oom->limit_name = host->limit_name;
+        oom->other_bytes = mw_rest(host->held_bytes + host->other_bytes, held);
+    } else if (!is_own && fill->device.total_bytes) {
+        oom->limit_bytes = fill->device.total_bytes;
+    } else if (fill->limit) {
+        oom->limit_bytes = fill->limit;
+        oom->limit_name = oom->supplier == MW_DEVICE ? "the limit on one buffer" : NULL;
+    } else if (oom->supplier == MW_POOL && fill->peak_held_bytes) {
+        oom->limit_bytes = fill->peak_held_bytes;
+        oom->limit_name = "the most that the pool has held";
+    }
+}
+
+static struct mw_oom *pool_figures(const struct mw_ledger_failure *failure, uint32_t kind,
+                                   const struct mw_oom *host)
+{
+    const struct mw_ledger_fill *fill = &failure->fill;
+    struct mw_oom *oom = mw_oom_create(kind == MW_POOL_DEVICE  ? MW_DEVICE
+                                       : kind == MW_POOL_TORCH ? MW_TORCH
+                                       : kind == MW_POOL_BFC   ? MW_BFC
+                                                               : MW_POOL);
+    oom->requested_bytes = kind == MW_POOL_DEVICE && !mw_known(failure->size)
+                               ? MW_UNKNOWN
+                               : mw_min(failure->size, (uint64_t)INT64_MAX);
+    oom->in_use_bytes = fill->taken_bytes;
+    oom->held_bytes = mw_max(fill->held_bytes, fill->taken_bytes);
+    if (fill->device.total_bytes) {
+        oom->device_bytes = fill->device.total_bytes;
+        oom->device_free_bytes = fill->device.free_bytes;
+        oom->counted_bytes = mw_max(fill->device.counted_bytes, oom->held_bytes);
+    }
+    set_pool_limit(fill, host, oom);
+    return oom;
+}
+
+static struct mw_oom *read_failure(struct mw_image *image, const struct mw_ledger_failure *failure,
+                                   const struct mw_buffer *pieces)
+{
+    const struct mw_ledger_site *site = mw_image_site(image, failure->site);
+    const struct mw_ledger_pool *pool = site && site->domain < image->process->domains.count
+                                            ? mw_ledger_pool_of(&image->ledger, site->domain)
+                                            : NULL;
+    struct mw_oom *oom =
+        !pool || failure->host_refused ? host_figures(failure, &image->ledger.header) : NULL;
+    /* Where the host has run out, a pool is the matter only if it holds most of that. */
+    if (pool && (!oom || (pool->kind != MW_POOL_TENSORS &&
+                          mw_max(failure->fill.held_bytes, failure->fill.taken_bytes) >=
+                              oom->in_use_bytes / 2))) {
+        struct mw_oom *host = oom;
+        oom = pool_figures(failure, pool->kind, host);
+        oom->memory = image->process->domains.items[pool->domain].name;
+        mw_oom_destroy(host);
+    } else {
+        add_host_holders(image, failure, oom);
+    }
+    if (pool)
+        mw_oom_read_pieces(image, pool, pieces, oom);
+    oom->recovered = failure->was_retried;
+    oom->time = mw_image_time(image, failure->time);
+    oom->stack = mw_image_stack(image, failure->site);
+    oom->limit_name = mw_intern(image->stacks, oom->limit_name);
+    return oom;
+}
+
+void mw_read_failures(struct mw_image *image)
+{
+    const struct mw_ledger *ledger = &image->ledger;
+    if (!ledger->failures || !ledger->failures->count)
+        return;
+    image->process->oom = read_failure(image, &ledger->failures->latest, &ledger->latest_pieces);
+    image->process->oom->times = ledger->failures->count;
+    if (ledger->failures->count > 1)
+        image->process->first_oom =
+            read_failure(image, &ledger->failures->first, &ledger->first_pieces);
 }

@@ -1,9 +1,7 @@
-/* From the state that the probe froze at a failure to the evidence for it. */
+/* From what the probe froze at a failure to the figures that a diagnosis needs. */
 #pragma once
 
-#include "evidence/exhaustion.h"
-#include "ledger/layout.h"
+#include "recording/image.h"
 
-/* Sets the figures and the limit that applied; stacks and times are the caller's. */
-struct mw_oom *mw_autopsy(const struct mw_ledger_failure *failure,
-                          const struct mw_ledger_header *header);
+/* Gives the image's process its first and its latest failure. Its domains have been read. */
+void mw_read_failures(struct mw_image *image);

@@ -11,6 +11,7 @@ struct decoder {
     MW_VEC(mw_stack) stacks;
     struct mw_process *process;
     struct mw_domain *domain;
+    struct mw_contents *contents; /* of the last failure or pool */
 };
 
 static bool more(const struct decoder *decoder)
@@ -106,6 +107,7 @@ static void get_process(struct decoder *decoder)
     struct mw_process *process = mw_vec_push(&decoder->evidence->processes, {0});
     decoder->process = process;
     decoder->domain = NULL;
+    decoder->contents = NULL;
     process->pid = (uint32_t)get(decoder);
     process->parent_pid = (uint32_t)get(decoder);
     process->command = GET_ID(decoder, strings);
@@ -164,6 +166,15 @@ static void get_sites(struct decoder *decoder)
     }
 }
 
+static void get_holders(struct decoder *decoder, mw_holders *holders)
+{
+    while (more(decoder)) {
+        struct mw_holder *holder = mw_vec_push(holders, {GET_ID(decoder, stacks)});
+        holder->bytes = get(decoder);
+        holder->blocks = get(decoder);
+    }
+}
+
 static void get_failure(struct decoder *decoder)
 {
     struct mw_process *process = decoder->process;
@@ -182,11 +193,70 @@ static void get_failure(struct decoder *decoder)
     oom->other_bytes = get(decoder);
     oom->limit_bytes = get(decoder);
     oom->limit_name = GET_ID(decoder, strings);
+    get_holders(decoder, &oom->holders);
+    decoder->contents = &oom->contents;
+}
+
+static void get_pool_failure(struct decoder *decoder)
+{
+    struct mw_oom *oom = decoder->process->oom;
+    oom->supplier = get_enum(decoder, MW_SUPPLIER_COUNT);
+    oom->memory = GET_ID(decoder, strings);
+    oom->largest_free_bytes = get(decoder);
+    oom->device_bytes = get(decoder);
+    oom->device_free_bytes = get(decoder);
+    oom->counted_bytes = get(decoder);
+}
+
+static void get_sizes(struct decoder *decoder)
+{
     while (more(decoder)) {
-        struct mw_holder *holder = mw_vec_push(&oom->holders, {GET_ID(decoder, stacks)});
-        holder->bytes = get(decoder);
-        holder->blocks = get(decoder);
+        struct mw_size_class *size = mw_vec_push(&decoder->process->oom->sizes, {.exact = true});
+        size->count = get(decoder) ?: 1;
+        size->bytes = get(decoder);
     }
+}
+
+static void get_map(struct decoder *decoder)
+{
+    while (more(decoder)) {
+        struct mw_extent *extent = mw_vec_push(&decoder->process->oom->map, {get(decoder)});
+        extent->in_use = get(decoder);
+    }
+}
+
+static void get_pool(struct decoder *decoder)
+{
+    struct mw_pool_use *pool = decoder->domain->pool ?: mw_zalloc(1, sizeof *pool);
+    decoder->domain->pool = pool;
+    decoder->contents = &pool->contents;
+    pool->is_device = get(decoder);
+    pool->peak_held_bytes = get(decoder);
+    pool->held_bytes = get(decoder);
+    pool->idle_bytes = get(decoder);
+    pool->device_bytes = get(decoder);
+    pool->uncounted_bytes = get(decoder);
+}
+
+static void get_held(struct decoder *decoder)
+{
+    get_samples(decoder, &decoder->domain->pool->held);
+}
+
+static void get_buffers(struct decoder *decoder)
+{
+    while (more(decoder)) {
+        struct mw_live_buffer *buffer =
+            mw_vec_push(&decoder->contents->buffers, {GET_ID(decoder, stacks)});
+        buffer->bytes = get(decoder);
+        buffer->count = get(decoder);
+        buffer->label = GET_ID(decoder, strings);
+    }
+}
+
+static void get_freers(struct decoder *decoder)
+{
+    get_holders(decoder, &decoder->contents->freers);
 }
 
 static void get_kill(struct decoder *decoder)
@@ -227,7 +297,7 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
 {
     static const struct {
         void (*get)(struct decoder *);
-        enum { ANYWHERE, IN_PROCESS, IN_DOMAIN } place;
+        enum { ANYWHERE, IN_PROCESS, IN_DOMAIN, IN_FAILURE, IN_POOL, IN_EITHER } place;
     } kinds[] = {
         [MW_CHUNK_STRINGS] = {get_strings, ANYWHERE},
         [MW_CHUNK_FRAMES] = {get_frames, ANYWHERE},
@@ -242,10 +312,24 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
         [MW_CHUNK_SOURCES] = {get_sources, ANYWHERE},
         [MW_CHUNK_RESIDENCY] = {get_residency, IN_PROCESS},
         [MW_CHUNK_KILL] = {get_kill, IN_PROCESS},
+        [MW_CHUNK_POOL] = {get_pool, IN_DOMAIN},
+        [MW_CHUNK_HELD] = {get_held, IN_POOL},
+        [MW_CHUNK_BUFFERS] = {get_buffers, IN_EITHER},
+        [MW_CHUNK_FREERS] = {get_freers, IN_EITHER},
+        [MW_CHUNK_POOL_FAILURE] = {get_pool_failure, IN_FAILURE},
+        [MW_CHUNK_SIZES] = {get_sizes, IN_FAILURE},
+        [MW_CHUNK_MAP] = {get_map, IN_FAILURE},
+    };
+    const bool is_in[] = {
+        [ANYWHERE] = true,
+        [IN_PROCESS] = decoder->process,
+        [IN_DOMAIN] = decoder->domain,
+        [IN_FAILURE] = decoder->process && decoder->process->oom,
+        [IN_POOL] = decoder->domain && decoder->domain->pool,
+        [IN_EITHER] = decoder->contents,
     };
     if (tag < mw_countof(kinds) && kinds[tag].get) {
-        if ((kinds[tag].place == IN_PROCESS && !decoder->process) ||
-            (kinds[tag].place == IN_DOMAIN && !decoder->domain))
+        if (!is_in[kinds[tag].place])
             return false;
         kinds[tag].get(decoder);
     }

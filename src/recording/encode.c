@@ -91,6 +91,63 @@ static void put_samples(struct encoder *encoder, const mw_samples *samples, enum
     end_chunk(encoder, tag);
 }
 
+static void put_holders(struct encoder *encoder, const mw_holders *holders)
+{
+    mw_vec_each (holder, holders) {
+        put(encoder, holder->stack);
+        put(encoder, holder->bytes);
+        put(encoder, holder->blocks);
+    }
+}
+
+static void put_contents(struct encoder *encoder, const struct mw_contents *contents)
+{
+    mw_vec_each (buffer, &contents->buffers) {
+        put(encoder, buffer->stack);
+        put(encoder, buffer->bytes);
+        put(encoder, buffer->count);
+        put_string(encoder, buffer->label);
+    }
+    end_chunk(encoder, MW_CHUNK_BUFFERS);
+    put_holders(encoder, &contents->freers);
+    end_chunk(encoder, MW_CHUNK_FREERS);
+}
+
+static void put_pool_failure(struct encoder *encoder, const struct mw_oom *oom)
+{
+    put(encoder, oom->supplier);
+    put_string(encoder, oom->memory);
+    put(encoder, oom->largest_free_bytes);
+    put(encoder, oom->device_bytes);
+    put(encoder, oom->device_free_bytes);
+    put(encoder, oom->counted_bytes);
+    end_chunk(encoder, MW_CHUNK_POOL_FAILURE);
+    mw_vec_each (size, &oom->sizes) {
+        put(encoder, size->count);
+        put(encoder, size->bytes);
+    }
+    end_chunk(encoder, MW_CHUNK_SIZES);
+    mw_vec_each (extent, &oom->map) {
+        put(encoder, extent->bytes);
+        put(encoder, extent->in_use);
+    }
+    end_chunk(encoder, MW_CHUNK_MAP);
+    put_contents(encoder, &oom->contents);
+}
+
+static void put_pool(struct encoder *encoder, const struct mw_pool_use *pool)
+{
+    put(encoder, pool->is_device);
+    put(encoder, pool->peak_held_bytes);
+    put(encoder, pool->held_bytes);
+    put(encoder, pool->idle_bytes);
+    put(encoder, pool->device_bytes);
+    put(encoder, pool->uncounted_bytes);
+    end_chunk(encoder, MW_CHUNK_POOL);
+    put_samples(encoder, &pool->held, MW_CHUNK_HELD);
+    put_contents(encoder, &pool->contents);
+}
+
 static void put_failure(struct encoder *encoder, const struct mw_oom *oom)
 {
     if (!oom)
@@ -105,12 +162,9 @@ static void put_failure(struct encoder *encoder, const struct mw_oom *oom)
     put(encoder, oom->other_bytes);
     put(encoder, oom->limit_bytes);
     put_string(encoder, oom->limit_name);
-    mw_vec_each (holder, &oom->holders) {
-        put(encoder, holder->stack);
-        put(encoder, holder->bytes);
-        put(encoder, holder->blocks);
-    }
+    put_holders(encoder, &oom->holders);
     end_chunk(encoder, MW_CHUNK_FAILURE);
+    put_pool_failure(encoder, oom);
 }
 
 static void put_autopsy(struct encoder *encoder, const struct mw_process *process)
@@ -147,6 +201,8 @@ static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
     }
     end_chunk(encoder, MW_CHUNK_SITES);
     put_samples(encoder, &domain->timeline, MW_CHUNK_TIMELINE);
+    if (domain->pool)
+        put_pool(encoder, domain->pool);
 }
 
 static void put_process(struct encoder *encoder, const struct mw_process *process)

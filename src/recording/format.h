@@ -25,6 +25,13 @@ enum mw_chunk_tag {
     MW_CHUNK_SOURCES,
     MW_CHUNK_RESIDENCY,
     MW_CHUNK_KILL,
+    MW_CHUNK_POOL,
+    MW_CHUNK_HELD,
+    MW_CHUNK_BUFFERS,
+    MW_CHUNK_FREERS,
+    MW_CHUNK_POOL_FAILURE,
+    MW_CHUNK_SIZES,
+    MW_CHUNK_MAP,
 };
 
 void mw_format_encode(const struct mw_evidence *evidence, struct mw_buffer *ret);

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "evidence/places.h"
 #include "recording/autopsy.h"
+#include "recording/pieces.h"
 #include "recording/sources.h"
 #include "recording/troubles.h"
 #include "recording/watch.h"
@@ -12,17 +12,6 @@
 
 #define RECORDS(type, buffer) ((type *)(buffer).bytes)
 #define RECORD_COUNT(type, buffer) ((buffer).size / sizeof(type))
-
-struct image {
-    const struct mw_image_reader *reader;
-    struct mw_stacks *stacks;
-    struct mw_ledger ledger;
-    struct mw_process *process;
-    struct mw_binary **binaries; /* by module; NULL until needed */
-    mw_stack *stack_of_node;
-    size_t node_count;
-    mw_stack unnamed;
-};
 
 void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t size,
                             struct mw_process *process)
@@ -41,7 +30,7 @@ void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t 
     process->program = mw_intern(stacks, mw_basename(first));
 }
 
-static mw_frame_id resolve_native(struct image *image, const struct mw_ledger_frame *frame)
+static mw_frame_id resolve_native(struct mw_image *image, const struct mw_ledger_frame *frame)
 {
     const struct mw_ledger_module *module = image->ledger.modules.items[frame->module];
     if (!image->binaries[frame->module]) {
@@ -50,9 +39,11 @@ static mw_frame_id resolve_native(struct image *image, const struct mw_ledger_fr
     }
     struct mw_binary *binary = image->binaries[frame->module];
     if (mw_module_is_probe(module)) {
+        const char *symbol = mw_binary_symbol_at(binary, frame->address) ?: "malloc";
+        if (!mw_matches_any(symbol, MW_PATTERNS("*alloc", "*memalign", "free", "_Z[nd][wal]*")))
+            return 0; /* it only passes the call on, so the stack is truer without it */
         struct mw_frame hook = {.role = MW_ROLE_HOOK};
-        mw_demangle_into(image->stacks, mw_binary_symbol_at(binary, frame->address) ?: "malloc",
-                         &hook);
+        mw_demangle_into(image->stacks, symbol, &hook);
         return mw_intern_frame(image->stacks, &hook);
     }
     if (mw_binary_is_lost(binary) && *module->path == '/')
@@ -60,7 +51,7 @@ static mw_frame_id resolve_native(struct image *image, const struct mw_ledger_fr
     return mw_binary_resolve(binary, frame->address, image->stacks);
 }
 
-static mw_frame_id resolve_frame(struct image *image, const struct mw_ledger_frame *frame)
+static mw_frame_id resolve_frame(struct mw_image *image, const struct mw_ledger_frame *frame)
 {
     if ((frame->tag == MW_FRAME_NATIVE || frame->tag == MW_FRAME_EVALUATOR) &&
         frame->module < image->ledger.modules.count)
@@ -79,7 +70,7 @@ static mw_frame_id resolve_frame(struct image *image, const struct mw_ledger_fra
                                                                          : "[not recorded]");
 }
 
-static void read_stacks(struct image *image)
+static void read_stacks(struct mw_image *image)
 {
     size_t frame_count = RECORD_COUNT(struct mw_ledger_frame, image->ledger.frames);
     mw_autofree mw_frame_id *frames = mw_zalloc(frame_count, sizeof *frames);
@@ -103,23 +94,24 @@ static void read_stacks(struct image *image)
             mw_progress("reading stacks", id, image->node_count);
         if (node.caller >= id || node.frame >= frame_count)
             stacks[id] = image->unnamed;
-        else if (node.frame == MW_FRAME_GENERATED && nodes[node.caller].frame == node.frame)
+        else if (!frames[node.frame] ||
+                 (node.frame == MW_FRAME_GENERATED && nodes[node.caller].frame == node.frame))
             stacks[id] = stacks[node.caller];
         else
             stacks[id] = mw_stack_push(image->stacks, stacks[node.caller], frames[node.frame]);
     }
 }
 
-static struct mw_ledger_site *site_at(const struct image *image, size_t id)
+struct mw_ledger_site *mw_image_site(const struct mw_image *image, size_t id)
 {
     return id < RECORD_COUNT(struct mw_ledger_site, image->ledger.sites)
                ? &RECORDS(struct mw_ledger_site, image->ledger.sites)[id]
                : NULL;
 }
 
-static mw_stack stack_of_site(const struct image *image, size_t id)
+mw_stack mw_image_stack(const struct mw_image *image, size_t id)
 {
-    const struct mw_ledger_site *site = site_at(image, id);
+    const struct mw_ledger_site *site = mw_image_site(image, id);
     return site && site->node && site->node < image->node_count ? image->stack_of_node[site->node]
                                                                 : image->unnamed;
 }
@@ -130,10 +122,10 @@ static int64_t wrapping_sum(int64_t a, int64_t b)
 }
 
 /* Afterwards every site has its values at the peak in place, and its threads' deltas added. */
-static void settle_sites(struct image *image)
+static void settle_sites(struct mw_image *image)
 {
     struct mw_ledger_site *site;
-    for (size_t id = 0; (site = site_at(image, id)); id++) {
+    for (size_t id = 0; (site = mw_image_site(image, id)); id++) {
         if (site->domain >= image->ledger.domains.count ||
             site->epoch != image->ledger.domains.items[site->domain]->epoch) {
             site->peak_bytes = site->bytes;
@@ -143,7 +135,8 @@ static void settle_sites(struct image *image)
     for (size_t i = 0; i < RECORD_COUNT(struct mw_ledger_delta, image->ledger.deltas); i++) {
         const struct mw_ledger_delta *delta =
             &RECORDS(struct mw_ledger_delta, image->ledger.deltas)[i];
-        if (!(site = site_at(image, delta->site)) || site->domain >= image->ledger.domains.count)
+        if (!(site = mw_image_site(image, delta->site)) ||
+            site->domain >= image->ledger.domains.count)
             continue;
         bool saved = delta->epoch == image->ledger.domains.items[site->domain]->epoch;
         site->peak_bytes = wrapping_sum(site->peak_bytes, saved ? delta->peak_bytes : delta->bytes);
@@ -162,7 +155,7 @@ static struct mw_holding holding(int64_t bytes, int64_t blocks)
     return (struct mw_holding){(uint64_t)mw_max(bytes, 0), (uint64_t)mw_max(blocks, 0)};
 }
 
-static uint64_t run_time(struct image *image, uint64_t time)
+uint64_t mw_image_time(struct mw_image *image, uint64_t time)
 {
     time = mw_max(time, image->ledger.header.start_time);
     time -= mw_min(time, image->reader->run_start);
@@ -170,69 +163,35 @@ static uint64_t run_time(struct image *image, uint64_t time)
     return time;
 }
 
-static void read_series(struct image *image, const struct mw_series *series, mw_samples *ret)
+void mw_image_read_series(struct mw_image *image, const struct mw_series *series, mw_samples *ret)
 {
     for (size_t i = 0; i < mw_min(series->count, MW_SERIES_TICKS); i++) {
         const struct mw_ledger_tick *tick = &series->ticks[i];
         struct mw_sample sample = {
-            run_time(image, tick->time), tick->bytes, tick->last_bytes, {{0}}};
+            mw_image_time(image, tick->time), tick->bytes, tick->last_bytes, {{0}}};
         if (ret->count && sample.time < mw_vec_last(ret)->time)
             continue;
         for (size_t k = 0; k < mw_min((size_t)MW_TICK_SITES, (size_t)MW_SAMPLE_SHARES); k++)
             if (tick->site_bytes[k])
                 sample.shares[k] =
-                    (struct mw_share){stack_of_site(image, tick->sites[k]), tick->site_bytes[k]};
+                    (struct mw_share){mw_image_stack(image, tick->sites[k]), tick->site_bytes[k]};
         mw_vec_push(ret, sample);
     }
 }
 
-/* A reservation is not live memory, and the allocator's mappings hold what the heap counts. */
-static bool is_holder(const struct image *image, uint32_t site_id)
-{
-    const struct mw_ledger_site *site = site_at(image, site_id);
-    if (!site || site->domain >= image->process->domains.count)
-        return false;
-    const struct mw_domain *domain = &image->process->domains.items[site->domain];
-    return !mw_equal(domain->name, MW_RESERVED) &&
-           !mw_holds_the_heap(image->stacks, domain, stack_of_site(image, site_id));
-}
-
-static struct mw_oom *read_failure(struct image *image, const struct mw_ledger_failure *failure)
-{
-    struct mw_oom *oom = mw_autopsy(failure, &image->ledger.header);
-    oom->time = run_time(image, failure->time);
-    oom->stack = stack_of_site(image, failure->site);
-    oom->limit_name = mw_intern(image->stacks, oom->limit_name);
-    for (const struct mw_ledger_holder *holder = failure->holders;
-         holder < failure->holders + MW_FROZEN_SITES; holder++)
-        if (holder->bytes > 0 && is_holder(image, holder->site))
-            mw_vec_push(&oom->holders, {stack_of_site(image, holder->site), (uint64_t)holder->bytes,
-                                        (uint64_t)mw_max(holder->blocks, 1)});
-    return oom;
-}
-
-static void read_failures(struct image *image)
-{
-    const struct mw_ledger_failures *failures = image->ledger.failures;
-    if (!failures || !failures->count)
-        return;
-    image->process->oom = read_failure(image, &failures->latest);
-    image->process->oom->times = failures->count;
-    if (failures->count > 1)
-        image->process->first_oom = read_failure(image, &failures->first);
-}
-
-static void read_domain(struct image *image, uint32_t id, struct mw_domain *domain)
+static void read_domain(struct mw_image *image, uint32_t id, struct mw_domain *domain)
 {
     const struct mw_ledger_domain *source = image->ledger.domains.items[id];
     domain->name = mw_intern_format(image->stacks, "%.*s", (int)sizeof source->name,
                                     *source->name ? source->name : "?");
-    domain->peak_time = run_time(image, source->peak_time);
-    read_series(image, &source->timeline, &domain->timeline);
+    domain->peak_time = mw_image_time(image, source->peak_time);
+    mw_image_read_series(image, &source->timeline, &domain->timeline);
     domain->failure_count = source->failures;
+    const struct mw_ledger_pool *pool = mw_ledger_pool_of(&image->ledger, id);
+    domain->pool = pool ? mw_pool_use_read(image, pool) : NULL;
 
     const struct mw_ledger_site *site;
-    for (size_t at = 0; (site = site_at(image, at)); at++) {
+    for (size_t at = 0; (site = mw_image_site(image, at)); at++) {
         if (site->domain != id || !site->calls)
             continue;
         const struct mw_usage usage = {
@@ -241,7 +200,7 @@ static void read_domain(struct image *image, uint32_t id, struct mw_domain *doma
             .calls = site->calls,
             .allocated_bytes = site->allocated,
         };
-        mw_vec_push(&domain->sites, {stack_of_site(image, at), usage});
+        mw_vec_push(&domain->sites, {mw_image_stack(image, at), usage});
         mw_usage_add(&domain->usage, &usage);
     }
     mw_domain_merge_sites(domain);
@@ -259,7 +218,7 @@ static void read_domain(struct image *image, uint32_t id, struct mw_domain *doma
     }
 }
 
-static void read_resident(struct image *image, const char *ledger_path)
+static void read_resident(struct mw_image *image, const char *ledger_path)
 {
     const struct mw_ledger_header *header = &image->ledger.header;
     struct mw_process *process = image->process;
@@ -268,15 +227,16 @@ static void read_resident(struct image *image, const char *ledger_path)
     mw_autobuffer contents = {0};
     if (!mw_file_read(path, sizeof *file, &contents) && contents.size) {
         memcpy(file, contents.bytes, contents.size);
-        read_series(image, &file->series, &process->resident);
-        run_time(image, file->last_time);
+        mw_image_read_series(image, &file->series, &process->resident);
+        mw_image_time(image, file->last_time);
         process->residency = file->residency;
-        process->residency.time = file->residency.time ? run_time(image, file->residency.time) : 0;
+        process->residency.time =
+            file->residency.time ? mw_image_time(image, file->residency.time) : 0;
         if (!header->exit_time)
             process->kill = mw_watched_kill(image->stacks, file, image->reader->is_same_boot);
     }
     process->peak_resident_bytes = mw_max(file->peak_bytes, header->peak_resident);
-    uint64_t exit_time = run_time(image, header->exit_time);
+    uint64_t exit_time = mw_image_time(image, header->exit_time);
     if (header->exit_resident &&
         (!process->resident.count || mw_vec_last(&process->resident)->time <= exit_time))
         mw_vec_push(&process->resident,
@@ -285,7 +245,7 @@ static void read_resident(struct image *image, const char *ledger_path)
 
 void mw_image_read(const struct mw_image_reader *reader, const char *path, struct mw_process *ret)
 {
-    struct image image = {.reader = reader, .stacks = &reader->evidence->stacks, .process = ret};
+    struct mw_image image = {.reader = reader, .stacks = &reader->evidence->stacks, .process = ret};
     mw_ledger_init(&image.ledger, path, MW_ALL_SECTIONS);
     const struct mw_ledger_header *header = &image.ledger.header;
     *ret = (struct mw_process){
@@ -293,7 +253,7 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
         .parent_pid = (uint32_t)header->parent_pid,
         .forked = header->forked,
     };
-    ret->start_time = run_time(&image, header->start_time);
+    ret->start_time = mw_image_time(&image, header->start_time);
     mw_process_set_command(image.stacks, mw_buffer_text(&image.ledger.command),
                            image.ledger.command.size, ret);
     image.binaries = mw_zalloc(image.ledger.modules.count, sizeof *image.binaries);
@@ -301,8 +261,8 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
     settle_sites(&image);
     for (uint32_t id = 0; id < image.ledger.domains.count; id++)
         read_domain(&image, id, mw_vec_push(&ret->domains, {0}));
-    ret->teardown_time = header->teardown_time ? run_time(&image, header->teardown_time) : 0;
-    read_failures(&image);
+    ret->teardown_time = header->teardown_time ? mw_image_time(&image, header->teardown_time) : 0;
+    mw_read_failures(&image);
     read_resident(&image, path);
     mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
     free(image.binaries);

@@ -17,3 +17,23 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
 /* Sets the command and the program from words that each have a terminator. */
 void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t size,
                             struct mw_process *process);
+
+/* The rest is for the parts of that work. */
+struct mw_image {
+    const struct mw_image_reader *reader;
+    struct mw_stacks *stacks;
+    struct mw_ledger ledger;
+    struct mw_process *process;
+    struct mw_binary **binaries; /* by module; NULL until needed */
+    mw_stack *stack_of_node;
+    size_t node_count;
+    mw_stack unnamed;
+};
+
+/* NULL if there is no such site. */
+struct mw_ledger_site *mw_image_site(const struct mw_image *image, size_t id);
+mw_stack mw_image_stack(const struct mw_image *image, size_t id);
+
+/* From the ledger's clock to the run's. The process is taken to have lived until then. */
+uint64_t mw_image_time(struct mw_image *image, uint64_t time);
+void mw_image_read_series(struct mw_image *image, const struct mw_series *series, mw_samples *ret);

@@ -115,6 +115,17 @@ static bool read_section(struct mw_ledger *ledger, uint32_t tag, struct section 
         struct mw_ledger_domain *domain = read_record(section, sizeof *domain, sizeof *domain);
         return domain && mw_vec_push(&ledger->domains, domain);
     }
+    case MW_SECTION_POOL: {
+        struct mw_ledger_pool *pool = read_record(section, sizeof *pool, sizeof *pool);
+        return pool && mw_vec_push(&ledger->pools, pool);
+    }
+    case MW_SECTION_PIECES:
+        return append_records(section, sizeof(struct mw_ledger_piece), &ledger->pieces);
+    case MW_SECTION_FIRST_PIECES:
+        return append_records(section, sizeof(struct mw_ledger_piece), &ledger->first_pieces);
+    case MW_SECTION_LATEST_PIECES:
+        ledger->latest_pieces.size = 0;
+        return append_records(section, sizeof(struct mw_ledger_piece), &ledger->latest_pieces);
     default:
         return false;
     }
@@ -150,7 +161,13 @@ void mw_ledger_deinit(struct mw_ledger *ledger)
         free(*domain);
     mw_vec_each (code, &ledger->codes)
         free(*code);
+    mw_vec_each (pool, &ledger->pools)
+        free(*pool);
     free(ledger->failures);
+    mw_vec_deinit(&ledger->pools);
+    mw_buffer_deinit(&ledger->pieces);
+    mw_buffer_deinit(&ledger->first_pieces);
+    mw_buffer_deinit(&ledger->latest_pieces);
     mw_vec_deinit(&ledger->codes);
     mw_buffer_deinit(&ledger->folder);
     mw_vec_deinit(&ledger->modules);

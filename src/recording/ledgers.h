@@ -26,6 +26,10 @@ struct mw_ledger {
     struct mw_buffer sites;
     struct mw_buffer deltas;
     MW_VEC(struct mw_ledger_domain *) domains;
+    MW_VEC(struct mw_ledger_pool *) pools;
+    struct mw_buffer pieces;
+    struct mw_buffer first_pieces;
+    struct mw_buffer latest_pieces;
     bool damaged; /* it has what came before the damage */
 };
 

@@ -50,6 +50,11 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
                         "%s has more stacks than a recording holds. The totals hold, but some "
                         "stacks were not recorded.",
                         program);
+    if (troubles & (MW_TROUBLE_TOO_MANY_POOLS | MW_TROUBLE_LOST_PIECES))
+        mw_evidence_gap(evidence, "incomplete", NULL,
+                        "Some blocks in the devices and pools of %s went uncounted: %s.", program,
+                        troubles & MW_TROUBLE_LOST_PIECES ? "the recording had no room for them"
+                                                          : "it has over 1,000 pools");
     if (troubles & (MW_TROUBLE_UNKNOWN_PYTHON | MW_TROUBLE_FREE_THREADED))
         mw_evidence_gap(evidence, "no-python-frames",
                         "Python lines need CPython 3.8 to 3.14 with its GIL.",

@@ -34,7 +34,7 @@ static uint64_t final_size(const struct mw_process *process)
 {
     uint64_t bytes = process->resident.count ? mw_vec_last(&process->resident)->last_bytes : 0;
     mw_vec_each (domain, &process->domains)
-        if (!mw_equal(domain->name, MW_RESERVED))
+        if (mw_is_host_memory(domain))
             bytes = mw_max(bytes, domain->usage.at[MW_AT_END].bytes);
     return bytes;
 }

@@ -7,7 +7,9 @@
 
 enum { ROWS = 10, LABEL_WIDTH = 12, MOST_COLUMNS = 120 };
 
-static const char marks[] = "#%=+:"; /* one for each series, and one for everything else */
+/* One for each series, one for everything else, and one for what a pool holds beyond that. */
+static const char marks[] = "#%=+:.";
+enum { IDLE = MW_SERIES_COUNT + 1 };
 
 struct column {
     uint64_t bytes;
@@ -22,6 +24,7 @@ struct chart {
     uint64_t span;
     size_t width;
     struct column columns[MOST_COLUMNS];
+    uint64_t held[MOST_COLUMNS];
     mw_places series;
 };
 
@@ -129,15 +132,19 @@ static void write_mark(struct mw_page *page, int series, size_t count)
     char run[MOST_COLUMNS + 1] = "";
     memset(run, series < 0 ? ' ' : marks[series], count);
     mw_page_write(page,
-                  series < 0 || series == MW_SERIES_COUNT ? MW_PLAIN : MW_SERIES + (unsigned)series,
+                  series < 0 || series >= MW_SERIES_COUNT ? MW_PLAIN : MW_SERIES + (unsigned)series,
                   "%s", run);
 }
 
 static void write_rows(const struct chart *chart, uint64_t top)
 {
     int8_t cells[MOST_COLUMNS][ROWS];
-    for (size_t at = 0; at < chart->width; at++)
+    for (size_t at = 0; at < chart->width; at++) {
         stack_column(chart, &chart->columns[at], top, cells[at]);
+        for (int row = 0; row < ROWS; row++)
+            if (cells[at][row] < 0 && (double)chart->held[at] >= (row + 0.5) * (double)top / ROWS)
+                cells[at][row] = IDLE;
+    }
     for (int row = ROWS - 1; row >= 0; row--) {
         mw_page_write(chart->page, MW_PLAIN, "%*s |", LABEL_WIDTH,
                       row == ROWS - 1       ? mw_bytes(top)
@@ -166,6 +173,11 @@ static void write_axis(const struct chart *chart, size_t peak_column)
     mw_page_newline(page);
 }
 
+static uint64_t peak_held(const struct mw_domain *domain)
+{
+    return domain->pool ? domain->pool->peak_held_bytes : 0;
+}
+
 static void write_legend(const struct chart *chart)
 {
     for (size_t series = 0; series < chart->series.count; series++) {
@@ -175,16 +187,19 @@ static void write_legend(const struct chart *chart)
         mw_page_place(chart->page, chart->series.items[series].frame, 0);
         mw_page_newline(chart->page);
     }
-    mw_page_write(chart->page, MW_PLAIN, "%*s  %c %s   ^ the peak", LABEL_WIDTH, "",
-                  marks[MW_SERIES_COUNT], chart->series.count ? "everything else" : "all sites");
+    mw_page_write(chart->page, MW_PLAIN, "%*s  %c %s   ", LABEL_WIDTH, "", marks[MW_SERIES_COUNT],
+                  chart->series.count ? "everything else" : "all sites");
+    if (peak_held(chart->domain))
+        mw_page_write(chart->page, MW_PLAIN, "%c held, but not live   ", marks[IDLE]);
+    mw_page_write(chart->page, MW_PLAIN, "^ the peak");
     mw_page_newline(chart->page);
 }
 
 void mw_page_chart(struct mw_page *page, const struct mw_process *process,
                    const struct mw_domain *domain)
 {
-    const uint64_t top = domain->usage.at[MW_AT_PEAK].bytes;
-    if (!top || domain->timeline.count < (process->log_format ? 2 : 1))
+    const uint64_t top = mw_max(domain->usage.at[MW_AT_PEAK].bytes, peak_held(domain));
+    if (!top || (!peak_held(domain) && domain->timeline.count < (process->log_format ? 2 : 1)))
         return;
     struct chart chart = {
         .page = page,
@@ -195,9 +210,15 @@ void mw_page_chart(struct mw_page *page, const struct mw_process *process,
             process->end_time > process->start_time ? process->end_time - process->start_time : 1,
         .width = mw_min(page->view->width - LABEL_WIDTH - 2, MOST_COLUMNS),
     };
+    if (domain->pool)
+        fill_columns(&chart, &domain->pool->held);
+    for (size_t at = 0; at < chart.width; at++) {
+        chart.held[at] = chart.columns[at].bytes;
+        chart.columns[at] = (struct column){0};
+    }
     fill_columns(&chart, &domain->timeline);
     size_t peak_column = column_of(&chart, domain->peak_time);
-    chart.columns[peak_column].bytes = top;
+    chart.columns[peak_column].bytes = domain->usage.at[MW_AT_PEAK].bytes;
     choose_series(&chart, top);
 
     mw_page_newline(page);

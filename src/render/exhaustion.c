@@ -80,12 +80,17 @@ static void write_figures(struct mw_page *page, const struct mw_oom *oom)
     mw_page_heading(page, "At the failure");
     write_figure(page, oom->requested_bytes, "requested");
     write_figure(page, oom->in_use_bytes, "in use");
-    write_figure(page, mw_rest(oom->held_bytes, oom->in_use_bytes),
-                 "held by the allocator, but free");
+    if (oom->supplier != MW_DEVICE)
+        write_figure(page, mw_rest(oom->held_bytes, oom->in_use_bytes),
+                     "held by the allocator, but free");
     write_figure(page, oom->largest_free_bytes, "the largest hole in that");
-    write_figure(page, mw_rest(oom->process_bytes, oom->held_bytes),
+    write_figure(page,
+                 mw_rest(mw_min(oom->process_bytes, oom->counted_bytes), oom->held_bytes)
+                     ?: MW_UNKNOWN,
                  "taken by this process outside the allocator");
-    write_figure(page, oom->other_bytes, "code, stacks and reservations");
+    write_figure(page, oom->other_bytes,
+                 oom->supplier == MW_SYSTEM ? "code, stacks and reservations"
+                                            : "the rest of the process");
     write_figure(page, oom->device_free_bytes, "free on the device");
     write_figure(page, oom->limit_bytes, oom->limit_name ?: "the limit");
     if (oom->device_bytes != oom->limit_bytes)
@@ -104,10 +109,11 @@ static void write_sizes(struct mw_page *page, const struct mw_oom *oom)
     }
 }
 
-static void write_holders(struct mw_page *page, const struct mw_oom *oom)
+static void write_holders(struct mw_page *page, const mw_holders *holders, const char *heading)
 {
-    mw_places places = mw_places_at_failure(page->blame, oom);
-    mw_page_heading(page, "What was live then");
+    mw_places places = mw_places_of(page->blame, holders);
+    if (places.count)
+        mw_page_heading(page, heading);
     for (size_t i = 0; i < mw_min(places.count, MOST_ROWS); i++) {
         const struct mw_holding *held = &places.items[i].holding;
         mw_page_write(page, MW_PLAIN, "%12s  %9s x %-10s  ", mw_bytes(held->bytes),
@@ -116,6 +122,42 @@ static void write_holders(struct mw_page *page, const struct mw_oom *oom)
         mw_page_newline(page);
     }
     mw_vec_deinit(&places);
+}
+
+static void write_buffers(struct mw_page *page, const struct mw_contents *contents,
+                          const char *heading)
+{
+    if (contents->buffers.count)
+        mw_page_heading(page, heading);
+    for (size_t i = 0; i < mw_min(contents->buffers.count, MOST_ROWS); i++) {
+        const struct mw_live_buffer *buffer = &contents->buffers.items[i];
+        mw_page_write(page, MW_PLAIN, "%9s x %-10s  ", mw_count(buffer->count),
+                      mw_bytes(buffer->bytes));
+        if (buffer->label) {
+            mw_page_fit(page, MW_PLAIN, buffer->label, page->view->width / 3);
+            mw_page_write(page, MW_PLAIN, "  ");
+        }
+        mw_page_place(page, mw_place_of(page->blame, NULL, buffer->stack).frame, 0);
+        mw_page_newline(page);
+    }
+}
+
+void mw_page_pool(struct mw_page *page, const struct mw_process *process,
+                  const struct mw_domain *domain)
+{
+    const struct mw_pool_use *pool = domain->pool;
+    const char *when = mw_moment_phrase(process, MW_AT_END);
+    mw_autofree char *figures = mw_format("%s %s", domain->name, when);
+    mw_autofree char *buffers = mw_format("The largest live buffers of %s", figures);
+    if (pool->held_bytes) {
+        mw_page_heading(page, figures);
+        write_figure(page, pool->held_bytes, "held");
+        write_figure(page, domain->usage.at[MW_AT_END].bytes, "live");
+        write_figure(page, pool->idle_bytes, "idle");
+    }
+    if (!process->teardown_time)
+        write_holders(page, &pool->contents.freers, "Who freed what lies idle");
+    write_buffers(page, &pool->contents, buffers);
 }
 
 static void write_plan(struct mw_page *page, const struct mw_oom *oom)
@@ -139,8 +181,9 @@ void mw_page_oom(struct mw_page *page, const struct mw_oom *oom)
     write_figures(page, oom);
     if (oom->map.count || oom->bar)
         write_map(page, oom);
-    if (oom->holders.count)
-        write_holders(page, oom);
+    write_holders(page, &oom->holders, "What was live then");
+    write_buffers(page, &oom->contents, "The largest live buffers then");
+    write_holders(page, &oom->contents.freers, "Who had freed what lay idle");
     if (oom->sizes.count)
         write_sizes(page, oom);
     if (oom->plan.count)

@@ -175,6 +175,19 @@ static void set_samples(json_t *object, const char *key, enum mw_clock clock,
     }
 }
 
+static void set_pool(struct mw_json_writer *writer, json_t *object, const struct mw_pool_use *pool)
+{
+    if (pool->peak_held_bytes) {
+        mw_json_integer(object, "peak_held_bytes", pool->peak_held_bytes);
+        mw_json_integer(object, "held_bytes", pool->held_bytes);
+        mw_json_integer(object, "idle_bytes", pool->idle_bytes);
+        set_samples(object, "held", MW_NANOSECONDS, &pool->held, NULL, 0);
+    }
+    mw_json_integer(object, "device_bytes", pool->device_bytes);
+    mw_json_integer(object, "uncounted_bytes", pool->uncounted_bytes);
+    mw_json_contents(writer, object, &pool->contents);
+}
+
 static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
                            const struct mw_domain *domain)
 {
@@ -194,6 +207,8 @@ static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
         mw_json_stack(writer, site, "stack", sites[i].site->stack);
     }
     set_samples(object, "timeline", clock, &domain->timeline, sites, count);
+    if (domain->pool)
+        set_pool(writer, object, domain->pool);
     return object;
 }
 

@@ -29,6 +29,9 @@ void mw_json_string(json_t *object, const char *key, const char *text);
 
 void mw_json_stack(struct mw_json_writer *writer, json_t *object, const char *key, mw_stack stack);
 
+void mw_json_contents(struct mw_json_writer *writer, json_t *object,
+                      const struct mw_contents *contents);
+
 /* A process's failure, kill, leaks, errors and threads. */
 void mw_json_faults(struct mw_json_writer *writer, json_t *object,
                     const struct mw_process *process);

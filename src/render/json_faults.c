@@ -33,6 +33,32 @@ static void set_pool(json_t *object, const struct mw_oom *oom)
     }
 }
 
+static void set_holders(struct mw_json_writer *writer, json_t *object, const char *key,
+                        const mw_holders *holders, const char *bytes_key, const char *blocks_key)
+{
+    json_t *array = holders->count ? mw_json_array(object, key) : NULL;
+    mw_vec_each (holder, holders) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, bytes_key, holder->bytes);
+        mw_json_integer(item, blocks_key, holder->blocks);
+        mw_json_stack(writer, item, "stack", holder->stack);
+    }
+}
+
+void mw_json_contents(struct mw_json_writer *writer, json_t *object,
+                      const struct mw_contents *contents)
+{
+    json_t *array = contents->buffers.count ? mw_json_array(object, "buffers") : NULL;
+    mw_vec_each (buffer, &contents->buffers) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, "bytes", buffer->bytes);
+        mw_json_integer(item, "count", buffer->count);
+        mw_json_string(item, "label", buffer->label);
+        mw_json_stack(writer, item, "stack", buffer->stack);
+    }
+    set_holders(writer, object, "idle_sites", &contents->freers, "bytes", "blocks");
+}
+
 static void set_oom(struct mw_json_writer *writer, json_t *object, const struct mw_oom *oom)
 {
     mw_json_string(object, "memory", oom->memory);
@@ -51,13 +77,8 @@ static void set_oom(struct mw_json_writer *writer, json_t *object, const struct 
     mw_json_nonzero(object, "time_ns", oom->time);
     if (oom->recovered)
         mw_json_set(object, "retried", json_true());
-    json_t *sites = oom->holders.count ? mw_json_array(object, "sites") : NULL;
-    mw_vec_each (holder, &oom->holders) {
-        json_t *item = mw_json_item(sites);
-        mw_json_integer(item, "live_bytes", holder->bytes);
-        mw_json_integer(item, "live_blocks", holder->blocks);
-        mw_json_stack(writer, item, "stack", holder->stack);
-    }
+    set_holders(writer, object, "sites", &oom->holders, "live_bytes", "live_blocks");
+    mw_json_contents(writer, object, &oom->contents);
     set_pool(object, oom);
     if (oom->stack)
         mw_json_stack(writer, object, "stack", oom->stack);

@@ -61,6 +61,8 @@ void mw_page_residency(struct mw_page *page, const struct mw_residency *residenc
 void mw_page_event(struct mw_page *page, const struct mw_process *process); /* "#2, line 130" */
 void mw_page_stack(struct mw_page *page, mw_stack stack, size_t indent);
 void mw_page_oom(struct mw_page *page, const struct mw_oom *oom);
+void mw_page_pool(struct mw_page *page, const struct mw_process *process,
+                  const struct mw_domain *domain);
 void mw_page_kill(struct mw_page *page, const struct mw_process *process);
 void mw_page_check(struct mw_page *page, const struct mw_check *check);
 void mw_page_threads(struct mw_page *page, const struct mw_threads *threads);

@@ -7,7 +7,7 @@
 #include "evidence/names.h"
 #include "render/page.h"
 
-enum { MOST_PLACES = 5, MOST_NOTE_LINES = 4, MOST_OTHER_PROCESSES = 3 };
+enum { MOST_PLACES = 5, MOST_NOTE_LINES = 4, MOST_OTHER_PROCESSES = 3, MOST_OTHER_DOMAINS = 4 };
 
 /* A place with less than this part of the whole is one of "the others". */
 #define LEAST_PERCENT 1.0
@@ -21,18 +21,16 @@ size_t mw_choose_domains(const struct mw_page *page, const struct mw_process *pr
                          const struct mw_domain *ret[static MW_MOST_SECTIONS])
 {
     const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
-    const struct mw_domain *other = NULL;
-    uint64_t other_bytes = mw_max(bytes_at(page, heap) / 5, MW_MIB - 1);
-    mw_vec_each (domain, &process->domains) {
-        if (domain == heap || mw_equal(domain->name, MW_RESERVED))
-            continue;
-        uint64_t bytes = mw_own_bytes(page->blame->stacks, domain, page->view->tree.moment);
-        if (bytes > other_bytes) {
-            other = domain;
-            other_bytes = bytes;
-        }
+    uint64_t weight;
+    const struct mw_domain *other =
+        mw_weightiest_domain(page->blame->stacks, process, page->view->tree.moment, &weight);
+    if (weight <= bytes_at(page, heap) / 5)
+        other = NULL;
+    bool other_first = weight > bytes_at(page, heap);
+    if (process->subject && process->subject->pool) {
+        other = process->subject;
+        other_first = true;
     }
-    bool other_first = other_bytes > bytes_at(page, heap);
     if (page->view->domain) {
         other = mw_equal(page->view->domain, MW_HEAP)
                     ? NULL
@@ -59,8 +57,9 @@ static void write_headline(struct mw_page *page, const struct mw_process *proces
                   mw_bytes(holding->bytes));
     mw_page_write(page, MW_PLAIN, " in %s block%s", mw_count(holding->blocks),
                   mw_plural(holding->blocks));
-    if (moment == MW_AT_PEAK && holding->bytes)
-        mw_page_write(page, MW_PLAIN, ", reached after %s", mw_time(domain->peak_time));
+    mw_autofree char *when = mw_format(", reached after %s", mw_time(domain->peak_time));
+    if (moment == MW_AT_PEAK && holding->bytes && page->column + strlen(when) <= page->view->width)
+        mw_page_write(page, MW_PLAIN, "%s", when);
     mw_page_newline(page);
 }
 
@@ -204,13 +203,19 @@ static void write_totals(struct mw_page *page, const struct mw_process *process,
         mw_buffer_printf(&text, "%sresident %s", separator, mw_bytes(process->peak_resident_bytes));
         separator = ", ";
     }
-    mw_vec_each (domain, &process->domains) {
-        uint64_t peak = domain->usage.at[MW_AT_PEAK].bytes;
-        if (peak && domain != shown[0] && domain != shown[shown_count - 1]) {
-            mw_buffer_printf(&text, "%s%s %s", separator, domain->name, mw_bytes(peak));
+    mw_domain_list others = mw_domains_by_peak(process);
+    size_t count = 0;
+    mw_vec_each (domain, &others) {
+        if (*domain != shown[0] && *domain != shown[shown_count - 1] &&
+            count++ < MOST_OTHER_DOMAINS) {
+            mw_buffer_printf(&text, "%s%.32s %s", separator, (*domain)->name,
+                             mw_bytes((*domain)->usage.at[MW_AT_PEAK].bytes));
             separator = ", ";
         }
     }
+    mw_vec_deinit(&others);
+    if (count > MOST_OTHER_DOMAINS)
+        mw_buffer_printf(&text, " and %s more", mw_count(count - MOST_OTHER_DOMAINS));
     mw_buffer_puts(&text, *separator == ',' ? "." : "");
     mw_page_paragraph(page, MW_PLAIN, 2, text.bytes);
 }
@@ -259,7 +264,9 @@ void mw_page_summary(struct mw_page *page, const char *footer)
 
     const bool is_grave = process->verdict && process->verdict != MW_VERDICT_CLEAN;
     if (is_grave && count > 1 && !page->view->domain) { /* the verdict needs the room */
-        domains[0] = mw_process_domain(process, MW_HEAP);
+        domains[0] = domains[0] == process->subject && domains[0]->pool
+                         ? domains[0]
+                         : mw_process_domain(process, MW_HEAP);
         count = 1;
     }
 
@@ -276,7 +283,8 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     }
 
     if (process->headline) {
-        const size_t below = lower.lines + 3 + count * 5 + (is_grave ? 0 : 2);
+        const size_t below = lower.lines + 3 + (mw_is_failure(process->verdict) ? 1 : count * 5) +
+                             (is_grave ? 0 : 2);
         mw_page_verdict(page, process, MW_SCREEN_LINES - mw_min(below, MW_SCREEN_LINES));
         mw_page_newline(page);
     }
@@ -298,7 +306,8 @@ void mw_page_summary(struct mw_page *page, const char *footer)
         size_t share =
             mw_min(i + 1 < count ? places - places / 3 - (places == 2) : places, MOST_PLACES);
         size_t before = page->lines;
-        write_places(page, domains[i], share);
+        if (share)
+            write_places(page, domains[i], share);
         places -= (page->lines - before) / 2;
         if (page->lines > before)
             mw_page_newline(page);

@@ -4,7 +4,7 @@
 #include "evidence/names.h"
 #include "render/page.h"
 
-enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20 };
+enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20, MOST_DOMAINS = 24 };
 
 /* A node that has all of its parent's bytes continues the parent's line of calls: it stands
  * straight below, without figures. Only a fork indents. */
@@ -147,17 +147,29 @@ static void write_faults(struct mw_page *page, const struct mw_process *process)
         mw_page_threads(page, process->threads);
 }
 
+static void write_domain(struct mw_page *page, const struct mw_process *process,
+                         const struct mw_domain *domain)
+{
+    mw_page_chart(page, process, domain);
+    write_call_tree(page, process, domain);
+    if (domain->pool)
+        mw_page_pool(page, process, domain);
+}
+
 static void write_details(struct mw_page *page)
 {
     const struct mw_view *view = page->view;
     const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
-    const struct mw_domain *domains[MW_MOST_SECTIONS];
+    const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
     size_t count = mw_choose_domains(page, process, domains);
     write_faults(page, process);
-    for (size_t i = 0; i < (view->domain ? mw_min(count, 1) : count); i++) {
-        mw_page_chart(page, process, domains[i]);
-        write_call_tree(page, process, domains[i]);
-    }
+    for (size_t i = 0; i < (view->domain ? mw_min(count, 1) : count); i++)
+        write_domain(page, process, domains[i]);
+    mw_domain_list others = mw_domains_by_peak(process);
+    for (size_t i = 0; i < mw_min(others.count, MOST_DOMAINS) && !view->domain; i++)
+        if (others.items[i]->pool && others.items[i] != domains[0] && others.items[i] != domains[1])
+            write_domain(page, process, others.items[i]);
+    mw_vec_deinit(&others);
     if (process->residency.time)
         mw_page_residency(page, &process->residency);
     if (view->evidence->processes.count > 1)

@@ -49,6 +49,53 @@ static void add_random_domain(struct mw_evidence *evidence, struct mw_process *p
     domain->failure_count = random_below(3);
 }
 
+static uint64_t random_figure(void)
+{
+    return random_below(5) ? random_size() : MW_UNKNOWN;
+}
+
+static void fill_randomly(struct mw_stacks *stacks, struct mw_contents *contents)
+{
+    for (uint64_t count = random_below(3); count > 0; count--) {
+        mw_vec_push(&contents->buffers, {random_stack(stacks), random_size(), count,
+                                         mw_intern_format(stacks, "%0*d\033", (int)count * 30, 1)});
+        mw_vec_push(&contents->freers, {random_stack(stacks), random_size(), count});
+    }
+}
+
+static void add_random_pool(struct mw_evidence *evidence, struct mw_process *process)
+{
+    add_random_domain(evidence, process,
+                      mw_intern_format(&evidence->stacks, "pool:%0*zu", (int)random_below(58),
+                                       process->domains.count));
+    struct mw_pool_use *pool = mw_vec_last(&process->domains)->pool = mw_zalloc(1, sizeof *pool);
+    *pool = (struct mw_pool_use){random_below(2), {0}, random_size(), random_size(), random_size()};
+    pool->device_bytes = random_figure();
+    pool->uncounted_bytes = random_figure();
+    mw_vec_push(&pool->held, {random_below(1000), random_size(), random_size()});
+    fill_randomly(&evidence->stacks, &pool->contents);
+}
+
+static void add_random_failure(struct mw_stacks *stacks, struct mw_process *process)
+{
+    struct mw_oom *oom = process->oom = mw_oom_create(random_below(MW_SUPPLIER_COUNT));
+    process->ending = MW_EXITED;
+    process->end_code = (uint32_t)random_below(3);
+    oom->memory = oom->supplier ? mw_vec_last(&process->domains)->name : NULL;
+    oom->stack = random_stack(stacks);
+    uint64_t *figures[] = {&oom->requested_bytes, &oom->in_use_bytes,      &oom->held_bytes,
+                           &oom->limit_bytes,     &oom->device_free_bytes, &oom->device_bytes,
+                           &oom->counted_bytes,   &oom->largest_free_bytes};
+    for (size_t i = 0; i < mw_countof(figures); i++)
+        *figures[i] = random_figure();
+    for (uint64_t count = random_below(4); count > 0; count--) {
+        mw_vec_push(&oom->holders, {random_stack(stacks), random_size(), count});
+        mw_vec_push(&oom->map, {random_size(), count % 2});
+        mw_vec_push(&oom->sizes, {count, random_size(), true});
+    }
+    fill_randomly(stacks, &oom->contents);
+}
+
 static void init_random_evidence(struct mw_evidence *evidence)
 {
     mw_evidence_init(evidence);
@@ -60,6 +107,10 @@ static void init_random_evidence(struct mw_evidence *evidence)
         add_random_domain(evidence, process, MW_HEAP);
         if (random_below(2))
             add_random_domain(evidence, process, MW_MMAP);
+        for (uint64_t pools = random_below(2) * random_below(6); pools > 0; pools--)
+            add_random_pool(evidence, process);
+        if (random_below(3) == 0)
+            add_random_failure(&evidence->stacks, process);
         if (random_below(2))
             mw_evidence_gap(evidence, "incomplete", "Advice.", "%s is incomplete.", name);
     }

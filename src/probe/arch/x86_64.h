@@ -88,6 +88,21 @@ MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *
     return b;
 }
 
+/* The body of a naked function of two arguments. It calls `route` with those and its own return
+ * address, and jumps to the function that this gives. */
+#define MW_ROUTE_CALL(route)                                                                       \
+    __asm__("mov (%rsp), %rdx\n"                                                                   \
+            "sub $24, %rsp\n"                                                                      \
+            ".cfi_adjust_cfa_offset 24\n"                                                          \
+            "mov %rdi, (%rsp)\n"                                                                   \
+            "mov %rsi, 8(%rsp)\n"                                                                  \
+            "call " route "\n"                                                                     \
+            "mov (%rsp), %rdi\n"                                                                   \
+            "mov 8(%rsp), %rsi\n"                                                                  \
+            "add $24, %rsp\n"                                                                      \
+            ".cfi_adjust_cfa_offset -24\n"                                                         \
+            "jmp *%rax")
+
 MW_INLINE void mw_cpu_relax(void)
 {
     _mm_pause();

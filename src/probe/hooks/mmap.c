@@ -11,19 +11,6 @@
 #define MREMAP_DONTUNMAP 4
 #endif
 
-/* Whether to record. If so, hand *outer_ret to mw_hook_switch afterwards. */
-static bool enter(enum mw_phase *outer_ret)
-{
-    *outer_ret = mw_local.phase;
-    if (*outer_ret == MW_IN_PROBE)
-        return false;
-    mw_hook_leave();
-    if (mw_hook_enter())
-        return true;
-    mw_hook_switch(*outer_ret);
-    return false;
-}
-
 /* Runtimes also reserve gigabytes as writable but unbacked, and touch little of them. */
 static enum mw_mapping_kind kind_of(size_t size, int protection, int flags)
 {
@@ -48,7 +35,7 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
     mw_probe_carrier();
     void *start = mw_real.mmap(hint, size, protection, flags, fd, offset);
     enum mw_phase outer;
-    if (enter(&outer)) {
+    if (mw_hook_enter_nested(&outer)) {
         record_result(start, size, kind_of(size, protection, flags), outer, MW_ORIGIN);
         mw_hook_switch(outer);
     }
@@ -60,12 +47,12 @@ MW_EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
 MW_EXPORT int munmap(void *start, size_t size)
 {
     enum mw_phase outer;
-    if (!enter(&outer))
+    if (!mw_hook_enter_nested(&outer))
         return mw_real.munmap(start, size);
     uint64_t stamp = mw_mappings_stamp();
     mw_hook_switch(outer);
     int result = mw_real.munmap(start, size);
-    if (result == 0 && enter(&outer)) {
+    if (result == 0 && mw_hook_enter_nested(&outer)) {
         mw_mappings_remove((uintptr_t)start, size, stamp);
         mw_hook_switch(outer);
     }
@@ -80,13 +67,13 @@ MW_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     va_end(rest);
 
     enum mw_phase outer;
-    if (!enter(&outer))
+    if (!mw_hook_enter_nested(&outer))
         return mw_real.mremap(old, old_size, size, flags, target);
     uint64_t stamp = mw_mappings_stamp();
     enum mw_mapping_kind kind = mw_mappings_kind_at((uintptr_t)old);
     mw_hook_switch(outer);
     void *start = mw_real.mremap(old, old_size, size, flags, target);
-    if (enter(&outer)) {
+    if (mw_hook_enter_nested(&outer)) {
         if (start != MAP_FAILED && !(flags & MREMAP_DONTUNMAP))
             mw_mappings_remove((uintptr_t)old, old_size, stamp);
         record_result(start, size, kind, outer, MW_ORIGIN);
@@ -100,7 +87,7 @@ MW_EXPORT int mprotect(void *start, size_t size, int protection)
     mw_probe_carrier();
     int result = mw_real.mprotect(start, size, protection);
     enum mw_phase outer;
-    if (result == 0 && enter(&outer)) {
+    if (result == 0 && mw_hook_enter_nested(&outer)) {
         mw_mappings_convert((uintptr_t)start, size, kind_of(size, protection, MAP_ANONYMOUS),
                             MW_ORIGIN);
         mw_hook_switch(outer);

@@ -81,13 +81,20 @@ bool mw_modules_find(uintptr_t address, struct mw_object *ret)
     return found;
 }
 
+const struct link_map *mw_modules_provider(const char *name, const struct link_map *user,
+                                           bool or_any)
+{
+    const bool is_locked = mw_lock(&modules.lock); /* the program needs its function either way */
+    const struct link_map *provider = mw_linker_provider_for(user, name, or_any);
+    if (is_locked)
+        mw_unlock(&modules.lock);
+    return provider;
+}
+
 void *mw_modules_next_symbol(const char *name)
 {
-    if (!mw_lock(&modules.lock))
-        return NULL;
-    void *address = mw_linker_next(name);
-    mw_unlock(&modules.lock);
-    return address;
+    const struct link_map *provider = mw_modules_provider(name, NULL, true);
+    return provider ? mw_linker_defined_in(provider, name) : NULL;
 }
 
 static void scan_notes(struct mw_cursor notes, uint64_t alignment, struct mw_ledger_module *ret)

@@ -22,5 +22,7 @@ enum mw_frame_tag mw_modules_tag(uint32_t frame);
  * was. The record must not be freed until this returns. */
 MW_MUST_CHECK bool mw_modules_retire(const void *link, struct mw_object *ret);
 
-/* mw_linker_next, for when other threads may be running. */
+/* mw_linker_provider_for and mw_linker_next, for when other threads may be running. */
+const struct link_map *mw_modules_provider(const char *name, const struct link_map *user,
+                                           bool or_any);
 void *mw_modules_next_symbol(const char *name);

@@ -8,9 +8,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 LOADS = ROOT / "bench" / "loads"
+INCLUDE = f"-I{ROOT}/include"
 MEMWHY = str(ROOT / "build" / "bin" / "memwhy")
 # Whatever only reads runs under the sanitizers.
 SANITIZED = str(ROOT / "build" / "tests" / "memwhy-sanitized")
@@ -132,3 +133,13 @@ def explain_text(path, *options, **settings):
 
 def explain(path, *options, **settings):
     return json.loads(explain_text(path, "--format=json", *options, **settings))
+
+
+def lines_in(site):
+    return [frame.get("line") for frame in site["stack"]]
+
+
+def standin(*flags):
+    """The stand-in for the CUDA driver."""
+    name = "libcuda.so.1"
+    return build("cuda/standin.c", "-shared", "-fPIC", f"-Wl,-soname,{name}", *flags, name=name)

@@ -1,0 +1,113 @@
+/* Shows memwhy the inside of your own pool, as the domain "pool:NAME".
+ *
+ * There is nothing to link. Without memwhy each call is a load and a branch; with
+ * MEMWHY_NO_ANNOTATIONS defined it is nothing. The calls may come from any thread, under any lock.
+ * They never touch the memory, which may be a device's, and they keep no pointer to a string.
+ *
+ * A pool is known by its name, of up to 58 bytes. Note a return before the memory can be handed out
+ * again. */
+#ifndef MEMWHY_ANNOTATE_H
+#define MEMWHY_ANNOTATE_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* These numbers are compiled into programs, and never change. */
+enum memwhy_event {
+    MEMWHY_REGION = 1,
+    MEMWHY_REGION_RETURNED,
+    MEMWHY_BLOCK,
+    MEMWHY_BLOCK_RETURNED,
+    MEMWHY_LABEL,
+    MEMWHY_LIMIT,
+    MEMWHY_FAILURE
+};
+
+typedef void memwhy_listener(enum memwhy_event event, const char *pool, const void *start,
+                             size_t size, size_t taken, const char *label);
+
+#if defined(__GNUC__) && defined(__ELF__) && !defined(MEMWHY_NO_ANNOTATIONS)
+#define MEMWHY_INLINE static __inline__ __attribute__((always_inline))
+
+/* memwhy's preloaded library defines it. */
+__attribute__((weak, visibility("default"))) memwhy_listener memwhy_note;
+
+MEMWHY_INLINE memwhy_listener *memwhy_find_listener(void)
+{
+#if defined(__x86_64__) && defined(__LP64__) && !defined(__PIC__)
+    /* Without the GOT, the linker would decide for good that nothing does. */
+    memwhy_listener *listener;
+    __asm__(".weak memwhy_note\n"
+            "mov {memwhy_note@GOTPCREL(%%rip), %0|%0, [rip + memwhy_note@GOTPCREL]}"
+            : "=r"(listener));
+    return listener;
+#else
+    return memwhy_note;
+#endif
+}
+#else
+#define MEMWHY_INLINE static inline
+
+MEMWHY_INLINE memwhy_listener *memwhy_find_listener(void)
+{
+    return NULL;
+}
+#endif
+
+#define MEMWHY_NOTE(event, pool, start, size, taken, label)                                        \
+    memwhy_listener *listener = memwhy_find_listener();                                            \
+    if (listener)                                                                                  \
+    listener(event, pool, start, size, taken, label)
+
+/* The pool has gained `size` bytes to hand out. A hole never spans two regions. */
+MEMWHY_INLINE void memwhy_note_region(const char *pool, const void *start, size_t size)
+{
+    MEMWHY_NOTE(MEMWHY_REGION, pool, start, size, 0, "");
+}
+
+/* It gives that region up, with any blocks that are still in it. */
+MEMWHY_INLINE void memwhy_note_region_returned(const char *pool, const void *start)
+{
+    MEMWHY_NOTE(MEMWHY_REGION_RETURNED, pool, start, 0, 0, "");
+}
+
+/* It has handed out a block for a request of `size` bytes, which takes up `taken` with rounding. */
+MEMWHY_INLINE void memwhy_note_block(const char *pool, const void *start, size_t size, size_t taken)
+{
+    MEMWHY_NOTE(MEMWHY_BLOCK, pool, start, size, taken, "");
+}
+
+MEMWHY_INLINE void memwhy_note_block_returned(const char *pool, const void *start)
+{
+    MEMWHY_NOTE(MEMWHY_BLOCK_RETURNED, pool, start, 0, 0, "");
+}
+
+/* What a live block is for, such as "f32[1024,384]". The first 63 bytes are kept. */
+MEMWHY_INLINE void memwhy_note_label(const char *pool, const void *start, const char *label)
+{
+    MEMWHY_NOTE(MEMWHY_LABEL, pool, start, 0, 0, label);
+}
+
+/* The most that the pool may hold. */
+MEMWHY_INLINE void memwhy_note_limit(const char *pool, size_t size)
+{
+    MEMWHY_NOTE(MEMWHY_LIMIT, pool, pool, size, 0, "");
+}
+
+/* It has turned down a request for `size` bytes. */
+MEMWHY_INLINE void memwhy_note_failure(const char *pool, size_t size)
+{
+    MEMWHY_NOTE(MEMWHY_FAILURE, pool, pool, size, 0, "");
+}
+
+#undef MEMWHY_INLINE
+#undef MEMWHY_NOTE
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

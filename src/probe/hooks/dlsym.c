@@ -1,0 +1,60 @@
+/* dlsym, through which most programs find a driver.
+ *
+ * dlsym takes its scope from its return address. So every lookup that is none of our business
+ * reaches the real one by a jump, as if the probe were not there. Sanitizers come here before
+ * anything has been set up. */
+#include <dlfcn.h>
+
+#include "probe/driver.h"
+#include "probe/unwind/modules.h"
+
+typedef void *lookup(void *handle, const char *name);
+
+static lookup *real_dlsym(void)
+{
+    static lookup *known;
+    if (!mw_peek(known))
+        mw_poke(known, (lookup *)mw_linker_next("dlsym"));
+    return mw_peek(known);
+}
+
+static void *find_for_driver(void *handle, const char *name)
+{
+    struct mw_wrapped *wrapped = mw_wrapped_named(name);
+    void *found = real_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, name);
+    if (handle != RTLD_NEXT && !mw_is_in_probe(found))
+        return mw_wrapped_stand_in(wrapped, found);
+
+    /* It came to our export, which must not pass for a driver that is not there. */
+    found = real_dlsym()(RTLD_NEXT, name);
+    if (found || handle != RTLD_DEFAULT || !mw_foreign_is_near(name, __builtin_return_address(0)))
+        return mw_wrapped_stand_in(wrapped, found);
+    return real_dlsym()(RTLD_DEFAULT, name); /* again, to leave no error */
+}
+
+/* Whether RTLD_NEXT, for the code at `caller`, would come to the probe. */
+static bool comes_before_probe(const void *caller)
+{
+    struct mw_object object;
+    const struct link_map *link = mw_linker_self();
+    if (!mw_modules_find((uintptr_t)caller, &object))
+        return false;
+    while ((link = link->l_prev) && link != object.link)
+        ;
+    return link;
+}
+
+lookup *mw_dlsym_route(void *handle, const char *name, const void *caller);
+
+__attribute__((used)) lookup *mw_dlsym_route(void *handle, const char *name, const void *caller)
+{
+    const bool is_ours = name && *name == 'c' && mw_wrapped_named(name) &&
+                         (handle != RTLD_NEXT || comes_before_probe(caller));
+    return is_ours ? find_for_driver : real_dlsym();
+}
+
+MW_EXPORT __attribute__((naked)) void *dlsym(__attribute__((unused)) void *handle,
+                                             __attribute__((unused)) const char *name)
+{
+    MW_ROUTE_CALL("mw_dlsym_route");
+}

@@ -1,0 +1,43 @@
+/* Compiles only if the probe's declarations agree with the toolkit's. */
+#define __CUDA_API_VERSION_INTERNAL
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include "probe/cuda/api.h"
+
+#define SAME(a, b) _Static_assert((a) == (b), #a)
+#define SAME_TYPE(a, b) _Static_assert(__builtin_types_compatible_p(a, b), #a)
+#define SAME_FIELD(ours, our_field, theirs, their_field)                                           \
+    SAME(offsetof(struct mw_cuda_##ours, our_field), offsetof(theirs, their_field));               \
+    SAME(sizeof((struct mw_cuda_##ours *)0)->our_field, sizeof((theirs *)0)->their_field)
+
+#define WRAPPED(name, suffix, version, stream, parameters, ...)                                    \
+    SAME_TYPE(PFN_##name##_v##version##stream, unsigned(*) parameters);                            \
+    SAME_TYPE(__typeof__(&name##suffix##stream), unsigned(*) parameters);
+#define ASKED(name, suffix, version, parameters) WRAPPED(name, suffix, version, , parameters)
+MW_CUDA_WRAPPED(WRAPPED)
+MW_CUDA_ASKED(ASKED)
+
+SAME_TYPE(CUdevice, int);
+SAME_TYPE(CUdeviceptr, unsigned long long);
+SAME_TYPE(CUmemGenericAllocationHandle, unsigned long long);
+SAME(MW_CUDA_OUT_OF_MEMORY, (int)CUDA_ERROR_OUT_OF_MEMORY);
+SAME(MW_CUDA_NOT_FOUND, (int)CUDA_ERROR_NOT_FOUND);
+SAME(MW_CUDA_PER_THREAD_FLAG, (int)CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+SAME(MW_CUDA_PER_THREAD_STREAM, (intptr_t)CU_STREAM_PER_THREAD);
+SAME(MW_CUDA_RELAXED_CAPTURE, (int)CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME(MW_CUDA_DEVICE_ORDINAL, (int)CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+SAME(MW_CUDA_ON_DEVICE, (int)CU_MEM_LOCATION_TYPE_DEVICE);
+SAME(MW_CUDA_LAYERED, CUDA_ARRAY3D_LAYERED);
+SAME(MW_CUDA_CUBEMAP, CUDA_ARRAY3D_CUBEMAP);
+SAME(MW_CUDA_SPARSE, CUDA_ARRAY3D_SPARSE);
+SAME(MW_CUDA_DEFERRED, CUDA_ARRAY3D_DEFERRED_MAPPING);
+SAME_FIELD(plane, height, CUDA_ARRAY_DESCRIPTOR, Height);
+SAME_FIELD(plane, format, CUDA_ARRAY_DESCRIPTOR, Format);
+SAME_FIELD(plane, channels, CUDA_ARRAY_DESCRIPTOR, NumChannels);
+SAME_FIELD(volume, depth, CUDA_ARRAY3D_DESCRIPTOR, Depth);
+SAME_FIELD(volume, format, CUDA_ARRAY3D_DESCRIPTOR, Format);
+SAME_FIELD(volume, channels, CUDA_ARRAY3D_DESCRIPTOR, NumChannels);
+SAME_FIELD(volume, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags);
+SAME_FIELD(placement, location, CUmemAllocationProp, location.type);
+SAME_FIELD(placement, device, CUmemAllocationProp, location.id);

@@ -1,0 +1,154 @@
+"""The frameworks as users install them. `make test-wheels` provides tests/wheels.txt."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import (
+    PROGRAMS,
+    build,
+    domain,
+    flat,
+    kinds,
+    line_of,
+    read,
+    record,
+    report,
+    run,
+    standin,
+    succeed,
+)
+
+MIB = 1 << 20
+WHEELS = Path(os.environ["WHEELS"])
+PYTHON = WHEELS / "bin" / "python"
+INCIDENTS = PROGRAMS / "incidents"
+
+
+def python_lines(site):
+    return [frame["line"] for frame in site["stack"] if frame.get("language") == "python"]
+
+
+def by_line(found, file, measure):
+    sums = {}
+    for site in found["sites"]:
+        line = next((f["line"] for f in site["stack"] if f.get("file", "").endswith(file)), None)
+        sums[line] = sums.get(line, 0) + site[measure]
+    return sums
+
+
+def run_and_read(*command, **options):
+    """Only the largest sites, since an import of a framework has a million."""
+    result = run(*command, **options)
+    summary = result.stderr[
+        re.search(r"^(Memory|Out of memory|The peak)", result.stderr, re.M).start() :
+    ]
+    assert len(summary.splitlines()) <= 24
+    return result, flat(summary), read("--top=50")
+
+
+def test_an_opencl_spike():
+    _, summary, answer = run_and_read(PYTHON, INCIDENTS / "opencl_peak.py")
+    found = domain(answer, "opencl:0")
+    assert by_line(found, "opencl_peak.py", "peak_bytes") == {29: 402_653_184, 21: 33_554_432}
+    assert found["live_bytes"] == 0
+    assert summary.index("opencl_peak.py:29") < summary.index("Heap peak")
+
+
+@pytest.mark.parametrize(
+    ("mode", "request_bytes", "lines"),
+    [("retained", MIB, [27]), ("fragmented", 32 * MIB, [32, 33]), ("oversized", 512 * MIB, [37])],
+)
+def test_tensorflows_pool(mode, request_bytes, lines):
+    result, summary, answer = run_and_read(PYTHON, INCIDENTS / "tf_bfc_oom.py", mode)
+    oom = answer["processes"][0]["oom"]
+    assert (result.returncode, answer["verdict"]) == (1, mode)
+    assert (oom["requested_bytes"], oom["limit_bytes"]) == (request_bytes, 256 * MIB)
+    assert all(f"(tf_bfc_oom.py:{line})" in summary for line in lines)
+    # The allocator's own dump is the judge.
+    holes = [int(size) for size in re.findall(r"Free +at \w+ of size (\d+)", result.stderr)]
+    assert sorted(part["free_bytes"] for part in oom["map"] if "free_bytes" in part) == sorted(
+        holes
+    )
+    assert oom["in_use_bytes"] == int(re.search(r"InUse: +(\d+)", result.stderr)[1])
+    assert mode != "fragmented" or oom["largest_free_bytes"] == 13_631_488
+    assert mode != "retained" or oom["sites"][0]["live_bytes"] == 267_386_880
+
+
+def test_retained_tensors():
+    _, summary, answer = run_and_read(PYTHON, INCIDENTS / "torch_retained.py")
+    site = domain(answer, "torch:cpu")["sites"][0]
+    assert (site["live_bytes"], site["live_blocks"]) == (251_658_240, 60)
+    assert (answer["verdict"], python_lines(site)[:2]) == ("growing", [16, 31])
+    assert "(torch_retained.py:16)" in summary and "251,658,240 bytes" in summary
+    assert "malloc-free-space" in kinds(answer) and "static-program" not in kinds(answer)
+
+
+def test_the_same_loop_fixed():
+    assert run_and_read(PYTHON, INCIDENTS / "torch_retained.py", "fixed")[2]["verdict"] == "clean"
+
+
+def test_the_profiler_and_loader_workers():
+    plain = succeed([PYTHON, PROGRAMS / "torch_tools.py"])
+    result, _, answer = run_and_read(PYTHON, PROGRAMS / "torch_tools.py")
+    assert result.stdout == plain == "[-4000004, 4000004]\n"
+    line = line_of("torch_tools.py", "in a worker")
+    made = [
+        by_line(found, "torch_tools.py", "allocated_bytes").get(line, 0)
+        for process in answer["processes"][1:]
+        for found in process["domains"]
+        if found["name"] == "torch:cpu"
+    ]
+    assert made == [2 * 4_000_008] * 2
+
+
+def test_tensors_that_fill_the_host():
+    Path("job.py").write_text(
+        "import resource, torch\nresource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))\n"
+        "kept = [torch.empty(1 << 25) for _ in range(99)]"
+    )
+    _, summary, answer = run_and_read(PYTHON, "job.py")
+    assert answer["verdict"] == "retained" and "ulimit -d" in summary
+    assert re.search(r"\d\d blocks of 128.00 MiB from \S+ \(job.py:3\)", summary)
+    assert domain(answer, "torch:cpu")["failed_allocations"] == 1
+
+
+def torch_library(name):
+    return next(WHEELS.glob(f"lib/*/site-packages/torch/lib/{name}"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "verdict", "hole"), [(["20"], "retained", 0), (["20", "freed"], "fragmented", 5)]
+)
+def test_pytorchs_device_reports(arguments, verdict, hole):
+    c10 = torch_library("libc10.so")
+    program = build("cuda/caching.c", c10, standin(), f"-Wl,-rpath,{c10.parent}:{standin().parent}")
+    answer = record(program, *arguments, status=1)
+    oom = answer["processes"][0]["oom"]
+    assert (answer["verdict"], oom["memory"]) == (verdict, "torch:cuda:1")
+    assert (oom["limit_bytes"], oom["largest_free_bytes"]) == (256 * MIB, hole * MIB)
+    assert sum(sum(part.values()) for part in oom["map"]) == 240 * MIB
+    assert domain(answer, "torch:cuda:1")["held_bytes"] == 240 * MIB
+    assert domain(answer, "cuda:1")["live_bytes"] == 244 * MIB
+    assert "torch:cuda:1 over time" in report() and "\ncuda:1 over time" in report()
+
+
+def test_the_real_caching_allocator_is_bound_to_the_probe():
+    script = f"import ctypes; ctypes.CDLL('{torch_library('libc10_cuda.so')}')"
+    log = run(PYTHON, "-c", script, env={"LD_DEBUG": "bindings"}).stderr
+    bound = re.findall(r"libc10_cuda.so \S+ to \S+libmemwhy-probe.so .*report(\w+)ToProfiler", log)
+    assert sorted(bound) == ["MemoryUsage", "OutOfMemory"]
+
+
+def test_nvidias_bindings():
+    env = {"LD_LIBRARY_PATH": str(standin().parent)}
+    result, summary, answer = run_and_read(PYTHON, PROGRAMS / "cuda/bindings.py", env=env)
+    assert result.stderr.startswith("CUDA_ERROR_OUT_OF_MEMORY") and answer["verdict"] == "retained"
+    hoard, ordered, pinned = (
+        line_of("cuda/bindings.py", marker) for marker in ["the hoard", "in a stream", "# pinned"]
+    )
+    live = by_line(domain(answer, "cuda:0"), "bindings.py", "live_bytes")
+    assert {line: size for line, size in live.items() if size} == {hoard: 250 * MIB, ordered: 1002}
+    assert by_line(domain(answer, "cuda-pinned"), "bindings.py", "live_bytes") == {pinned: 1003}
+    assert f"(bindings.py:{hoard})" in summary
