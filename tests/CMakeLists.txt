@@ -6,7 +6,7 @@ set_target_properties(crosscheck PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CUR
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # The parts of the probe that work without hooks.
-set(PROBE_PARTS blocks large_blocks index linker lock memory ranges sys unwind/cfi unwind/step)
+set(PROBE_PARTS blocks large_blocks index linker lock maps memory ranges sys unwind/cfi unwind/step)
 list(TRANSFORM PROBE_PARTS REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.c")
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/test_*.c)
 

@@ -49,11 +49,13 @@ static void consider(struct search *search, const mw_samples *series, mw_frame_i
         return;
 
     const mw_samples window = {(struct mw_sample *)first, (size_t)(last - first) + 1};
-    const struct mw_growth growth = {search->domain, mw_profile_of(&window, first->time, end),
-                                     frame};
+    const struct mw_growth growth = {search->domain,
+                                     mw_profile_of(&window, first->time, end, frame), frame};
     const bool is_log = search->process->log_format;
     if (growth.profile.shape != MW_GROWTH ||
-        rise_of(&growth) < (is_log ? LEAST_RISE_IN_A_LOG : LEAST_RISE) / 2 ||
+        rise_of(&growth) < (is_log  ? LEAST_RISE_IN_A_LOG / 2
+                            : frame ? LEAST_RISE / 2
+                                    : LEAST_RISE) ||
         (!is_log && is_released && span < LEAST_TIME_IF_RELEASED))
         return;
     /* A place says more than the whole that it is part of. */
@@ -112,7 +114,9 @@ static void follow_total(struct search *search, size_t count)
     mw_places places = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
     uint64_t innocent = 0;
     mw_vec_each (place, &places)
-        innocent += place->is_import || !place->frame ? place->holding.bytes : 0;
+        innocent += place->is_import || !place->frame || place->holding.blocks == 1
+                        ? place->holding.bytes
+                        : 0;
     if (innocent > search->best.profile.baseline + rise_of(&search->best) / 2)
         search->best = before;
     mw_vec_deinit(&places);

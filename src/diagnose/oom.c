@@ -54,6 +54,13 @@ static struct balance balance_of(const struct mw_oom *oom)
     return balance;
 }
 
+/* Then the pool has a rule that we do not know, such as size classes. */
+static bool had_a_hole_for_it(const struct mw_oom *oom)
+{
+    return oom->supplier == MW_POOL && mw_known(oom->largest_free_bytes) &&
+           oom->largest_free_bytes >= oom->requested_bytes;
+}
+
 static enum mw_verdict verdict_of(const struct mw_oom *oom, const struct balance *balance)
 {
     const uint64_t request = oom->requested_bytes;
@@ -66,6 +73,8 @@ static enum mw_verdict verdict_of(const struct mw_oom *oom, const struct balance
         return MW_VERDICT_OVERSIZED;
     if (!mw_known(balance->free) ||
         (oom->supplier >= MW_DEVICE && !mw_known(oom->limit_bytes) && request > oom->held_bytes))
+        return MW_VERDICT_UNKNOWN;
+    if (had_a_hole_for_it(oom))
         return MW_VERDICT_UNKNOWN;
     if (oom->limit_bytes == oom->device_bytes &&
         or_zero(balance->others) >= oom->device_bytes / 4 &&
@@ -89,6 +98,13 @@ static enum mw_verdict verdict_of(const struct mw_oom *oom, const struct balance
 static bool is_crowded_out(const struct mw_oom *oom)
 {
     return outside_bytes(oom) > mw_max(oom->in_use_bytes, context_bytes(oom));
+}
+
+/* The limit counts addresses, and most of them hold no live block. */
+static bool is_reserved_out(const struct mw_oom *oom)
+{
+    return oom->supplier == MW_SYSTEM && or_zero(oom->other_bytes) > or_zero(oom->held_bytes) &&
+           or_zero(oom->other_bytes) > oom->limit_bytes / 2;
 }
 
 static bool has_many_alike(const struct mw_oom *oom)
@@ -124,6 +140,9 @@ static const char *advice_for(const struct mw_oom *oom, enum mw_verdict verdict)
             return "find the other user in this process. TensorFlow and JAX take most of a device "
                    "at the start: TF_FORCE_GPU_ALLOW_GROWTH=true, "
                    "XLA_PYTHON_CLIENT_PREALLOCATE=false.";
+        if (is_reserved_out(oom))
+            return "raise the limit, or reserve less: each thread takes a stack (ulimit -s) and "
+                   "up to 64 MiB for malloc (MALLOC_ARENA_MAX).";
         if (oom->supplier == MW_SYSTEM || oom->supplier == MW_POOL)
             return "find what keeps those blocks alive, or raise the limit.";
         if (has_many_alike(oom))
@@ -146,6 +165,8 @@ static const char *conclusion_for(const struct mw_oom *oom, enum mw_verdict verd
         if (is_crowded_out(oom))
             return oom->supplier == MW_TORCH ? "this process holds the memory outside PyTorch"
                                              : "this process holds the memory outside the pool";
+        if (is_reserved_out(oom))
+            return "stacks, code and reservations fill the address space";
         return oom->supplier == MW_SYSTEM   ? "live blocks fill the memory"
                : oom->supplier == MW_TORCH  ? "live tensors leave no room"
                : oom->supplier == MW_DEVICE ? "live buffers fill the device"
@@ -185,7 +206,9 @@ static void add_request(struct mw_buffer *out, const struct mw_oom *oom)
         mw_buffer_printf(out, " with %s in use", mw_bytes(oom->in_use_bytes));
     else if (mw_known(oom->limit_bytes))
         mw_buffer_printf(out, " under a limit of %s", mw_bytes(oom->limit_bytes));
-    mw_buffer_puts(out, ".");
+    mw_buffer_puts(out, oom->requested_bytes == INT64_MAX
+                            ? ". Such a size is most likely a negative number."
+                            : ".");
 }
 
 static void add_heap_space(struct mw_buffer *out, const struct mw_oom *oom,
@@ -218,7 +241,9 @@ static void add_free_space(struct mw_buffer *out, const struct mw_oom *oom,
                          " The pool stopped at %s, short of its limit, so the device seems to "
                          "have had no more to give.",
                          mw_bytes(oom->held_bytes));
-    else if (!balance->idle)
+    else if (had_a_hole_for_it(oom))
+        mw_buffer_printf(out, " A hole of %s was free.", mw_bytes(oom->largest_free_bytes));
+    else if (!balance->idle && verdict == MW_VERDICT_RETAINED)
         mw_buffer_puts(out, " Nothing is fragmented.");
     else if (mw_known(oom->requested_bytes) && balance->free < oom->requested_bytes)
         mw_buffer_printf(out, " Only %s was free.", mw_bytes(balance->free));
@@ -235,6 +260,9 @@ static void add_doubt(struct mw_buffer *out, const struct mw_oom *oom, const cha
 {
     if (!mw_known(oom->requested_bytes))
         mw_buffer_printf(out, " The %s does not give its size.", source);
+    else if (had_a_hole_for_it(oom))
+        mw_buffer_puts(out, " The pool had a reason of its own not to use it, such as size classes "
+                            "or alignment.");
     else if (oom->supplier == MW_SYSTEM && mw_known(oom->in_use_bytes))
         mw_buffer_puts(out, " No limit on size stood in the way; that on the number of mappings "
                             "may have (vm.max_map_count).");
@@ -276,6 +304,19 @@ static void tell_others(struct mw_diagnosis *diagnosis, const struct mw_oom *oom
                        mw_bytes(balance->others), mw_buffer_text(&list));
 }
 
+static void tell_reserver(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
+{
+    const struct mw_domain *reserved = mw_process_domain(diagnosis->process, MW_RESERVED);
+    mw_places places =
+        reserved ? mw_places_find(&diagnosis->blame, reserved, MW_AT_PEAK) : (mw_places){0};
+    if (places.count &&
+        mw_percent(places.items[0].holding.bytes, oom->other_bytes) >= LEAST_PERCENT)
+        mw_add_finding(diagnosis, "holder", NULL, "%s of addresses was reserved by %s.",
+                       mw_bytes(places.items[0].holding.bytes),
+                       mw_describe_place(diagnosis, places.items));
+    mw_vec_deinit(&places);
+}
+
 static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_oom *oom,
                               const struct balance *balance, enum mw_verdict verdict)
 {
@@ -285,6 +326,8 @@ static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_oo
                        "This process holds %s of the device outside %s.",
                        mw_bytes(outside_bytes(oom)),
                        oom->supplier == MW_TORCH ? "PyTorch's allocator" : "the pool");
+    if (verdict == MW_VERDICT_RETAINED && is_reserved_out(oom))
+        tell_reserver(diagnosis, oom);
     if (verdict == MW_VERDICT_FRAGMENTED && percent >= 100 - LEAST_PERCENT)
         mw_add_finding(diagnosis, "retained", NULL,
                        "Live memory takes %.0f%% of what there is, so using less would help too.",
@@ -307,12 +350,12 @@ static void tell_warning(struct mw_diagnosis *diagnosis, const struct mw_oom *oo
                    mw_bytes(oom->requested_bytes));
 }
 
-/* How a child ended is not known, but if it mattered, the whole command failed. */
+/* A child that has left no exit status was ended by a signal, as a rule. */
 static bool ended_badly(const struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     if (process->ending == MW_ENDED)
-        process = diagnosis->evidence->processes.items;
+        return process != diagnosis->evidence->processes.items;
     return process->ending == MW_SIGNALED || (process->ending == MW_EXITED && process->end_code);
 }
 

@@ -2,7 +2,7 @@
 
 /* The run is cut into slices of equal time, so that dense samples weigh no more than sparse ones.
  */
-enum { SLICES = 240, WINDOWS = 8, LEAST_SAMPLES = 3, LEAST_STEPS = 7 };
+enum { SLICES = 240, WINDOWS = 8, LEAST_SAMPLES = 3, LEAST_STEPS = 7, LEAST_STAIRS = 5 };
 
 struct slices {
     uint64_t start;
@@ -17,18 +17,30 @@ static uint64_t time_of(const struct slices *slices, size_t slice)
     return slices->start + (uint64_t)((double)slices->span * (double)slice / SLICES);
 }
 
+/* A level that lasts only a moment, such as the dip inside realloc, is no floor. */
+static bool is_passing(const mw_samples *samples, const struct mw_sample *sample,
+                       const struct slices *slices)
+{
+    return sample != mw_vec_last(samples) &&
+           sample[1].time - sample->time < slices->span / SLICES / 4;
+}
+
 static void cut(const mw_samples *samples, struct slices *slices)
 {
     const struct mw_sample *next = samples->items;
     uint64_t level = 0;
     for (size_t at = 0; at < SLICES; at++) {
-        slices->high[at] = slices->low[at] = level;
+        slices->high[at] = level;
+        slices->low[at] = at && next > samples->items && is_passing(samples, next - 1, slices)
+                              ? mw_max(level, slices->low[at - 1])
+                              : level;
         for (; next <= mw_vec_last(samples) &&
                (at == SLICES - 1 || next->time < time_of(slices, at + 1));
              next++) {
             level = next->last_bytes;
             slices->high[at] = mw_max(slices->high[at], next->bytes);
-            slices->low[at] = mw_min(slices->low[at], level);
+            if (!is_passing(samples, next, slices))
+                slices->low[at] = mw_min(slices->low[at], level);
         }
     }
     /* Freeing everything at exit is no part of the shape. */
@@ -87,6 +99,44 @@ static bool find_growth(const struct slices *slices, uint64_t peak, struct mw_pr
     return true;
 }
 
+/* Growth in a few large steps: an array that doubles, or a result kept from each epoch. The last
+ * steps must keep their rate, and the next one must not be overdue. */
+static bool find_stairs(const struct slices *slices, uint64_t peak, struct mw_profile *ret)
+{
+    struct stair {
+        size_t at;
+        uint64_t level;
+    } stairs[SLICES] = {{0}};
+    struct stair *last = stairs;
+    for (size_t at = 1, rising_at = 0; at <= slices->count; at++) {
+        if (slices->low[at] < last->level - last->level / 10)
+            return false;
+        if (slices->low[at] <= last->level + peak / 100)
+            continue;
+        if (last == stairs || at > rising_at + 1)
+            (++last)->at = at;
+        last->level = slices->low[at];
+        rising_at = at;
+    }
+    if (last - stairs < LEAST_STAIRS)
+        return false;
+    const struct stair *first = last - (LEAST_STAIRS - 1);
+    const double rate = (double)(last->level - first->level) / (double)(last->at - first->at);
+    for (const struct stair *stair = last - 1; stair <= last; stair++) {
+        const double expected = rate * (double)(stair->at - stair[-1].at);
+        const double rise = (double)(stair->level - stair[-1].level);
+        if (rise < expected / 2 || rise > expected * 2)
+            return false;
+    }
+    const double tread = (double)(last->at - last[-1].at);
+    const double next_tread = tread * mw_max(tread / (double)(last[-1].at - last[-2].at), 1);
+    if ((double)(slices->count - last->at) > mw_min(next_tread, tread * 2) * 1.2)
+        return false;
+    *ret = (struct mw_profile){MW_GROWTH, stairs[1].level, time_of(slices, stairs[1].at),
+                               time_of(slices, last->at), last->level};
+    return true;
+}
+
 static bool find_spike(const struct slices *slices, uint64_t peak, struct mw_profile *ret)
 {
     const uint64_t baseline = median_of(slices);
@@ -117,7 +167,7 @@ static bool find_spike(const struct slices *slices, uint64_t peak, struct mw_pro
     return true;
 }
 
-static bool find_plateau(const struct slices *slices, uint64_t peak, struct mw_profile *ret)
+static void find_plateau(const struct slices *slices, uint64_t peak, struct mw_profile *ret)
 {
     const uint64_t level = peak - peak / 7;
     size_t first = 0;
@@ -127,13 +177,13 @@ static bool find_plateau(const struct slices *slices, uint64_t peak, struct mw_p
     for (size_t at = first; at < slices->count; at++)
         below += slices->low[at] < level - level / 10;
     if (first > slices->count / 2 || below > (slices->count - first) / 5)
-        return false;
+        return;
     *ret = (struct mw_profile){MW_PLATEAU, median_of(slices), time_of(slices, first),
                                time_of(slices, slices->count)};
-    return true;
 }
 
-struct mw_profile mw_profile_of(const mw_samples *samples, uint64_t start_time, uint64_t end_time)
+struct mw_profile mw_profile_of(const mw_samples *samples, uint64_t start_time, uint64_t end_time,
+                                bool is_one_place)
 {
     struct mw_profile profile = {0};
     uint64_t peak = 0;
@@ -143,8 +193,10 @@ struct mw_profile mw_profile_of(const mw_samples *samples, uint64_t start_time, 
         return profile;
     struct slices slices = {start_time, end_time - start_time};
     cut(samples, &slices);
-    if (!find_growth(&slices, peak, &profile) && !find_spike(&slices, peak, &profile) &&
-        !find_plateau(&slices, peak, &profile))
-        profile.baseline = median_of(&slices);
+    if (!find_growth(&slices, peak, &profile) &&
+        !(is_one_place && find_stairs(&slices, peak, &profile)) &&
+        !find_spike(&slices, peak, &profile))
+        find_plateau(&slices, peak, &profile);
+    profile.median = median_of(&slices);
     return profile;
 }

@@ -18,6 +18,9 @@ struct mw_profile {
     uint64_t top;    /* for growth, where it ends */
     bool given_back; /* after the spike */
     size_t spikes;   /* of at least half its height */
+    uint64_t median;
 };
 
-struct mw_profile mw_profile_of(const mw_samples *samples, uint64_t start_time, uint64_t end_time);
+/* A few steps are growth only at one place: in a total they are the phases of a program. */
+struct mw_profile mw_profile_of(const mw_samples *samples, uint64_t start_time, uint64_t end_time,
+                                bool is_one_place);

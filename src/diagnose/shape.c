@@ -82,12 +82,13 @@ static void tell_baseline(const struct subject *subject)
         sample ? mw_place_of(&subject->diagnosis->blame, subject->domain, sample->shares[0].stack)
                      .frame
                : 0;
-    if (frame)
-        mw_add_finding(subject->diagnosis, "baseline", NULL,
-                       "Under it lies a baseline of %s, of which %s is from %s.",
-                       mw_bytes(subject->profile.baseline),
-                       mw_bytes(bytes_in_sample(subject, sample, frame)),
-                       mw_describe_frame(subject->diagnosis, frame));
+    if (frame && subject->profile.baseline)
+        mw_add_finding(
+            subject->diagnosis, "baseline", NULL,
+            "Under it lies a baseline of %s, of which %s is from %s.",
+            mw_bytes(subject->profile.baseline),
+            mw_bytes(mw_min(bytes_in_sample(subject, sample, frame), subject->profile.baseline)),
+            mw_describe_frame(subject->diagnosis, frame));
     else if (subject->profile.baseline)
         mw_add_finding(subject->diagnosis, "baseline", NULL, "Under it lies a baseline of %s.",
                        mw_bytes(subject->profile.baseline));
@@ -185,13 +186,25 @@ static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_
     mw_vec_deinit(&at_end);
 }
 
+/* The domain's peak may have come before. */
+static uint64_t top_of_growth(const struct subject *subject)
+{
+    if (subject->domain->peak_time >= subject->profile.start_time)
+        return subject->peak;
+    uint64_t top = subject->domain->usage.at[MW_AT_END].bytes;
+    mw_vec_each (sample, &subject->domain->timeline)
+        if (sample->time >= subject->profile.end_time)
+            top = mw_max(top, sample->bytes);
+    return mw_max(top, subject->profile.top);
+}
+
 static void tell_growth(const struct subject *subject, mw_frame_id frame)
 {
     const struct mw_profile *profile = &subject->profile;
     const enum mw_clock clock = subject->process->clock;
     const uint64_t span = mw_max(profile->end_time - profile->start_time, 1);
     mw_conclude(subject->diagnosis, MW_VERDICT_GROWING, "Memory%s grows steadily, up to %s",
-                subject->where, mw_bytes(subject->peak));
+                subject->where, mw_bytes(top_of_growth(subject)));
     mw_autobuffer text = {0};
     add_grower(&text, subject, frame);
     if (clock == MW_NANOSECONDS)
@@ -217,13 +230,14 @@ static void tell_growth(const struct subject *subject, mw_frame_id frame)
 static void tell_level(const struct subject *subject)
 {
     mw_conclude(subject->diagnosis, subject->verdict,
-                subject->profile.baseline ? "Memory%s peaks at %s, with no steady growth"
-                                          : "Memory%s peaks at %s",
+                subject->profile.median && subject->profile.shape != MW_GROWTH
+                    ? "Memory%s peaks at %s, with no steady growth"
+                    : "Memory%s peaks at %s",
                 subject->where, mw_bytes(subject->peak));
-    if (subject->profile.baseline)
+    if (subject->profile.median)
         mw_add_finding(subject->diagnosis, "baseline", NULL,
                        "For half of the run it is at or under %s.",
-                       mw_bytes(subject->profile.baseline));
+                       mw_bytes(subject->profile.median));
     tell_holder(subject);
 }
 
@@ -260,8 +274,9 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis)
         process,
         domain,
         domain->pool ? mw_intern_format(&diagnosis->evidence->stacks, " in %s", domain->name) : "",
-        growth.domain ? growth.profile
-                      : mw_profile_of(&domain->timeline, process->start_time, process->end_time),
+        growth.domain
+            ? growth.profile
+            : mw_profile_of(&domain->timeline, process->start_time, process->end_time, false),
         domain->usage.at[MW_AT_PEAK].bytes,
         verdict_without_growth(diagnosis),
         mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};

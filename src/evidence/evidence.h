@@ -163,7 +163,7 @@ struct mw_process {
     enum mw_clock clock;
 
     /* Each may be NULL. */
-    struct mw_oom *oom;       /* the latest */
+    struct mw_oom *oom;       /* the latest, unless only that was retried with success */
     struct mw_oom *first_oom; /* if that is another */
     struct mw_kill *kill;
     struct mw_check *check;

@@ -60,6 +60,8 @@ struct mw_ledger_header {
     uint64_t teardown_time; /* when its interpreter began to shut down, or 0 */
     uint64_t first_break;
     uint32_t has_libc_malloc;
+    uint16_t has_exit_status;
+    uint16_t exit_status;
 
     /* For those who need only these. The heap's is as of its timeline's last mark. */
     uint64_t heap_bytes;
@@ -237,7 +239,7 @@ struct mw_ledger_failure {
     int64_t heap_blocks;
     uint64_t mapped_heap_bytes;
     uint64_t mmap_bytes;
-    uint64_t break_bytes; /* the size of glibc's first arena */
+    uint64_t arena_bytes; /* the usable size of glibc's arenas */
     struct mw_ledger_holder {
         int64_t bytes;
         int64_t blocks;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "probe/lock.h"
+#include "probe/maps.h"
 #include "probe/pools/pool.h"
 #include "probe/sys.h"
 
@@ -26,7 +27,8 @@ struct copy {
 static struct failures {
     uint32_t lock;
     struct mw_ledger_failures *ledger;
-    pthread_t thread; /* of the latest */
+    pthread_t thread;   /* of the latest */
+    bool repeats_first; /* every failure so far has been for the same need */
     uint64_t next_survey_time;
     uint64_t surveyed_bytes;
     const struct mw_domain *domain; /* of the latest */
@@ -48,6 +50,15 @@ static uint64_t limit_of(int resource)
     return limit.rlim_cur;
 }
 
+/* glibc aligns every arena but the first to its largest size. */
+static bool add_if_arena(const struct mw_map *map, void *sum)
+{
+    const uint64_t alignment = 64 * MW_MIB;
+    if (!*map->name && map->access[1] == 'w' && map->start % alignment == 0)
+        *(uint64_t *)sum += map->end - map->start;
+    return false;
+}
+
 static void read_limits(struct mw_ledger_failure *failure)
 {
     static char text[4096];
@@ -64,7 +75,8 @@ static void read_limits(struct mw_ledger_failure *failure)
                                                       mw_proc_size(text, "CommitLimit:")}
                            : (struct mw_ledger_limit){0, mw_proc_size(text, "MemTotal:") +
                                                              mw_proc_size(text, "SwapTotal:")};
-    failure->break_bytes = (uint64_t)mw_syscall(brk) - mw_store_header()->first_break;
+    failure->arena_bytes = (uint64_t)mw_syscall(brk) - mw_store_header()->first_break;
+    mw_maps_search(add_if_arena, &failure->arena_bytes, text, sizeof text);
     failure->mapped_heap_bytes = (uint64_t)mw_max(mw_peek(mw_store_header()->mapped_heap_bytes), 0);
 }
 
@@ -104,9 +116,19 @@ static void rest_after_work(uint64_t start_time)
     failures.next_survey_time = start_time + (mw_now() - start_time) * PAUSE_PER_WORK;
 }
 
-static void publish(struct mw_domain *domain, uint32_t site, uint64_t size, uint64_t now)
+static bool is_like_latest(uint32_t site, uint64_t size)
+{
+    const struct mw_ledger_failure *latest = &failures.ledger->latest;
+    return (site == latest->site || (size == latest->size && size >= TELLING_SIZE)) &&
+           pthread_equal(failures.thread, pthread_self());
+}
+
+static void publish(struct mw_domain *domain, uint32_t site, uint64_t size, uint64_t now,
+                    bool has_cause)
 {
     struct mw_ledger_failures *ledger = failures.ledger;
+    failures.repeats_first =
+        !ledger->count || (failures.repeats_first && (has_cause || is_like_latest(site, size)));
     ledger->latest.size = size;
     ledger->latest.time = now;
     ledger->latest.site = site;
@@ -136,7 +158,7 @@ MW_NOINLINE void mw_failure_note(struct mw_domain *domain, uint32_t site, uint64
         survey_sites(failure);
         rest_after_work(now);
     }
-    publish(domain, site, size, now);
+    publish(domain, site, size, now, false);
     mw_unlock(&failures.lock);
 }
 
@@ -180,18 +202,17 @@ void mw_failure_note_in_pool(struct mw_domain *domain, const struct mw_origin *o
     }
     if (!failures.ledger->count)
         copy_pieces(&failures.first_pieces, MW_SECTION_FIRST_PIECES);
-    publish(domain, site, size, now);
+    publish(domain, site, size, now, has_cause);
     mw_unlock(&failures.lock);
 }
 
 MW_NOINLINE void mw_failure_consider_retry(struct mw_domain *domain, uint32_t site, uint64_t size)
 {
-    struct mw_ledger_failure *failure = &failures.ledger->latest;
     if (domain != mw_peek(failures.domain)) {
         mw_poke(domain->awaits_retry, false);
-    } else if ((site == failure->site || (size == failure->size && size >= TELLING_SIZE)) &&
-               pthread_equal(failures.thread, pthread_self())) {
-        failure->was_retried = true;
+    } else if (is_like_latest(site, size)) {
+        failures.ledger->latest.was_retried = true;
+        failures.ledger->first.was_retried |= failures.repeats_first;
         mw_poke(domain->awaits_retry, false);
     }
 }

@@ -136,15 +136,17 @@ void mw_opencl_created(const struct mw_call *call, cl_context context, cl_mem_fl
             (struct mw_piece){MW_PIECE_HANDLE, (uintptr_t)object, size});
 }
 
-/* clSVMAlloc gives no reason, so a failure counts only if the device has SVM at all. */
-void mw_opencl_allocated(const struct mw_call *call, cl_context context, size_t size, void *block)
+/* clSVMAlloc gives no reason, so a failure counts only if the request was a valid one. */
+void mw_opencl_allocated(const struct mw_call *call, cl_context context, size_t size,
+                         cl_uint alignment, void *block)
 {
     if (block) {
         add(call, &opencl.shared, context,
             (struct mw_piece){MW_PIECE_BLOCK, (uintptr_t)block, size});
         return;
     }
-    cl_device_id device = size ? device_of(call, context) : NULL;
+    const bool is_valid = size && alignment <= sizeof(cl_long16) && !(alignment & (alignment - 1));
+    cl_device_id device = is_valid ? device_of(call, context) : NULL;
     cl_device_svm_capabilities abilities = 0;
     if (device && device_has(call, device, CL_DEVICE_SVM_CAPABILITIES, &abilities) && abilities)
         note_failure(call, device, size);

@@ -13,7 +13,8 @@ void mw_opencl_reset(void);
 void mw_opencl_created(const struct mw_call *call, cl_context context, cl_mem_flags flags,
                        size_t size, cl_mem object, cl_int error);
 
-void mw_opencl_allocated(const struct mw_call *call, cl_context context, size_t size, void *block);
+void mw_opencl_allocated(const struct mw_call *call, cl_context context, size_t size,
+                         cl_uint alignment, void *block);
 void mw_opencl_freed(const struct mw_call *call, void *const *blocks, size_t count);
 
 /* A driver may put off an allocation until a command needs it. */

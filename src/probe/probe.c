@@ -149,11 +149,27 @@ static void forget_parent(void)
     mw_gate.pid = (int)mw_syscall(getpid);
 }
 
+void mw_probe_note_exit(int status)
+{
+    /* A child of vfork still has its parent's ledger. */
+    if (!mw_acquire(mw_gate.image) || mw_store_header()->pid != mw_syscall(getpid))
+        return;
+    mw_store_header()->exit_status = (uint8_t)status;
+    mw_publish(mw_store_header()->has_exit_status, true);
+}
+
+static void note_exit(int status, void *unused)
+{
+    (void)unused;
+    mw_probe_note_exit(status);
+}
+
 /* Starts even a program that never allocates, so that its recording is not empty. */
 __attribute__((constructor)) static void probe_loaded(void)
 {
     if (mw_hook_enter()) {
         pthread_atfork(NULL, NULL, forget_parent);
+        on_exit(note_exit, NULL);
         mw_interpreter_spare_free_threaded();
         mw_hook_leave();
     }

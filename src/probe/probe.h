@@ -83,6 +83,9 @@ MW_INLINE bool mw_hook_enter_nested(enum mw_phase *outer_ret)
 /* Ends the recording of this image for good. The ledger keeps what it has, and the reason. */
 void mw_probe_stop(enum mw_trouble reason);
 
+/* Only its parent learns how a process has ended, and that need not be memwhy. */
+void mw_probe_note_exit(int status);
+
 static inline bool mw_probe_stopped(void)
 {
     return mw_peek(mw_gate.stopped);

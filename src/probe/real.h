@@ -2,6 +2,7 @@
 #pragma once
 
 #include <malloc.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,8 @@
     X(malloc) X(calloc) X(realloc) X(free) \
     X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(mmap) X(munmap) X(mremap) X(mprotect) \
-    X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+    X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
+    X(_exit) X(pthread_create)
 /* clang-format on */
 
 struct mw_real {

@@ -21,6 +21,3 @@ void *mw_sys_map(size_t size);
 
 /* Whether the word at `address` can be read without a fault. */
 bool mw_sys_readable(uintptr_t address);
-
-/* The path of the file that is mapped at `address`. */
-bool mw_sys_mapped_file(uintptr_t address, char *ret, size_t size);

@@ -4,7 +4,7 @@
 #include "probe/domain.h"
 #include "probe/python/interpreter.h"
 
-enum { STEPS_TO_PEAK = 128, SMALL_STEP = 16 << 10 };
+enum { STEPS_TO_TOTAL = 128, SMALL_STEP = 16 << 10, LARGE_STEP = 256 << 10 };
 
 static int64_t bytes_of(uint32_t site)
 {
@@ -84,7 +84,7 @@ MW_NOINLINE void mw_timeline_mark(struct mw_timeline *timeline, struct mw_ledger
     /* A small heap starts with every change marked, and earns a wider step as marks add up. */
     timeline->marks++;
     int64_t step = (int64_t)mw_min(timeline->marks * 4, SMALL_STEP);
-    step = mw_max(step, mw_max(domain->peak_bytes, domain->bytes) / STEPS_TO_PEAK);
+    step = mw_min(mw_max(step, domain->bytes / STEPS_TO_TOTAL), LARGE_STEP);
     timeline->quiet_low = domain->bytes - step;
     timeline->quiet_span = 2 * (uint64_t)step;
     timeline->marked_time = now;

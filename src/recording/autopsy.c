@@ -41,7 +41,7 @@ static struct mw_oom *host_figures(const struct mw_ledger_failure *failure,
     const uint64_t in_arenas = mw_rest(failure->heap_bytes, failure->mapped_heap_bytes) +
                                (uint64_t)mw_max(failure->heap_blocks, 0) * BLOCK_OVERHEAD;
     oom->held_bytes = oom->in_use_bytes +
-                      (header->has_libc_malloc ? mw_rest(failure->break_bytes, in_arenas) : 0);
+                      (header->has_libc_malloc ? mw_rest(failure->arena_bytes, in_arenas) : 0);
     oom->other_bytes = mw_rest(limit.used, oom->held_bytes);
     return oom;
 }
@@ -139,9 +139,17 @@ void mw_read_failures(struct mw_image *image)
     const struct mw_ledger *ledger = &image->ledger;
     if (!ledger->failures || !ledger->failures->count)
         return;
-    image->process->oom = read_failure(image, &ledger->failures->latest, &ledger->latest_pieces);
-    image->process->oom->times = ledger->failures->count;
-    if (ledger->failures->count > 1)
-        image->process->first_oom =
-            read_failure(image, &ledger->failures->first, &ledger->first_pieces);
+    struct mw_oom *latest = read_failure(image, &ledger->failures->latest, &ledger->latest_pieces);
+    struct mw_oom *first =
+        ledger->failures->count > 1
+            ? read_failure(image, &ledger->failures->first, &ledger->first_pieces)
+            : NULL;
+    if (first && latest->recovered && !first->recovered) { /* as when an error handler allocates */
+        mw_oom_destroy(latest);
+        latest = first;
+        first = NULL;
+    }
+    latest->times = ledger->failures->count;
+    image->process->oom = latest;
+    image->process->first_oom = first;
 }

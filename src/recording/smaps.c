@@ -65,12 +65,16 @@ void mw_smaps_divide(const char *smaps, const struct mw_ledger_header *header,
     memset(ret, 0, MW_PART_COUNT * sizeof *ret);
     struct mapping below = {.name = ""};
     struct mapping mapping = below;
+    enum mw_part part = MW_PART_OTHER;
     for (const char *line = smaps; *line; line = strchrnul(line, '\n'), line += *line != '\0') {
         if (mw_starts_with(line, "Rss:")) {
             mapping.resident = strtoull(line + strlen("Rss:"), NULL, 10) * MW_KIB;
         } else if (mw_starts_with(line, "VmFlags:")) { /* the last line; see mw_sys_map */
             mapping.is_the_probes = has_in_line(line, " dd") && has_in_line(line, " rr");
-            ret[part_of(&mapping, &below)] += mapping.resident;
+            if (mapping.start < below.end) /* it has grown between two reads, and comes again */
+                ret[part] -= below.resident;
+            part = part_of(&mapping, &below);
+            ret[part] += mapping.resident;
             below = mapping;
         } else if (strchr("0123456789abcdef", *line)) {
             mapping = read_heading(line);

@@ -87,6 +87,9 @@ static void set_ending(const struct mw_stub *stub, const struct entry *entry,
                                   (struct mw_lifetime){entry->header.pid, entry->header.birth})) {
         process->ending = MW_RUNNING;
         end_time = mw_now();
+    } else if (entry->header.has_exit_status) {
+        process->ending = MW_EXITED;
+        process->end_code = entry->header.exit_status;
     }
     if (end_time > stub->start_time)
         process->end_time = mw_max(process->end_time, end_time - stub->start_time);

@@ -161,6 +161,7 @@ def test_opencl_lifetimes():
         "shared": 1007,
     }
     assert {name: total(found, name) for name in expected} == expected
+    assert "oom" not in answer["processes"][0]
     assert (found["live_bytes"], found["allocations"]) == (sum(expected.values()), 9)
     stacks = [site["stack"] for site in domain(answer)["sites"]]
     assert not [

@@ -25,8 +25,8 @@ MIB = 1 << 20
 HOARD = f"hoard (fails.c:{line_of('fails.c', 'the hoard')})"
 
 
-def fail(way, limit=resource.RLIMIT_AS):
-    result = run(build("fails.c"), way, limits={limit: 240 * MIB})
+def fail(*way, limit=resource.RLIMIT_AS):
+    result = run(build("fails.c"), *way, limits={limit: 240 * MIB})
     assert len(result.stderr.splitlines()) <= 24
     return flat(result.stderr), read()
 
@@ -39,6 +39,12 @@ def fail(way, limit=resource.RLIMIT_AS):
         ("plateau", "clean", "plateau", "remember"),
         ("cache", "clean", None, "remember"),
         ("hill", "clean", None, "remember"),
+        ("list", "growing", "growth", "append (shapes.c"),
+        ("vector", "growing", "growth", "append (shapes.c"),
+        ("full vector", "clean", None, "append"),
+        ("epochs", "growing", "growth", "end_epoch (shapes.c"),
+        ("layers", "clean", None, "end_epoch"),
+        ("after a peak", "growing", "growth", "grows steadily, up to 54.00 MiB"),
     ],
 )
 def test_shapes(shape, verdict, kind, phrase):
@@ -50,7 +56,7 @@ def test_shapes(shape, verdict, kind, phrase):
 
 @pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
 def test_what_was_live_at_the_failure_is_kept(limit):
-    summary, answer = fail("retained", limit)
+    summary, answer = fail("retained", limit=limit)
     oom = answer["processes"][0]["oom"]
     assert answer["verdict"] == "retained"
     assert (oom["requested_bytes"], oom["limit_bytes"]) == (3 * MIB, 240 * MIB)
@@ -65,6 +71,33 @@ def test_what_was_live_at_the_failure_is_kept(limit):
 def test_other_causes(way):
     summary, answer = fail(way)
     assert answer["verdict"] == way and "The failing call came from ask" in summary
+
+
+def test_free_space_in_a_threads_arena_counts():
+    assert fail("fragmented in a thread", limit=resource.RLIMIT_DATA)[1]["verdict"] == "fragmented"
+
+
+@pytest.mark.parametrize(
+    ("way", "verdict", "phrase"),
+    [
+        ("threads", "retained", "stacks, code and reservations fill"),
+        ("reserved", "retained", f"by main (fails.c:{line_of('fails.c', 'the reservation')})"),
+        ("negative", "oversized", "a negative number"),
+        ("retried afterwards", "retained", f"came from {HOARD}"),
+        ("huge pages", "clean", "Memory stays small"),
+    ],
+)
+def test_less_usual_failures(way, verdict, phrase):
+    summary, answer = fail(way)
+    assert answer["verdict"] == verdict and phrase in summary
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [("e1", "retained"), ("_1", "retained"), ("abort", "retained"), ("_0 x", "clean")],
+)
+def test_a_child_is_judged_by_its_own_ending(ending, verdict):
+    assert fail("child", *ending.split())[1]["verdict"] == verdict
 
 
 def test_the_machine_is_the_limit_when_there_is_no_other():

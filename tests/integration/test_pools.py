@@ -97,6 +97,11 @@ def test_holes_are_as_they_were_at_the_failure(way):
     assert domain(answer, "pool:slots")["live_blocks"] == (30 if way == "killed" else 15)
 
 
+def test_a_refusal_despite_a_hole_is_not_explained_away():
+    assert "A hole of 3.00 MiB was free" in flat(run(annotated(), "choosy").stderr)
+    assert read()["verdict"] == "unknown"
+
+
 def test_a_pool_that_the_host_starves():
     answer = record(annotated(), "starved", status=1, limits={resource.RLIMIT_AS: 200 * MIB})
     oom = answer["processes"][0]["oom"]

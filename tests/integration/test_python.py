@@ -191,6 +191,23 @@ def test_imports_are_not_growth():
     assert record(sys.executable, "-c", "import numpy, asyncio, unittest")["verdict"] == "clean"
 
 
+def test_imports_and_one_block_are_not_growth():
+    script = "import numpy, asyncio, unittest; block = bytearray(6_000_000)"
+    assert record(sys.executable, "-c", script)["verdict"] == "clean"
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.10", "3.13"])
+def test_long_functions_that_start_alike_keep_their_own_lines(version):
+    Path("job.py").write_text(
+        "import os\nkept = []\nfor gap in (0, 1):\n"
+        "    text = 'x = 1\\n' * 80 + '\\n' * gap + f'y = bytearray({700_001 + gap})'\n"
+        "    kept += [compile(text, 'made.py', 'exec'), {}]\n    exec(kept[-2], kept[-1])\n"
+        "os._exit(0)"
+    )
+    heap = domain(record(python_for(version), "job.py"))
+    assert [site_of_size(heap, 700_002 + gap)["stack"][0]["line"] for gap in (0, 1)] == [81, 82]
+
+
 def test_a_memory_error_gets_an_autopsy():
     Path("job.py").write_text(
         "import resource\nresource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))\n"

@@ -67,6 +67,8 @@ int main(int argc, char **argv)
         load(slot);
     if (!strcmp(way, "retained"))
         return refuse(MIB);
+    if (!strcmp(way, "choosy"))
+        return drop(3), drop(4), drop(5), refuse(2 * MIB);
     if (!strcmp(way, "oversized"))
         return memwhy_note_limit(POOL, 80 * MIB), refuse(100 * MIB);
     if (!strcmp(way, "fragmented") || !strcmp(way, "killed")) {

@@ -1,7 +1,10 @@
 /* Runs out of memory in the way that the argument names. */
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST = 1 << 16 };
@@ -25,16 +28,54 @@ static __attribute__((noinline)) void *ask(size_t size)
     return block;
 }
 
+static void *fragment(void *count)
+{
+    for (int left = hoard(64 << 10, (int)(size_t)count, 0); left > 1; left -= 2)
+        free(blocks[left - 2]);
+    return ask(60 << 20);
+}
+
+static void *rest(void *unused)
+{
+    pause();
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argv[1];
+    pthread_t thread;
     if (!strcmp(way, "retained")) { /* and tidies up, as unwinding would */
         for (int count = hoard(3 << 20, MOST, 0); count--;)
             free(blocks[count]);
     } else if (!strcmp(way, "fragmented")) {
-        for (int count = hoard(64 << 10, 3400, 0); count > 1; count -= 2)
-            free(blocks[count - 2]);
-        ask(60 << 20);
+        fragment((void *)3400);
+    } else if (!strcmp(way, "fragmented in a thread")) {
+        pthread_create(&thread, NULL, fragment, (void *)3200);
+        pthread_join(thread, NULL);
+    } else if (!strcmp(way, "threads")) {
+        while (!pthread_create(&thread, NULL, rest, NULL))
+            ;
+    } else if (!strcmp(way, "reserved")) {
+        mmap(NULL, 200 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* the reservation */
+        hoard(3 << 20, MOST, 0);
+    } else if (!strcmp(way, "huge pages")) {
+        mmap(NULL, 1L << 40, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+    } else if (!strcmp(way, "negative")) {
+        ask((size_t)-argc);
+    } else if (!strcmp(way, "retried afterwards")) {
+        hoard(3 << 20, MOST, 0);
+        for (volatile size_t size = 1 << 30; !ask(size); size /= 2)
+            ;
+    } else if (!strcmp(way, "child")) { /* which ends as the next argument says */
+        if (fork() == 0) {
+            hoard(3 << 20, MOST, 0);
+            if (*argv[2] == 'a')
+                abort();
+            (*argv[2] == '_' ? _exit : exit)(atoi(argv[2] + 1));
+        }
+        wait(NULL);
+        return argc > 3;
     } else if (!strcmp(way, "oversized")) {
         ask((size_t)1 << 46);
     } else if (!strcmp(way, "retried")) {

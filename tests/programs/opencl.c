@@ -64,6 +64,7 @@ APART void shared(void)
     void *blocks[3];
     for (int i = 0; i < 3; i++)
         assert((blocks[i] = clSVMAlloc(context, CL_MEM_READ_WRITE, 1007, 0)));
+    assert(!clSVMAlloc(context, CL_MEM_READ_WRITE, 1007, 3)); /* no alignment, and no failure */
     clSVMFree(context, blocks[0]);
     assert(clEnqueueSVMFree(queue, 1, &blocks[1], NULL, NULL, 0, NULL, NULL) == CL_SUCCESS);
     clFinish(queue);

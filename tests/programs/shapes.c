@@ -38,11 +38,31 @@ static __attribute__((noinline)) void remember(int step)
     kept[step] = malloc(PIECE); /* kept for good */
 }
 
+static __attribute__((noinline)) void append(int step, int times, int parts)
+{
+    static void *volatile array;
+    static size_t capacity;
+    if ((size_t)step * PIECE >= capacity) {
+        capacity = (size_t)(step + 1) * PIECE * times / parts;
+        array = realloc(array, capacity);
+    }
+}
+
+static __attribute__((noinline)) void end_epoch(int step)
+{
+    kept[step] = malloc(8 << 20);
+}
+
 int main(int argc, char **argv)
 {
     const char *shape = argv[1];
     pause_time = argc > 2 ? atoi(argv[2]) : 0;
     load_table();
+    if (!strcmp(shape, "after a peak")) {
+        void *volatile huge = malloc((size_t)2 << 30);
+        free(huge);
+        shape = "growth";
+    }
     for (int step = 0; step < STEPS; step++) {
         work();
         if (!strcmp(shape, "spike") && step == STEPS / 2)
@@ -51,6 +71,14 @@ int main(int argc, char **argv)
             (!strcmp(shape, "cache") && step < STEPS * 3 / 5) ||
             (!strcmp(shape, "hill") && step < STEPS / 2))
             remember(step);
+        if (!strcmp(shape, "list"))
+            append(step, 9, 8);
+        if (!strcmp(shape, "vector") || (!strcmp(shape, "full vector") && step < STEPS / 4))
+            append(step, 2, 1);
+        if (step % 30 == 10 && !strcmp(shape, "epochs"))
+            end_epoch(step);
+        if (step % 10 == 0 && step < STEPS / 2 && !strcmp(shape, "layers"))
+            end_epoch(step);
         if (!strcmp(shape, "hill") && step >= STEPS / 2)
             free(kept[step - STEPS / 2]);
     }

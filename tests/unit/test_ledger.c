@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "ledger/environment.h"
 #include "ledger/layout.h"
+#include "recording/smaps.h"
 
 TEST(a_series_keeps_every_spike_in_bounded_space)
 {
@@ -23,6 +24,15 @@ TEST(a_series_keeps_every_spike_in_bounded_space)
     }
     assert_int_equal(spikes, SPIKES);
     assert_int_equal(series.ticks[series.count - 1].last_bytes, bytes);
+}
+
+TEST(a_mapping_that_grows_while_it_is_listed_counts_once)
+{
+    uint64_t parts[MW_PART_COUNT];
+    mw_smaps_divide("7f0004000000-7f0004100000 rw-p 00000000 00:00 0\nRss: 1024 kB\nVmFlags: rd\n"
+                    "7f0004000000-7f0004200000 rw-p 00000000 00:00 0\nRss: 2048 kB\nVmFlags: rd\n",
+                    &(struct mw_ledger_header){.has_libc_malloc = true}, parts);
+    assert_int_equal(parts[MW_PART_FREE_HEAP], 2 * MW_MIB);
 }
 
 static const struct mw_carrier carrier = {"/opt/lib/" MW_PROBE_NAME, "/tmp/ledgers"};
@@ -48,4 +58,5 @@ TEST(the_probe_goes_first_and_only_once)
 }
 
 RUN_TESTS(CASE(a_series_keeps_every_spike_in_bounded_space),
+          CASE(a_mapping_that_grows_while_it_is_listed_counts_once),
           CASE(the_probe_goes_first_and_only_once))

@@ -8,6 +8,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/file.h"
+#include "probe/maps.h"
 #include "probe/sys.h"
 #include "probe/unwind/step.h"
 
@@ -36,7 +37,7 @@ TEST(addresses_find_their_files)
     assert_true(mw_linker_search((uintptr_t)libc, &object));
     assert_ptr_equal(object.link, mw_linker_first());
     char path[4096];
-    assert_true(mw_sys_mapped_file(libc().start, path, sizeof path));
+    assert_true(mw_mapped_file(libc().start, path, sizeof path));
     assert_non_null(strstr(path, "/libc"));
     assert_false(mw_linker_search((uintptr_t)mw_sys_map(1), &object));
     assert_false(mw_sys_readable(4096) || mw_sys_readable(0));

@@ -35,7 +35,8 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
     mw_probe_carrier();
     void *start = mw_real.mmap(hint, size, protection, flags, fd, offset);
     enum mw_phase outer;
-    if (mw_hook_enter_nested(&outer)) {
+    /* Programs ask for huge pages on the off chance. */
+    if ((start != MAP_FAILED || !(flags & MAP_HUGETLB)) && mw_hook_enter_nested(&outer)) {
         record_result(start, size, kind_of(size, protection, flags), outer, MW_ORIGIN);
         mw_hook_switch(outer);
     }

@@ -76,7 +76,7 @@ MW_WRAP(void *, clSVMAlloc, (cl_context context, cl_svm_mem_flags flags, size_t 
         (context, flags, size, align))
 {
     MW_FORWARD(clSVMAlloc, (context, flags, size, align), NULL,
-               mw_opencl_allocated(call, context, size, result));
+               mw_opencl_allocated(call, context, size, align, result));
 }
 
 MW_WRAP(void, clSVMFree, (cl_context context, void *block), (context, block))

@@ -96,8 +96,10 @@ MW_INLINE uint64_t identity_of(struct mw_python_memory memory, uintptr_t code)
         mw_python_read(memory, code + memory.layout->code.first_line, 4) << 32 | table.length;
     const uint64_t names = hash_string(memory, code + memory.layout->code.name) * MW_GOLDEN ^
                            hash_string(memory, code + memory.layout->code.file);
+    /* Two long tables may differ only further on, so there the address counts too. */
+    const uint64_t rest = table.length > TABLE_BYTES_HASHED ? code * MW_GOLDEN : 0;
     return (mw_hash_bytes((const void *)table.data, mw_min(table.length, TABLE_BYTES_HASHED),
-                          place) ^
+                          place + rest) ^
             names) |
            1;
 }

@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "probe/index.h"
 #include "probe/lock.h"
+#include "probe/maps.h"
 #include "probe/memory.h"
 #include "probe/python/interpreter.h"
 #include "probe/store.h"
@@ -132,7 +133,7 @@ static void find_build_id(const struct mw_object *object, struct mw_ledger_modul
 static void find_path(const struct mw_object *object, char *ret)
 {
     const char *name = object->link->l_name;
-    if (*name == '/' || !mw_sys_mapped_file(object->start, ret, PATH_MAX))
+    if (*name == '/' || !mw_mapped_file(object->start, ret, PATH_MAX))
         *(char *)mempcpy(ret, name, strnlen(name, PATH_MAX - 1)) = '\0';
 }
 

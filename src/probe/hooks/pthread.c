@@ -1,0 +1,29 @@
+/* glibc maps a thread's stack by itself, so only here does it show that there was no room. */
+#include <errno.h>
+
+#include "probe/mappings.h"
+#include "probe/probe.h"
+#include "probe/real.h"
+
+static size_t stack_size(const pthread_attr_t *attributes)
+{
+    const pthread_attr_t defaults = {0};
+    size_t size = 0;
+    pthread_attr_getstacksize(attributes ?: &defaults, &size);
+    return size;
+}
+
+MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
+                             void *(*start)(void *), void *argument)
+{
+    mw_probe_carrier();
+    const int original = errno;
+    errno = 0;
+    const int failure = mw_real.pthread_create(ret, attributes, start, argument);
+    if (failure == EAGAIN && errno == ENOMEM && mw_hook_enter()) {
+        mw_mappings_note_failure(stack_size(attributes), MW_MAPPING_USABLE, MW_ORIGIN);
+        mw_hook_leave();
+    }
+    errno = errno ?: original;
+    return failure;
+}
