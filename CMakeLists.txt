@@ -45,7 +45,7 @@ set_target_properties(memwhy-probe PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAV
 
 # The command.
 set(CORE_SOURCES)
-foreach(folder base ledger python evidence symbols recording logs diagnose render)
+foreach(folder base ledger python evidence symbols recording inspect logs diagnose render)
   file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
   list(APPEND CORE_SOURCES ${sources})
 endforeach()

@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 LOADS = ROOT / "bench" / "loads"
@@ -143,3 +145,13 @@ def standin(*flags):
     """The stand-in for the CUDA driver."""
     name = "libcuda.so.1"
     return build("cuda/standin.c", "-shared", "-fPIC", f"-Wl,-soname,{name}", *flags, name=name)
+
+
+PYTHONS = dict(line.split() for line in succeed([ROOT / "scripts/find-pythons"]).splitlines())
+SUPPORTED = [f"3.{minor}" for minor in range(8, 15)] + ["system"]
+
+
+def python_for(version):
+    if version not in PYTHONS:
+        pytest.skip(f"there is no Python {version} here")
+    return PYTHONS[version]

@@ -17,3 +17,14 @@ static inline uint64_t mw_now(void)
 {
     return mw_clock_read(CLOCK_MONOTONIC);
 }
+
+static inline struct timespec mw_timespec(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / MW_SECOND), (long)(time % MW_SECOND)};
+}
+
+static inline void mw_sleep(uint64_t time)
+{
+    const struct timespec span = mw_timespec(time);
+    nanosleep(&span, NULL);
+}

@@ -41,6 +41,15 @@ int mw_fd_write(int fd, const void *bytes, size_t size)
     return 0;
 }
 
+bool mw_is_same_file(const char *path, const char *other)
+{
+    struct stat first;
+    struct stat second;
+    return other && stat(path, &first) == 0 && S_ISREG(first.st_mode) &&
+           stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 char *mw_folder_of(const char *path)
 {
     return mw_format("%.*s", (int)(mw_basename(path) - path), path);

@@ -27,5 +27,8 @@ MW_MUST_CHECK int mw_file_replace(const char *path, const void *bytes, size_t si
 /* As the shell's `>` does, except that a failure leaves an existing file as it was. */
 MW_MUST_CHECK int mw_file_write(const char *path, const void *bytes, size_t size);
 
+/* Whether both lead to one regular file. `other` may be NULL. */
+bool mw_is_same_file(const char *path, const char *other);
+
 /* The folder part of a path, with its last slash; "" if there is none. */
 char *mw_folder_of(const char *path);

@@ -29,8 +29,25 @@ uint64_t mw_proc_birth(const char *stat)
     return parse_decimal(stat_field(stat, START_TIME_FIELD));
 }
 
-uint64_t mw_proc_size(const char *status, const char *label)
+uint64_t mw_proc_field(const char *stat, int number)
+{
+    return parse_decimal(stat_field(stat, number));
+}
+
+uint64_t mw_auxiliary_value(struct mw_cursor auxv, uint64_t type)
+{
+    while (mw_cursor_left(&auxv) && mw_cursor_uint(&auxv, 8) != type)
+        mw_cursor_take(&auxv, 8);
+    return mw_cursor_uint(&auxv, 8);
+}
+
+uint64_t mw_proc_number(const char *status, const char *label)
 {
     const char *at = strstr(status, label);
-    return at ? parse_decimal(at + strlen(label)) * MW_KIB : 0;
+    return at ? parse_decimal(at + strlen(label)) : 0;
+}
+
+uint64_t mw_proc_size(const char *status, const char *label)
+{
+    return mw_proc_number(status, label) * MW_KIB;
 }

@@ -57,7 +57,7 @@ static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format
     const struct mw_process *usual =
         format == MW_MASSIF ? view->evidence->processes.items : mw_evidence_focus(view->evidence);
     const struct mw_process *process = view->process ?: usual;
-    if (mw_process_domain(process, view->domain))
+    if (!process || mw_process_domain(process, view->domain))
         return NULL;
     mw_process_list list = mw_processes_by_peak(view->evidence);
     const struct mw_process *other = NULL;

@@ -114,8 +114,7 @@ bool mw_child_wait(struct mw_child *child, uint64_t timeout, int *status_ret)
     for (uint64_t now; waitpid(child->pid, status_ret, WNOHANG) != child->pid;) {
         if ((now = mw_now()) >= deadline)
             return false;
-        const struct timespec left = {(time_t)((deadline - now) / MW_SECOND),
-                                      (long)((deadline - now) % MW_SECOND)};
+        const struct timespec left = mw_timespec(deadline - now);
         siginfo_t signal;
         if (sigtimedwait(&child->awaited, &signal, &left) > 0 &&
             was_meant_for_child(child, &signal))

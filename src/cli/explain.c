@@ -1,7 +1,6 @@
 /* memwhy explain. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/progress.h"
@@ -9,14 +8,6 @@
 #include "cli/commands.h"
 #include "logs/logs.h"
 #include "recording/recording.h"
-
-static bool is_same_file(int fd, const char *path)
-{
-    struct stat one;
-    struct stat other;
-    return path && fstat(fd, &one) == 0 && S_ISREG(one.st_mode) && stat(path, &other) == 0 &&
-           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
 
 static struct mw_error *read_log(const struct mw_options *options, struct mw_evidence *evidence)
 {
@@ -26,7 +17,7 @@ static struct mw_error *read_log(const struct mw_options *options, struct mw_evi
     const char *name = is_stdin ? "standard input" : path;
     if (fd < 0)
         return mw_error_os(errno, "cannot read %s", name);
-    if (is_same_file(fd, options->output))
+    if (mw_is_same_file(is_stdin ? "/dev/stdin" : path, options->output))
         return mw_error_create("%s is the log, so the answer will not replace it", options->output);
     if (!is_stdin && mw_is_recording(path))
         return mw_error_create("%s is a recording: use `memwhy report`", path);

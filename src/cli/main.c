@@ -11,6 +11,10 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
     [MW_REPORT] = {"report", "RECORDING...", "say what holds the memory in a recording",
                    "Answers from a recording that is finished, still being written, or was killed.",
                    SIZE_MAX, mw_command_report},
+    [MW_HANG] = {"hang", "PID...", "say what the threads of running processes wait for",
+                 "Shows every thread's Python and native stack, who waits for whom, and any\n"
+                 "deadlock. The processes need not have been started by memwhy, and they go on.",
+                 SIZE_MAX, mw_command_hang},
     [MW_EXPLAIN] = {"explain", "FILE", "turn another tool's log into an answer",
                     "Finds the diagnostic output in FILE, or in standard input for -: XLA's and\n"
                     "TensorFlow's BFC dumps, PyTorch's out-of-memory messages, Memcheck,\n"

@@ -5,6 +5,7 @@
 
 #define RUN (1U << MW_RUN)
 #define REPORT (1U << MW_REPORT)
+#define HANG (1U << MW_HANG)
 #define EXPLAIN (1U << MW_EXPLAIN)
 #define ANSWER (REPORT | EXPLAIN)
 #define PACK (1U << MW_PACK)
@@ -24,6 +25,10 @@ enum option_id {
     DEBUG_DIR,
     PYTHON_OBJECTS,
     INTERPRETER_FRAMES,
+    HANG_AFTER,
+    TREE,
+    CORE,
+    INTERVAL,
     QUIET,
     HELP,
 };
@@ -38,8 +43,13 @@ static const struct option {
     const char *help;
 } table[] = {
     {OUTPUT, RUN, 'o', "output", "RECORDING", "where to record (default: memwhy.PROGRAM.PID.mwhy)"},
-    {OUTPUT, ANSWER, 'o', "output", "FILE", "write there, not to standard output"},
+    {OUTPUT, ANSWER | HANG, 'o', "output", "FILE", "write there, not to standard output"},
     {FORMAT, ANSWER, 'f', "format", "text|json|massif", "the format (default: text)"},
+    {FORMAT, HANG, 'f', "format", "text|json", "the format (default: text)"},
+    {TREE, HANG, 't', "tree", NULL, "also look at all their descendants"},
+    {CORE, HANG, 0, "core", "FILE", "read a core dump instead of a process"},
+    {INTERVAL, HANG, 0, "interval", "SECONDS", "how long to watch for progress (default: 0.15)"},
+    {PROCESS, HANG, 'p', "process", "PID|NAME|#N", "the one to show, of several"},
     {PROCESS, ANSWER, 'p', "process", "PID|NAME|#N", "the process, or the event in a log, to show"},
     {DOMAIN, REPORT, 'd', "domain", "NAME",
      "the kind of memory: heap, mmap, cuda:0, torch:cpu, ..."},
@@ -50,13 +60,16 @@ static const struct option {
     {ALLOCATOR, RUN | ANSWER, 0, "alloc-fn", "FUNCTION",
      "blame its callers, as for malloc; may have * and ?, and be repeated"},
     {TOP, ANSWER, 0, "top", "COUNT", "sites in JSON by each measure (default: 50; 0 for all)"},
-    {FAIL_ON, ANSWER, 0, "fail-on", "VERDICT,...", "exit with status 1 on one of these verdicts"},
-    {DEBUG_DIR, RUN | REPORT | PACK, 0, "debug-dir", "FOLDER",
+    {FAIL_ON, ANSWER | HANG, 0, "fail-on", "VERDICT,...",
+     "exit with status 1 on one of these verdicts"},
+    {DEBUG_DIR, RUN | REPORT | HANG | PACK, 0, "debug-dir", "FOLDER",
      "also look here for separate debug files; may be repeated"},
     {PYTHON_OBJECTS, RUN, 0, "python-objects", NULL,
      "count each small Python object, not the arenas that hold them; slower"},
-    {INTERPRETER_FRAMES, RUN, 0, "interpreter-frames", NULL,
+    {INTERPRETER_FRAMES, RUN | HANG, 0, "interpreter-frames", NULL,
      "keep CPython's own native frames in the stacks"},
+    {HANG_AFTER, RUN, 0, "hang-after", "SECONDS",
+     "when it has stalled so long, print and record what its threads wait for"},
     {QUIET, RUN, 'q', "quiet", NULL, "print no summary"},
     {HELP, ALL, 'h', "help", NULL, "show this help"},
 };
@@ -100,6 +113,16 @@ static struct mw_error *parse_verdicts(const struct option *option, const char *
             return bad_value(option, name, mw_buffer_text(&known));
         *ret |= 1U << verdict;
     }
+    return NULL;
+}
+
+static struct mw_error *parse_seconds(const struct option *option, const char *value, uint64_t *ret)
+{
+    char *end;
+    const double seconds = strtod(value, &end);
+    if ((*end && !mw_equal(end, "s")) || !(seconds >= 0.001 && seconds <= 1e9))
+        return bad_value(option, value, "a number of seconds from 0.001 up");
+    *ret = (uint64_t)(seconds * 1e9);
     return NULL;
 }
 
@@ -148,6 +171,16 @@ static struct mw_error *apply(struct mw_options *options, const struct option *o
     case INTERPRETER_FRAMES:
         options->interpreter_frames = true;
         break;
+    case HANG_AFTER:
+        return parse_seconds(option, value, &options->hang_after);
+    case TREE:
+        options->tree_of_processes = true;
+        break;
+    case CORE:
+        options->core = value;
+        break;
+    case INTERVAL:
+        return parse_seconds(option, value, &options->interval);
     case QUIET:
         options->quiet = true;
         break;
@@ -214,7 +247,7 @@ struct mw_error *mw_options_init(struct mw_options *options, enum mw_command_id 
         }
     }
     const struct mw_command *command = &mw_commands[id];
-    if (!options->help &&
+    if (!options->help && !options->core &&
         (!options->operands.count || options->operands.count > command->most_operands))
         return mw_error_create("%s: memwhy %s [OPTION]... %s",
                                options->operands.count ? "too many operands"

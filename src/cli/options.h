@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "evidence/tree.h"
 
-enum mw_command_id { MW_RUN, MW_REPORT, MW_EXPLAIN, MW_PACK, MW_COMMAND_COUNT };
+enum mw_command_id { MW_RUN, MW_REPORT, MW_HANG, MW_EXPLAIN, MW_PACK, MW_COMMAND_COUNT };
 
 enum mw_output_format { MW_TEXT, MW_JSON, MW_MASSIF };
 
@@ -25,6 +25,10 @@ struct mw_options {
     bool quiet;
     bool python_objects;
     bool interpreter_frames;
+    const char *core;
+    bool tree_of_processes;
+    uint64_t interval; /* these two are 0 unless given */
+    uint64_t hang_after;
     uint32_t fail_on; /* a bit for each verdict */
     mw_word_list allocators;
     mw_word_list debug_folders;

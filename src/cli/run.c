@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "cli/watchdog.h"
 #include "diagnose/diagnose.h"
 #include "ledger/environment.h"
 #include "ledger/layout.h"
@@ -41,14 +42,19 @@ static int cannot_run(const char *name, int failure)
     return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-static int supervise(struct mw_child *child, const char *folder, struct mw_symbolizer *symbolizer,
-                     uint64_t *end_time_ret)
+static int supervise(struct mw_child *child, const struct mw_options *options, const char *folder,
+                     struct mw_symbolizer *symbolizer, uint64_t *end_time_ret)
 {
     struct mw_warmup *warmup = mw_warmup_create(folder, symbolizer);
     struct mw_sampler *sampler = mw_sampler_create(folder);
+    struct mw_watchdog watchdog;
+    mw_watchdog_init(&watchdog, options, folder, (uint32_t)child->pid);
     int status;
-    for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(child, pause, &status);)
+    for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(child, pause, &status);) {
+        const uint64_t until_check = mw_watchdog_check(&watchdog);
         pause = mw_sampler_sample(sampler);
+        pause = mw_min(pause, until_check);
+    }
     *end_time_ret = mw_now();
     mw_sampler_sample(sampler); /* the kernel may have killed */
     mw_sampler_destroy(sampler);
@@ -75,7 +81,7 @@ __attribute__((noreturn)) static void record(struct mw_child *child, struct mw_d
 {
     struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
     uint64_t end_time;
-    int status = supervise(child, draft->folder, symbolizer, &end_time);
+    int status = supervise(child, options, draft->folder, symbolizer, &end_time);
 
     mw_child_allow_interrupt(child); /* the ledgers stay until the finished file is in place */
     struct mw_evidence evidence;

@@ -72,13 +72,15 @@ static void diagnose_process(struct mw_diagnosis *diagnosis)
     add_gaps(diagnosis->evidence, &process->gaps, process);
 }
 
-/* Then those about the whole, and then the other processes'. */
+/* Then those about the whole, unless the headline is, and then the other processes'. */
 static void put_focus_first(struct mw_evidence *evidence)
 {
     mw_findings sorted = {0};
     for (int group = 0; group < 3; group++)
         mw_vec_each (finding, &evidence->findings)
-            if (group == (!finding->process ? 1 : finding->process == evidence->focus ? 0 : 2))
+            if (group == (!finding->process                     ? !evidence->headline
+                          : finding->process == evidence->focus ? !!evidence->headline
+                                                                : 2))
                 mw_vec_push(&sorted, *finding);
     mw_vec_deinit(&evidence->findings);
     evidence->findings = sorted;
@@ -89,22 +91,24 @@ void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
     struct mw_diagnosis diagnosis = {.evidence = evidence};
     mw_blame_init(&diagnosis.blame, &evidence->stacks, allocators);
     const struct mw_process *focus =
-        evidence->processes.count && evidence->processes.items[0].log_format
+        evidence->processes.count && !mw_is_recorded(evidence->processes.items)
             ? evidence->processes.items
             : mw_evidence_focus(evidence);
+    mw_link_threads(&diagnosis);
     mw_vec_each (process, &evidence->processes) {
         diagnosis.process = process;
         diagnose_process(&diagnosis);
     }
     /* In a recording, a child of which little is known does not cast doubt on the rest. */
     mw_vec_each (process, &evidence->processes)
-        if (process->headline && (process->verdict || process->log_format) &&
+        if (process->headline && (process->verdict || !mw_is_recorded(process)) &&
             gravity_of(process->verdict) > gravity_of(focus->verdict))
             focus = process;
     evidence->focus = focus;
     evidence->verdict = focus ? focus->verdict : MW_VERDICT_UNKNOWN;
     diagnosis.process = NULL;
-    if (focus && !focus->log_format)
+    mw_ask_peers(&diagnosis);
+    if (focus && mw_is_recorded(focus))
         mw_ask_peak(&diagnosis);
     add_gaps(evidence, &evidence->gaps, NULL);
     put_focus_first(evidence);

@@ -31,7 +31,7 @@ static void infer(struct mw_waiter *waiter, const struct mw_waiter *holder)
     }
 }
 
-static const struct mw_thread *thread_known_as(const struct scene *scene, uint64_t id)
+static struct mw_thread *thread_known_as(const struct scene *scene, uint64_t id)
 {
     mw_vec_each (thread, &scene->threads->all)
         if (id && (thread->tid == id || thread->handle == id))
@@ -275,9 +275,18 @@ void mw_find_holders(const struct mw_blame *blame, const struct mw_threads *thre
                      struct mw_waiter *waiters)
 {
     const struct scene scene = {blame, threads, waiters, waiters + threads->all.count};
-    use_facts(&scene);
+    if (threads->source == MW_FROM_LOG)
+        use_facts(&scene);
     EACH (waiter, &scene)
-        find_reentry(&scene, waiter);
+        if (!waiter->thread->sighting.owner)
+            find_reentry(&scene, waiter);
+    if (threads->source != MW_FROM_LOG) { /* what owners there are, it has */
+        const struct mw_thread *only = threads->all.count == 1 ? threads->all.items : NULL;
+        if (only && mw_waits_for_lock(only) && !only->sighting.owner && !only->sighting.is_shared &&
+            !only->sighting.time_left)
+            infer(waiters, waiters);
+        return;
+    }
     find_loader_holder(&scene);
     find_gil_holder(&scene);
     find_by_elimination(&scene);

@@ -37,6 +37,17 @@ void mw_tell_holders(struct mw_diagnosis *diagnosis, const mw_places *places, ui
 
 void mw_tell_contents(struct mw_diagnosis *diagnosis, const struct mw_oom *oom);
 
+/* Sets every thread's wait, holder and role, and finds the cycles. */
+void mw_link_threads(const struct mw_diagnosis *diagnosis);
+const struct mw_thread *mw_main_thread(const struct mw_process *process);
+
+#define MW_CURE_FOR_FORK                                                                           \
+    "fork before starting threads, exec soon after (multiprocessing's spawn method), or reset "    \
+    "the lock with pthread_atfork."
+
+/* For threads without a cycle. Returns advice on how to settle what is left open, or NULL. */
+const char *mw_ask_stall(struct mw_diagnosis *diagnosis);
+
 void mw_ask_oom(struct mw_diagnosis *diagnosis);
 void mw_ask_kill(struct mw_diagnosis *diagnosis);
 void mw_ask_check(struct mw_diagnosis *diagnosis);
@@ -44,4 +55,5 @@ void mw_ask_deadlock(struct mw_diagnosis *diagnosis);
 void mw_ask_shape(struct mw_diagnosis *diagnosis);
 void mw_ask_pools(struct mw_diagnosis *diagnosis);
 void mw_ask_resident(struct mw_diagnosis *diagnosis);
+void mw_ask_peers(struct mw_diagnosis *diagnosis);
 void mw_ask_peak(struct mw_diagnosis *diagnosis);

@@ -158,26 +158,78 @@ static void follow_rules(const struct mw_blame *blame, struct mw_waiter *waiter)
     }
 }
 
-struct mw_waiter mw_find_wait(const struct mw_blame *blame, struct mw_thread *thread)
+/* For a log. pthread_join leaves no frame of its own, and in a stripped libc what it calls has no
+ * name. */
+static bool is_nameless_join(const struct mw_blame *blame, const struct mw_waiter *waiter)
 {
-    struct mw_waiter waiter = {thread};
-    mw_stack_unfold(blame->stacks, thread->stack, &waiter.frames);
-    follow_rules(blame, &waiter);
-    const size_t count = waiter.frames.count;
-    thread->caller = waiter.caller < count ? waiter.frames.items[waiter.caller] : 0;
-
-    /* pthread_join leaves no frame of its own, and in a stripped libc what it calls has no name. */
-    bool is_nameless = !thread->wait && waiter.caller == 2;
-    for (size_t at = 0; is_nameless && at < waiter.caller; at++) {
-        const struct mw_frame *frame = mw_frame_at(blame->stacks, waiter.frames.items[at]);
+    bool is_nameless = !waiter->thread->wait && waiter->caller == 2;
+    for (size_t at = 0; is_nameless && at < waiter->caller; at++) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, waiter->frames.items[at]);
         is_nameless = !frame->function && frame->module && strstr(frame->module, "libc.so");
     }
-    if (is_nameless)
+    return is_nameless;
+}
+
+/* The stack can only say more of a plain futex, and of a thread that waits by spinning. */
+static enum mw_wait reconcile(const struct mw_blame *blame, const struct mw_waiter *waiter)
+{
+    const struct mw_thread *thread = waiter->thread;
+    if (thread->sighting.wait == MW_WAIT_FUTEX ||
+        (thread->sighting.wait == MW_WAIT_SEMAPHORE && thread->wait == MW_WAIT_PYTHON_LOCK))
+        return thread->wait;
+    if (!thread->sighting.wait &&
+        (thread->wait == MW_WAIT_WORK ||
+         mw_waiter_find(blame, waiter, 0, ANY("pthread_spin_lock")) < waiter->caller))
+        return thread->wait;
+    return thread->sighting.wait;
+}
+
+/* Locks, queues, events and joins all sleep alike, so the Python code has to tell them apart. */
+static enum mw_wait refine_python_wait(const struct mw_blame *blame, const struct mw_waiter *waiter)
+{
+    mw_vec_each (id, &waiter->frames) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, *id);
+        if (frame->language != MW_LANGUAGE_PYTHON)
+            continue;
+        if (frame->file && mw_ends_with(frame->file, "/threading.py") &&
+            mw_matches_any(frame->function, ANY("join", "_wait_for_tstate_lock", "_shutdown")))
+            return MW_WAIT_JOIN;
+        return mw_matches_any(frame->function, ANY("acquire", "_acquire*", "__enter__")) ||
+                       mw_matches_any(frame->source, ANY("with *", "*.acquire(*"))
+                   ? MW_WAIT_PYTHON_MUTEX
+                   : MW_WAIT_PYTHON_LOCK;
+    }
+    return MW_WAIT_PYTHON_LOCK;
+}
+
+struct mw_waiter mw_waiter_of(const struct mw_blame *blame, const struct mw_thread *thread)
+{
+    struct mw_waiter waiter = {(struct mw_thread *)thread, .caller = thread->caller_depth};
+    mw_stack_unfold(blame->stacks, thread->stack, &waiter.frames);
+    return waiter;
+}
+
+struct mw_waiter mw_find_wait(const struct mw_blame *blame, struct mw_thread *thread)
+{
+    struct mw_waiter waiter = mw_waiter_of(blame, thread);
+    const bool is_log = thread->process->threads->source == MW_FROM_LOG;
+    thread->wait = thread->sighting.wait;
+    follow_rules(blame, &waiter);
+    const size_t count = waiter.frames.count;
+    thread->caller_depth = waiter.caller;
+    thread->caller = waiter.caller < count ? waiter.frames.items[waiter.caller] : 0;
+
+    if (!is_log)
+        thread->wait = reconcile(blame, &waiter);
+    else if (is_nameless_join(blame, &waiter))
         thread->wait = MW_WAIT_JOIN;
     /* CPython's own locks are semaphores; only for the GIL does it wait on a condition. */
-    if (thread->wait == MW_WAIT_CONDITION && thread->caller &&
-        mw_blame_is_in(blame, thread->caller, MW_INTERPRETER))
+    const bool in_interpreter =
+        thread->caller && mw_blame_is_in(blame, thread->caller, MW_INTERPRETER);
+    if (is_log && thread->wait == MW_WAIT_CONDITION && in_interpreter)
         thread->wait = MW_WAIT_GIL;
+    if (!is_log && thread->wait == MW_WAIT_PYTHON_LOCK)
+        thread->wait = refine_python_wait(blame, &waiter);
     if (thread->wait == MW_WAIT_MUTEX && thread->lock_name) {
         if (mw_starts_with(thread->lock_name, "_rtld_"))
             thread->wait = MW_WAIT_LOADER;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "evidence/blame.h"
-#include "evidence/threads.h"
+#include "evidence/evidence.h"
 
 /* A thread with its stack unfolded. */
 struct mw_waiter {
@@ -13,6 +13,9 @@ struct mw_waiter {
 
 /* Sets the thread's wait and caller. Deinit the frames afterwards. */
 struct mw_waiter mw_find_wait(const struct mw_blame *blame, struct mw_thread *thread);
+
+/* The same again, once that has been done. */
+struct mw_waiter mw_waiter_of(const struct mw_blame *blame, const struct mw_thread *thread);
 
 /* The position of the first frame from `from` on whose name, without libc's underscores, matches.
  * The count of frames if there is none. */

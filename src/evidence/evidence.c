@@ -10,6 +10,23 @@ void mw_evidence_init(struct mw_evidence *evidence)
     mw_stacks_init(&evidence->stacks);
 }
 
+void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t size,
+                            struct mw_process *process)
+{
+    while (size && !words[size - 1])
+        size--;
+    mw_autobuffer command = {0};
+    for (size_t at = 0; at < size;) {
+        size_t length = strnlen(words + at, size - at);
+        mw_buffer_puts(&command, at ? " " : "");
+        mw_buffer_add_shell_word(&command, words + at, length);
+        at += length + 1;
+    }
+    mw_autofree char *first = mw_format("%.*s", (int)size, words);
+    process->command = mw_intern(stacks, command.bytes);
+    process->program = mw_intern(stacks, mw_basename(first));
+}
+
 void mw_process_deinit(struct mw_process *process)
 {
     mw_vec_each (domain, &process->domains) {

@@ -115,7 +115,8 @@ struct mw_finding {
     const char *advice;               /* may be NULL */
     const struct mw_process *process; /* NULL if it is about them all */
     bool is_gap;
-    bool is_detail; /* not for the first screen */
+    bool is_detail;       /* not for the first screen */
+    mw_frame_id lines[2]; /* whose source goes under it */
 };
 
 typedef MW_VEC(struct mw_finding) mw_findings;
@@ -169,7 +170,8 @@ struct mw_process {
     struct mw_check *check;
     struct mw_threads *threads;
 
-    const char *log_format; /* NULL in a recording */
+    bool is_snapshot;       /* only its threads were looked at */
+    const char *log_format; /* NULL unless it is from a log */
     const char *log_label;  /* its rank or container */
     uint64_t log_line;
     mw_findings gaps; /* what the source lacks about this one */
@@ -180,6 +182,11 @@ struct mw_process {
     const struct mw_domain *subject; /* the one that it is about, or NULL */
 };
 
+static inline bool mw_is_recorded(const struct mw_process *process)
+{
+    return !process->log_format && !process->is_snapshot;
+}
+
 struct mw_evidence {
     struct mw_stacks stacks;
     MW_VEC(struct mw_process) processes; /* the main one first */
@@ -188,12 +195,17 @@ struct mw_evidence {
     /* The diagnosis. */
     enum mw_verdict verdict;
     const struct mw_process *focus; /* the one that the verdict is about, or NULL */
-    mw_findings findings;           /* the most important first */
+    const char *headline; /* NULL unless there is more to say of them all than of that one */
+    mw_findings findings; /* the most important first */
 };
 
 void mw_evidence_init(struct mw_evidence *evidence);
 void mw_evidence_deinit(struct mw_evidence *evidence);
 void mw_process_deinit(struct mw_process *process);
+
+/* Sets the command and the program from words that each have a terminator. */
+void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t size,
+                            struct mw_process *process);
 
 /* The same gap is noted once. `advice` may be NULL. */
 void mw_evidence_gap(struct mw_evidence *evidence, const char *kind, const char *advice,

@@ -1,5 +1,7 @@
 #include "evidence/threads.h"
 
+#include "base/text.h"
+
 static const struct {
     const char *name;
     const char *object;
@@ -11,11 +13,13 @@ static const struct {
     [MW_WAIT_LOADER] = {"loader-lock", "the loader's lock"},
     [MW_WAIT_STDIO] = {"stdio-lock", "a stdio stream's lock"},
     [MW_WAIT_ONCE] = {"once", "a one-time initialisation"},
+    [MW_WAIT_PYTHON_MUTEX] = {"python-mutex", "a Python lock"},
     [MW_WAIT_GIL] = {"gil", "the GIL"},
     [MW_WAIT_DEVICE] = {"device", "work on a GPU"},
     [MW_WAIT_PEER] = {"peer", "other ranks"},
     [MW_WAIT_FILE_LOCK] = {"file-lock", "a lock on a file"},
     [MW_WAIT_OUTPUT] = {"output", "room to write"},
+    [MW_WAIT_KERNEL] = {"kernel", "a disk, a driver or the kernel"},
     [MW_WAIT_JOIN] = {"join", "a thread to end"},
     [MW_WAIT_CONDITION] = {"condition", "a condition variable"},
     [MW_WAIT_SEMAPHORE] = {"semaphore", "a semaphore"},
@@ -40,6 +44,14 @@ void mw_threads_destroy(struct mw_threads *threads)
 const char *mw_wait_name(enum mw_wait wait)
 {
     return waits[wait].name;
+}
+
+enum mw_wait mw_wait_named(const char *name)
+{
+    enum mw_wait wait = 0;
+    while (wait < MW_WAIT_COUNT && !mw_equal(waits[wait].name, name))
+        wait++;
+    return wait < MW_WAIT_COUNT ? wait : MW_WAIT_FUTEX;
 }
 
 const char *mw_wait_object(enum mw_wait wait)

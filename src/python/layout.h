@@ -2,9 +2,17 @@
  */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/text.h"
 
-enum { MW_PYTHON_OLDEST = 8, MW_PYTHON_NEWEST = 14 };
+enum {
+    MW_PYTHON_OLDEST = 8,
+    MW_PYTHON_NEWEST_MARKED = 10, /* see mw_python_marker */
+    MW_PYTHON_OWN_GIL = 12,       /* from here on each interpreter points to its GIL */
+    MW_PYTHON_DESCRIBED = 13, /* and from here on _PyRuntime opens with a description of itself */
+    MW_PYTHON_NEWEST = 14,
+};
+
+#define MW_PY_EVALUATOR "_PyEval_EvalFrameDefault"
 
 /* The same in every version. */
 enum {
@@ -13,10 +21,25 @@ enum {
     MW_PY_STRING_HASH = 24,
     MW_PY_STRING_STATE = 32,
     MW_PY_BYTES_DATA = 32,
+    MW_PY_THREAD_NEXT = 8,
+    MW_PY_GIL_HOLDER = 8,
+    MW_PY_GIL_LOCKED = 16,
+    MW_PY_GIL_TURN = 24,
+    MW_PY_GIL_MUTEX = 80, /* after the condition on which threads wait for their turn */
+    MW_PY_GIL_SIZE = 208,
 
-    /* From 3.13 on, _PyRuntime opens with a description of itself. */
+    /* In the description. */
     MW_PY_DEBUG_FREE_THREADED = 16,
     MW_PY_DEBUG_FINALIZING = 32,
+};
+
+/* How to find every thread from outside. Where there is a description, the first three are
+ * positions in it. */
+struct mw_python_lists {
+    uint32_t first;   /* interpreter, in _PyRuntime */
+    uint32_t next;    /* in an interpreter */
+    uint32_t threads; /* likewise */
+    uint32_t gil;
 };
 
 struct mw_python_layout {
@@ -45,6 +68,7 @@ struct mw_python_layout {
         uint16_t ascii;
         uint16_t other;
     } string_data;
+    struct mw_python_lists lists;
 };
 
 /* NULL for a version that is not known. */
@@ -52,17 +76,44 @@ MW_INLINE const struct mw_python_layout *mw_python_layout(unsigned minor)
 {
     /* clang-format off */
     static const struct mw_python_layout layouts[] = {
-        /*         thread          frame              code                          str */
-        { 8, 16, {176, 24, -1}, {24, 32, 104},    {104, 112, 40, 120},           {48, 72}},
-        { 9, 16, {176, 24, -1}, {24, 32, 104},    {104, 112, 40, 120},           {48, 72}},
-        {10, 16, {176, 24, -1}, {24, 32, 96},     {104, 112, 40, 120},           {48, 72}},
-        {11, 24, {152, 56, 8},  {48, 32, 56, 69}, {112, 120, 72, 136, 184, 168}, {48, 72}},
-        {12, 24, {136, 56, 0},  {8, 0, 56, 70},   {112, 120, 68, 136, 192, 176}, {40, 56}},
-        {13, 0,  {152, 72, -1}, {8, 0, 56, 70},   {112, 120, 68, 136, 200, 184}, {40, 56}},
-        {14, 0,  {152, 72, -1}, {8, 0, 56, 74},   {112, 120, 68, 136, 208, 192}, {40, 56}},
+        /*         thread          frame              code                          str       lists */
+        { 8, 16, {176, 24, -1}, {24, 32, 104},    {104, 112, 40, 120},           {48, 72}, {32, 0, 8, 1152}},
+        { 9, 16, {176, 24, -1}, {24, 32, 104},    {104, 112, 40, 120},           {48, 72}, {32, 0, 8, 352}},
+        {10, 16, {176, 24, -1}, {24, 32, 96},     {104, 112, 40, 120},           {48, 72}, {32, 0, 8, 352}},
+        {11, 24, {152, 56, 8},  {48, 32, 56, 69}, {112, 120, 72, 136, 184, 168}, {48, 72}, {40, 0, 16, 360}},
+        {12, 24, {136, 56, 0},  {8, 0, 56, 70},   {112, 120, 68, 136, 192, 176}, {40, 56}, {40, 0, 72, 384}},
+        {13, 0,  {152, 72, -1}, {8, 0, 56, 70},   {112, 120, 68, 136, 200, 184}, {40, 56}, {40, 64, 72, 16}},
+        {14, 0,  {152, 72, -1}, {8, 0, 56, 74},   {112, 120, 68, 136, 208, 192}, {40, 56}, {40, 64, 72, 16}},
     };
     /* clang-format on */
     return minor >= MW_PYTHON_OLDEST && minor <= MW_PYTHON_NEWEST
                ? &layouts[minor - MW_PYTHON_OLDEST]
                : NULL;
+}
+
+/* By the value of Py_Version. Layouts still change during the alphas and betas. */
+static inline const struct mw_python_layout *mw_python_release(uint64_t version)
+{
+    enum { CANDIDATE = 0xc };
+    return version >> 24 == 3 && (version >> 4 & 15) >= CANDIDATE
+               ? mw_python_layout(version >> 16 & 255)
+               : NULL;
+}
+
+/* Before there was a Py_Version: a function that this version was the first to export. */
+static inline const char *mw_python_marker(unsigned minor)
+{
+    return minor == 10 ? "Py_NewRef" : minor == 9 ? "PyFrame_GetBack" : "PyConfig_Clear";
+}
+
+/* By the first bytes of _PyRuntime. */
+static inline bool mw_python_is_free_threaded(const char *runtime)
+{
+    return memcmp(runtime, "xdebugpy", 8) == 0 && runtime[MW_PY_DEBUG_FREE_THREADED];
+}
+
+/* A program that has the interpreter linked in has its own code in the same file. */
+static inline bool mw_python_has_own_file(const char *name)
+{
+    return mw_starts_with(name, "python") || mw_starts_with(name, "libpython");
 }

@@ -283,6 +283,39 @@ static void get_residency(struct decoder *decoder)
         residency->parts[part < MW_PART_COUNT ? part : MW_PART_OTHER] += get(decoder);
 }
 
+static void get_stall(struct decoder *decoder)
+{
+    struct mw_threads *threads = decoder->process->threads ?: mw_zalloc(1, sizeof *threads);
+    decoder->process->threads = threads;
+    threads->source = MW_FROM_PROCESS;
+    threads->time = get(decoder);
+    threads->watch_time = get(decoder);
+    threads->pause_time = get(decoder);
+    threads->complete = get(decoder);
+    threads->rank = GET_ID(decoder, strings);
+}
+
+static void get_thread(struct decoder *decoder)
+{
+    struct mw_thread *thread =
+        mw_vec_push(&decoder->process->threads->all, {.tid = (uint32_t)get(decoder)});
+    struct mw_sighting *sighting = &thread->sighting;
+    thread->name = GET_ID(decoder, strings);
+    thread->stack = GET_ID(decoder, stacks);
+    sighting->state = (char)get(decoder);
+    sighting->motion = get_enum(decoder, MW_MOTION_COUNT);
+    const char *wait = mw_cursor_string(&decoder->chunk);
+    sighting->wait = mw_wait_named(*wait ? wait : NULL);
+    thread->lock_address = get(decoder);
+    thread->lock_name = GET_ID(decoder, strings);
+    sighting->owner = get_enum(decoder, MW_OWNER_COUNT);
+    sighting->owner_tid = (uint32_t)get(decoder);
+    sighting->readers = (uint32_t)get(decoder);
+    sighting->is_shared = get(decoder);
+    sighting->time_left = get(decoder);
+    sighting->object = GET_ID(decoder, strings);
+}
+
 static void get_resident(struct decoder *decoder)
 {
     get_samples(decoder, &decoder->process->resident);
@@ -297,7 +330,7 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
 {
     static const struct {
         void (*get)(struct decoder *);
-        enum { ANYWHERE, IN_PROCESS, IN_DOMAIN, IN_FAILURE, IN_POOL, IN_EITHER } place;
+        enum { ANYWHERE, IN_PROCESS, IN_DOMAIN, IN_FAILURE, IN_POOL, IN_EITHER, IN_STALL } place;
     } kinds[] = {
         [MW_CHUNK_STRINGS] = {get_strings, ANYWHERE},
         [MW_CHUNK_FRAMES] = {get_frames, ANYWHERE},
@@ -319,6 +352,8 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
         [MW_CHUNK_POOL_FAILURE] = {get_pool_failure, IN_FAILURE},
         [MW_CHUNK_SIZES] = {get_sizes, IN_FAILURE},
         [MW_CHUNK_MAP] = {get_map, IN_FAILURE},
+        [MW_CHUNK_STALL] = {get_stall, IN_PROCESS},
+        [MW_CHUNK_THREAD] = {get_thread, IN_STALL},
     };
     const bool is_in[] = {
         [ANYWHERE] = true,
@@ -327,6 +362,7 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
         [IN_FAILURE] = decoder->process && decoder->process->oom,
         [IN_POOL] = decoder->domain && decoder->domain->pool,
         [IN_EITHER] = decoder->contents,
+        [IN_STALL] = decoder->process && decoder->process->threads,
     };
     if (tag < mw_countof(kinds) && kinds[tag].get) {
         if (!is_in[kinds[tag].place])
@@ -347,6 +383,12 @@ bool mw_format_decode_chunks(const void *chunks, size_t size, struct mw_evidence
         uint64_t tag = mw_cursor_varint(&file);
         decoder.chunk = mw_cursor_block(&file);
         sound = get_chunk(&decoder, tag);
+    }
+    mw_vec_each (process, &evidence->processes) {
+        if (process->threads && !process->threads->all.count) {
+            mw_threads_destroy(process->threads);
+            process->threads = NULL;
+        }
     }
     mw_vec_deinit(&decoder.strings);
     mw_vec_deinit(&decoder.frames);

@@ -185,6 +185,39 @@ static void put_autopsy(struct encoder *encoder, const struct mw_process *proces
     }
 }
 
+static void put_thread(struct encoder *encoder, const struct mw_thread *thread)
+{
+    const struct mw_sighting *sighting = &thread->sighting;
+    const char *wait = mw_wait_name(sighting->wait) ?: "";
+    put(encoder, thread->tid);
+    put_string(encoder, thread->name);
+    put(encoder, thread->stack);
+    put(encoder, (uint8_t)sighting->state);
+    put(encoder, sighting->motion);
+    mw_buffer_add(&encoder->chunk, wait, strlen(wait) + 1);
+    put(encoder, thread->lock_address);
+    put_string(encoder, thread->lock_name);
+    put(encoder, sighting->owner);
+    put(encoder, sighting->owner_tid);
+    put(encoder, sighting->readers);
+    put(encoder, sighting->is_shared);
+    put(encoder, sighting->time_left);
+    put_string(encoder, sighting->object);
+    end_chunk(encoder, MW_CHUNK_THREAD);
+}
+
+static void put_stall(struct encoder *encoder, const struct mw_threads *threads)
+{
+    put(encoder, threads->time);
+    put(encoder, threads->watch_time);
+    put(encoder, threads->pause_time);
+    put(encoder, threads->complete);
+    put_string(encoder, threads->rank);
+    end_chunk(encoder, MW_CHUNK_STALL);
+    mw_vec_each (thread, &threads->all)
+        put_thread(encoder, thread);
+}
+
 static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
 {
     put_string(encoder, domain->name);
@@ -220,6 +253,8 @@ static void put_process(struct encoder *encoder, const struct mw_process *proces
     put(encoder, process->teardown_time);
     end_chunk(encoder, MW_CHUNK_PROCESS);
     put_autopsy(encoder, process);
+    if (process->threads)
+        put_stall(encoder, process->threads);
     put_samples(encoder, &process->resident, MW_CHUNK_RESIDENT);
     mw_vec_each (domain, &process->domains)
         put_domain(encoder, domain);

@@ -32,6 +32,8 @@ enum mw_chunk_tag {
     MW_CHUNK_POOL_FAILURE,
     MW_CHUNK_SIZES,
     MW_CHUNK_MAP,
+    MW_CHUNK_STALL,
+    MW_CHUNK_THREAD,
 };
 
 void mw_format_encode(const struct mw_evidence *evidence, struct mw_buffer *ret);

@@ -5,30 +5,13 @@
 #include "base/text.h"
 #include "recording/autopsy.h"
 #include "recording/pieces.h"
-#include "recording/sources.h"
 #include "recording/troubles.h"
 #include "recording/watch.h"
 #include "symbols/demangle.h"
+#include "symbols/lines.h"
 
 #define RECORDS(type, buffer) ((type *)(buffer).bytes)
 #define RECORD_COUNT(type, buffer) ((buffer).size / sizeof(type))
-
-void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t size,
-                            struct mw_process *process)
-{
-    while (size && !words[size - 1])
-        size--;
-    mw_autobuffer command = {0};
-    for (size_t at = 0; at < size;) {
-        size_t length = strnlen(words + at, size - at);
-        mw_buffer_puts(&command, at ? " " : "");
-        mw_buffer_add_shell_word(&command, words + at, length);
-        at += length + 1;
-    }
-    mw_autofree char *first = mw_format("%.*s", (int)size, words);
-    process->command = mw_intern(stacks, command.bytes);
-    process->program = mw_intern(stacks, mw_basename(first));
-}
 
 static mw_frame_id resolve_native(struct mw_image *image, const struct mw_ledger_frame *frame)
 {
@@ -80,8 +63,9 @@ static void read_stacks(struct mw_image *image)
         frames[id] =
             resolve_frame(image, &RECORDS(struct mw_ledger_frame, image->ledger.frames)[id]);
     }
-    mw_read_sources(image->stacks, first_new, mw_buffer_text(&image->ledger.folder),
-                    image->ledger.header.start_date);
+    mw_read_lines(image->stacks, first_new,
+                  &(struct mw_source_place){"", mw_buffer_text(&image->ledger.folder),
+                                            image->ledger.header.start_date});
     const struct mw_ledger_frame unnamed = {.tag = MW_FRAME_UNNAMED};
     image->unnamed = mw_stack_push(image->stacks, 0, resolve_frame(image, &unnamed));
 

@@ -14,10 +14,6 @@ struct mw_image_reader {
 /* Fills in all but how the process ended. Its end time is the last sign of life. */
 void mw_image_read(const struct mw_image_reader *reader, const char *path, struct mw_process *ret);
 
-/* Sets the command and the program from words that each have a terminator. */
-void mw_process_set_command(struct mw_stacks *stacks, const char *words, size_t size,
-                            struct mw_process *process);
-
 /* The rest is for the parts of that work. */
 struct mw_image {
     const struct mw_image_reader *reader;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "ledger/layout.h"
 #include "recording/resident.h"
+#include "recording/stall.h"
 
 #define FOLDER_MARK ".ledgers-"
 
@@ -92,7 +93,7 @@ static void remove_own_files(const char *folder)
         if (mw_ends_with(entry->d_name, MW_LEDGER_SUFFIX) ||
             mw_ends_with(entry->d_name, MW_RESIDENT_SUFFIX) ||
             mw_matches_any(entry->d_name, MW_PATTERNS(MW_UNSEEN_FILE, MW_INTERPRETER_FRAMES_FILE,
-                                                      MW_PYTHON_OBJECTS_FILE)))
+                                                      MW_PYTHON_OBJECTS_FILE, MW_STALL_FILE)))
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
 }

@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "base/units.h"
 #include "recording/image.h"
+#include "recording/stall.h"
 #include "recording/troubles.h"
 #include "recording/watch.h"
 
@@ -153,11 +154,13 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
                             "address space.",
                             mw_count(listing.unstarted), listing.unstarted == 1 ? "" : "es");
         order_entries(&listing, stub);
+        const size_t first = evidence->processes.count;
         if (!listing.entries.count || !listing.entries.items[0].is_main)
             add_unseen_main(stub, explained, evidence);
         read_entries(&listing, stub,
                      &(struct mw_image_reader){evidence, symbolizer, stub->start_time,
                                                mw_stub_is_of_this_boot(stub)});
+        mw_stall_read(folder, first, evidence);
     }
     mw_vec_each (entry, &listing.entries)
         free(entry->path);

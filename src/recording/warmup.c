@@ -56,7 +56,7 @@ static void *warm_up(void *context)
     struct mw_warmup *warmup = context;
     for (int round = 0; round < ROUNDS && wants_more(warmup); round++) {
         uint64_t time = mw_clock_read(CLOCK_REALTIME) + (MW_MILLISECOND << round);
-        const struct timespec until = {(time_t)(time / MW_SECOND), (long)(time % MW_SECOND)};
+        const struct timespec until = mw_timespec(time);
         sem_timedwait(&warmup->stop_signal, &until);
         (void)!mw_ledgers_visit(warmup->folder, prepare_ledger, warmup);
     }

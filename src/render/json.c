@@ -233,12 +233,12 @@ static json_t *process_json(struct mw_json_writer *writer, const struct mw_proce
     if (process->headline)
         mw_json_string(object, "verdict", mw_verdict_name(process->verdict));
     mw_json_string(object, "headline", process->headline);
-    if (!process->log_format || process->ending)
+    if (mw_is_recorded(process) || process->ending)
         mw_json_string(object, "state", endings[process->ending]);
     if (process->ending == MW_EXITED || process->ending == MW_SIGNALED)
         mw_json_integer(object, process->ending == MW_EXITED ? "exit_status" : "signal",
                         process->end_code);
-    if (!process->log_format || process->domains.count) {
+    if (mw_is_recorded(process) || process->domains.count) {
         set_time(object, "start_time", process->clock, process->start_time);
         set_time(object, "end_time", process->clock, process->end_time);
     }

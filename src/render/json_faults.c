@@ -163,6 +163,22 @@ static json_int_t id_of(const struct mw_thread *thread)
     return thread->tid ?: mw_thread_label(thread);
 }
 
+static void set_sighting(json_t *item, const struct mw_thread *thread)
+{
+    static const char *const motions[MW_MOTION_COUNT] = {"still", "wakes", "moves"};
+    static const char *const owners[MW_OWNER_COUNT] = {NULL, "alive", "ended", "in-parent"};
+    const struct mw_sighting *sighting = &thread->sighting;
+    mw_json_string(item, "kernel_state",
+                   sighting->state ? (const char[]){sighting->state & 0x7f, 0} : NULL);
+    mw_json_string(item, "motion",
+                   thread->process->threads->watch_time ? motions[sighting->motion] : NULL);
+    mw_json_string(item, "lock", thread->lock_name);
+    mw_json_nonzero(item, "lock_address", thread->lock_address);
+    mw_json_nonzero(item, "holder", sighting->owner_tid);
+    mw_json_string(item, "holder_state", owners[sighting->owner]);
+    mw_json_string(item, "object", sighting->object);
+}
+
 static void set_threads(struct mw_json_writer *writer, json_t *process,
                         const struct mw_threads *threads)
 {
@@ -172,11 +188,20 @@ static void set_threads(struct mw_json_writer *writer, json_t *process,
         mw_json_nonzero(item, "tid", thread->tid);
         mw_json_nonzero(item, "number", thread->number);
         mw_json_string(item, "name", thread->name);
-        mw_json_string(item, "state", mw_thread_role_name(thread->role));
+        mw_json_string(item, "state",
+                       mw_is_unread(threads) ? NULL : mw_thread_role_name(thread->role));
         mw_json_string(item, "waits_for", mw_wait_name(thread->wait));
         if (thread->holder)
             mw_json_set(item, "holder", json_integer(id_of(thread->holder)));
+        if (threads->source != MW_FROM_LOG)
+            set_sighting(item, thread);
         mw_json_stack(writer, item, "stack", thread->stack);
+    }
+    mw_json_string(process, "rank", threads->rank);
+    mw_json_nonzero(process, "stall_time_ns", threads->time);
+    if (threads->watch_time) {
+        mw_json_integer(process, "watched_ns", threads->watch_time);
+        mw_json_integer(process, "paused_ns", threads->pause_time);
     }
     array = mw_json_array(process, "deadlocks");
     mw_vec_each (first, &threads->cycles) {

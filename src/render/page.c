@@ -71,6 +71,18 @@ void mw_page_fit(struct mw_page *page, enum mw_style style, const char *text, si
     put(page, style, printable, strlen(printable));
 }
 
+void mw_add_start(struct mw_buffer *out, const char *text, size_t room)
+{
+    mw_buffer_puts(out, text);
+    if (out->size <= room)
+        return;
+    size_t size = room - strlen("...");
+    while (mw_utf8_continues(out->bytes[size]))
+        size--;
+    mw_buffer_resize(out, size);
+    mw_buffer_puts(out, "...");
+}
+
 /* A size keeps its unit. */
 static bool can_break(const char *at)
 {

@@ -32,6 +32,9 @@ void mw_page_heading(struct mw_page *page, const char *heading);
 /* Leaves `reserved` columns of the line free, by cutting the middle out of the text. */
 void mw_page_fit(struct mw_page *page, enum mw_style style, const char *text, size_t reserved);
 
+/* For a line of source, whose start says the most: cuts the end to keep `out` within `room`. */
+void mw_add_start(struct mw_buffer *out, const char *text, size_t room);
+
 /* Wraps at spaces, from the current column on, and ends the line. */
 void mw_page_paragraph(struct mw_page *page, enum mw_style style, size_t indent, const char *text);
 
@@ -65,4 +68,6 @@ void mw_page_pool(struct mw_page *page, const struct mw_process *process,
                   const struct mw_domain *domain);
 void mw_page_kill(struct mw_page *page, const struct mw_process *process);
 void mw_page_check(struct mw_page *page, const struct mw_check *check);
-void mw_page_threads(struct mw_page *page, const struct mw_threads *threads);
+
+/* Also those of the other processes, unless one was chosen or they are events in a log. */
+void mw_page_threads(struct mw_page *page, const struct mw_process *process);

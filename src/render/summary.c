@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "base/utf8.h"
 #include "evidence/names.h"
 #include "render/page.h"
 
@@ -112,19 +111,6 @@ static void write_share(struct mw_page *page, enum mw_style style, uint64_t byte
     mw_page_write(page, MW_PLAIN, " %5.1f%%  ", mw_percent(bytes, whole));
 }
 
-/* The start of a line says the most, so the end is what is cut. */
-static void add_source(struct mw_buffer *out, const char *source, size_t room)
-{
-    mw_buffer_printf(out, ": %s", source);
-    if (out->size <= room)
-        return;
-    size_t size = room - strlen("...");
-    while (mw_utf8_continues(out->bytes[size]))
-        size--;
-    mw_buffer_resize(out, size);
-    mw_buffer_puts(out, "...");
-}
-
 static void write_place(struct mw_page *page, const struct mw_place *place, size_t rank,
                         uint64_t whole)
 {
@@ -141,7 +127,8 @@ static void write_place(struct mw_page *page, const struct mw_place *place, size
     const size_t room = page->view->width - (size_t)indent;
     const char *source = mw_frame_at(stacks, place->frame)->source;
     if (source) {
-        add_source(&detail, source, room);
+        mw_buffer_puts(&detail, ": ");
+        mw_add_start(&detail, source, room);
     } else if (place->callee) {
         mw_buffer_puts(&detail, " via ");
         mw_add_short_name(&detail, mw_frame_at(stacks, place->callee)->function);

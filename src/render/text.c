@@ -135,6 +135,24 @@ static void write_events(struct mw_page *page)
     }
 }
 
+static void write_snapshots(struct mw_page *page)
+{
+    const struct mw_evidence *evidence = page->view->evidence;
+    mw_page_heading(page, "Processes (--process PID chooses one)");
+    for (size_t i = 0; i < mw_min(evidence->processes.count, MOST_PROCESSES); i++) {
+        const struct mw_process *process = &evidence->processes.items[i];
+        mw_page_write(page, MW_PLAIN, "  %7u  %-11s  ", process->pid,
+                      mw_verdict_name(process->verdict));
+        mw_page_fit(page, MW_PLAIN, process->command ?: "?", 0);
+        mw_page_newline(page);
+    }
+    if (evidence->processes.count > MOST_PROCESSES) {
+        mw_page_write(page, MW_DIM, "  %s more",
+                      mw_count(evidence->processes.count - MOST_PROCESSES));
+        mw_page_newline(page);
+    }
+}
+
 static void write_faults(struct mw_page *page, const struct mw_process *process)
 {
     if (process->oom && !(process->oom->recovered && process->log_format))
@@ -143,8 +161,7 @@ static void write_faults(struct mw_page *page, const struct mw_process *process)
         mw_page_kill(page, process);
     if (process->check)
         mw_page_check(page, process->check);
-    if (process->threads)
-        mw_page_threads(page, process->threads);
+    mw_page_threads(page, process);
 }
 
 static void write_domain(struct mw_page *page, const struct mw_process *process,
@@ -173,7 +190,9 @@ static void write_details(struct mw_page *page)
     if (process->residency.time)
         mw_page_residency(page, &process->residency);
     if (view->evidence->processes.count > 1)
-        (process->log_format ? write_events : write_processes)(page);
+        (process->log_format    ? write_events
+         : process->is_snapshot ? write_snapshots
+                                : write_processes)(page);
     if (page->left_over.count)
         mw_page_heading(page, "More notes");
     mw_vec_each (finding, &page->left_over)
@@ -187,7 +206,7 @@ static void render(const struct mw_view *view, const char *footer, bool with_det
     mw_blame_init(&blame, &view->evidence->stacks, view->allocators);
     struct mw_page page = {.view = view, .blame = &blame, .out = out};
     const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
-    if (process->log_format)
+    if (!mw_is_recorded(process))
         mw_page_verdict(&page, process, MW_SCREEN_LINES);
     else
         mw_page_summary(&page, footer);

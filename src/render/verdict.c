@@ -43,6 +43,21 @@ static void write_others(struct mw_page *page, const struct mw_process *process)
     mw_page_newline(page);
 }
 
+static void write_lines(struct mw_page *page, const struct mw_finding *finding)
+{
+    for (size_t i = 0; i < mw_countof(finding->lines); i++) {
+        const struct mw_frame *frame = mw_frame_at(page->blame->stacks, finding->lines[i]);
+        if (!finding->lines[i] || !frame->source || !frame->file)
+            continue;
+        mw_page_write(page, MW_DIM, "      %s:%u  ", mw_basename(frame->file), frame->line);
+        mw_autobuffer text = {0};
+        mw_add_start(&text, frame->source,
+                     page->view->width - mw_min(page->column, page->view->width / 2));
+        mw_page_write(page, MW_BOLD, "%s", text.bytes);
+        mw_page_newline(page);
+    }
+}
+
 void mw_page_findings(struct mw_page *page, const struct mw_process *process, bool gaps,
                       size_t last_line)
 {
@@ -63,7 +78,8 @@ void mw_page_findings(struct mw_page *page, const struct mw_process *process, bo
         else
             mw_page_paragraph(page, mw_equal(finding->kind, "noise") ? MW_DIM : MW_PLAIN, 2,
                               finding->summary);
-        is_full |= page->lines > last_line && (!is_first || !process->log_format);
+        write_lines(page, finding);
+        is_full |= page->lines > last_line && (!is_first || mw_is_recorded(process));
         is_first = false;
         if (is_full) {
             *page = before;
@@ -77,7 +93,7 @@ static void write_advice(struct mw_page *page, const struct mw_process *process)
 {
     mw_vec_each (finding, &page->view->evidence->findings) {
         if (is_about(finding, process) && !finding->is_gap && finding->advice) {
-            if (process->log_format)
+            if (!mw_is_recorded(process))
                 mw_page_newline(page);
             mw_page_write(page, MW_BOLD, "  Next: ");
             mw_page_paragraph(page, MW_PLAIN, 2, finding->advice);
@@ -98,21 +114,41 @@ static void write_unknowns(struct mw_page *page, const struct mw_process *proces
     }
 }
 
+static void write_subject(struct mw_page *page, const struct mw_process *process)
+{
+    const size_t count = process->threads->all.count;
+    const size_t others = page->view->evidence->processes.count - 1;
+    mw_autobuffer facts = {0};
+    mw_buffer_printf(&facts, " (pid %u, %s thread%s)", process->pid, mw_count(count),
+                     mw_plural(count));
+    if (others)
+        mw_buffer_printf(&facts, " and %s more", mw_count(others));
+    mw_page_write(page, MW_DIM, "  ");
+    mw_page_fit(page, MW_DIM, process->command ?: "?", facts.size);
+    mw_page_write(page, MW_DIM, "%s", facts.bytes);
+    mw_page_newline(page);
+}
+
 void mw_page_verdict(struct mw_page *page, const struct mw_process *process, size_t last_line)
 {
     /* The lower part is set first, since the findings get whatever room it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_page lower = {page->view, page->blame, &lower_text};
-    if (process->log_format || (process->verdict && process->verdict != MW_VERDICT_CLEAN))
+    if (!mw_is_recorded(process) || (process->verdict && process->verdict != MW_VERDICT_CLEAN))
         write_advice(&lower, process);
-    if (process->log_format)
+    if (!mw_is_recorded(process))
         write_unknowns(&lower, process);
 
-    mw_autofree char *headline = process->verdict ? mw_format("%s (%s)", process->headline,
-                                                              mw_verdict_name(process->verdict))
-                                                  : mw_format("%s", process->headline);
+    const struct mw_evidence *evidence = page->view->evidence;
+    const bool is_of_all = evidence->headline && !page->view->process;
+    const char *words = is_of_all ? evidence->headline : process->headline;
+    const enum mw_verdict verdict = is_of_all ? evidence->verdict : process->verdict;
+    mw_autofree char *headline =
+        verdict ? mw_format("%s (%s)", words, mw_verdict_name(verdict)) : mw_format("%s", words);
     mw_page_paragraph(page, MW_BOLD, 0, headline);
-    if (process->log_format)
+    if (process->is_snapshot)
+        write_subject(page, process);
+    if (!mw_is_recorded(process))
         mw_page_newline(page);
     mw_page_findings(page, process, false, last_line - mw_min(lower.lines, last_line));
     mw_buffer_add(page->out, lower_text.bytes, lower_text.size);

@@ -28,6 +28,8 @@ struct mw_binary {
 
     bool symbols_loaded;
     mw_spans symbols;
+    bool variables_loaded;
+    mw_spans variables;
     const char *const *searched_for;
     bool search_result;
 
@@ -59,6 +61,7 @@ void mw_symbolizer_destroy(struct mw_symbolizer *symbolizer)
         struct mw_binary *binary = *entry;
         mw_source_index_destroy(binary->source);
         mw_vec_deinit(&binary->symbols);
+        mw_vec_deinit(&binary->variables);
         mw_vec_deinit(&binary->resolved);
         mw_hash_deinit(&binary->resolved_index);
         dwfl_end(binary->session);
@@ -106,13 +109,11 @@ static bool is_same_file(int fd, const struct mw_file_identity *identity)
                identity->modified;
 }
 
-static void open_file(struct mw_binary *binary, const struct mw_file_identity *identity)
+static void attach_file(struct mw_binary *binary, const struct mw_file_identity *identity, int fd)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     mw_autofree char *stand_in = NULL;
-    int fd = mw_open_regular(binary->path);
-    if (fd < 0 || !is_same_file(fd, identity)) {
-        mw_close_at(&fd);
+    if (fd < 0) {
         const struct mw_debug_query query = {binary->path, identity->build_id,
                                              identity->build_id_size, NULL, 0};
         if ((fd = mw_debug_file_open(&query, binary->debug_folders, &stand_in)) < 0)
@@ -133,24 +134,47 @@ static void open_file(struct mw_binary *binary, const struct mw_file_identity *i
     dwfl_module_getelf(binary->module, &binary->bias);
 }
 
-struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
-                                     const struct mw_file_identity *identity)
+static uint64_t hash_of(const struct mw_file_identity *identity)
 {
     uint64_t hash = mw_mix(identity->size) ^ identity->modified;
     hash = mw_hash_bytes(identity->build_id, identity->build_id_size, hash);
-    hash = mw_hash_bytes(identity->path, strlen(identity->path), hash);
+    return mw_hash_bytes(identity->path, strlen(identity->path), hash);
+}
+
+struct mw_binary *mw_symbolizer_find(const struct mw_symbolizer *symbolizer,
+                                     const struct mw_file_identity *identity)
+{
+    const uint64_t hash = hash_of(identity);
     struct mw_hash_search search = mw_hash_search(&symbolizer->binary_index, hash);
     for (uint32_t id; mw_hash_next(&search, &id);)
         if (symbolizer->binaries.items[id]->identity_hash == hash)
             return symbolizer->binaries.items[id];
+    return NULL;
+}
 
+struct mw_binary *mw_symbolizer_adopt(struct mw_symbolizer *symbolizer,
+                                      const struct mw_file_identity *identity, int fd)
+{
     struct mw_binary *binary = mw_zalloc(1, sizeof *binary);
     binary->path = mw_must_have(strdup(identity->path));
-    binary->identity_hash = hash;
+    binary->identity_hash = hash_of(identity);
     binary->debug_folders = symbolizer->debug_folders;
-    open_file(binary, identity);
-    mw_hash_add(&symbolizer->binary_index, hash, symbolizer->binaries.count);
+    attach_file(binary, identity, fd);
+    mw_hash_add(&symbolizer->binary_index, binary->identity_hash, symbolizer->binaries.count);
     return *mw_vec_push(&symbolizer->binaries, binary);
+}
+
+struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
+                                     const struct mw_file_identity *identity)
+{
+    struct mw_binary *binary = mw_symbolizer_find(symbolizer, identity);
+    if (binary)
+        return binary;
+    const int fd = mw_open_regular(identity->path);
+    if (fd >= 0 && is_same_file(fd, identity))
+        return mw_symbolizer_adopt(symbolizer, identity, fd);
+    mw_close_at(&fd);
+    return mw_symbolizer_adopt(symbolizer, identity, -1);
 }
 
 bool mw_binary_is_lost(const struct mw_binary *binary)
@@ -175,23 +199,27 @@ static const char *symbol_name(const struct mw_binary *binary, uint32_t number, 
     return section == SHN_UNDEF ? NULL : name;
 }
 
-static void load_symbols(struct mw_binary *binary)
+/* `types` has a bit for each that is wanted. */
+static void index_symbols(const struct mw_binary *binary, unsigned types, mw_spans *ret)
 {
-    if (binary->symbols_loaded || !binary->module)
-        return;
-    binary->symbols_loaded = true;
-    int count = dwfl_module_getsymtab(binary->module);
+    int count = binary->module ? dwfl_module_getsymtab(binary->module) : 0;
     for (uint32_t number = 0; (int)number < count; number++) {
         GElf_Sym symbol = {0};
         const char *name = symbol_name(binary, number, &symbol);
-        int type = GELF_ST_TYPE(symbol.st_info);
-        if (name && *name && symbol.st_size && (type == STT_FUNC || type == STT_NOTYPE))
-            mw_vec_push(&binary->symbols, {.start = symbol.st_value,
-                                           .end = symbol.st_value + symbol.st_size,
-                                           .rank = rank_symbol(&symbol, name),
-                                           .item = number});
+        if (name && *name && symbol.st_size && types >> GELF_ST_TYPE(symbol.st_info) & 1)
+            mw_vec_push(ret, {.start = symbol.st_value,
+                              .end = symbol.st_value + symbol.st_size,
+                              .rank = rank_symbol(&symbol, name),
+                              .item = number});
     }
-    mw_spans_sort(&binary->symbols);
+    mw_spans_sort(ret);
+}
+
+static void load_symbols(struct mw_binary *binary)
+{
+    if (!binary->symbols_loaded)
+        index_symbols(binary, 1 << STT_FUNC | 1 << STT_NOTYPE, &binary->symbols);
+    binary->symbols_loaded = true;
 }
 
 static void load_source(struct mw_binary *binary)
@@ -219,6 +247,45 @@ const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address)
     return span ? symbol_name(binary, span->item, &symbol) : NULL;
 }
 
+const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, uint64_t *offset_ret)
+{
+    if (!binary->variables_loaded)
+        index_symbols(binary, 1 << STT_OBJECT, &binary->variables);
+    binary->variables_loaded = true;
+    const struct mw_span *span = mw_spans_find(&binary->variables, address);
+    GElf_Sym symbol;
+    *offset_ret = span ? address - span->start : 0;
+    return span ? symbol_name(binary, span->item, &symbol) : NULL;
+}
+
+uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,
+                              uint64_t *size_ret)
+{
+    /* Exported symbols come last. */
+    for (int number = binary->module ? dwfl_module_getsymtab(binary->module) : 0; --number > 0;) {
+        GElf_Sym symbol = {0};
+        const char *name = symbol_name(binary, (uint32_t)number, &symbol);
+        *size_ret = symbol.st_size;
+        if (name && mw_starts_with(name, wanted) && strchr("@", name[strlen(wanted)]))
+            return symbol.st_value;
+    }
+    return 0;
+}
+
+struct Dwarf_Frame_s *mw_binary_unwind_rules(const struct mw_binary *binary, uint64_t address)
+{
+    Dwarf_CFI *(*const tables[])(Dwfl_Module *, Dwarf_Addr *) = {dwfl_module_eh_cfi,
+                                                                 dwfl_module_dwarf_cfi};
+    for (size_t i = 0; binary->module && i < mw_countof(tables); i++) {
+        Dwarf_Addr bias;
+        Dwarf_Frame *rules;
+        Dwarf_CFI *table = tables[i](binary->module, &bias);
+        if (table && dwarf_cfi_addrframe(table, address + binary->bias - bias, &rules) == 0)
+            return rules;
+    }
+    return NULL;
+}
+
 bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols)
 {
     if (binary->searched_for == symbols)
@@ -235,6 +302,22 @@ bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols)
     return binary->search_result;
 }
 
+static struct mw_frame frame_by_symbol(struct mw_binary *binary, uint64_t address,
+                                       struct mw_stacks *stacks)
+{
+    struct mw_frame frame = {.module = mw_intern(stacks, binary->path), .address = address};
+    const char *symbol = mw_binary_symbol_at(binary, address);
+    if (symbol)
+        mw_demangle_into(stacks, symbol, &frame);
+    return frame;
+}
+
+mw_frame_id mw_binary_name(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks)
+{
+    const struct mw_frame frame = frame_by_symbol(binary, address, stacks);
+    return mw_intern_frame(stacks, &frame);
+}
+
 mw_frame_id mw_binary_resolve(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks)
 {
     struct mw_hash_search search = mw_hash_search(&binary->resolved_index, mw_mix(address));
@@ -242,10 +325,7 @@ mw_frame_id mw_binary_resolve(struct mw_binary *binary, uint64_t address, struct
         if (binary->resolved.items[id].address == address)
             return binary->resolved.items[id].frame;
 
-    struct mw_frame frame = {.module = mw_intern(stacks, binary->path), .address = address};
-    const char *symbol = mw_binary_symbol_at(binary, address);
-    if (symbol)
-        mw_demangle_into(stacks, symbol, &frame);
+    const struct mw_frame frame = frame_by_symbol(binary, address, stacks);
     load_source(binary);
     mw_frame_id id =
         binary->source

@@ -24,6 +24,13 @@ void mw_symbolizer_destroy(struct mw_symbolizer *symbolizer);
 struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
                                      const struct mw_file_identity *identity);
 
+/* The same in two steps, for a caller that opens the file itself. The first gives NULL if it is
+ * new. The second takes the descriptor, which may be -1. */
+struct mw_binary *mw_symbolizer_find(const struct mw_symbolizer *symbolizer,
+                                     const struct mw_file_identity *identity);
+struct mw_binary *mw_symbolizer_adopt(struct mw_symbolizer *symbolizer,
+                                      const struct mw_file_identity *identity, int fd);
+
 /* The file is gone or has changed, and no debug file stands in: its frames have no names. */
 bool mw_binary_is_lost(const struct mw_binary *binary);
 
@@ -33,8 +40,20 @@ void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit);
 /* All calls on one symbolizer must pass the same `stacks`. */
 mw_frame_id mw_binary_resolve(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks);
 
+/* Likewise without a line, and so without reading debug information. */
+mw_frame_id mw_binary_name(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks);
+
 /* From the symbol table alone; NULL if no function is there. */
 const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address);
+
+const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, uint64_t *offset_ret);
+
+/* Of a function or a variable; 0 if it has none of that name. */
+uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,
+                              uint64_t *size_ret);
+
+/* libdw's Dwarf_Frame, to be freed; NULL if there is none. */
+struct Dwarf_Frame_s *mw_binary_unwind_rules(const struct mw_binary *binary, uint64_t address);
 
 /* Whether it defines a function of a constant, NULL-terminated list. */
 bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols);

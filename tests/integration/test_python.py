@@ -10,7 +10,7 @@ from harness import (
     MEMWHY,
     PROGRAMS,
     RECORDING,
-    ROOT,
+    SUPPORTED,
     build,
     domain,
     execute,
@@ -18,21 +18,13 @@ from harness import (
     functions,
     kinds,
     line_of,
+    python_for,
     read,
     record,
     report,
     run,
     succeed,
 )
-
-PYTHONS = dict(line.split() for line in succeed([ROOT / "scripts/find-pythons"]).splitlines())
-SUPPORTED = [f"3.{minor}" for minor in range(8, 15)] + ["system"]
-
-
-def python_for(version):
-    if version not in PYTHONS:
-        pytest.skip(f"there is no Python {version} here")
-    return PYTHONS[version]
 
 
 def python_frames(site):

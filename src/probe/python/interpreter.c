@@ -9,8 +9,6 @@
 #include "probe/sys.h"
 #include "probe/unwind/cfi.h"
 
-#define EVALUATOR "_PyEval_EvalFrameDefault"
-
 enum { KEYS_SEARCHED = 256, MOST_SEARCHES = 1000, FRAMES_CHECKED = 8 };
 
 struct mw_interpreter mw_interpreter;
@@ -38,21 +36,18 @@ static void *variable(const struct link_map *link, const char *name)
 static bool is_free_threaded(const struct link_map *link)
 {
     const char *runtime = variable(link, "_PyRuntime");
-    return runtime && memcmp(runtime, "xdebugpy", 8) == 0 && runtime[MW_PY_DEBUG_FREE_THREADED];
+    return runtime && mw_python_is_free_threaded(runtime);
 }
 
 static const struct mw_python_layout *layout_of(const struct link_map *link)
 {
-    enum { CANDIDATE = 0xc }; /* layouts still change during the alphas and betas */
     const unsigned long *version = variable(link, "Py_Version");
     if (version)
-        return *version >> 24 == 3 && (*version >> 4 & 15) >= CANDIDATE && !is_free_threaded(link)
-                   ? mw_python_layout(*version >> 16 & 255)
-                   : NULL;
-    return mw_python_layout(mw_linker_defined_in(link, "Py_NewRef")         ? 10
-                            : mw_linker_defined_in(link, "PyFrame_GetBack") ? 9
-                            : mw_linker_defined_in(link, "PyConfig_Clear")  ? 8
-                                                                            : 0);
+        return is_free_threaded(link) ? NULL : mw_python_release(*version);
+    unsigned minor = MW_PYTHON_NEWEST_MARKED;
+    while (minor >= MW_PYTHON_OLDEST && !mw_linker_defined_in(link, mw_python_marker(minor)))
+        minor--;
+    return mw_python_layout(minor);
 }
 
 /* The cold part has no exported name, but it is where most branches out of the function go. */
@@ -91,7 +86,7 @@ void mw_interpreter_consider(const struct mw_object *object, const char *path)
     found.link = link;
     found.code_type = (uintptr_t)variable(link, "PyCode_Type");
     if (!layout || !runtime || !found.code_type ||
-        !mw_cfi_find_function(object, (uintptr_t)mw_linker_defined_in(link, EVALUATOR),
+        !mw_cfi_find_function(object, (uintptr_t)mw_linker_defined_in(link, MW_PY_EVALUATOR),
                               &found.evaluator[0])) {
         mw_store_note(is_free_threaded(link) ? MW_TROUBLE_FREE_THREADED
                                              : MW_TROUBLE_UNKNOWN_PYTHON);
@@ -103,10 +98,8 @@ void mw_interpreter_consider(const struct mw_object *object, const char *path)
         (const uintptr_t *)(runtime +
                             (layout->runtime_finalizing
                                  ?: *(const uint64_t *)(runtime + MW_PY_DEBUG_FINALIZING)));
-    /* A program that has the interpreter linked in has its own code in the same file. */
-    const char *name = mw_basename(path);
-    mw_interpreter.folds = mw_starts_with(name + (mw_starts_with(name, "lib") ? 3 : 0), "python") &&
-                           !was_asked_for(MW_INTERPRETER_FRAMES_FILE);
+    mw_interpreter.folds =
+        mw_python_has_own_file(mw_basename(path)) && !was_asked_for(MW_INTERPRETER_FRAMES_FILE);
 }
 
 void mw_interpreter_forget(const struct mw_object *object)
@@ -193,7 +186,8 @@ MW_NOINLINE uintptr_t mw_interpreter_find_thread(void)
 void mw_interpreter_spare_free_threaded(void)
 {
     char *choice = (char *)mw_environment_get(environ, "PYTHONMALLOC");
-    const struct link_map *link = choice ? mw_linker_provider(mw_linker_first(), EVALUATOR) : NULL;
+    const struct link_map *link =
+        choice ? mw_linker_provider(mw_linker_first(), MW_PY_EVALUATOR) : NULL;
     if (link && is_free_threaded(link) && was_asked_for(MW_PYTHON_OBJECTS_FILE))
         *choice = '\0';
 }

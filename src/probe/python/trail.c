@@ -20,6 +20,7 @@ enum {
 struct step {
     struct mw_python_frame frame;
     uint64_t identity; /* of its code, by contents */
+    uint64_t glimpse;  /* of the same, to tell whether that still holds */
     uint64_t hash;     /* of the stack from the outermost frame down to this one */
     uint32_t id;       /* in the ledger; 0 until needed */
 };
@@ -89,8 +90,9 @@ MW_INLINE uint64_t hash_string(struct mw_python_memory memory, uintptr_t field)
     return mw_hash_bytes((const void *)text.data, text.length * text.width, 0);
 }
 
-MW_INLINE uint64_t identity_of(struct mw_python_memory memory, uintptr_t code)
+static MW_NOINLINE uint64_t identity_of(const struct mw_python_layout *layout, uintptr_t code)
 {
+    const struct mw_python_memory memory = {layout, read_directly};
     const struct mw_python_text table = mw_python_line_table(memory, code);
     const uint64_t place =
         mw_python_read(memory, code + memory.layout->code.first_line, 4) << 32 | table.length;
@@ -102,6 +104,25 @@ MW_INLINE uint64_t identity_of(struct mw_python_memory memory, uintptr_t code)
                           place + rest) ^
             names) |
            1;
+}
+
+/* A header of more than 16 bytes lies before any text. */
+MW_INLINE uint64_t ending_of(struct mw_python_memory memory, struct mw_python_text text)
+{
+    const uintptr_t end = text.data + text.length * text.width;
+    return (mw_python_read(memory, end - 16, 8) + text.data + text.length) * MW_GOLDEN +
+           mw_python_read(memory, end - 8, 8);
+}
+
+/* Enough to see that one code object has taken the place of the last that ran at this depth. */
+MW_INLINE uint64_t glimpse_of(struct mw_python_memory memory, uintptr_t code)
+{
+    const uintptr_t name = mw_python_read(memory, code + memory.layout->code.name, 8);
+    const uintptr_t file = mw_python_read(memory, code + memory.layout->code.file, 8);
+    return (code << 16) + mw_python_read(memory, code + memory.layout->code.first_line, 4) +
+           (name + mw_python_read(memory, name + MW_PY_STRING_HASH, 8)) * MW_GOLDEN +
+           ending_of(memory, mw_python_string(memory, file)) * 3 +
+           ending_of(memory, mw_python_line_table(memory, code)) * 5;
 }
 
 MW_INLINE uint64_t key_of(const struct step *step)
@@ -128,7 +149,10 @@ MW_INLINE uint64_t commit(struct mw_python_memory memory, struct mw_trail *trail
     for (; at < count; at++) {
         struct step *step = &trail->steps[at];
         step->frame = trail->fresh[count - 1 - at].frame;
-        step->identity = step->frame.code ? identity_of(memory, step->frame.code) : 0;
+        const uint64_t glimpse = step->frame.code ? glimpse_of(memory, step->frame.code) : 0;
+        if (glimpse != step->glimpse)
+            step->identity = step->frame.code ? identity_of(memory.layout, step->frame.code) : 0;
+        step->glimpse = glimpse;
         step->hash = hash = (hash + step->frame.is_entry) * MW_GOLDEN + key_of(step);
         step->id = 0;
     }

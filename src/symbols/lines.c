@@ -1,4 +1,4 @@
-#include "recording/sources.h"
+#include "symbols/lines.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -16,22 +16,20 @@ static int by_place(const void *a, const void *b)
     return mw_compare(one->file, other->file) ?: mw_compare(one->line, other->line);
 }
 
-static void read_file(const char *file, const char *folder, uint64_t start_time,
-                      struct mw_buffer *ret)
+static void read_file(const char *file, const struct mw_source_place *place, struct mw_buffer *ret)
 {
     mw_buffer_resize(ret, 0);
-    mw_autofree char *path =
-        *file == '/' ? mw_format("%s", file) : mw_format("%s/%s", folder, file);
+    mw_autofree char *path = *file == '/' ? mw_format("%s%s", place->root, file)
+                                          : mw_format("%s/%s", place->folder, file);
     mw_autoclose int fd = mw_open_regular(path);
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 &&
         (uint64_t)status.st_mtim.tv_sec * MW_SECOND + (uint64_t)status.st_mtim.tv_nsec <=
-            start_time)
+            place->date)
         (void)!mw_fd_read(fd, LARGEST_FILE, ret);
 }
 
-void mw_read_sources(struct mw_stacks *stacks, mw_frame_id first, const char *folder,
-                     uint64_t start_time)
+void mw_read_lines(struct mw_stacks *stacks, mw_frame_id first, const struct mw_source_place *place)
 {
     MW_VEC(struct mw_frame *) frames = {0};
     for (struct mw_frame *frame = stacks->frames.items + first;
@@ -47,7 +45,7 @@ void mw_read_sources(struct mw_stacks *stacks, mw_frame_id first, const char *fo
     mw_vec_each (entry, &frames) {
         struct mw_frame *frame = *entry;
         if (frame->file != file) {
-            read_file(file = frame->file, folder, start_time, &text);
+            read_file(file = frame->file, place, &text);
             at = mw_buffer_text(&text);
             line = 1;
         }

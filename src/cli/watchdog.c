@@ -1,0 +1,112 @@
+#include "cli/watchdog.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/commands.h"
+#include "diagnose/diagnose.h"
+#include "inspect/inspect.h"
+#include "recording/stall.h"
+
+enum { SAMPLES_PER_PERIOD = 8, QUIET_PERCENT = 3 };
+
+/* The kernel counts processor time in steps of this size, in two columns. */
+#define TICKS (20 * MW_MILLISECOND)
+
+void mw_watchdog_init(struct mw_watchdog *watchdog, const struct mw_options *options,
+                      const char *folder, uint32_t pid)
+{
+    const uint64_t now = mw_now();
+    *watchdog = (struct mw_watchdog){options,
+                                     folder,
+                                     pid,
+                                     now,
+                                     now,
+                                     now,
+                                     .silent_time = now,
+                                     .quiet_time = now,
+                                     .is_done = !options->hang_after};
+}
+
+static void sample(struct mw_watchdog *watchdog, uint64_t now)
+{
+    const struct mw_activity fresh = mw_family_activity(watchdog->pid);
+    if (fresh.traffic != watchdog->activity.traffic ||
+        fresh.page_faults != watchdog->activity.page_faults) {
+        watchdog->silent_time = now;
+        watchdog->has_told = false;
+    }
+    if (watchdog->silent_time == now ||
+        fresh.processor_time - watchdog->quiet_work >
+            (now - watchdog->quiet_time) / 100 * QUIET_PERCENT + TICKS) {
+        watchdog->quiet_time = now;
+        watchdog->quiet_work = fresh.processor_time;
+    }
+    watchdog->activity = fresh;
+    watchdog->sample_time = now;
+}
+
+/* MPI, CUDA and spin locks wait at full speed. */
+static bool waits_busily(const struct mw_evidence *evidence)
+{
+    mw_vec_each (process, &evidence->processes)
+        mw_vec_each (thread, &process->threads->all)
+            if (thread->role == MW_BLOCKED &&
+                (!thread->sighting.wait || !mw_waits_for_lock(thread)))
+                return true;
+    return false;
+}
+
+static void tell(const struct mw_watchdog *watchdog, const struct mw_evidence *evidence)
+{
+    const struct mw_view view = mw_view_for(evidence, watchdog->options, STDERR_FILENO);
+    mw_autobuffer out = {0};
+    mw_buffer_printf(&out, "memwhy: after %s the program has stalled. It is left running.\n",
+                     mw_time(mw_now() - watchdog->start_time));
+    mw_render_summary(&view, NULL, &out);
+    (void)!mw_fd_write(STDERR_FILENO, out.bytes, out.size);
+}
+
+/* While the program is active, only a deadlock is of interest, and that needs no thread stopped. */
+static void look(struct mw_watchdog *watchdog, bool is_silent, bool is_quiet)
+{
+    struct mw_evidence evidence;
+    mw_evidence_init(&evidence);
+    const struct mw_inspection inspection = {
+        &evidence,
+        mw_symbolizer_create(watchdog->options->debug_folders.items),
+        MW_USUAL_WATCH,
+        true,
+        watchdog->options->interpreter_frames,
+        !is_silent};
+    mw_ids pids = {&watchdog->pid, 1};
+    mw_error_destroy(mw_inspect_processes(&inspection, &pids)); /* the evidence has it as a gap */
+    mw_symbolizer_destroy(inspection.symbolizer);
+    mw_diagnose(&evidence, watchdog->options->allocators.items);
+    watchdog->is_done = evidence.verdict == MW_VERDICT_DEADLOCK;
+    if (watchdog->is_done ||
+        (evidence.processes.count && (is_quiet || (is_silent && waits_busily(&evidence))))) {
+        watchdog->has_told = true;
+        mw_stall_save(&evidence, watchdog->folder, mw_now() - watchdog->start_time);
+        if (!watchdog->options->quiet)
+            tell(watchdog, &evidence);
+    }
+    mw_evidence_deinit(&evidence);
+    watchdog->look_time = mw_now();
+}
+
+uint64_t mw_watchdog_check(struct mw_watchdog *watchdog)
+{
+    const uint64_t period = watchdog->options->hang_after;
+    const uint64_t gap = mw_max(period / SAMPLES_PER_PERIOD, TICKS);
+    const uint64_t now = mw_now();
+    if (watchdog->is_done)
+        return UINT64_MAX;
+    if (now - watchdog->sample_time < gap)
+        return watchdog->sample_time + gap - now;
+    sample(watchdog, now);
+    const bool is_silent = !watchdog->has_told && now - watchdog->silent_time >= period;
+    const bool is_quiet = is_silent && now - watchdog->quiet_time >= period;
+    if (is_quiet || now - watchdog->look_time >= period)
+        look(watchdog, is_silent, is_quiet);
+    return gap;
+}

@@ -1,0 +1,90 @@
+"""Starts programs that hang, and looks at them."""
+
+import contextlib
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from harness import PROGRAMS, SANITIZED, build, python_for, succeed
+
+libc = ctypes.CDLL(None)
+PR_SET_PTRACER = 0x59616D61
+
+
+def allow_tracing():
+    libc.prctl(PR_SET_PTRACER, ctypes.c_ulong(-1), 0, 0, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)  # hangs.c sets one for the debugger
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def states(pid):
+    found = []
+    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with contextlib.suppress(OSError):
+            found.append(stat.read_text().rpartition(")")[2].split()[0])
+    return found
+
+
+@contextlib.contextmanager
+def started(*command, ready=1, running=0, **options):
+    """Yields once it has printed `ready` lines, and all but `running` threads have come to rest."""
+    with subprocess.Popen(
+        [str(word) for word in command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=allow_tracing,
+        **options,
+    ) as process:
+        try:
+            for _ in range(ready):
+                assert process.stdout.readline() == b"ready\n"
+            for _ in range(4):
+                time.sleep(0.04)
+                wait_until(lambda: states(process.pid).count("R") <= running)
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def look_text(*arguments):
+    return succeed([SANITIZED, "hang", *arguments])
+
+
+def look(*arguments):
+    return json.loads(look_text("--format=json", *arguments))
+
+
+def first_screen(text):
+    return " ".join(" ".join(text.splitlines()[:24]).split())
+
+
+def cycle_of(answer):
+    """The threads of the only cycle, in order of their ids."""
+    [process] = answer["processes"]
+    [cycle] = process["deadlocks"]
+    assert answer["verdict"] == "deadlock"
+    return [thread for thread in process["threads"] if thread["tid"] in cycle]
+
+
+def places(thread):
+    return [
+        (Path(frame["file"]).name, frame["line"]) for frame in thread["stack"] if "line" in frame
+    ]
+
+
+def gil_deadlock(version, *flags):
+    library = build("incidents/gil_deadlock.c", "-O1", "-shared", "-fPIC", *flags)
+    return [python_for(version), PROGRAMS / "incidents/gil_deadlock.py", library]
