@@ -44,6 +44,7 @@ bench: all wheels
 	@scripts/install-packages bench
 	$(WHEELS)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(WHEELS)/bin/python bench/explain.py
+	$(WHEELS)/bin/python bench/hang.py
 
 # The frameworks take some 8 GB, so they are kept outside the tree.
 wheels:

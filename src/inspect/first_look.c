@@ -136,4 +136,8 @@ void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspectio
         mw_blocker_describe(&thread->blocker, &live->target, seen);
         seen++->sighting.object = object_of(live, thread);
     }
+    /* One that is asleep again by now need not wait a look for its count of switches. */
+    mw_vec_each (thread, &live->threads)
+        if (thread->was_paused && mw_task_read(thread->task.tid, &thread->task))
+            thread->was_paused = thread->task.state != 'S';
 }

@@ -160,12 +160,12 @@ void mw_live_deinit(struct mw_live *live)
     free(live->folder);
 }
 
-static void watch(struct mw_live *lives, size_t count, uint64_t watch_time)
+static void watch(struct mw_live *lives, size_t count, uint64_t start, uint64_t watch_time)
 {
-    const uint64_t start = mw_now();
     bool is_settled = false;
     for (unsigned look = 0; look < LATER_LOOKS && !is_settled; look++) {
-        mw_sleep((watch_time << look) / ((1 << LATER_LOOKS) - 1));
+        const uint64_t gap = (watch_time << look) / ((1 << LATER_LOOKS) - 1);
+        mw_sleep(look ? gap : mw_rest(gap, mw_now() - start)); /* the symbols have taken a while */
         is_settled = true;
         for (size_t i = 0; i < count; i++)
             is_settled &= lives[i].memory < 0 || mw_live_look_again(&lives[i]);
@@ -209,6 +209,7 @@ struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, co
     struct mw_error *first_error = NULL;
     size_t count = 0;
     bool has_any = false;
+    const uint64_t start = mw_now();
     for (size_t i = 0; i < pids.count; i++) {
         if (is_listed(lives, count, pids.items[i]))
             continue;
@@ -224,7 +225,7 @@ struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, co
         else
             first_error = error;
     }
-    watch(lives, count, has_any ? inspection->watch_time : 0);
+    watch(lives, count, start, has_any ? inspection->watch_time : 0);
     for (size_t i = 0; i < count; i++)
         mw_live_deinit(&lives[i]);
     mw_vec_deinit(&pids);

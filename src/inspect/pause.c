@@ -22,7 +22,8 @@ struct round {
     void (*visit)(const struct mw_pause *, void *);
     void *context;
     uint64_t deadline;
-    uint64_t first_stop_time;
+    uint64_t end_time;
+    uint64_t longest_hold;
     long helper_tid;
 };
 
@@ -45,9 +46,12 @@ static void *hold_round(void *context)
 {
     struct round *round = context;
     round->helper_tid = syscall(SYS_gettid);
+    /* Among many busy threads it would wait for a processor while it holds some. Only root may. */
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
         if (pause->failure == WAITING)
             pause->failure = ptrace(PTRACE_SEIZE, pause->tid, NULL, NULL) == 0 ? ARMED : errno;
+    round->deadline = round->deadline ?: mw_now() + PATIENCE;
     uint64_t empty_time = mw_now(); /* the last at which none had stopped */
     size_t armed = 0;
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
@@ -66,23 +70,22 @@ static void *hold_round(void *context)
         if (left == before)
             mw_sleep(50 * MW_MICROSECOND);
     }
-    round->first_stop_time = empty_time;
+    round->end_time = mw_now();
+    round->longest_hold = mw_max(round->longest_hold, round->end_time - empty_time);
     return NULL;
 }
 
 uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
                           void (*visit)(const struct mw_pause *, void *), void *context)
 {
-    struct round round = {pauses, pauses + count, visit, context, mw_now() + PATIENCE};
-    uint64_t longest = 0;
+    struct round round = {pauses, pauses + count, visit, context};
     for (size_t i = 0; i < count; i++)
         pauses[i].failure = WAITING;
-    for (bool has_more = count; has_more && mw_now() < round.deadline;) {
+    for (bool has_more = count; has_more && round.end_time <= round.deadline;) {
         pthread_t helper;
         if (pthread_create(&helper, NULL, hold_round, &round) != 0)
             break;
         pthread_join(helper, NULL);
-        longest = mw_max(longest, mw_now() - round.first_stop_time);
         while (syscall(SYS_tgkill, getpid(), round.helper_tid, 0) ==
                0) /* it lets go just after the join */
             sched_yield();
@@ -92,5 +95,5 @@ uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
             pauses[i].failure = pauses[i].failure == ARMED ? WAITING : pauses[i].failure;
         }
     }
-    return longest;
+    return round.longest_hold;
 }

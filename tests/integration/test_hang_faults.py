@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 from harness import (
     MEMWHY,
+    PROGRAMS,
     RECORDING,
     SANITIZED,
     build,
