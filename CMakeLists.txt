@@ -25,11 +25,12 @@ find_library(IBERTY iberty REQUIRED)
 
 # The probe: what is loaded into the user's program. It links libc alone.
 file(GLOB_RECURSE PROBE_SOURCES CONFIGURE_DEPENDS src/probe/*.c src/ledger/*.c src/python/*.c)
+list(FILTER PROBE_SOURCES EXCLUDE REGEX "/src/probe/check/")
 list(APPEND PROBE_SOURCES ${PROJECT_SOURCE_DIR}/src/base/procfs.c
      ${PROJECT_SOURCE_DIR}/src/base/program.c)
 
 function(add_probe name)
-  add_library(${name} MODULE ${PROBE_SOURCES} ${ARGN})
+  add_library(${name} MODULE ${ARGN})
   # Exceptions and the walk both pass through its frames. Binding at load time keeps the
   # loader's resolver, and its large frame, out of the hooks.
   target_compile_options(${name} PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
@@ -38,10 +39,24 @@ function(add_probe name)
   target_link_libraries(${name} PRIVATE Threads::Threads)
 endfunction()
 
-add_probe(memwhy-probe)
+add_probe(memwhy-probe ${PROBE_SOURCES})
+
+# The same probe for `memwhy check`, with a heap and hooks of its own, in a folder of its own.
+file(GLOB_RECURSE CHECK_SOURCES CONFIGURE_DEPENDS src/probe/check/*.c)
+list(APPEND CHECK_SOURCES ${PROBE_SOURCES})
+list(FILTER CHECK_SOURCES EXCLUDE REGEX "/src/probe/hooks/malloc.c")
+add_probe(memwhy-check ${CHECK_SOURCES})
+target_compile_definitions(memwhy-check PRIVATE MW_CHECKING)
+# A hook's own frame is where the walk starts, so it must outlive what the hook calls.
+target_compile_options(memwhy-check PRIVATE -fno-optimize-sibling-calls)
+set_target_properties(memwhy-check PROPERTIES OUTPUT_NAME memwhy-probe
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/memwhy-check)
+set_source_files_properties(src/probe/check/hooks/strings.c src/probe/check/hooks/syscalls.c
+                            PROPERTIES COMPILE_OPTIONS "-fno-lto;-fno-builtin")
+
 include(CheckIPOSupported)
 check_ipo_supported(RESULT HAVE_LTO)
-set_target_properties(memwhy-probe PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
+set_target_properties(memwhy-probe memwhy-check PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
 
 # The command.
 set(CORE_SOURCES)
@@ -63,6 +78,7 @@ target_link_libraries(memwhy PRIVATE memwhy-core)
 # The command finds the probe at ../lib from itself, so the tree can be moved.
 install(TARGETS memwhy RUNTIME DESTINATION bin)
 install(TARGETS memwhy-probe LIBRARY DESTINATION lib)
+install(TARGETS memwhy-check LIBRARY DESTINATION lib/memwhy-check)
 install(DIRECTORY include/memwhy DESTINATION include)
 
 if(MEMWHY_TESTS)

@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 all:
 	@scripts/install-packages build
 	@cmake -S . -B build $(CMAKE_FLAGS) --log-level=WARNING
-	@cmake --build build -j $(JOBS) --target memwhy memwhy-probe
+	@cmake --build build -j $(JOBS) --target memwhy memwhy-probe memwhy-check
 
 demo: all
 	@scripts/install-packages demo

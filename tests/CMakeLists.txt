@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-add_probe(crosscheck crosscheck/crosscheck.c)
+add_probe(crosscheck ${PROBE_SOURCES} crosscheck/crosscheck.c)
 target_link_options(crosscheck PRIVATE LINKER:--wrap=mw_heap_record,--wrap=mw_table_append)
 set_target_properties(crosscheck PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -8,6 +8,10 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
                 "Records every heap call and anonymous mapping with its stack, and prints a\n"
                 "summary on standard error when COMMAND ends. It ends as COMMAND did.",
                 SIZE_MAX, mw_command_run},
+    [MW_CHECK] = {"check", "-- COMMAND [ARGUMENT]...", "record it, and find leaks and heap misuse",
+                  "As `run`, and also finds leaks, bad frees, writes outside a block or after its\n"
+                  "free, overlapping copies and bad buffers in system calls.",
+                  SIZE_MAX, mw_command_run},
     [MW_REPORT] = {"report", "RECORDING...", "say what holds the memory in a recording",
                    "Answers from a recording that is finished, still being written, or was killed.",
                    SIZE_MAX, mw_command_report},

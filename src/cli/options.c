@@ -2,8 +2,10 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "evidence/suppressions.h"
 
-#define RUN (1U << MW_RUN)
+#define CHECK (1U << MW_CHECK)
+#define RUN (1U << MW_RUN | CHECK)
 #define REPORT (1U << MW_REPORT)
 #define HANG (1U << MW_HANG)
 #define EXPLAIN (1U << MW_EXPLAIN)
@@ -26,6 +28,13 @@ enum option_id {
     PYTHON_OBJECTS,
     INTERPRETER_FRAMES,
     HANG_AFTER,
+    GUARD,
+    SUPPRESSIONS,
+    GENERATE,
+    ERROR_STATUS,
+    COUNTED_LEAKS,
+    SHOWN_LEAKS,
+    LEAK_CHECK,
     TREE,
     CORE,
     INTERVAL,
@@ -33,7 +42,8 @@ enum option_id {
     HELP,
 };
 
-/* A value with bars in it lists the choices, in the order of their enum. */
+/* A value with bars in it lists the choices, in the order of their enum. One in brackets
+ * may be left out. */
 static const struct option {
     enum option_id id;
     unsigned commands;
@@ -43,6 +53,19 @@ static const struct option {
     const char *help;
 } table[] = {
     {OUTPUT, RUN, 'o', "output", "RECORDING", "where to record (default: memwhy.PROGRAM.PID.mwhy)"},
+    {GUARD, CHECK, 0, "guard", NULL,
+     "put blocks against protected pages, to stop at a bad read or write; slower"},
+    {SUPPRESSIONS, CHECK, 0, "suppressions", "FILE",
+     "Valgrind's or LeakSanitizer's; may be repeated"},
+    {GENERATE, CHECK, 0, "gen-suppressions", "[=FILE]",
+     "write suppressions for what is found (default: to standard error)"},
+    {ERROR_STATUS, CHECK, 0, "error-exitcode", "STATUS",
+     "exit with it after an error or a leak that counts"},
+    {COUNTED_LEAKS, CHECK, 0, "errors-for-leak-kinds", "KIND,...",
+     "the leaks that count (default: definite,possible)"},
+    {SHOWN_LEAKS, CHECK, 0, "show-leak-kinds", "KIND,...",
+     "those that get suppressions (default: definite,indirect,possible)"},
+    {LEAK_CHECK, CHECK, 0, "leak-check", "no|summary|yes|full", "any but no scans for leaks"},
     {OUTPUT, ANSWER | HANG, 'o', "output", "FILE", "write there, not to standard output"},
     {FORMAT, ANSWER, 'f', "format", "text|json|massif", "the format (default: text)"},
     {FORMAT, HANG, 'f', "format", "text|json", "the format (default: text)"},
@@ -173,6 +196,28 @@ static struct mw_error *apply(struct mw_options *options, const struct option *o
         break;
     case HANG_AFTER:
         return parse_seconds(option, value, &options->hang_after);
+    case GUARD:
+        options->guard = true;
+        break;
+    case SUPPRESSIONS:
+        add_word(&options->suppressions, value);
+        break;
+    case GENERATE:
+        options->generated = value;
+        break;
+    case ERROR_STATUS:
+        if (strtoul(value, &end, 10) > UINT8_MAX || *end)
+            return bad_value(option, value, "a number from 0 to 255");
+        options->error_status = (int)strtoul(value, NULL, 10);
+        break;
+    case COUNTED_LEAKS:
+    case SHOWN_LEAKS:
+        if (!mw_parse_leak_kinds(value, option->id == SHOWN_LEAKS ? &options->shown_leaks
+                                                                  : &options->counted_leaks))
+            return bad_value(option, value, "definite, indirect, possible, reachable, all or none");
+        break;
+    case LEAK_CHECK:
+        return parse_choice(option, value, &options->leak_check);
     case TREE:
         options->tree_of_processes = true;
         break;
@@ -224,6 +269,8 @@ static struct mw_error *parse_option(struct mw_options *options, enum mw_command
     if (!option->value)
         return value ? mw_error_create("--%s takes no value", option->name)
                      : apply(options, option, "");
+    if (*option->value == '[')
+        return apply(options, option, value ?: "");
     if (!value && (*words)[1])
         value = *++*words;
     if (!value || !*value)
@@ -234,12 +281,17 @@ static struct mw_error *parse_option(struct mw_options *options, enum mw_command
 struct mw_error *mw_options_init(struct mw_options *options, enum mw_command_id id,
                                  char *const *words)
 {
-    *options = (struct mw_options){.tree.threshold = 1, .top = 50};
+    *options = (struct mw_options){id,
+                                   .tree.threshold = 1,
+                                   .top = 50,
+                                   .leak_check = MW_LEAK_CHECK,
+                                   .counted_leaks = 1 << MW_DEFINITE | 1 << MW_POSSIBLE,
+                                   .shown_leaks = (1 << MW_REACHABLE) - 1};
     for (bool options_ended = false; *words; words++) {
         struct mw_error *error;
         if (options_ended || (*words)[0] != '-' || !(*words)[1]) {
             add_word(&options->operands, *words);
-            options_ended |= id == MW_RUN; /* the rest are the program's */
+            options_ended |= id == MW_RUN || id == MW_CHECK; /* the rest are the program's */
         } else if (mw_equal(*words, "--")) {
             options_ended = true;
         } else if ((error = parse_option(options, id, &words))) {
@@ -258,6 +310,7 @@ struct mw_error *mw_options_init(struct mw_options *options, enum mw_command_id 
 
 void mw_options_deinit(struct mw_options *options)
 {
+    mw_vec_deinit(&options->suppressions);
     mw_vec_deinit(&options->allocators);
     mw_vec_deinit(&options->debug_folders);
     mw_vec_deinit(&options->operands);
@@ -269,7 +322,8 @@ void mw_print_options(enum mw_command_id command, FILE *out)
         if (!(option->commands >> command & 1))
             continue;
         fprintf(out, option->letter ? "  -%c, " : "  ", option->letter);
-        fprintf(out, "--%s%s%s\n      %s\n", option->name, option->value ? " " : "",
-                option->value ?: "", option->help);
+        fprintf(out, "--%s%s%s\n      %s\n", option->name,
+                option->value && *option->value != '[' ? " " : "", option->value ?: "",
+                option->help);
     }
 }

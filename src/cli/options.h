@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "evidence/tree.h"
 
-enum mw_command_id { MW_RUN, MW_REPORT, MW_HANG, MW_EXPLAIN, MW_PACK, MW_COMMAND_COUNT };
+enum mw_command_id { MW_RUN, MW_CHECK, MW_REPORT, MW_HANG, MW_EXPLAIN, MW_PACK, MW_COMMAND_COUNT };
 
 enum mw_output_format { MW_TEXT, MW_JSON, MW_MASSIF };
 
@@ -15,6 +15,7 @@ enum mw_output_format { MW_TEXT, MW_JSON, MW_MASSIF };
 typedef MW_VEC(const char *) mw_word_list;
 
 struct mw_options {
+    enum mw_command_id command;
     bool help;
     const char *output;
     enum mw_output_format format;
@@ -30,6 +31,13 @@ struct mw_options {
     uint64_t interval; /* these two are 0 unless given */
     uint64_t hang_after;
     uint32_t fail_on; /* a bit for each verdict */
+    bool guard;
+    enum { MW_NO_LEAK_CHECK, MW_LEAK_CHECK } leak_check; /* or any higher number */
+    const char *generated; /* where suppressions go, or one of Valgrind's words */
+    int error_status;
+    unsigned counted_leaks; /* these two have a bit for each kind */
+    unsigned shown_leaks;
+    mw_word_list suppressions;
     mw_word_list allocators;
     mw_word_list debug_folders;
     mw_word_list operands;

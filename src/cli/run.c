@@ -1,10 +1,11 @@
-/* memwhy run. */
+/* memwhy run and memwhy check. */
 #include <errno.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "cli/checking.h"
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/watchdog.h"
@@ -12,6 +13,7 @@
 #include "ledger/environment.h"
 #include "ledger/layout.h"
 #include "ledger/unseen.h"
+#include "recording/checked.h"
 #include "recording/recording.h"
 #include "recording/resident.h"
 #include "recording/warmup.h"
@@ -19,13 +21,14 @@
 /* As in a shell. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-static struct mw_error *find_probe(char **ret)
+static struct mw_error *find_probe(bool checks, char **ret)
 {
     mw_autofree char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return mw_error_os(errno, "cannot find memwhy's own path in /proc");
     mw_autofree char *folder = mw_folder_of(self);
-    mw_autofree char *path = mw_format("%s../lib/" MW_PROBE_NAME, folder);
+    mw_autofree char *path =
+        mw_format("%s../lib/%s" MW_PROBE_NAME, folder, checks ? "memwhy-check/" : "");
     if (!(*ret = realpath(path, NULL)))
         return mw_error_os(errno, "cannot find %s", path);
     if (strpbrk(*ret, " :"))
@@ -86,9 +89,11 @@ __attribute__((noreturn)) static void record(struct mw_child *child, struct mw_d
     mw_child_allow_interrupt(child); /* the ledgers stay until the finished file is in place */
     struct mw_evidence evidence;
     mw_evidence_init(&evidence);
+    evidence.stacks.keeps_symbols = options->generated;
     mw_progress_begin();
     struct mw_error *error = mw_draft_finish(draft, status, end_time, symbolizer, &evidence);
     mw_progress_end();
+    status = mw_checking_conclude(&evidence, options, status);
     if (evidence.processes.count && !options->quiet)
         print_summary(&evidence, options, path);
     if (error)
@@ -96,11 +101,30 @@ __attribute__((noreturn)) static void record(struct mw_child *child, struct mw_d
     mw_end_like(status);
 }
 
-static struct mw_error *tell_probe(const char *folder, const char *option, bool is_set)
+static struct mw_error *write_options(const char *folder, const struct mw_options *options,
+                                      const struct mw_buffer *suppressions)
 {
-    mw_autofree char *path = mw_format("%s/%s", folder, option);
-    const int failure = is_set ? mw_file_write(path, "", 0) : 0;
-    return failure ? mw_error_os(failure, "cannot write %s", path) : NULL;
+    const struct {
+        const char *name;
+        bool is_wanted;
+        size_t size;
+    } files[] = {
+        {MW_PYTHON_OBJECTS_FILE, options->python_objects},
+        {MW_INTERPRETER_FRAMES_FILE,
+         options->interpreter_frames || mw_checking_needs_interpreter(suppressions)},
+        {MW_GUARD_FILE, options->guard},
+        {MW_NO_LEAK_CHECK_FILE, !options->leak_check},
+        {MW_SUPPRESSIONS_FILE, suppressions->size, suppressions->size},
+    };
+    for (size_t i = 0; i < mw_countof(files); i++) {
+        mw_autofree char *path = mw_format("%s/%s", folder, files[i].name);
+        const int failure = files[i].is_wanted
+                                ? mw_file_write(path, mw_buffer_text(suppressions), files[i].size)
+                                : 0;
+        if (failure)
+            return mw_error_os(failure, "cannot write %s", path);
+    }
+    return NULL;
 }
 
 int mw_command_run(const struct mw_options *options)
@@ -117,7 +141,9 @@ int mw_command_run(const struct mw_options *options)
     mw_autofree char *probe = NULL;
     struct mw_child child;
     struct mw_error *error;
-    if ((error = find_probe(&probe)) ||
+    mw_autobuffer suppressions = {0};
+    if ((error = mw_checking_prepare(options, &suppressions)) ||
+        (error = find_probe(options->command == MW_CHECK, &probe)) ||
         (error = mw_child_init(&child, program, argv, probe, kind != MW_PROGRAM_FOREIGN)))
         return mw_fail(error);
 
@@ -126,10 +152,7 @@ int mw_command_run(const struct mw_options *options)
     const char *path = options->output ?: usual_path;
     struct mw_draft draft;
     error = mw_draft_init(&draft, path, child.pid, argv);
-    if (!error &&
-        ((error = tell_probe(draft.folder, MW_PYTHON_OBJECTS_FILE, options->python_objects)) ||
-         (error =
-              tell_probe(draft.folder, MW_INTERPRETER_FRAMES_FILE, options->interpreter_frames))))
+    if (!error && (error = write_options(draft.folder, options, &suppressions)))
         mw_draft_abandon(&draft);
     if (!error && kind != MW_PROGRAM_ORDINARY)
         mw_unseen_add(draft.folder, kind, program);

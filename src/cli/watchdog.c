@@ -5,7 +5,9 @@
 #include "cli/commands.h"
 #include "diagnose/diagnose.h"
 #include "inspect/inspect.h"
+#include "recording/ledgers.h"
 #include "recording/stall.h"
+#include "recording/stub.h"
 
 enum { SAMPLES_PER_PERIOD = 8, QUIET_PERCENT = 3 };
 
@@ -27,9 +29,28 @@ void mw_watchdog_init(struct mw_watchdog *watchdog, const struct mw_options *opt
                                      .is_done = !options->hang_after};
 }
 
-static void sample(struct mw_watchdog *watchdog, uint64_t now)
+static void add_if_alive(const char *ledger, void *pids)
 {
-    const struct mw_activity fresh = mw_family_activity(watchdog->pid);
+    struct mw_ledger_header header;
+    if (mw_ledger_read_header(ledger, &header) && !header.has_exit_status &&
+        !mw_ids_have(pids, (uint32_t)header.pid) && header.birth &&
+        mw_birth_of(header.pid) == header.birth)
+        mw_vec_push((mw_ids *)pids, (uint32_t)header.pid);
+}
+
+/* One whose parent has left is still known by its ledger. */
+static mw_ids list_family(const struct mw_watchdog *watchdog)
+{
+    mw_ids pids = {0};
+    mw_vec_push(&pids, watchdog->pid);
+    (void)!mw_ledgers_visit(watchdog->folder, add_if_alive, &pids);
+    mw_add_descendants(&pids);
+    return pids;
+}
+
+static void sample(struct mw_watchdog *watchdog, const mw_ids *pids, uint64_t now)
+{
+    const struct mw_activity fresh = mw_activity_of(pids);
     if (fresh.traffic != watchdog->activity.traffic ||
         fresh.page_faults != watchdog->activity.page_faults) {
         watchdog->silent_time = now;
@@ -67,7 +88,7 @@ static void tell(const struct mw_watchdog *watchdog, const struct mw_evidence *e
 }
 
 /* While the program is active, only a deadlock is of interest, and that needs no thread stopped. */
-static void look(struct mw_watchdog *watchdog, bool is_silent, bool is_quiet)
+static void look(struct mw_watchdog *watchdog, const mw_ids *pids, bool is_silent, bool is_quiet)
 {
     struct mw_evidence evidence;
     mw_evidence_init(&evidence);
@@ -78,8 +99,7 @@ static void look(struct mw_watchdog *watchdog, bool is_silent, bool is_quiet)
         true,
         watchdog->options->interpreter_frames,
         !is_silent};
-    mw_ids pids = {&watchdog->pid, 1};
-    mw_error_destroy(mw_inspect_processes(&inspection, &pids)); /* the evidence has it as a gap */
+    mw_error_destroy(mw_inspect_processes(&inspection, pids)); /* the evidence has it as a gap */
     mw_symbolizer_destroy(inspection.symbolizer);
     mw_diagnose(&evidence, watchdog->options->allocators.items);
     watchdog->is_done = evidence.verdict == MW_VERDICT_DEADLOCK;
@@ -103,10 +123,12 @@ uint64_t mw_watchdog_check(struct mw_watchdog *watchdog)
         return UINT64_MAX;
     if (now - watchdog->sample_time < gap)
         return watchdog->sample_time + gap - now;
-    sample(watchdog, now);
+    mw_ids pids = list_family(watchdog);
+    sample(watchdog, &pids, now);
     const bool is_silent = !watchdog->has_told && now - watchdog->silent_time >= period;
     const bool is_quiet = is_silent && now - watchdog->quiet_time >= period;
     if (is_quiet || now - watchdog->look_time >= period)
-        look(watchdog, is_silent, is_quiet);
+        look(watchdog, &pids, is_silent, is_quiet);
+    mw_vec_deinit(&pids);
     return gap;
 }

@@ -55,21 +55,26 @@ static void tell_misuse(struct mw_diagnosis *diagnosis, const struct mw_misuse_g
         mw_buffer_puts(&place, " in ");
         mw_add_culprit(&place, &diagnosis->blame, &group->culprit);
     }
-    mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR, "%s%s", title_of(misuse->kind),
-                mw_buffer_text(&place));
+    const char *late_title = misuse->stack == misuse->allocated ? "Write outside a block allocated"
+                                                                : "Write to a block freed";
+    mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR, "%s%s",
+                misuse->is_late ? late_title : title_of(misuse->kind), mw_buffer_text(&place));
     mw_autobuffer text = {0};
     mw_buffer_printf(&text, "%.160s%s", misuse->message, mw_buffer_text(&place));
     if (group->reports > 1)
         mw_buffer_printf(&text, " (%s reports)", mw_count(group->reports));
     const char *detail = misuse->detail ? strstr(misuse->detail, " is ") : NULL;
     mw_buffer_printf(&text, detail ? ". The address%s." : ".%s", detail ?: "");
-    add_stack_culprit(&text, diagnosis, " It was freed in ", misuse->freed);
-    add_stack_culprit(&text, diagnosis,
-                      is_unset ? " The value came from " : " It was allocated in ",
-                      misuse->allocated);
+    add_stack_culprit(&text, diagnosis, " It was freed in ",
+                      misuse->is_late && misuse->freed == misuse->stack ? 0 : misuse->freed);
+    add_stack_culprit(
+        &text, diagnosis, is_unset ? " The value came from " : " It was allocated in ",
+        misuse->is_late && misuse->allocated == misuse->stack ? 0 : misuse->allocated);
     mw_add_finding(diagnosis, misuse->kind,
                    is_unset && !misuse->allocated
                        ? "run Valgrind with --track-origins=yes to see where the value comes from."
+                   : misuse->is_late && !mw_known(diagnosis->process->check->guarded_calls)
+                       ? "run it with --guard to stop at the instruction that writes there."
                        : "fix the first error and run again: later ones often follow from it.",
                    "%s", text.bytes);
 }
@@ -174,6 +179,10 @@ static void tell_lost(struct mw_diagnosis *diagnosis, const mw_leak_groups *grou
     mw_add_finding(
         diagnosis, "leak",
         has_bulk(check) && !is_own ? NULL
+        : mw_is_recorded(diagnosis->process)
+            ? (is_own ? "free those blocks where their last pointer is dropped."
+                      : "check that your code releases what that library returns; "
+                        "--gen-suppressions helps to hide the rest.")
         : !groups->count && !check->has_totals
             ? "the records above the summary say where they were allocated."
         : !groups->count ? "run Valgrind with --leak-check=full to see where they were allocated."
@@ -243,6 +252,45 @@ static bool has_unseen_misuse(const struct mw_check *check)
            !total_of(check, MW_POSSIBLE) && check->has_totals;
 }
 
+static void tell_no_search(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    if (process->ending == MW_REPLACED ||
+        (process != diagnosis->evidence->processes.items && !process->check->misuses.count))
+        return;
+    mw_process_gap(&diagnosis->evidence->stacks, diagnosis->process, NULL, "No leak scan ran: %s.",
+                   process->ending == MW_RUNNING ? "that comes when the program ends"
+                   : process->check->finished
+                       ? "it was turned off, or found no memory or no moment for it"
+                       : "the program ended in a way that left no chance for one");
+    mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "No memory error was found, and no leak scan ran");
+}
+
+static void tell_unreleased(struct mw_diagnosis *diagnosis)
+{
+    mw_vec_each (domain, &diagnosis->process->domains) {
+        const struct mw_holding *left = &domain->usage.at[MW_AT_END];
+        mw_places places =
+            domain->pool ? mw_places_find(&diagnosis->blame, domain, MW_AT_END) : (mw_places){0};
+        if (places.count)
+            mw_add_finding(diagnosis, "never-released", NULL,
+                           "%s in %s block%s of %s %s never released, %s from %s.",
+                           mw_exact(left->bytes), mw_count(left->blocks), mw_plural(left->blocks),
+                           domain->name, left->bytes < MW_MIB ? "were" : "was",
+                           places.count > 1 ? "the most" : "all",
+                           mw_describe_place(diagnosis, places.items));
+        mw_vec_deinit(&places);
+    }
+}
+
+static bool saw_the_heap(const struct mw_evidence *evidence)
+{
+    mw_vec_each (gap, &evidence->gaps)
+        if (mw_equal(gap->kind, "own-allocator"))
+            return false;
+    return true;
+}
+
 static void tell_no_fault(struct mw_diagnosis *diagnosis)
 {
     const struct mw_check *check = diagnosis->process->check;
@@ -254,9 +302,10 @@ static void tell_no_fault(struct mw_diagnosis *diagnosis)
         mw_conclude(diagnosis, is_whole ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN,
                     is_whole ? "No errors, and nothing is definitely lost"
                              : "The log shows no fault, but it is not whole");
-        mw_add_finding(diagnosis, "no-leak", NULL, "Nothing is definitely lost%s%s%s.",
-                       reachable ? "; " : "", reachable ? mw_exact(reachable) : "",
-                       reachable ? " remained reachable at exit" : "");
+        if (diagnosis->process->log_format) /* a recording has its table of totals */
+            mw_add_finding(diagnosis, "no-leak", NULL, "Nothing is definitely lost%s%s%s.",
+                           reachable ? "; " : "", reachable ? mw_exact(reachable) : "",
+                           reachable ? " remained reachable at exit" : "");
     } else if (check->exit_bytes) {
         mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "No errors are shown, and no search for leaks");
         mw_add_finding(diagnosis, "no-leak-search", "run Valgrind with --leak-check=full.",
@@ -275,14 +324,19 @@ static void tell_rest(struct mw_diagnosis *diagnosis, uint64_t misuses)
     if (has_unseen_misuse(check))
         mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR,
                     "The checker found errors that the log does not show");
-    if (diagnosis->process->ending == MW_SIGNALED) {
+    if (diagnosis->process->ending == MW_SIGNALED &&
+        (check->has_totals || diagnosis->process->log_format)) {
         const char *name = strsignal((int)diagnosis->process->end_code);
         mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
                     "The program was ended by a signal, with no memory error before it");
         mw_add_finding(diagnosis, "signal", NULL, "It ended by signal %u (%s).",
                        diagnosis->process->end_code, name);
     }
-    if (!diagnosis->process->headline)
+    if (mw_is_recorded(diagnosis->process) && !check->has_totals)
+        tell_no_search(diagnosis);
+    else if (!saw_the_heap(diagnosis->evidence))
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "The program's own allocator cannot be checked");
+    else if (!diagnosis->process->headline)
         tell_no_fault(diagnosis);
     if (possible && !misuses && !total_of(check, MW_DEFINITE))
         mw_add_finding(
@@ -319,9 +373,16 @@ void mw_ask_check(struct mw_diagnosis *diagnosis)
     tell_lost(diagnosis, &leaks);
     tell_rest(diagnosis, real_misuses);
     tell_reachable(diagnosis, &leaks);
+    if (check->has_totals)
+        tell_unreleased(diagnosis);
     tell_misuse_noise(diagnosis, &misuses);
     tell_leak_noise(diagnosis, &leaks);
-    note_gaps(diagnosis);
+    if (diagnosis->process->log_format)
+        note_gaps(diagnosis);
+    else if (check->unlisted_errors)
+        mw_process_gap(&diagnosis->evidence->stacks, diagnosis->process, NULL,
+                       "%s more errors found no room in the recording.",
+                       mw_count(check->unlisted_errors));
     mw_vec_deinit(&misuses);
     mw_vec_deinit(&leaks);
 }

@@ -3,7 +3,7 @@
 #include "diagnose/thread_words.h"
 #include "diagnose/waits.h"
 
-enum { MOST_CYCLES = 3, MOST_QUOTED = 3 };
+enum { MOST_CYCLES = 20, MOST_QUOTED = 3 };
 
 static bool has_frame(const struct mw_blame *blame, const struct mw_waiter *stack,
                       const char *pattern)
@@ -96,8 +96,10 @@ static const char *cure_for(const struct mw_thread *first)
                                      : "take these locks in the same order everywhere.";
 }
 
-static void tell_cycle(struct mw_diagnosis *diagnosis, const struct mw_thread *first)
+static void tell_cycle(struct mw_diagnosis *diagnosis, size_t number)
 {
+    const size_t count = diagnosis->process->threads->cycles.count;
+    const struct mw_thread *first = diagnosis->process->threads->cycles.items[number];
     const struct mw_thread *previous = first;
     bool is_inferred = first->holder_is_inferred;
     size_t length = 1;
@@ -106,7 +108,10 @@ static void tell_cycle(struct mw_diagnosis *diagnosis, const struct mw_thread *f
         is_inferred |= previous->holder_is_inferred;
     }
     const char *title = is_inferred ? "Likely deadlock" : "Deadlock";
-    if (length == 1)
+    if (count > 1)
+        mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: threads wait in %zu separate cycles",
+                    title, count);
+    else if (length == 1)
         mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: thread %u waits for itself", title,
                     mw_thread_label(first));
     else if (length == 2)
@@ -115,6 +120,9 @@ static void tell_cycle(struct mw_diagnosis *diagnosis, const struct mw_thread *f
     else
         mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: %zu threads wait in a cycle", title,
                     length);
+    if (count > 1)
+        mw_add_finding(diagnosis, "cycle", NULL, "Cycle %zu has %zu thread%s:", number + 1, length,
+                       mw_plural(length));
     for (size_t i = 0; i < mw_min(length, MW_MOST_NAMED); i++) {
         tell_member(diagnosis, previous->holder, previous, i ? NULL : cure_for(first),
                     length <= MOST_QUOTED);
@@ -234,7 +242,7 @@ void mw_ask_deadlock(struct mw_diagnosis *diagnosis)
         return;
     }
     for (size_t i = 0; i < mw_min(threads->cycles.count, MOST_CYCLES); i++)
-        tell_cycle(diagnosis, threads->cycles.items[i]);
+        tell_cycle(diagnosis, i);
     const struct mw_thread *stranded = tell_stranded(diagnosis);
     if (mw_is_recorded(process))
         mw_add_finding(diagnosis, "stall", NULL,

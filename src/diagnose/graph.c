@@ -50,10 +50,11 @@ static void link_owners(const thread_list *all)
                 thread->holder = all->items[id];
         /* The thread that has forked may have brought the lock along, and may still release it. */
         const struct mw_thread *main = mw_main_thread(thread->process);
+        const bool main_is_stuck =
+            lasts(main) && (mw_waits_for_lock(main) || main->wait == MW_WAIT_JOIN);
         thread->is_stranded =
-            lasts(thread) && (sighting->owner == MW_OWNER_ENDED ||
-                              (sighting->owner == MW_OWNER_IN_PARENT && lasts(main) &&
-                               (mw_waits_for_lock(main) || main->wait == MW_WAIT_JOIN)));
+            lasts(thread) && sighting->owner >= MW_OWNER_ENDED &&
+            (main_is_stuck || (sighting->owner == MW_OWNER_ENDED && !thread->process->forked));
     }
     mw_hash_deinit(&index);
 }

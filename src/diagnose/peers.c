@@ -73,7 +73,7 @@ static void add_members(struct mw_buffer *out, struct group group)
         const struct mw_process *process = group.first[i].process;
         mw_buffer_printf(out, "%s %u", i ? "," : "", process->pid);
         if (process->threads->rank)
-            mw_buffer_printf(out, " (rank %s)", process->threads->rank);
+            mw_buffer_printf(out, " (rank %.10s)", process->threads->rank);
     }
     if (group.count > MW_MOST_NAMED)
         mw_buffer_printf(out, " and %s more", mw_count(group.count - MW_MOST_NAMED));

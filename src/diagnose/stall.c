@@ -13,6 +13,8 @@ static bool shows_work(const struct mw_blame *blame, const struct mw_thread *thr
 struct survey {
     const struct mw_thread *unexplained; /* its wait for a lock leads to no thread that can go on */
     const struct mw_thread *timed;       /* in a cycle */
+    size_t blind_joins;                  /* by other threads than the main one */
+    bool is_alone;                       /* the only process looked at */
     bool can_move;
     bool waits_outside;
     bool has_blanks;
@@ -20,19 +22,30 @@ struct survey {
     bool all_are_stopped;
 };
 
+/* It sleeps until another thread acts, and nothing says which. */
+static bool awaits_someone(const struct mw_thread *thread)
+{
+    return thread->wait >= MW_WAIT_JOIN && thread->wait < MW_WAIT_CHILD && !thread->holder &&
+           thread->sighting.motion != MW_MOVES && !thread->sighting.time_left;
+}
+
 static bool is_explained(const struct mw_thread *thread)
 {
     const struct mw_thread *holder = thread->holder;
-    if (!mw_waits_for_lock(thread) || thread->sighting.motion == MW_MOVES)
+    if (!mw_waits_for_lock(thread) ||
+        (thread->sighting.wait && thread->sighting.motion == MW_MOVES))
         return true;
-    return holder && (thread->sighting.owner || !holder->wait || holder->wait >= MW_WAIT_CHILD ||
-                      mw_waits_for_lock(holder));
+    if (holder && thread->sighting.owner)
+        return !awaits_someone(holder);
+    return holder && (!holder->wait || holder->wait >= MW_WAIT_CHILD || mw_waits_for_lock(holder));
 }
 
 static struct survey survey_of(const struct mw_diagnosis *diagnosis)
 {
     const struct mw_threads *threads = diagnosis->process->threads;
-    struct survey survey = {.all_are_stuck = threads->complete, .all_are_stopped = true};
+    struct survey survey = {.is_alone = diagnosis->evidence->processes.count == 1,
+                            .all_are_stuck = threads->complete,
+                            .all_are_stopped = true};
     mw_vec_each (thread, &threads->all) {
         const struct mw_sighting *sighting = &thread->sighting;
         const bool is_blank = threads->source == MW_FROM_LOG && !thread->wait &&
@@ -43,6 +56,8 @@ static struct survey survey_of(const struct mw_diagnosis *diagnosis)
         survey.waits_outside |=
             thread->wait == MW_WAIT_DEVICE || thread->wait == MW_WAIT_PEER ||
             (thread->role == MW_BLOCKED && !mw_waits_for_lock(thread) && !goes_on);
+        survey.blind_joins += thread->wait == MW_WAIT_JOIN && sighting->wait &&
+                              awaits_someone(thread) && thread->tid != diagnosis->process->pid;
         survey.has_blanks |= is_blank;
         survey.can_move |= (!thread->wait && !is_blank) || thread->wait >= MW_WAIT_CHILD ||
                            goes_on || sighting->is_shared;
@@ -78,10 +93,15 @@ static struct conclusion explain_lock(const struct mw_threads *threads, const st
                                    "Threads wait in a cycle, but one of the waits has a timeout",
                                    "look again. If they come back to this, take these locks in the "
                                    "same order everywhere."};
-    if (sighting->owner == MW_OWNER_IN_PARENT)
-        return (struct conclusion){MW_VERDICT_UNKNOWN,
-                                   "A thread waits for a lock that was held at the fork",
-                                   MW_CURE_FOR_FORK};
+    if (survey->unexplained->holder)
+        return (struct conclusion){
+            MW_VERDICT_UNKNOWN,
+            "A lock's holder waits to be woken, perhaps by a thread that wants that lock",
+            "release the lock before waiting."};
+    if (sighting->owner >= MW_OWNER_ENDED)
+        return (struct conclusion){
+            MW_VERDICT_UNKNOWN,
+            "A thread waits for a lock that seems to have been held at the fork", MW_CURE_FOR_FORK};
     if (sighting->owner)
         return (struct conclusion){
             MW_VERDICT_UNKNOWN, "A thread waits for a lock that is held outside what was looked at",
@@ -103,13 +123,21 @@ static struct conclusion conclusion_of(const struct mw_threads *threads,
                                    "let it go on with `fg`, `kill -CONT` or the debugger."};
     if (survey->unexplained)
         return explain_lock(threads, survey);
-    if (survey->waits_outside)
+    if (survey->blind_joins > 1)
+        return (struct conclusion){
+            MW_VERDICT_UNKNOWN,
+            "Threads wait for others to end, and Python does not record for which"};
+    if (survey->waits_outside && is_log)
         return (struct conclusion){
             MW_VERDICT_UNKNOWN, "No cycle here: the wait is for something outside the process",
-            is_log
-                ? "take backtraces of every rank or peer, and look for the one that is elsewhere."
-                : "look at the other end too: give memwhy every rank or peer, or their launcher "
-                  "with --tree."};
+            "take backtraces of every rank or peer, and look for the one that is elsewhere."};
+    if (survey->waits_outside)
+        return (struct conclusion){
+            MW_VERDICT_UNKNOWN,
+            "No cycle of locks: the wait is for a file, a device or another rank",
+            survey->is_alone ? "see who is at the other end: give memwhy every peer, or their "
+                               "launcher with --tree."
+                             : "see why the other end does not read, release or answer."};
     if (!threads->complete)
         return (struct conclusion){MW_VERDICT_UNKNOWN,
                                    is_log ? "No cycle among the threads that the log shows"
@@ -179,6 +207,22 @@ static void tell_progress(struct mw_diagnosis *diagnosis, const struct mw_thread
                        mw_time(threads->watch_time));
 }
 
+/* It may be what should be reading. */
+static void tell_parent(struct mw_diagnosis *diagnosis)
+{
+    mw_vec_each (parent, &diagnosis->evidence->processes) {
+        if (parent->pid != diagnosis->process->parent_pid || !parent->threads ||
+            mw_is_unread(parent->threads))
+            continue;
+        mw_autobuffer text = {0};
+        mw_buffer_printf(&text, "Its parent, process %u, ", parent->pid);
+        mw_add_doing(&text, diagnosis, mw_main_thread(parent), true);
+        mw_add_whereabouts(&text, diagnosis, mw_main_thread(parent));
+        mw_add_finding(diagnosis, "parent", NULL, "%s.", text.bytes);
+        mw_quote_lines(diagnosis, mw_main_thread(parent));
+    }
+}
+
 const char *mw_ask_stall(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
@@ -196,6 +240,8 @@ const char *mw_ask_stall(struct mw_diagnosis *diagnosis)
         threads->source == MW_FROM_LOG ? NULL : head_of_longest_queue(threads);
     if (head)
         tell_queue(diagnosis, head);
+    if (threads->source == MW_FROM_PROCESS && survey.waits_outside)
+        tell_parent(diagnosis);
     if (threads->source == MW_FROM_PROCESS)
         tell_progress(diagnosis, threads, conclusion.advice);
     return conclusion.advice;

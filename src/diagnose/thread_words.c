@@ -59,6 +59,8 @@ void mw_add_holder(struct mw_buffer *out, const struct mw_diagnosis *diagnosis,
                          sighting->owner_tid);
         if (thread->process->forked || thread->process->threads->source == MW_FROM_CORE)
             mw_buffer_puts(out, " or was left behind by fork");
+    } else if (sighting->motion == MW_MOVES && !sighting->wait) {
+        mw_buffer_puts(out, ", by spinning; no owner is recorded");
     } else if (sighting->motion == MW_MOVES) {
         mw_buffer_puts(out, ", but that passes");
     } else if (thread->holder) {

@@ -187,19 +187,24 @@ static enum mw_wait reconcile(const struct mw_blame *blame, const struct mw_wait
 /* Locks, queues, events and joins all sleep alike, so the Python code has to tell them apart. */
 static enum mw_wait refine_python_wait(const struct mw_blame *blame, const struct mw_waiter *waiter)
 {
+    bool acquires = false;
     mw_vec_each (id, &waiter->frames) {
         const struct mw_frame *frame = mw_frame_at(blame->stacks, *id);
         if (frame->language != MW_LANGUAGE_PYTHON)
             continue;
-        if (frame->file && mw_ends_with(frame->file, "/threading.py") &&
+        if (mw_matches_any(frame->file, ANY("*/threading.py")) &&
             mw_matches_any(frame->function, ANY("join", "_wait_for_tstate_lock", "_shutdown")))
             return MW_WAIT_JOIN;
-        return mw_matches_any(frame->function, ANY("acquire", "_acquire*", "__enter__")) ||
-                       mw_matches_any(frame->source, ANY("with *", "*.acquire(*"))
-                   ? MW_WAIT_PYTHON_MUTEX
-                   : MW_WAIT_PYTHON_LOCK;
+        acquires |= mw_matches_any(frame->function, ANY("acquire", "_acquire*", "__enter__")) ||
+                    (mw_matches_any(frame->source, ANY("with *")) && !strchr(frame->source, '(')) ||
+                    mw_matches_any(frame->source, ANY("*.acquire(*"));
+        /* A pool's idle workers queue up for the lock on their input. */
+        if (!mw_matches_any(frame->file, ANY("*/multiprocessing/synchronize.py")))
+            return acquires && !mw_matches_any(frame->file, ANY("*/multiprocessing/*"))
+                       ? MW_WAIT_PYTHON_MUTEX
+                       : waiter->thread->wait;
     }
-    return MW_WAIT_PYTHON_LOCK;
+    return waiter->thread->wait;
 }
 
 struct mw_waiter mw_waiter_of(const struct mw_blame *blame, const struct mw_thread *thread)
@@ -228,7 +233,8 @@ struct mw_waiter mw_find_wait(const struct mw_blame *blame, struct mw_thread *th
         thread->caller && mw_blame_is_in(blame, thread->caller, MW_INTERPRETER);
     if (is_log && thread->wait == MW_WAIT_CONDITION && in_interpreter)
         thread->wait = MW_WAIT_GIL;
-    if (!is_log && thread->wait == MW_WAIT_PYTHON_LOCK)
+    if (!is_log && (thread->wait == MW_WAIT_PYTHON_LOCK ||
+                    (thread->wait == MW_WAIT_SEMAPHORE && in_interpreter)))
         thread->wait = refine_python_wait(blame, &waiter);
     if (thread->wait == MW_WAIT_MUTEX && thread->lock_name) {
         if (mw_starts_with(thread->lock_name, "_rtld_"))

@@ -5,6 +5,7 @@ struct mw_check *mw_check_create(void)
     struct mw_check *check = mw_zalloc(1, sizeof *check);
     for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
         check->totals[kind] = MW_UNKNOWN;
+    check->guarded_calls = MW_UNKNOWN;
     return check;
 }
 

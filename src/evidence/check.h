@@ -22,6 +22,7 @@ struct mw_misuse {
     mw_stack stack;
     mw_stack allocated; /* or, for an uninitialised value, where it arose */
     mw_stack freed;
+    bool is_late; /* a write that was found afterwards: `stack` is one of the other two */
 };
 
 struct mw_check {
@@ -32,6 +33,10 @@ struct mw_check {
     uint64_t unlisted_bytes; /* lost, in records that are missing */
     uint64_t unlisted_errors;
     uint64_t exit_bytes; /* in use at exit; 0 if not known */
+    uint64_t suppressed_bytes;
+    uint64_t suppressed_errors;
+    uint64_t guarded_calls; /* MW_UNKNOWN without --guard */
+    uint64_t search_time;
     MW_VEC(struct mw_leak) leaks;
     MW_VEC(struct mw_misuse) misuses;
 };

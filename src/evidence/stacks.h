@@ -46,6 +46,7 @@ struct mw_frame {
     enum mw_language language;
     enum mw_frame_role role;
     const char *source; /* the text of the line */
+    const char *symbol; /* as the linker knows the function; only with `keeps_symbols` */
 };
 
 struct mw_stack_node {
@@ -60,6 +61,7 @@ struct mw_stacks {
     struct mw_hash string_index;
     struct mw_hash frame_index;
     struct mw_hash node_index;
+    bool keeps_symbols;
 };
 
 void mw_stacks_init(struct mw_stacks *stacks);

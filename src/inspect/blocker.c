@@ -74,7 +74,7 @@ static void set_mutex(struct mw_target *target, uint64_t address, const struct m
     blocker->owner_address =
         address + (mutex->kind & (ROBUST | INHERITS) ? 0 : offsetof(struct mutex, owner));
     if (!target->folder) /* a core does not say which mappings were shared */
-        blocker->is_shared = mutex->kind & SHARED && !(mutex->kind & ROBUST);
+        blocker->is_shared = mutex->kind & SHARED;
 }
 
 static bool is_mutex(const struct futex *futex, struct mw_blocker *blocker)
@@ -162,8 +162,12 @@ static bool is_rwlock(const struct futex *futex, struct mw_blocker *blocker)
 {
     struct rwlock lock;
     const uint64_t address = futex->address / 8 * 8 - offsetof(struct rwlock, phase_word);
-    if (!mw_matches_any(futex->entry, MW_PATTERNS("*pthread_rwlock_*")) ||
-        !mw_target_read(futex->target, address, &lock, sizeof lock))
+    if (!mw_target_read(futex->target, address, &lock, sizeof lock))
+        return false;
+    const bool has_writer = futex->operation == FUTEX_WAIT_BITSET && futex->value == 3 &&
+                            (lock.readers & 3) == 3 && !lock.unused[0] && !lock.unused[1] &&
+                            lock.writer && lock.writer < MOST_TIDS;
+    if (futex->entry ? !strstr(futex->entry, "pthread_rwlock_") : !has_writer)
         return false;
     blocker->wait = MW_WAIT_RWLOCK;
     blocker->lock = address;

@@ -201,7 +201,8 @@ static void add_process(struct core *core, const struct mw_inspection *inspectio
          mw_intern_bytes(stacks, about->pr_psargs,
                          strnlen(about->pr_psargs, sizeof about->pr_psargs)),
          mw_intern_bytes(stacks, about->pr_fname, strnlen(about->pr_fname, sizeof about->pr_fname)),
-         .threads = threads, .is_snapshot = true});
+         .forked = about->pr_flag & MW_FORKED_WITHOUT_EXEC, .threads = threads,
+         .is_snapshot = true});
     /* A signal that finds its thread waiting was sent to get the dump. */
     const int signal = core->threads.items[0].pr_cursig;
     if ((signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||

@@ -134,11 +134,14 @@ static void place_owner(struct mw_live *live, const struct mw_live_thread *threa
 void mw_live_conclude(struct mw_live *live)
 {
     struct mw_threads *threads = live->seen;
+    const bool has_traffic = mw_task_traffic(live->task.tid) != live->traffic;
     size_t count = 0;
     for (size_t i = 0; i < live->threads.count; i++) {
         const struct mw_live_thread *thread = &live->threads.items[i];
         struct mw_thread *seen = &threads->all.items[i];
         seen->sighting.motion = thread->is_confirmed ? thread->motion : MW_MOVES;
+        if (has_traffic && thread->motion == MW_WAKES && !thread->blocker.lock)
+            seen->sighting.motion = MW_MOVES;
         if (thread->owner.tid)
             place_owner(live, thread, &seen->sighting);
         if (seen->stack || !thread->has_ended || i == 0)

@@ -14,9 +14,7 @@
 #include "symbols/lines.h"
 
 /* The gaps between looks double, and add up to the time of the watch. */
-enum { LATER_LOOKS = 4 };
-
-enum { FORKED_WITHOUT_EXEC = 0x40, KERNEL_THREAD = 0x200000 };
+enum { LATER_LOOKS = 5 };
 
 static size_t read_memory(struct mw_target *target, uint64_t address, void *ret, size_t size)
 {
@@ -43,26 +41,41 @@ static void read_mappings(struct mw_live *live)
         mw_auxiliary_value(mw_cursor_over(file.bytes, file.size), AT_ENTRY);
 }
 
-/* As a launcher has told it. */
-static const char *read_rank(const struct mw_live *live)
+/* The value that the first of these variables had at the start. The names end in '='. */
+static const char *read_variable(const struct mw_live *live, const char *const *names)
 {
     mw_autobuffer file = {0};
     mw_task_file(live->task.tid, "environ", &file);
-    for (const char *const *name = MW_PATTERNS(
-             "RANK=", "OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "SLURM_PROCID=");
-         *name; name++)
+    for (; *names; names++)
         for (size_t at = 0; at < file.size; at += strlen(file.bytes + at) + 1)
-            if (mw_starts_with(file.bytes + at, *name))
-                return mw_intern_format(&live->target.evidence->stacks, "%.10s",
-                                        file.bytes + at + strlen(*name));
+            if (mw_starts_with(file.bytes + at, *names))
+                return mw_intern(&live->target.evidence->stacks, file.bytes + at + strlen(*names));
     return NULL;
+}
+
+static void read_lines(const struct mw_live *live, mw_frame_id first, uint64_t birth)
+{
+    const uint64_t tick = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    const uint64_t date =
+        mw_clock_read(CLOCK_REALTIME) - mw_clock_read(CLOCK_BOOTTIME) + (birth + 1) * tick;
+    mw_autofree char *root = mw_format("%s/root", live->folder);
+    mw_autofree char *folder = mw_format("%s/cwd", live->folder);
+    mw_autofree char *first_folder =
+        mw_format("%s%s", root, read_variable(live, MW_PATTERNS("PWD=")) ?: "");
+    mw_read_lines(&live->target.evidence->stacks, first,
+                  &(struct mw_source_place){root, folder, date});
+    mw_read_lines(&live->target.evidence->stacks, first,
+                  &(struct mw_source_place){root, first_folder, date});
 }
 
 static void add_process(struct mw_live *live, bool is_forked)
 {
     struct mw_evidence *evidence = live->target.evidence;
     live->seen = mw_zalloc(1, sizeof *live->seen);
-    *live->seen = (struct mw_threads){.source = MW_FROM_PROCESS, .rank = read_rank(live)};
+    *live->seen = (struct mw_threads){
+        .source = MW_FROM_PROCESS,
+        .rank = read_variable(live, MW_PATTERNS("RANK=", "OMPI_COMM_WORLD_RANK=", "PMIX_RANK=",
+                                                "PMI_RANK=", "SLURM_PROCID="))};
     struct mw_process *process = mw_vec_push(
         &evidence->processes, {live->task.pid, live->task.parent_pid, .forked = is_forked,
                                .ending = MW_RUNNING, .threads = live->seen, .is_snapshot = true});
@@ -121,10 +134,10 @@ struct mw_error *mw_live_init(struct mw_live *live, const struct mw_inspection *
     mw_autobuffer stat = {0};
     mw_task_file(live->task.pid, "stat", &stat);
     const uint64_t flags = mw_proc_field(mw_buffer_text(&stat), MW_STAT_FLAGS);
-    if (flags & KERNEL_THREAD)
+    if (flags & MW_KERNEL_THREAD)
         return mw_error_create("%u is a thread of the kernel's", pid);
     live->target.folder = live->folder = mw_format("/proc/%u", live->task.tid);
-    add_process(live, flags & FORKED_WITHOUT_EXEC);
+    add_process(live, flags & MW_FORKED_WITHOUT_EXEC);
     struct mw_stacks *stacks = &inspection->evidence->stacks;
     mw_vec_each (thread, &live->threads)
         mw_vec_push(&live->seen->all, {.tid = thread->task.tid,
@@ -133,17 +146,12 @@ struct mw_error *mw_live_init(struct mw_live *live, const struct mw_inspection *
     if ((error = open_memory(live)))
         return error;
 
+    live->traffic = mw_task_traffic(live->task.tid);
     read_mappings(live);
     mw_python_init(&live->python, &live->target);
     const mw_frame_id first_new = (mw_frame_id)stacks->frames.count;
     mw_live_capture(live, inspection);
-    const uint64_t tick = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    const uint64_t age =
-        mw_clock_read(CLOCK_BOOTTIME) - (mw_proc_birth(mw_buffer_text(&stat)) + 1) * tick;
-    mw_autofree char *root = mw_format("%s/root", live->folder);
-    mw_autofree char *folder = mw_format("%s/cwd", live->folder);
-    mw_read_lines(stacks, first_new,
-                  &(struct mw_source_place){root, folder, mw_clock_read(CLOCK_REALTIME) - age});
+    read_lines(live, first_new, mw_proc_birth(mw_buffer_text(&stat)));
     return NULL;
 }
 

@@ -21,6 +21,7 @@ struct mw_live {
     int memory;              /* -1 if it may not be read */
     struct mw_task task;     /* of a thread that has not ended */
     char *folder;
+    uint64_t traffic; /* at the start */
     struct mw_python python;
     MW_VEC(struct mw_live_thread) threads; /* in the order of the evidence's */
     struct mw_hash thread_index;           /* by their own ids */

@@ -82,7 +82,8 @@ void mw_add_descendants(mw_ids *pids)
     mw_autofree uint32_t *parents = mw_zalloc(all.count, sizeof *parents);
     mw_autobuffer stat = {0};
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i] != (uint32_t)getpid() && !mw_task_file(all.items[i], "stat", &stat))
+        if (all.items[i] != (uint32_t)getpid() && !mw_ids_have(pids, all.items[i]) &&
+            !mw_task_file(all.items[i], "stat", &stat))
             parents[i] = (uint32_t)mw_proc_field(mw_buffer_text(&stat), MW_STAT_PARENT);
     for (size_t at = 0; at < pids->count; at++) {
         for (size_t i = 0; i < all.count; i++) {
@@ -95,24 +96,26 @@ void mw_add_descendants(mw_ids *pids)
     mw_vec_deinit(&all);
 }
 
-struct mw_activity mw_family_activity(uint32_t pid)
+uint64_t mw_task_traffic(uint32_t tid)
+{
+    mw_autobuffer file = {0};
+    mw_task_file(tid, "io", &file);
+    return mw_proc_number(mw_buffer_text(&file), "rchar:") +
+           mw_proc_number(mw_buffer_text(&file), "wchar:");
+}
+
+struct mw_activity mw_activity_of(const mw_ids *pids)
 {
     const uint64_t tick = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     struct mw_activity sum = {0};
-    mw_ids family = {0};
-    mw_vec_push(&family, pid);
-    mw_add_descendants(&family);
     mw_autobuffer file = {0};
-    mw_vec_each (member, &family) {
-        mw_task_file(*member, "stat", &file);
+    mw_vec_each (pid, pids) {
+        mw_task_file(*pid, "stat", &file);
         for (int i = 0; i < 4; i++) { /* two kinds of each, its own and its children's */
             sum.page_faults += mw_proc_field(mw_buffer_text(&file), MW_STAT_FAULTS + i);
             sum.processor_time += mw_proc_field(mw_buffer_text(&file), MW_STAT_TIMES + i) * tick;
         }
-        mw_task_file(*member, "io", &file);
-        sum.traffic += mw_proc_number(mw_buffer_text(&file), "rchar:") +
-                       mw_proc_number(mw_buffer_text(&file), "wchar:");
+        sum.traffic += mw_task_traffic(*pid);
     }
-    mw_vec_deinit(&family);
     return sum;
 }

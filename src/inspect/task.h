@@ -18,6 +18,14 @@ struct mw_task {
 
 typedef MW_VEC(uint32_t) mw_ids;
 
+static inline bool mw_ids_have(const mw_ids *ids, uint32_t id)
+{
+    mw_vec_each (other, ids)
+        if (*other == id)
+            return true;
+    return false;
+}
+
 /* Replaces the buffer's contents with a file of /proc/TID. Returns 0 or an errno value. */
 int mw_task_file(uint32_t tid, const char *name, struct mw_buffer *ret);
 
@@ -28,16 +36,19 @@ MW_MUST_CHECK bool mw_task_read(uint32_t tid, struct mw_task *ret);
 MW_MUST_CHECK bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret,
                                         struct mw_registers *registers_ret);
 
+/* The bytes that its process has read and written. The kernel leaves out send and recv. */
+uint64_t mw_task_traffic(uint32_t tid);
+
 mw_ids mw_list_threads(uint32_t pid);
 
 /* Adds the descendants of those in the list, parents first. memwhy itself is left out. */
 void mw_add_descendants(mw_ids *pids);
 
-/* Of a process and its descendants, also those that have ended. */
+/* Of some processes, and of their children that have ended. */
 struct mw_activity {
     uint64_t processor_time;
-    uint64_t traffic; /* bytes read and written */
+    uint64_t traffic;
     uint64_t page_faults;
 };
 
-struct mw_activity mw_family_activity(uint32_t pid);
+struct mw_activity mw_activity_of(const mw_ids *pids);

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "ledger/check.h"
 #include "ledger/series.h"
 
 #define MW_LEDGER_MAGIC "MWHYLDGR"
@@ -28,6 +29,8 @@
 /* Empty files there that stand for the options of these names. */
 #define MW_INTERPRETER_FRAMES_FILE "interpreter-frames"
 #define MW_PYTHON_OBJECTS_FILE "python-objects"
+#define MW_GUARD_FILE "guard"
+#define MW_NO_LEAK_CHECK_FILE "no-leak-check"
 
 /* Why a ledger is incomplete. */
 enum mw_trouble {
@@ -85,6 +88,9 @@ enum mw_section_tag {
     MW_SECTION_PIECES,
     MW_SECTION_FIRST_PIECES, /* copies of that table, made at the first and the latest failure */
     MW_SECTION_LATEST_PIECES,
+    MW_SECTION_CHECK, /* see check.h for these three */
+    MW_SECTION_MISUSES,
+    MW_SECTION_LEAKS,
 };
 
 struct mw_ledger_section {

@@ -10,10 +10,9 @@
 #include "probe/memory.h"
 
 enum {
-    REGION_BITS = 16,
+    REGION_BITS = __builtin_ctz(MW_REGION_SIZE),
     LEAF_BITS = 15,
     ROOT_BITS = MW_ADDRESS_BITS - LEAF_BITS - REGION_BITS,
-    LARGE_SIZE = 16 << 10,
     LANES = 7,
     ALL_LANES = (1 << LANES) - 1,
 };
@@ -171,7 +170,7 @@ static MW_NOINLINE struct mw_block put_anywhere(struct region *region, uint16_t 
 
 struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site)
 {
-    if (mw_unlikely(size >= LARGE_SIZE || !has_region(address)))
+    if (mw_unlikely(size >= MW_LARGE_BLOCK || !has_region(address)))
         return mw_large_blocks_put(address, size, site);
     struct mw_block stale = {0};
     struct region *leaf = mw_acquire(*leaf_link(address));
@@ -200,4 +199,76 @@ struct mw_block mw_blocks_take(uintptr_t address)
             return block;
     }
     return mw_large_blocks_take(address);
+}
+
+MW_INLINE void visit_region(const struct region *region, uintptr_t base,
+                            void (*visit)(uintptr_t, struct mw_block, void *), void *context)
+{
+    for (const struct bucket *bucket = region->buckets;
+         bucket < region->buckets + region->bucket_count; bucket++) {
+        for (unsigned used = ~mw_match_lanes(bucket->keys, 0) & ALL_LANES; used; used &= used - 1) {
+            const int lane = __builtin_ctz(used);
+            visit(base + bucket->keys[lane] - 1,
+                  (struct mw_block){bucket->sizes[lane], bucket->sites[lane], true}, context);
+        }
+    }
+}
+
+struct nearest {
+    uintptr_t address;
+    uintptr_t start;
+    struct mw_block block;
+};
+
+static void keep_if_nearer(uintptr_t start, struct mw_block block, void *context)
+{
+    struct nearest *nearest = context;
+    if (start <= nearest->address && start >= nearest->start)
+        *nearest = (struct nearest){nearest->address, start, block};
+}
+
+static void search_region(uintptr_t base, struct nearest *nearest)
+{
+    struct region *leaf = has_region(base) ? mw_acquire(*leaf_link(base)) : NULL;
+    struct region *region = leaf ? region_in(leaf, base) : NULL;
+    if (!region || !mw_peek(region->count) || !mw_lock(&region->lock))
+        return;
+    /* Most addresses are a block's start, and most blocks are in their own bucket. */
+    visit_region(
+        &(struct region){
+            &region->buckets[home_of((uint16_t)nearest->address | 1, region->bucket_count)],
+            .bucket_count = 1},
+        base, keep_if_nearer, nearest);
+    if (nearest->start != nearest->address)
+        visit_region(region, base, keep_if_nearer, nearest);
+    mw_unlock(&region->lock);
+}
+
+struct mw_block mw_blocks_at_or_below(uintptr_t address, uintptr_t *start_ret)
+{
+    struct nearest nearest = {address};
+    const uintptr_t base = address & -(uintptr_t)MW_REGION_SIZE;
+    search_region(base, &nearest);
+    if (!nearest.block.found && address - base < 2 * MW_LARGE_BLOCK)
+        search_region(base - MW_REGION_SIZE, &nearest);
+    *start_ret = nearest.start;
+    return nearest.block;
+}
+
+size_t mw_blocks_count_small(void)
+{
+    size_t count = 0;
+    for (uintptr_t high = 0; high < 1 << ROOT_BITS; high++)
+        for (uintptr_t low = 0; root[high] && low < 1 << LEAF_BITS; low++)
+            count += root[high][low].count;
+    return count;
+}
+
+void mw_blocks_visit_small(void (*visit)(uintptr_t, struct mw_block, void *), void *context)
+{
+    for (uintptr_t high = 0; high < 1 << ROOT_BITS; high++)
+        for (uintptr_t low = 0; root[high] && low < 1 << LEAF_BITS; low++)
+            if (root[high][low].count)
+                visit_region(&root[high][low], (high << LEAF_BITS | low) << REGION_BITS, visit,
+                             context);
 }

@@ -8,8 +8,6 @@
 /* A thread that makes fewer calls than this is not worth a tally. */
 enum { CALLS_BEFORE_TALLY = 512 };
 
-enum { LEAST_MAPPED_SIZE = 64 << 10 };
-
 /* With link-time optimisation, the common path through blocks, tally and domain becomes one
  * function. What is rare there is marked MW_NOINLINE. */
 #define FLAT __attribute__((flatten, noinline))
@@ -27,7 +25,7 @@ static void apply(uint32_t site, uint64_t size, struct mw_change change)
 }
 
 /* A flag in the word before a block of glibc's says that it has a mapping to itself. */
-static MW_NOINLINE void count_if_mapped(const void *address, int64_t bytes)
+MW_NOINLINE void mw_heap_count_mapped(const void *address, int64_t bytes)
 {
     enum { IS_MMAPPED = 2 };
     struct mw_ledger_header *header = mw_store_header();
@@ -38,15 +36,15 @@ static MW_NOINLINE void count_if_mapped(const void *address, int64_t bytes)
 struct mw_block mw_heap_take(void *address)
 {
     struct mw_block block = mw_blocks_take((uintptr_t)address);
-    if (mw_unlikely(block.size >= LEAST_MAPPED_SIZE))
-        count_if_mapped(address, -(int64_t)block.size);
+    if (mw_unlikely(block.size >= MW_LARGE_BLOCK))
+        mw_heap_count_mapped(address, -(int64_t)block.size);
     return block;
 }
 
 struct mw_block mw_heap_put(void *address, size_t size, uint32_t site)
 {
-    if (mw_unlikely(size >= LEAST_MAPPED_SIZE))
-        count_if_mapped(address, (int64_t)size);
+    if (mw_unlikely(size >= MW_LARGE_BLOCK))
+        mw_heap_count_mapped(address, (int64_t)size);
     return mw_blocks_put((uintptr_t)address, size, site);
 }
 
@@ -63,11 +61,8 @@ FLAT void mw_heap_forget(void *address)
         apply(block.site, block.size, mw_release(block.size));
 }
 
-FLAT void mw_heap_record(struct mw_heap_call call, void *block, size_t size)
+MW_INLINE void record(uint32_t site, void *block, size_t size)
 {
-    uint64_t known = mw_index_get(&mw_site_index, call.key);
-    uint32_t site =
-        mw_likely(known) ? (uint32_t)known - 1 : mw_site_for_key(&mw_heap, call.origin, call.key);
     if (mw_unlikely(!block)) {
         if (size)
             mw_failure_note(&mw_heap, site, size);
@@ -79,4 +74,20 @@ FLAT void mw_heap_record(struct mw_heap_call call, void *block, size_t size)
     if (mw_unlikely(stale.found))
         mw_heap_subtract(stale);
     apply(site, size, mw_allocation(size));
+}
+
+FLAT void mw_heap_record(struct mw_heap_call call, void *block, size_t size)
+{
+    record(mw_heap_site(call), block, size);
+}
+
+FLAT void mw_heap_record_at(uint32_t site, void *block, size_t size)
+{
+    record(site, block, size);
+}
+
+void mw_heap_restore(void *block, size_t size, uint32_t site)
+{
+    mw_heap_put(block, size, site);
+    mw_domain_apply(&mw_heap, site, (struct mw_change){(int64_t)size, 1});
 }

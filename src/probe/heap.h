@@ -15,8 +15,15 @@ struct mw_heap_call {
 };
 
 void mw_heap_record(struct mw_heap_call call, void *block, size_t size);
+void mw_heap_record_at(uint32_t site, void *block, size_t size);
 void mw_heap_forget(void *address);
 void mw_heap_subtract(struct mw_block block);
+
+/* Undoes the taking and subtracting of a block. */
+void mw_heap_restore(void *block, size_t size, uint32_t site);
+
+/* For a large block. */
+void mw_heap_count_mapped(const void *address, int64_t bytes);
 
 /* These two leave the counters as they are. The block must still be valid. */
 struct mw_block mw_heap_take(void *address);
@@ -33,6 +40,13 @@ MW_INLINE struct mw_heap_call mw_heap_begin(const struct mw_origin *origin)
     }
     mw_hook_switch(MW_IN_ALLOCATOR);
     return call;
+}
+
+MW_INLINE uint32_t mw_heap_site(struct mw_heap_call call)
+{
+    const uint64_t known = mw_index_get(&mw_site_index, call.key);
+    return mw_likely(known) ? (uint32_t)known - 1
+                            : mw_site_for_key(&mw_heap, call.origin, call.key);
 }
 
 /* Ends a hook that asked the allocator for `size` bytes and got `block`, or NULL. */

@@ -30,7 +30,7 @@ static void scan_byte(struct scanner *scan, char byte, char *name, size_t name_s
 bool mw_maps_search(bool (*visit)(const struct mw_map *, void *), void *context, char *name_room,
                     size_t name_size)
 {
-    const int fd = mw_sys_open("/proc/self/maps", O_RDONLY);
+    const int fd = mw_sys_open("/proc/thread-self/maps", O_RDONLY);
     if (fd < 0)
         return false;
     struct scanner scan = {0};

@@ -13,6 +13,15 @@ struct spare {
     struct spare *next;
 };
 
+/* Follows each mapping. These lists outlive a fork, as the mappings do. */
+struct label {
+    struct label *next;
+    size_t size; /* before it */
+};
+
+static struct label *slabs;
+static struct label *large_pieces;
+
 static struct pool {
     uint32_t lock;
     char *slab;
@@ -37,12 +46,40 @@ static void *stop_if_null(void *pages)
     return pages;
 }
 
+/* With the lock held. */
+static void *map_labelled(struct label **list, size_t size)
+{
+    char *pages = mw_sys_map(size + sizeof **list);
+    if (pages) {
+        struct label *label = (struct label *)(pages + size);
+        *label = (struct label){*list, size};
+        mw_publish(*list, label);
+    }
+    return pages;
+}
+
+static void unmap_labelled(char *pages, size_t size)
+{
+    struct label **link = &large_pieces;
+    while (*link != (struct label *)(pages + size))
+        link = &(*link)->next;
+    mw_publish(*link, (*link)->next);
+    mw_syscall(munmap, pages, size + sizeof **link);
+}
+
+void mw_memory_visit(void (*visit)(uintptr_t, size_t, void *), void *context)
+{
+    for (int i = 0; i < 2; i++)
+        for (const struct label *label = i ? slabs : large_pieces; label; label = label->next)
+            visit((uintptr_t)label - label->size, label->size + sizeof *label, context);
+}
+
 /* Under a limit, the probe should outlast the program, so as to see its request fail. */
 static bool add_slab(void)
 {
     static _Alignas(MW_PAGE) char last_resort[SLAB_SIZE];
     static bool is_spent;
-    pool.slab = mw_sys_map(SLAB_SIZE);
+    pool.slab = map_labelled(&slabs, SLAB_SIZE);
     if (!pool.slab && !is_spent) {
         pool.slab = last_resort;
         is_spent = true;
@@ -62,10 +99,13 @@ static void *cut_piece(size_t size)
 void *mw_memory_take(size_t size)
 {
     unsigned order = order_of(size);
-    if (order > LARGEST_ORDER)
-        return stop_if_null(mw_sys_map(size));
     if (!mw_lock(&pool.lock))
         return NULL;
+    if (order > LARGEST_ORDER) {
+        void *pages = map_labelled(&large_pieces, mw_round_up(size, 8));
+        mw_unlock(&pool.lock);
+        return stop_if_null(pages);
+    }
     struct spare *spare = pool.spares[order];
     if (spare)
         pool.spares[order] = spare->next;
@@ -77,14 +117,14 @@ void *mw_memory_take(size_t size)
 void mw_memory_give_back(void *piece, size_t size)
 {
     unsigned order = order_of(size);
-    if (!piece)
+    if (!piece || !mw_lock(&pool.lock))
         return;
     if (order > LARGEST_ORDER) {
-        mw_syscall(munmap, piece, size);
-    } else if (mw_lock(&pool.lock)) {
+        unmap_labelled(piece, mw_round_up(size, 8));
+    } else {
         struct spare *spare = piece;
         spare->next = pool.spares[order];
         pool.spares[order] = spare;
-        mw_unlock(&pool.lock);
     }
+    mw_unlock(&pool.lock);
 }

@@ -9,6 +9,9 @@ void *mw_memory_take(size_t size);
 /* `size` is the one it was taken with. No other thread may still be using the piece. */
 void mw_memory_give_back(void *piece, size_t size);
 
+/* Shows each of its mappings, while the other threads are stopped. */
+void mw_memory_visit(void (*visit)(uintptr_t start, size_t size, void *context), void *context);
+
 /* Like every _reset of the probe: starts afresh in a new image. After a fork, what the parent
  * had may be half written, and is left alone. */
 void mw_memory_reset(void);

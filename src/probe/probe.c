@@ -1,5 +1,6 @@
 #include "probe/probe.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "probe/blocks.h"
+#include "probe/check/check.h"
 #include "probe/cuda/record.h"
 #include "probe/failure.h"
 #include "probe/linker.h"
@@ -65,6 +67,7 @@ static void learn_launch(void)
     mw_real_resolve();
     mw_syscall(madvise, &mw_gate, sizeof mw_gate, MADV_WIPEONFORK);
     launch.known = true;
+    mw_check_resolve();
 }
 
 const struct mw_carrier *mw_probe_carrier(void)
@@ -72,6 +75,14 @@ const struct mw_carrier *mw_probe_carrier(void)
     if (!launch.known) /* so there is one thread: starting another would have allocated */
         learn_launch();
     return launch.carrier.probe ? &launch.carrier : NULL;
+}
+
+bool mw_probe_has_option(const char *file)
+{
+    const int folder = launch.carrier.probe ? mw_sys_open(launch.ledgers, O_PATH) : -1;
+    const bool exists = folder >= 0 && mw_syscall(faccessat, folder, file, F_OK) == 0;
+    mw_syscall(close, folder);
+    return exists;
 }
 
 static bool open_ledger(void)
@@ -108,7 +119,8 @@ static void start_image(void)
     mw_opencl_reset();
     mw_interpreter_reset();
     if (open_ledger() && mw_modules_reset() && mw_rules_reset() && mw_sites_reset() &&
-        mw_domains_reset() && mw_blocks_reset() && mw_trails_reset() && mw_failures_reset())
+        mw_domains_reset() && mw_blocks_reset() && mw_trails_reset() && mw_failures_reset() &&
+        mw_check_reset())
         mw_publish(mw_gate.image, ++launch.images);
     else
         mw_poke(mw_gate.stopped, true);
@@ -162,6 +174,7 @@ static void note_exit(int status, void *unused)
 {
     (void)unused;
     mw_probe_note_exit(status);
+    mw_check_exit(2); /* exit, and the function that runs its handlers */
 }
 
 /* Starts even a program that never allocates, so that its recording is not empty. */
@@ -170,6 +183,7 @@ __attribute__((constructor)) static void probe_loaded(void)
     if (mw_hook_enter()) {
         pthread_atfork(NULL, NULL, forget_parent);
         on_exit(note_exit, NULL);
+        mw_check_claim_signals();
         mw_interpreter_spare_free_threaded();
         mw_hook_leave();
     }

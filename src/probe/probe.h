@@ -94,3 +94,6 @@ static inline bool mw_probe_stopped(void)
 /* What a new program needs in order to be recorded, or NULL if this one runs without memwhy.
  * It does not start a recording. */
 const struct mw_carrier *mw_probe_carrier(void);
+
+/* By one of the files that layout.h names. */
+bool mw_probe_has_option(const char *file);

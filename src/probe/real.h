@@ -1,6 +1,7 @@
 /* The functions that the hooks stand in front of: glibc's, or jemalloc's, or anyone's. */
 #pragma once
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <spawn.h>
@@ -17,7 +18,7 @@
     X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(mmap) X(munmap) X(mremap) X(mprotect) \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
-    X(_exit) X(pthread_create)
+    X(_exit) X(pthread_create) X(malloc_usable_size) X(sbrk) X(dlopen)
 /* clang-format on */
 
 struct mw_real {

@@ -316,6 +316,44 @@ static void get_thread(struct decoder *decoder)
     sighting->object = GET_ID(decoder, strings);
 }
 
+static void get_check(struct decoder *decoder)
+{
+    struct mw_check *check = decoder->process->check = decoder->process->check ?: mw_check_create();
+    check->finished = get(decoder);
+    if ((check->has_totals = get(decoder)))
+        memset(check->totals, 0, sizeof check->totals);
+    check->exit_bytes = get(decoder);
+    check->suppressed_bytes = get(decoder);
+    check->suppressed_errors = get(decoder);
+    check->unlisted_errors = get(decoder);
+    check->guarded_calls = get(decoder);
+    check->search_time = get(decoder);
+}
+
+static void get_leaks(struct decoder *decoder)
+{
+    struct mw_check *check = decoder->process->check;
+    while (more(decoder)) {
+        struct mw_leak *leak = mw_vec_push(&check->leaks, {get_below(decoder, MW_LEAK_KIND_COUNT)});
+        check->totals[leak->kind] += leak->bytes = get(decoder);
+        leak->blocks = get(decoder);
+        leak->stack = GET_ID(decoder, stacks);
+    }
+}
+
+static void get_misuse(struct decoder *decoder)
+{
+    struct mw_misuse *misuse =
+        mw_vec_push(&decoder->process->check->misuses, {get_needed_string(decoder)});
+    misuse->message = get_needed_string(decoder);
+    misuse->detail = GET_ID(decoder, strings);
+    misuse->times = get(decoder);
+    misuse->is_late = get(decoder);
+    misuse->stack = GET_ID(decoder, stacks);
+    misuse->allocated = GET_ID(decoder, stacks);
+    misuse->freed = GET_ID(decoder, stacks);
+}
+
 static void get_resident(struct decoder *decoder)
 {
     get_samples(decoder, &decoder->process->resident);
@@ -330,7 +368,16 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
 {
     static const struct {
         void (*get)(struct decoder *);
-        enum { ANYWHERE, IN_PROCESS, IN_DOMAIN, IN_FAILURE, IN_POOL, IN_EITHER, IN_STALL } place;
+        enum {
+            ANYWHERE,
+            IN_PROCESS,
+            IN_DOMAIN,
+            IN_FAILURE,
+            IN_POOL,
+            IN_EITHER,
+            IN_STALL,
+            IN_CHECK
+        } place;
     } kinds[] = {
         [MW_CHUNK_STRINGS] = {get_strings, ANYWHERE},
         [MW_CHUNK_FRAMES] = {get_frames, ANYWHERE},
@@ -354,6 +401,9 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
         [MW_CHUNK_MAP] = {get_map, IN_FAILURE},
         [MW_CHUNK_STALL] = {get_stall, IN_PROCESS},
         [MW_CHUNK_THREAD] = {get_thread, IN_STALL},
+        [MW_CHUNK_CHECK] = {get_check, IN_PROCESS},
+        [MW_CHUNK_LEAKS] = {get_leaks, IN_CHECK},
+        [MW_CHUNK_MISUSE] = {get_misuse, IN_CHECK},
     };
     const bool is_in[] = {
         [ANYWHERE] = true,
@@ -363,6 +413,7 @@ static bool get_chunk(struct decoder *decoder, uint64_t tag)
         [IN_POOL] = decoder->domain && decoder->domain->pool,
         [IN_EITHER] = decoder->contents,
         [IN_STALL] = decoder->process && decoder->process->threads,
+        [IN_CHECK] = decoder->process && decoder->process->check,
     };
     if (tag < mw_countof(kinds) && kinds[tag].get) {
         if (!is_in[kinds[tag].place])

@@ -218,6 +218,37 @@ static void put_stall(struct encoder *encoder, const struct mw_threads *threads)
         put_thread(encoder, thread);
 }
 
+static void put_check(struct encoder *encoder, const struct mw_check *check)
+{
+    put(encoder, check->finished);
+    put(encoder, check->has_totals);
+    put(encoder, check->exit_bytes);
+    put(encoder, check->suppressed_bytes);
+    put(encoder, check->suppressed_errors);
+    put(encoder, check->unlisted_errors);
+    put(encoder, check->guarded_calls);
+    put(encoder, check->search_time);
+    end_chunk(encoder, MW_CHUNK_CHECK);
+    mw_vec_each (leak, &check->leaks) {
+        put(encoder, leak->kind);
+        put(encoder, leak->bytes);
+        put(encoder, leak->blocks);
+        put(encoder, leak->stack);
+    }
+    end_chunk(encoder, MW_CHUNK_LEAKS);
+    mw_vec_each (misuse, &check->misuses) {
+        put_string(encoder, misuse->kind);
+        put_string(encoder, misuse->message);
+        put_string(encoder, misuse->detail);
+        put(encoder, misuse->times);
+        put(encoder, misuse->is_late);
+        put(encoder, misuse->stack);
+        put(encoder, misuse->allocated);
+        put(encoder, misuse->freed);
+        end_chunk(encoder, MW_CHUNK_MISUSE);
+    }
+}
+
 static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
 {
     put_string(encoder, domain->name);
@@ -253,6 +284,8 @@ static void put_process(struct encoder *encoder, const struct mw_process *proces
     put(encoder, process->teardown_time);
     end_chunk(encoder, MW_CHUNK_PROCESS);
     put_autopsy(encoder, process);
+    if (process->check)
+        put_check(encoder, process->check);
     if (process->threads)
         put_stall(encoder, process->threads);
     put_samples(encoder, &process->resident, MW_CHUNK_RESIDENT);

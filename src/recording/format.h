@@ -34,6 +34,9 @@ enum mw_chunk_tag {
     MW_CHUNK_MAP,
     MW_CHUNK_STALL,
     MW_CHUNK_THREAD,
+    MW_CHUNK_CHECK,
+    MW_CHUNK_LEAKS,
+    MW_CHUNK_MISUSE,
 };
 
 void mw_format_encode(const struct mw_evidence *evidence, struct mw_buffer *ret);

@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "recording/autopsy.h"
+#include "recording/checked.h"
 #include "recording/pieces.h"
 #include "recording/troubles.h"
 #include "recording/watch.h"
@@ -247,6 +248,7 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
         read_domain(&image, id, mw_vec_push(&ret->domains, {0}));
     ret->teardown_time = header->teardown_time ? mw_image_time(&image, header->teardown_time) : 0;
     mw_read_failures(&image);
+    mw_read_check(&image);
     read_resident(&image, path);
     mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
     free(image.binaries);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "evidence/evidence.h"
+#include "evidence/suppressions.h"
 #include "recording/ledgers.h"
 
 struct mw_image_reader {
@@ -9,6 +10,7 @@ struct mw_image_reader {
     struct mw_symbolizer *symbolizer;
     uint64_t run_start;
     bool is_same_boot; /* on the ledgers' clock */
+    mw_suppressions *suppressions;
 };
 
 /* Fills in all but how the process ended. Its end time is the last sign of life. */

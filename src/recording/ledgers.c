@@ -126,6 +126,13 @@ static bool read_section(struct mw_ledger *ledger, uint32_t tag, struct section 
     case MW_SECTION_LATEST_PIECES:
         ledger->latest_pieces.size = 0;
         return append_records(section, sizeof(struct mw_ledger_piece), &ledger->latest_pieces);
+    case MW_SECTION_CHECK:
+        free(ledger->check);
+        return (ledger->check = read_record(section, sizeof *ledger->check, sizeof *ledger->check));
+    case MW_SECTION_MISUSES:
+        return append_records(section, sizeof(struct mw_ledger_misuse), &ledger->misuses);
+    case MW_SECTION_LEAKS:
+        return append_records(section, sizeof(struct mw_ledger_leak), &ledger->leaks);
     default:
         return false;
     }
@@ -164,6 +171,9 @@ void mw_ledger_deinit(struct mw_ledger *ledger)
     mw_vec_each (pool, &ledger->pools)
         free(*pool);
     free(ledger->failures);
+    free(ledger->check);
+    mw_buffer_deinit(&ledger->misuses);
+    mw_buffer_deinit(&ledger->leaks);
     mw_vec_deinit(&ledger->pools);
     mw_buffer_deinit(&ledger->pieces);
     mw_buffer_deinit(&ledger->first_pieces);

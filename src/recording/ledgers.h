@@ -30,6 +30,9 @@ struct mw_ledger {
     struct mw_buffer pieces;
     struct mw_buffer first_pieces;
     struct mw_buffer latest_pieces;
+    struct mw_ledger_check *check; /* NULL unless it was checked */
+    struct mw_buffer misuses;
+    struct mw_buffer leaks;
     bool damaged; /* it has what came before the damage */
 };
 

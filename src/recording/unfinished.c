@@ -3,9 +3,10 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/progress.h"
 #include "base/units.h"
-#include "recording/image.h"
+#include "recording/checked.h"
 #include "recording/stall.h"
 #include "recording/troubles.h"
 #include "recording/watch.h"
@@ -121,13 +122,31 @@ static void read_entries(const struct listing *listing, const struct mw_stub *st
         struct mw_process process;
         mw_image_read(reader, entry->path, &process);
         set_ending(stub, entry, &process);
-        if (process.forked && entry->replaced_time && mw_process_peak(&process) < TRIVIAL_BYTES)
+        if (process.forked && entry->replaced_time && mw_process_peak(&process) < TRIVIAL_BYTES &&
+            !(process.check && process.check->misuses.count))
             mw_process_deinit(&process);
         else
             mw_vec_push(&reader->evidence->processes, process);
     }
     mw_keep_likely_kills(reader->evidence->processes.items + first,
                          reader->evidence->processes.count - first);
+}
+
+static mw_suppressions read_suppressions(const char *folder, struct mw_evidence *evidence)
+{
+    mw_autofree char *path = mw_format("%s/" MW_SUPPRESSIONS_FILE, folder);
+    mw_autobuffer text = {0};
+    mw_suppressions list = {0};
+    if (mw_file_read(path, SIZE_MAX, &text))
+        return list;
+    evidence->stacks.keeps_symbols = true;
+    struct mw_error *error = mw_suppressions_parse(path, mw_buffer_text(&text), &list);
+    if (error) {
+        mw_evidence_gap(evidence, "incomplete", NULL, "Nothing is suppressed: %s.", error->message);
+        mw_suppressions_deinit(&list);
+    }
+    mw_error_destroy(error);
+    return list;
 }
 
 struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub,
@@ -155,11 +174,13 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
                             mw_count(listing.unstarted), listing.unstarted == 1 ? "" : "es");
         order_entries(&listing, stub);
         const size_t first = evidence->processes.count;
+        mw_suppressions suppressions = read_suppressions(folder, evidence);
         if (!listing.entries.count || !listing.entries.items[0].is_main)
             add_unseen_main(stub, explained, evidence);
         read_entries(&listing, stub,
                      &(struct mw_image_reader){evidence, symbolizer, stub->start_time,
-                                               mw_stub_is_of_this_boot(stub)});
+                                               mw_stub_is_of_this_boot(stub), &suppressions});
+        mw_suppressions_deinit(&suppressions);
         mw_stall_read(folder, first, evidence);
     }
     mw_vec_each (entry, &listing.entries)

@@ -48,8 +48,11 @@ static void write_misuses(struct mw_page *page, const struct mw_check *check)
         if (group->culprit.party == MW_NOISE)
             continue;
         write_other_stack(page, misuse->message, misuse->stack);
-        write_other_stack(page, "Freed", misuse->freed);
-        write_other_stack(page, "Allocated", misuse->allocated);
+        write_other_stack(page, "Freed",
+                          misuse->is_late && misuse->freed == misuse->stack ? 0 : misuse->freed);
+        write_other_stack(
+            page, "Allocated",
+            misuse->is_late && misuse->allocated == misuse->stack ? 0 : misuse->allocated);
     }
     write_omitted(page, count);
     mw_vec_deinit(&groups);
@@ -93,4 +96,33 @@ void mw_page_check(struct mw_page *page, const struct mw_check *check)
     }
     if (check->leaks.count)
         write_leaks(page, check);
+}
+
+void mw_page_heap_summary(struct mw_page *page, const struct mw_process *process)
+{
+    const struct mw_check *check = process->check;
+    const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
+    const struct mw_usage usage = heap ? heap->usage : (struct mw_usage){0};
+    const struct mw_holding *left = &usage.at[MW_AT_END];
+    mw_autobuffer text = {0};
+    mw_buffer_printf(
+        &text, "In use at exit: %s in %s block%s, after %s allocation%s and %s free%s.",
+        mw_exact(check->has_totals ? check->exit_bytes : left->bytes), mw_count(left->blocks),
+        mw_plural(left->blocks), mw_count(usage.calls), mw_plural(usage.calls),
+        mw_count(mw_rest(usage.calls, left->blocks)), mw_plural(usage.calls - left->blocks));
+    if (check->suppressed_bytes || check->suppressed_errors)
+        mw_buffer_printf(&text, " Suppressed: %s and %s error%s.",
+                         mw_exact(check->suppressed_bytes), mw_count(check->suppressed_errors),
+                         mw_plural(check->suppressed_errors));
+    if (mw_known(check->guarded_calls))
+        mw_buffer_printf(&text, " Guard pages covered %s of the allocations (%.0f%%).",
+                         mw_count(check->guarded_calls),
+                         mw_percent(check->guarded_calls, usage.calls));
+    mw_page_paragraph(page, MW_PLAIN, 2, text.bytes);
+    for (size_t kind = 0; check->has_totals && kind < MW_LEAK_KIND_COUNT; kind++) {
+        mw_page_write(page, check->totals[kind] ? MW_PLAIN : MW_DIM, "%17s %-16s",
+                      mw_exact(check->totals[kind]), mw_leak_kind_name(kind));
+        if (kind % 2)
+            mw_page_newline(page);
+    }
 }

@@ -1,4 +1,5 @@
 #include "evidence/culprits.h"
+#include "evidence/suppressions.h"
 #include "render/json.h"
 
 static void set_neighbours(json_t *object, const char *key, const mw_neighbours *neighbours)
@@ -122,21 +123,30 @@ static void set_culprit(json_t *object, struct mw_culprit culprit)
     mw_json_string(object, "reason", culprit.excuse);
 }
 
-static void set_check(struct mw_json_writer *writer, json_t *process, const struct mw_check *check)
+static void set_check(struct mw_json_writer *writer, json_t *process, const struct mw_check *check,
+                      size_t most)
 {
+    size_t listed[MW_LEAK_KIND_COUNT] = {0};
     static const char *const keys[MW_LEAK_KIND_COUNT] = {
         "definitely_lost_bytes", "indirectly_lost_bytes", "possibly_lost_bytes",
         "still_reachable_bytes"};
-    static const char *const kinds[MW_LEAK_KIND_COUNT] = {"definite", "indirect", "possible",
-                                                          "reachable"};
     json_t *leaks = check->has_totals ? mw_json_object(process, "leaks") : NULL;
     for (size_t kind = 0; leaks && kind < MW_LEAK_KIND_COUNT; kind++)
         mw_json_integer(leaks, keys[kind], check->totals[kind]);
+    if (leaks) {
+        mw_json_nonzero(leaks, "in_use_bytes", check->exit_bytes);
+        mw_json_nonzero(leaks, "suppressed_bytes", check->suppressed_bytes);
+        mw_json_nonzero(leaks, "scan_ns", check->search_time);
+    }
+    mw_json_nonzero(process, "suppressed_errors", check->suppressed_errors);
+    mw_json_integer(process, "guarded_allocations", check->guarded_calls);
     json_t *array = leaks ? mw_json_array(leaks, "records") : NULL;
     for (size_t i = 0; array && i < check->leaks.count; i++) {
         const struct mw_leak *leak = &check->leaks.items[i];
+        if (most && listed[leak->kind]++ >= most)
+            continue;
         json_t *item = mw_json_item(array);
-        mw_json_string(item, "kind", kinds[leak->kind]);
+        mw_json_string(item, "kind", mw_leak_kind_word(leak->kind));
         mw_json_integer(item, "bytes", leak->bytes);
         mw_json_integer(item, "blocks", leak->blocks);
         mw_json_nonzero(item, "indirect_bytes", leak->indirect_bytes);
@@ -149,6 +159,9 @@ static void set_check(struct mw_json_writer *writer, json_t *process, const stru
         mw_json_string(item, "kind", misuse->kind);
         mw_json_string(item, "message", misuse->message);
         mw_json_string(item, "detail", misuse->detail);
+        mw_json_nonzero(item, "times", misuse->times);
+        if (misuse->is_late)
+            mw_json_set(item, "found_later", json_true());
         set_culprit(item, mw_misuse_culprit(&writer->blame, misuse));
         mw_json_stack(writer, item, "stack", misuse->stack);
         if (misuse->allocated)
@@ -225,7 +238,7 @@ void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct 
     if (process->kill)
         set_kill(object, process->kill);
     if (process->check)
-        set_check(writer, object, process->check);
+        set_check(writer, object, process->check, process->log_format ? 0 : writer->view->top * 20);
     if (process->threads)
         set_threads(writer, object, process->threads);
 }

@@ -67,6 +67,7 @@ void mw_page_oom(struct mw_page *page, const struct mw_oom *oom);
 void mw_page_pool(struct mw_page *page, const struct mw_process *process,
                   const struct mw_domain *domain);
 void mw_page_kill(struct mw_page *page, const struct mw_process *process);
+void mw_page_heap_summary(struct mw_page *page, const struct mw_process *process);
 void mw_page_check(struct mw_page *page, const struct mw_check *check);
 
 /* Also those of the other processes, unless one was chosen or they are events in a log. */

@@ -20,6 +20,9 @@ struct mw_view {
 /* The first screen alone, with `footer` as its last line unless that is NULL. */
 void mw_render_summary(const struct mw_view *view, const char *footer, struct mw_buffer *out);
 
+/* Not a format: it needs the symbols, which a finished recording lacks. */
+void mw_render_suppressions(const struct mw_view *view, unsigned leak_kinds, struct mw_buffer *out);
+
 void mw_render_text(const struct mw_view *view, struct mw_buffer *out);
 void mw_render_json(const struct mw_view *view, struct mw_buffer *out);
 void mw_render_massif(const struct mw_view *view, struct mw_buffer *out);

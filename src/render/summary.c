@@ -247,7 +247,11 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     const struct mw_process *process =
         page->view->process ?: mw_evidence_focus(page->view->evidence);
     const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
-    size_t count = mw_choose_domains(page, process, domains);
+    /* A check's first screen is about its faults, unless something worse has happened. */
+    const bool is_of_check =
+        process->check && !page->view->domain && !mw_is_failure(process->verdict) &&
+        process->verdict != MW_VERDICT_OOM_KILLED && process->verdict != MW_VERDICT_GROWING;
+    size_t count = is_of_check ? 0 : mw_choose_domains(page, process, domains);
 
     const bool is_grave = process->verdict && process->verdict != MW_VERDICT_CLEAN;
     if (is_grave && count > 1 && !page->view->domain) { /* the verdict needs the room */
@@ -260,7 +264,11 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     /* The lower part is set first, since the places get whatever room it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_page lower = {page->view, page->blame, &lower_text};
-    if (count)
+    if (is_of_check)
+        write_process(&lower, process);
+    if (process->check)
+        mw_page_heap_summary(&lower, process);
+    else if (count)
         write_totals(&lower, process, domains, count);
     write_other_processes(&lower, process);
     write_notes(&lower, process);
@@ -270,12 +278,14 @@ void mw_page_summary(struct mw_page *page, const char *footer)
     }
 
     if (process->headline) {
-        const size_t below = lower.lines + 3 + (mw_is_failure(process->verdict) ? 1 : count * 5) +
-                             (is_grave ? 0 : 2);
+        const size_t below = is_of_check ? lower.lines + 1
+                                         : lower.lines + 3 +
+                                               (mw_is_failure(process->verdict) ? 1 : count * 5) +
+                                               (is_grave ? 0 : 2);
         mw_page_verdict(page, process, MW_SCREEN_LINES - mw_min(below, MW_SCREEN_LINES));
         mw_page_newline(page);
     }
-    if (!count) {
+    if (!count && !is_of_check) {
         mw_page_write(page, MW_BOLD, "No heap calls were recorded");
         mw_page_newline(page);
         write_process(page, process);

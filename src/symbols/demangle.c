@@ -31,4 +31,5 @@ void mw_demangle_into(struct mw_stacks *stacks, const char *symbol, struct mw_fr
     if (rust || cxx)
         frame->language = rust ? MW_LANGUAGE_RUST : MW_LANGUAGE_CXX;
     frame->function = mw_intern(stacks, rust ?: cxx ?: name);
+    frame->symbol = stacks->keeps_symbols ? mw_intern(stacks, name) : NULL;
 }

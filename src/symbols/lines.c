@@ -34,7 +34,7 @@ void mw_read_lines(struct mw_stacks *stacks, mw_frame_id first, const struct mw_
     MW_VEC(struct mw_frame *) frames = {0};
     for (struct mw_frame *frame = stacks->frames.items + first;
          frame <= mw_vec_last(&stacks->frames); frame++)
-        if (frame->file && frame->line && !mw_is_installed(frame))
+        if (frame->file && frame->line && !frame->source && !mw_is_installed(frame))
             mw_vec_push(&frames, frame);
     mw_vec_sort(&frames, by_place);
 

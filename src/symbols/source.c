@@ -145,10 +145,13 @@ static void name_frame(Dwarf_Die *function, struct mw_frame *frame, struct mw_st
     const char *mangled = string_attribute(function, DW_AT_linkage_name)
                               ?: string_attribute(function, DW_AT_MIPS_linkage_name);
     const char *plain = string_attribute(function, DW_AT_name);
+    /* Valgrind's suppressions have an inlined function's plain name. */
+    const char *symbol = frame->symbol ?: stacks->keeps_symbols ? mw_intern(stacks, plain) : NULL;
     if (mangled && (mw_starts_with(mangled, "_Z") || mw_starts_with(mangled, "_R")))
         mw_demangle_into(stacks, mangled, frame);
     else if (plain && !(frame->function && frame->language != MW_LANGUAGE_UNKNOWN))
         frame->function = mw_intern(stacks, plain);
+    frame->symbol = symbol;
 }
 
 static void locate_frame(struct unit *unit, const char *file, uint64_t line, struct mw_frame *frame,

@@ -99,6 +99,45 @@ def test_cycles_of_other_lengths(way, size):
     assert size > 1 or {"[signal handler]", "main"} <= set(functions(cycle[0]))
 
 
+def test_a_read_write_lock_without_any_symbols():
+    with locks("reader", "-static", "-s") as process:
+        assert cycle_of(look(process.pid))[0]["waits_for"] == "rwlock"
+
+
+def test_several_cycles_are_told_apart():
+    with locks("two cycles") as process:
+        screen = first_screen(look_text(process.pid))
+    assert "2 separate cycles" in screen and "Cycle 2 has 1 thread" in screen
+
+
+def test_a_daemon_may_still_release_what_it_brought_along():
+    with locks("daemon") as process:
+        pid = int(process.stdout.readline())
+        process.wait()
+        assert look(pid)["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("way", "verdict", "phrase"),
+    [
+        ("processes", "unknown", "with second:"),
+        ("joins", "unknown", "does not record for which"),
+        ("pipe", "unknown", "Its parent, process"),
+        ("worker", "no-deadlock", "2 threads are idle"),
+    ],
+)
+def test_pythons_other_waits(way, verdict, phrase):
+    with python("system", way, ready=2) as process:
+        assert look("--tree", process.pid)["verdict"] == verdict
+        assert phrase in first_screen(look_text("--tree", process.pid))
+
+
+def test_a_script_that_has_changed_its_folder():
+    command = [python_for("3.8"), "waits.py", "itself"]
+    with started(*command, cwd=PROGRAMS, env={"PWD": str(PROGRAMS)}) as process:
+        assert "one.acquire()" in first_screen(look_text(process.pid))
+
+
 def test_std_mutex():
     with started(build("transfers.cc")) as process:
         answer, screen = look(process.pid), first_screen(look_text(process.pid))
@@ -163,13 +202,16 @@ def test_a_cycle_across_processes():
         ("queue", "no-deadlock", "Nothing made progress"),
         ("retrying", "unknown", "one of the waits has a timeout"),
         ("readers", "unknown", "held for reading"),
+        ("spin lock", "unknown", "by spinning"),
+        ("holder asleep", "unknown", "holder waits to be woken"),
+        ("writing", "no-deadlock", "The program is active"),
         ("forgotten", "unknown", "none is left to do it"),
         ("spinning", "no-deadlock", "is running in spin (locks.c"),
         ("vfork", "no-deadlock", "waits for a child process"),
     ],
 )
 def test_without_a_cycle(way, verdict, phrase):
-    with locks(way, running=way == "spinning") as process:
+    with locks(way, running="spin" in way) as process:
         if way == "retrying":  # the look may fall between two tries
             assert any(phrase in first_screen(look_text(process.pid)) for _ in range(3))
             assert look(process.pid)["verdict"] != "deadlock"

@@ -242,6 +242,11 @@ def test_a_core_gives_the_same(how, version):
     assert "will not replace" in refusal("hang", "--core", core, "-o", core)
 
 
+def test_a_core_cannot_tell_that_another_process_has_ended():
+    with started(build("locks.c"), "shared robust") as process:
+        assert look("--core", dump(process, "gcore"))["verdict"] == "unknown"
+
+
 def test_damaged_cores():
     with started(build("locks.c"), "three") as process:
         core = dump(process, "gcore")
@@ -286,7 +291,8 @@ def test_hang_after(ending):
 
 
 @pytest.mark.parametrize(
-    ("way", "verdict"), [("busy", "deadlock"), ("fork", "deadlock"), ("queue", "no-deadlock")]
+    ("way", "verdict"),
+    [("busy", "deadlock"), ("fork", "deadlock"), ("orphan", "deadlock"), ("queue", "no-deadlock")],
 )
 def test_hang_after_in_other_stalls(way, verdict):
     with watched(build("locks.c"), way) as process:

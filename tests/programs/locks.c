@@ -38,7 +38,7 @@ static void make(pthread_mutex_t *mutex)
         pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
     if (strstr(way, "inheriting"))
         pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_INHERIT);
-    if (IS("shared"))
+    if (strstr(way, "shared"))
         pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
     pthread_mutex_init(mutex, &kind);
 }
@@ -84,6 +84,11 @@ SITE static void *take(void *mutex)
 {
     pthread_mutex_lock(mutex); /* it is taken */
     return KEEP(mutex);
+}
+
+static void *take_twice(void *mutex)
+{
+    return take(take(mutex));
 }
 
 SITE static void *hold(void *mutex)
@@ -237,6 +242,36 @@ int main(int argc, char **argv)
         if (!fork())
             puts("ready"), take(&first);
         wait(NULL);
+    } else if (IS("daemon")) { /* the child's main thread has brought the lock along */
+        take(&first);
+        if (fork())
+            _exit(0);
+        start(take, &first), puts("ready"), printf("%d\n", getpid()), pause();
+    } else if (IS("orphan")) {
+        if (!fork())
+            fork() ? _exit(0) : in_pair();
+        for (;;)
+            pause();
+    } else if (IS("shared robust")) {
+        pthread_mutex_t *lock = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        make(lock);
+        if (!fork())
+            take(lock), pause();
+        while (!*(volatile int *)lock)
+            ;
+        puts("ready"), take(lock);
+    } else if (IS("spin lock")) {
+        pthread_spinlock_t lock;
+        pthread_spin_init(&lock, 0), pthread_spin_lock(&lock), puts("ready"),
+            pthread_spin_lock(&lock);
+    } else if (IS("holder asleep")) {
+        take(&first), start(take, &first), start(await_input, NULL), puts("ready"),
+            await_ticket(NULL);
+    } else if (IS("two cycles")) {
+        start(take_twice, &first), start(take_twice, &second), puts("ready"), pause();
+    } else if (IS("writing")) {
+        for (puts("ready");; usleep(10000))
+            fputs("text", stream), fflush(stream);
     } else if (IS("shared")) {
         in_two_processes();
     } else if (IS("queue")) {

@@ -1,7 +1,9 @@
 """Waits in the way that the argument names, having printed "ready"."""
 
 import asyncio
+import multiprocessing
 import os
+import queue
 import sys
 import threading
 import time
@@ -27,7 +29,43 @@ def locks():
     threads[0].join()
 
 
+def processes():
+    locks, both = [multiprocessing.Lock(), multiprocessing.Lock()], multiprocessing.Barrier(2)
+    is_child = not os.fork()
+    os.write(1, b"ready\n" * is_child)
+    transfer(locks[is_child], locks[not is_child], both)
+
+
+def joins():
+    threads = [
+        threading.Thread(target=lambda n=n: (time.sleep(0.02), threads[n].join())) for n in (1, 0)
+    ]
+    for thread in threads:
+        thread.start()
+    os.write(1, b"ready\n")
+    time.sleep(1000)
+
+
+def pipe():
+    _, end = os.pipe()
+    if not os.fork():
+        os.write(1, b"ready\n")
+        os.write(end, bytes(1 << 20))
+    os.wait()
+
+
+def worker():
+    def serve():
+        with queue.SimpleQueue().get():
+            pass
+
+    threading.Thread(target=serve).start()
+    os.write(1, b"ready\n")
+    time.sleep(1000)
+
+
 def itself():
+    os.chdir("/")
     one.acquire()
     one.acquire()
 

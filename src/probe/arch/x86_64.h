@@ -2,6 +2,7 @@
 #pragma once
 
 #include <emmintrin.h>
+#include <ucontext.h>
 
 #include "base/compiler.h"
 
@@ -102,6 +103,35 @@ MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *
             "add $24, %rsp\n"                                                                      \
             ".cfi_adjust_cfa_offset -24\n"                                                         \
             "jmp *%rax")
+
+/* Where a thread's own code stands. */
+struct mw_interruption {
+    const uintptr_t *registers;
+    size_t register_count;
+    uintptr_t stack_bottom; /* nothing below is in use */
+    bool was_writing;       /* if it is at a fault */
+    bool has_failed_call;   /* the signal has ended a system call with EINTR */
+};
+
+static inline struct mw_interruption mw_interruption_of(const ucontext_t *context)
+{
+    enum { RED_ZONE = 128, WRITE_FAULT = 2, INTERRUPTED = -4, SYSCALL_SIZE = 2 };
+    const greg_t *registers = context->uc_mcontext.gregs;
+    /* The instruction leaves its own end in RCX. A call that will be made again points at it. */
+    const greg_t past_call = registers[REG_RCX] - registers[REG_RIP];
+    const bool is_in_call = past_call == 0 || past_call == SYSCALL_SIZE;
+    return (struct mw_interruption){(const uintptr_t *)registers, REG_RSP + 1,
+                                    (uintptr_t)registers[REG_RSP] - (is_in_call ? 0 : RED_ZONE),
+                                    registers[REG_ERR] & WRITE_FAULT,
+                                    past_call == 0 && registers[REG_RAX] == INTERRUPTED};
+}
+
+/* For a handler that is installed without libc. */
+__attribute__((naked, unused)) static void mw_return_from_signal(void)
+{
+    __asm__("mov $15, %eax\n"
+            "syscall");
+}
 
 MW_INLINE void mw_cpu_relax(void)
 {

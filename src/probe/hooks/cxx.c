@@ -9,6 +9,7 @@
  * from malloc is recorded there. */
 #include "probe/hooks/cxx.h"
 
+#include "probe/check/heap.h"
 #include "probe/heap.h"
 #include "probe/linker.h"
 #include "probe/unwind/modules.h"
@@ -78,6 +79,17 @@ static MW_NOINLINE void *replacement(int number)
     return next_operators[number] = find_next(number);
 }
 
+#ifdef MW_CHECKING
+
+#define NEW(number, size, alignment)                                                               \
+    mw_checked_allocate((struct mw_request){size, alignment, MW_BY_NEW + (number), true}, MW_ORIGIN)
+#define DELETE(name, block) mw_checked_free(block, name, MW_ORIGIN)
+
+#else
+
+#define NEW(number, size, alignment) recorded_new(size, alignment, MW_ORIGIN)
+#define DELETE(name, block) mw_heap_free(block, NULL)
+
 MW_INLINE void *allocate(size_t size, size_t alignment)
 {
     if (!alignment)
@@ -98,6 +110,8 @@ MW_INLINE void *recorded_new(size_t size, size_t alignment, const struct mw_orig
     return block;
 }
 
+#endif
+
 MW_INLINE void *passed_on_to(int number)
 {
     return mw_likely(service == AS_MALLOC)                  ? NULL
@@ -111,7 +125,7 @@ MW_INLINE void *passed_on_to(int number)
     void *name parameters                                                                          \
     {                                                                                              \
         __typeof__(name) *next = passed_on_to(OPERATOR##name);                                     \
-        void *block = next ? NULL : recorded_new(size, alignment, MW_ORIGIN);                      \
+        void *block = next ? NULL : NEW(OPERATOR##name, size, alignment);                          \
         if (mw_unlikely(!block) && (next || (next = find_next(OPERATOR##name))))                   \
             return next arguments;                                                                 \
         return block;                                                                              \
@@ -125,7 +139,7 @@ MW_INLINE void *passed_on_to(int number)
         if (next)                                                                                  \
             next arguments;                                                                        \
         else                                                                                       \
-            mw_heap_free(block, NULL);                                                             \
+            DELETE(#name, block);                                                                  \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -1,4 +1,5 @@
 /* A process that skips exit's handlers, as a forked Python worker does. */
+#include "probe/check/check.h"
 #include "probe/probe.h"
 #include "probe/real.h"
 
@@ -6,6 +7,7 @@ MW_EXPORT void _exit(int status)
 {
     mw_probe_carrier();
     mw_probe_note_exit(status);
+    mw_check_exit(0);
     mw_real._exit(status);
     __builtin_unreachable();
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "probe/check/check.h"
 #include "probe/mappings.h"
 #include "probe/probe.h"
 #include "probe/real.h"
@@ -34,6 +35,8 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
 {
     mw_probe_carrier();
     void *start = mw_real.mmap(hint, size, protection, flags, fd, offset);
+    if (start != MAP_FAILED)
+        mw_check_mapped((uintptr_t)start, size, MW_ORIGIN->return_address);
     enum mw_phase outer;
     /* Programs ask for huge pages on the off chance. */
     if ((start != MAP_FAILED || !(flags & MAP_HUGETLB)) && mw_hook_enter_nested(&outer)) {

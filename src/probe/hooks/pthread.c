@@ -1,6 +1,7 @@
 /* glibc maps a thread's stack by itself, so only here does it show that there was no room. */
 #include <errno.h>
 
+#include "probe/check/check.h"
 #include "probe/mappings.h"
 #include "probe/probe.h"
 #include "probe/real.h"
@@ -11,6 +12,14 @@ static size_t stack_size(const pthread_attr_t *attributes)
     size_t size = 0;
     pthread_attr_getstacksize(attributes ?: &defaults, &size);
     return size;
+}
+
+MW_INLINE bool has_own_stack(const pthread_attr_t *attributes)
+{
+    void *bottom = NULL;
+    size_t size = 0;
+    return attributes && pthread_attr_getstack(attributes, &bottom, &size) == 0 &&
+           (uintptr_t)bottom + size;
 }
 
 MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
@@ -24,6 +33,8 @@ MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
         mw_mappings_note_failure(stack_size(attributes), MW_MAPPING_USABLE, MW_ORIGIN);
         mw_hook_leave();
     }
+    if (!failure)
+        mw_check_thread_started(*ret, has_own_stack(attributes) ? 0 : stack_size(attributes));
     errno = errno ?: original;
     return failure;
 }

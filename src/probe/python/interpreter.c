@@ -1,6 +1,5 @@
 #include "probe/python/interpreter.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -69,13 +68,6 @@ static struct mw_code_range find_cold_part(const struct mw_object *object, struc
     return lead > 2 ? leader : (struct mw_code_range){0};
 }
 
-static bool was_asked_for(const char *option)
-{
-    static char path[PATH_MAX + NAME_MAX];
-    stpcpy(stpcpy(stpcpy(path, mw_probe_carrier()->ledgers), "/"), option);
-    return mw_syscall(access, path, F_OK) == 0;
-}
-
 void mw_interpreter_consider(const struct mw_object *object, const char *path)
 {
     const struct link_map *link = object->link;
@@ -98,8 +90,8 @@ void mw_interpreter_consider(const struct mw_object *object, const char *path)
         (const uintptr_t *)(runtime +
                             (layout->runtime_finalizing
                                  ?: *(const uint64_t *)(runtime + MW_PY_DEBUG_FINALIZING)));
-    mw_interpreter.folds =
-        mw_python_has_own_file(mw_basename(path)) && !was_asked_for(MW_INTERPRETER_FRAMES_FILE);
+    mw_interpreter.folds = mw_python_has_own_file(mw_basename(path)) &&
+                           !mw_probe_has_option(MW_INTERPRETER_FRAMES_FILE);
 }
 
 void mw_interpreter_forget(const struct mw_object *object)
@@ -188,6 +180,6 @@ void mw_interpreter_spare_free_threaded(void)
     char *choice = (char *)mw_environment_get(environ, "PYTHONMALLOC");
     const struct link_map *link =
         choice ? mw_linker_provider(mw_linker_first(), MW_PY_EVALUATOR) : NULL;
-    if (link && is_free_threaded(link) && was_asked_for(MW_PYTHON_OBJECTS_FILE))
+    if (link && is_free_threaded(link) && mw_probe_has_option(MW_PYTHON_OBJECTS_FILE))
         *choice = '\0';
 }

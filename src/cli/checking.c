@@ -1,0 +1,101 @@
+#include "cli/checking.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "evidence/culprits.h"
+#include "evidence/suppressions.h"
+#include "logs/input.h"
+
+#define LARGEST_FILE (64 * MW_MIB)
+
+static struct mw_error *read_file(const char *path, struct mw_buffer *all)
+{
+    mw_autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return mw_error_os(errno, "cannot read %s", path);
+    mw_autobuffer text = {0};
+    struct mw_input *input = mw_input_create(fd);
+    while (text.size <= LARGEST_FILE && mw_input_read(input, &text))
+        ;
+    struct mw_error *error = mw_input_trouble(input) ? mw_error_create("cannot read %s: %s", path,
+                                                                       mw_input_trouble(input))
+                             : text.size > LARGEST_FILE || strlen(mw_buffer_text(&text)) < text.size
+                                 ? mw_error_create("%s is not text of up to 64 MiB", path)
+                                 : NULL;
+    mw_input_destroy(input);
+    mw_suppressions list = {0};
+    error = error ?: mw_suppressions_parse(path, mw_buffer_text(&text), &list);
+    mw_suppressions_deinit(&list);
+    mw_buffer_printf(all, "%s\n", mw_buffer_text(&text));
+    return error;
+}
+
+static const char *file_to_generate(const struct mw_options *options)
+{
+    return mw_matches_any(options->generated, MW_PATTERNS("", "all", "yes", "no"))
+               ? NULL
+               : options->generated;
+}
+
+struct mw_error *mw_checking_prepare(const struct mw_options *options, struct mw_buffer *ret)
+{
+    struct stat status;
+    const char *path = file_to_generate(options);
+    if (path && stat(path, &status) == 0 && (status.st_size || S_ISDIR(status.st_mode)))
+        return mw_error_create("%s exists, so new suppressions will not replace it", path);
+    struct mw_error *error = NULL;
+    mw_vec_each (file, &options->suppressions)
+        error = error ?: read_file(*file, ret);
+    return error;
+}
+
+bool mw_checking_needs_interpreter(const struct mw_buffer *suppressions)
+{
+    return strstr(mw_buffer_text(suppressions), "Py") ||
+           strstr(mw_buffer_text(suppressions), "python");
+}
+
+static void generate(const struct mw_evidence *evidence, const struct mw_options *options)
+{
+    const struct mw_view view = mw_view_for(evidence, options, -1);
+    const char *path = file_to_generate(options);
+    mw_autobuffer out = {0};
+    mw_render_suppressions(&view, options->shown_leaks, &out);
+    const int failure = path ? mw_file_write(path, mw_buffer_text(&out), out.size)
+                             : mw_fd_write(STDERR_FILENO, out.bytes, out.size);
+    if (failure && path)
+        mw_error_report(mw_error_os(failure, "cannot write %s", path));
+}
+
+static bool has_errors(const struct mw_evidence *evidence, const struct mw_options *options)
+{
+    struct mw_blame blame;
+    mw_blame_init(&blame, &evidence->stacks, options->allocators.items);
+    bool is_found = false;
+    mw_vec_each (process, &evidence->processes) {
+        const struct mw_check *check = process->check ?: &(struct mw_check){0};
+        mw_vec_each (misuse, &check->misuses)
+            is_found = is_found || mw_misuse_culprit(&blame, misuse).party != MW_NOISE;
+        mw_vec_each (leak, &check->leaks)
+            is_found = is_found || (options->counted_leaks >> leak->kind & 1 &&
+                                    mw_leak_culprit(&blame, leak).party != MW_NOISE);
+    }
+    mw_blame_deinit(&blame);
+    return is_found;
+}
+
+int mw_checking_conclude(const struct mw_evidence *evidence, const struct mw_options *options,
+                         int status)
+{
+    if (options->generated && !mw_equal(options->generated, "no"))
+        generate(evidence, options);
+    return options->error_status && WIFEXITED(status) && has_errors(evidence, options)
+               ? W_EXITCODE(options->error_status, 0)
+               : status;
+}

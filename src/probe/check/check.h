@@ -1,0 +1,29 @@
+/* What `memwhy check` adds to the probe's life. It has a build of the probe to itself, so that
+ * `memwhy run` pays nothing for it. */
+#pragma once
+
+#include "base/compiler.h"
+
+#ifdef MW_CHECKING
+
+/* Called once, while there is one thread. */
+void mw_check_resolve(void);
+
+MW_MUST_CHECK bool mw_check_reset(void);
+void mw_check_claim_signals(void);
+void mw_check_mapped(uintptr_t start, size_t size, uintptr_t caller);
+void mw_check_thread_started(uintptr_t handle, size_t stack_size);
+
+/* Searches for leaks. The program's own frames begin this many beyond the probe's. */
+void mw_check_exit(unsigned libc_frames);
+
+#else
+
+#define mw_check_resolve() ((void)0)
+#define mw_check_reset() true
+#define mw_check_claim_signals() ((void)0)
+#define mw_check_mapped(start, size, caller) ((void)0)
+#define mw_check_thread_started(handle, stack_size) ((void)0)
+#define mw_check_exit(libc_frames) ((void)0)
+
+#endif

@@ -1,0 +1,23 @@
+/* The heap calls of a program that is being checked. */
+#pragma once
+
+#include "probe/check/misuse.h"
+
+struct mw_request {
+    size_t size;
+    size_t alignment; /* 0 for malloc's own; else a power of two */
+    enum mw_allocator allocator;
+    bool is_retried; /* by the caller, so a failure is not yet one */
+};
+
+void *mw_checked_allocate(struct mw_request request, const struct mw_origin *origin);
+void *mw_checked_reallocate(void *old, size_t size, const struct mw_origin *origin);
+
+/* `function` is the symbol that was called. */
+void mw_checked_free(void *block, const char *function, const struct mw_origin *origin);
+
+size_t mw_checked_size(void *block);
+
+/* Notes a write beside a live block, and fills in its allocator. Returns whether the damage, if
+ * any, has spared the allocator's own records. `site` is where it is being looked at. */
+bool mw_check_zones(struct mw_known_block *block, uint32_t site);

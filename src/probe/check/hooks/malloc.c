@@ -1,0 +1,124 @@
+/* The malloc family, and the ways in which a program can get round it. */
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "probe/check/heap.h"
+#include "probe/check/state.h"
+
+static size_t product(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+static bool is_alignment(size_t alignment)
+{
+    return alignment && !(alignment & (alignment - 1));
+}
+
+/* What a bad alignment means is the allocator's to say. */
+static void *leave_to(void *(*const *function)(size_t, size_t), size_t alignment, size_t size)
+{
+    mw_probe_carrier();
+    void *block = (*function)(alignment, size);
+    if (block)
+        mw_poke(mw_checker.heap_is_root, true);
+    return block;
+}
+
+#define ALLOCATE(size, alignment, allocator)                                                       \
+    mw_checked_allocate((struct mw_request){size, alignment, allocator}, MW_ORIGIN)
+
+MW_EXPORT void *malloc(size_t size)
+{
+    return ALLOCATE(size, 0, MW_BY_MALLOC);
+}
+
+MW_EXPORT void *calloc(size_t count, size_t size)
+{
+    return ALLOCATE(product(count, size), 0, MW_BY_CALLOC);
+}
+
+MW_EXPORT void *valloc(size_t size)
+{
+    return ALLOCATE(size, MW_PAGE, MW_BY_VALLOC);
+}
+
+MW_EXPORT void *pvalloc(size_t size)
+{
+    return ALLOCATE(mw_max(size, mw_round_up(size, MW_PAGE)), MW_PAGE, MW_BY_VALLOC);
+}
+
+MW_EXPORT void *memalign(size_t alignment, size_t size)
+{
+    return is_alignment(alignment) ? ALLOCATE(size, alignment, MW_BY_MEMALIGN)
+                                   : leave_to(&mw_real.memalign, alignment, size);
+}
+
+MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    return is_alignment(alignment) ? ALLOCATE(size, alignment, MW_BY_ALIGNED_ALLOC)
+                                   : leave_to(&mw_real.aligned_alloc, alignment, size);
+}
+
+MW_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
+{
+    if (!is_alignment(alignment) || alignment < sizeof *ret)
+        return EINVAL;
+    void *block = ALLOCATE(size, alignment, MW_BY_POSIX_MEMALIGN);
+    if (block)
+        *ret = block;
+    return block ? 0 : ENOMEM;
+}
+
+MW_EXPORT void *realloc(void *block, size_t size)
+{
+    return mw_checked_reallocate(block, size, MW_ORIGIN);
+}
+
+MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    void *(*volatile programs_realloc)(void *, size_t) = realloc;
+    return mw_real.program_defines_malloc
+               ? programs_realloc(block, product(count, size))
+               : mw_checked_reallocate(block, product(count, size), MW_ORIGIN);
+}
+
+MW_EXPORT void free(void *block)
+{
+    mw_checked_free(block, "free", MW_ORIGIN);
+}
+
+MW_EXPORT size_t malloc_usable_size(void *block)
+{
+    return mw_checked_size(block);
+}
+
+/* What the program takes in this way lies among glibc's blocks, and may point to them. */
+MW_EXPORT void *sbrk(intptr_t increase)
+{
+    mw_probe_carrier();
+    const uintptr_t caller = MW_ORIGIN->return_address;
+    if (increase > 0 && (caller < mw_checker.allocator.start || caller >= mw_checker.allocator.end))
+        mw_poke(mw_checker.heap_is_root, true);
+    return mw_real.sbrk(increase);
+}
+
+void *mw_dlopen_route(const char *path, int flags);
+
+__attribute__((used)) void *mw_dlopen_route(const char *path, int flags)
+{
+    mw_probe_carrier();
+    if (path && flags & RTLD_DEEPBIND && mw_check_is_own_process()) {
+        mw_poke(mw_checker.heap_is_root, true);
+        mw_poke(mw_checker.ledger->has_bypass, true);
+    }
+    return (void *)mw_real.dlopen;
+}
+
+/* It must see its own caller, whose search path it uses. */
+MW_EXPORT __attribute__((naked)) void *dlopen(__attribute__((unused)) const char *path,
+                                              __attribute__((unused)) int flags)
+{
+    MW_ROUTE_CALL("mw_dlopen_route");
+}

@@ -1,0 +1,155 @@
+/* libc's common wrappers of system calls that take a buffer. The call is made as it was asked. */
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "probe/check/guard.h"
+#include "probe/check/heap.h"
+#include "probe/check/lookup.h"
+#include "probe/check/state.h"
+#include "probe/linker.h"
+#include "probe/sys.h"
+
+enum { MOST_PIECES = 1024 };
+
+struct call {
+    const char *function;
+    const struct mw_origin *origin;
+    bool has_noted;
+    struct mw_known_block block; /* the one that was noted */
+};
+
+static void note(struct call *call, uintptr_t address, size_t size,
+                 const struct mw_known_block *block)
+{
+    mw_misuse_note(MW_BAD_BUFFER, call->function, mw_site_of_caller(&mw_heap, call->origin),
+                   address, size, block);
+    call->has_noted = true;
+    call->block = *block;
+    if (block->place == MW_IN_LIVE_BLOCK && !mw_is_guarded(address))
+        mw_check_zones(&call->block, MW_NO_SITE);
+}
+
+static bool looks_freed(uintptr_t address)
+{
+    return mw_is_guarded(address) ||
+           (mw_sys_readable(address & -(uintptr_t)8) && *(const uint8_t *)address == MW_POISON);
+}
+
+static void check_buffer(struct call *call, const void *buffer, size_t size)
+{
+    const uintptr_t address = (uintptr_t)buffer;
+    if (!size || call->has_noted || mw_is_on_own_stack(address) || !mw_check_enter())
+        return;
+    struct mw_known_block block;
+    if (mw_lookup_live(address, &block)) {
+        if (size > block.size || address - block.start > block.size - size)
+            note(call, address, size, &block);
+    } else if (looks_freed(address)) {
+        block = mw_lookup_any(address);
+        if (block.place == MW_IN_FREED_BLOCK && !block.is_gone)
+            note(call, address, size, &block);
+    }
+    mw_check_leave();
+}
+
+static void check_pieces(struct call *call, const struct iovec *pieces, size_t count)
+{
+    if (!count || count > MOST_PIECES)
+        return;
+    check_buffer(call, pieces, count * sizeof *pieces);
+    if (call->has_noted || !mw_sys_readable((uintptr_t)pieces) ||
+        !mw_sys_readable((uintptr_t)(pieces + count) - 8))
+        return;
+    for (size_t i = 0; i < count; i++)
+        check_buffer(call, pieces[i].iov_base, pieces[i].iov_len);
+}
+
+static void check_message(struct call *call, const struct msghdr *message)
+{
+    check_buffer(call, message, sizeof *message);
+    if (!call->has_noted && mw_sys_readable((uintptr_t)message))
+        check_pieces(call, message->msg_iov, message->msg_iovlen);
+}
+
+/* What the kernel has written there is no second error. */
+static void repaint(const struct mw_known_block *block)
+{
+    struct mw_known_block now = mw_lookup_any(block->start);
+    if (now.start != block->start || now.size != block->size || now.place != block->place ||
+        now.is_gone)
+        return;
+    if (mw_is_guarded(block->start) && block->place == MW_IN_LIVE_BLOCK)
+        memset((char *)block->start + block->size, MW_POISON,
+               -(block->start + block->size) % MW_PAGE);
+    else if (block->place == MW_IN_LIVE_BLOCK)
+        mw_paint((char *)block->start + block->size, mw_zone_size(block->size), block->allocator);
+    else if (!mw_is_guarded(block->start))
+        memset((void *)block->start, MW_POISON,
+               mw_min(block->size + mw_zone_size(block->size), MW_MOST_POISON));
+}
+
+static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
+{
+    const bool has_faulted = result < 0 && errno == EFAULT;
+    if (mw_likely(!call->has_noted && !has_faulted) || !mw_check_enter())
+        return result;
+    if (!call->has_noted)
+        note(call, (uintptr_t)buffer, 0, &(struct mw_known_block){.place = MW_UNMAPPED});
+    else if (call->block.place <= MW_IN_FREED_BLOCK)
+        repaint(&call->block);
+    mw_check_leave();
+    return result;
+}
+
+#define BUFFER check_buffer(&call, buffer, size)
+#define PIECES check_pieces(&call, buffer, (size_t)count)
+#define MESSAGE check_message(&call, buffer)
+
+/* X(symbol, name in a report, check, parameters, arguments) */
+/* clang-format off */
+#define WRAPPERS(X) \
+    X(read, "read", BUFFER, (int fd, void *buffer, size_t size), (fd, buffer, size)) \
+    X(write, "write", BUFFER, (int fd, const void *buffer, size_t size), (fd, buffer, size)) \
+    X(pread, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
+    X(pread64, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
+    X(pwrite, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
+    X(pwrite64, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
+    X(readv, "readv", PIECES, (int fd, const void *buffer, int count), (fd, buffer, count)) \
+    X(writev, "writev", PIECES, (int fd, const void *buffer, int count), (fd, buffer, count)) \
+    X(recv, "recv", BUFFER, (int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
+    X(send, "send", BUFFER, (int fd, const void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
+    X(recvfrom, "recvfrom", BUFFER, (int fd, void *buffer, size_t size, int flags, void *peer, void *peer_size), \
+      (fd, buffer, size, flags, peer, peer_size)) \
+    X(sendto, "sendto", BUFFER, (int fd, const void *buffer, size_t size, int flags, const void *peer, socklen_t peer_size), \
+      (fd, buffer, size, flags, peer, peer_size)) \
+    X(recvmsg, "recvmsg", MESSAGE, (int fd, void *buffer, int flags), (fd, buffer, flags)) \
+    X(sendmsg, "sendmsg", MESSAGE, (int fd, const void *buffer, int flags), (fd, buffer, flags)) \
+    X(readlink, "readlink", BUFFER, (const char *path, char *buffer, size_t size), (path, buffer, size)) \
+    X(getrandom, "getrandom", BUFFER, (void *buffer, size_t size, unsigned flags), (buffer, size, flags)) \
+    X(__read_chk, "read", BUFFER, (int fd, void *buffer, size_t size, size_t room), (fd, buffer, size, room)) \
+    X(__pread_chk, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at, size_t room), (fd, buffer, size, at, room)) \
+    X(__pread64_chk, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at, size_t room), (fd, buffer, size, at, room)) \
+    X(__recv_chk, "recv", BUFFER, (int fd, void *buffer, size_t size, size_t room, int flags), (fd, buffer, size, room, flags))
+/* clang-format on */
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): parameter lists cannot be bracketed again */
+#define DEFINE(symbol, name, check, parameters, arguments)                                         \
+    static ssize_t(*real_##symbol) parameters;                                                     \
+    MW_EXPORT ssize_t mw_##symbol parameters __asm__(#symbol);                                     \
+    ssize_t mw_##symbol parameters                                                                 \
+    {                                                                                              \
+        struct call call = {name, MW_ORIGIN};                                                      \
+        mw_probe_carrier();                                                                        \
+        check;                                                                                     \
+        return finish(&call, buffer, real_##symbol arguments);                                     \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+WRAPPERS(DEFINE)
+
+void mw_syscalls_resolve(void)
+{
+#define RESOLVE(symbol, ...) real_##symbol = mw_linker_next(#symbol);
+    WRAPPERS(RESOLVE)
+}

@@ -1,0 +1,69 @@
+/* The patterns that show a stray write: a red zone after each block, and poison in a freed one.
+ *
+ * A block starts where the allocator's own does, so one that crosses to the allocator directly does
+ * no harm. Before it lies the allocator's header, and for glibc that serves as a red zone too. */
+#pragma once
+
+#include <string.h>
+
+#include "base/compiler.h"
+
+/* The order of the operators is that of hooks/cxx.c. */
+enum mw_allocator {
+    MW_BY_MALLOC,
+    MW_BY_CALLOC,
+    MW_BY_REALLOC,
+    MW_BY_MEMALIGN,
+    MW_BY_POSIX_MEMALIGN,
+    MW_BY_ALIGNED_ALLOC,
+    MW_BY_VALLOC,
+    MW_BY_UNKNOWN,
+    MW_BY_NEW,
+    MW_BY_NEW_ARRAY = MW_BY_NEW + 4,
+    MW_ALLOCATOR_COUNT = MW_BY_NEW_ARRAY + 4,
+};
+
+enum { MW_POISON = 0xdf, MW_MOST_POISON = 1 << 20, MW_LARGEST_ZONE = 64 };
+
+#define MW_POISON_WORD (UINT64_MAX / 0xff * MW_POISON)
+
+/* No pointer, no text and no small number. Its last bits say who allocated the block. */
+#define MW_PAINT UINT64_C(0xf0e9d3c7b1a99d89)
+
+MW_INLINE size_t mw_zone_size(size_t size)
+{
+    return size < 64 ? 16 : size < 512 ? 32 : MW_LARGEST_ZONE;
+}
+
+MW_INLINE uint64_t mw_word_at(const void *place)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, place, sizeof word);
+    return word;
+}
+
+/* `size` is a multiple of 8. */
+MW_INLINE void mw_paint(char *zone, size_t size, enum mw_allocator allocator)
+{
+    const uint64_t word = MW_PAINT | (uint64_t)allocator << 56;
+    for (size_t at = 0; at < size; at += sizeof word)
+        __builtin_memcpy(zone + at, &word, sizeof word);
+}
+
+MW_INLINE enum mw_allocator mw_painter(const char *zone, size_t size)
+{
+    const uint64_t mark = mw_word_at(zone + size - 8) ^ MW_PAINT;
+    return mark << 8 || mark >> 56 >= MW_ALLOCATOR_COUNT ? MW_BY_UNKNOWN
+                                                         : (enum mw_allocator)(mark >> 56);
+}
+
+/* The position of the first byte that is not that of the repeated word, or `size`. */
+MW_INLINE size_t mw_first_change(const char *bytes, size_t size, uint64_t word)
+{
+    size_t at = 0;
+    while (at + sizeof word <= size && mw_word_at(bytes + at) == word)
+        at += sizeof word;
+    while (at < size && (uint8_t)bytes[at] == (uint8_t)(word >> at % 8 * 8))
+        at++;
+    return at;
+}

@@ -1,0 +1,115 @@
+#include "probe/check/quarantine.h"
+
+#include "probe/check/state.h"
+#include "probe/lock.h"
+#include "probe/memory.h"
+
+/* Threads spread over the queues, and each queue has these limits. */
+enum { QUEUES = 8, MOST_BLOCKS = 1 << 15, MOST_BYTES = 8 << 20, LOOK_AHEAD = 8 };
+
+static struct queue {
+    _Alignas(64) uint32_t lock;
+    uint64_t added;
+    uint64_t released; /* what has left is remembered until its entry is needed */
+    uint64_t bytes;
+    struct mw_known_block *blocks;
+} queues[QUEUES];
+
+void mw_quarantine_reset(void)
+{
+    memset(queues, 0, sizeof queues);
+}
+
+static size_t poisoned_size(const struct mw_known_block *block)
+{
+    return mw_min(block->size + mw_zone_size(block->size), MW_MOST_POISON);
+}
+
+static void check_poison(const struct mw_known_block *block)
+{
+    const size_t change =
+        mw_first_change((const char *)block->start, poisoned_size(block), MW_POISON_WORD);
+    if (mw_unlikely(change < poisoned_size(block)))
+        mw_misuse_note(MW_STRAY_WRITE, NULL, MW_NO_SITE, block->start + change, 0, block);
+}
+
+static void release(uintptr_t start)
+{
+    mw_hook_switch(MW_IN_ALLOCATOR);
+    mw_real.free((void *)start);
+    mw_hook_switch(MW_IN_PROBE);
+}
+
+/* Returns with the lock held, unless it fails. */
+static bool make_room(struct queue *queue, size_t size)
+{
+    while (mw_lock(&queue->lock)) {
+        if (queue->added - queue->released < MOST_BLOCKS && queue->bytes + size <= MOST_BYTES)
+            return true;
+        const struct mw_known_block oldest = queue->blocks[queue->released++ % MOST_BLOCKS];
+        const char *soon =
+            (const char *)queue->blocks[(queue->released + LOOK_AHEAD) % MOST_BLOCKS].start;
+        __builtin_prefetch(soon - 8);
+        __builtin_prefetch(soon + 56);
+        queue->bytes -= oldest.is_gone ? 0 : oldest.size;
+        mw_unlock(&queue->lock);
+        if (!oldest.is_gone) {
+            check_poison(&oldest);
+            release(oldest.start);
+        }
+    }
+    return false;
+}
+
+void mw_quarantine_add(const struct mw_known_block *freed)
+{
+    struct mw_known_block block = *freed;
+    struct queue *queue = &queues[(uintptr_t)&mw_local * MW_GOLDEN >> 32 & (QUEUES - 1)];
+    if (!block.is_gone && block.size > MOST_BYTES / 2) {
+        release(block.start);
+        block.is_gone = true;
+    }
+    if (!block.is_gone)
+        memset((void *)block.start, MW_POISON, poisoned_size(&block));
+    const size_t size = block.is_gone ? 0 : block.size;
+    if (!make_room(queue, size))
+        return;
+    if (mw_likely(queue->blocks) || (queue->blocks = mw_memory_take(MOST_BLOCKS * sizeof block))) {
+        queue->blocks[queue->added++ % MOST_BLOCKS] = block;
+        queue->bytes += size;
+    }
+    mw_unlock(&queue->lock);
+}
+
+bool mw_quarantine_find(uintptr_t address, struct mw_known_block *ret)
+{
+    bool is_found = false;
+    for (struct queue *queue = queues; queue < queues + QUEUES && mw_lock(&queue->lock); queue++) {
+        for (uint64_t at = queue->added; at-- > queue->added - mw_min(queue->added, MOST_BLOCKS);) {
+            const struct mw_known_block *block = &queue->blocks[at % MOST_BLOCKS];
+            if (address - block->start >= mw_max(block->size, 1))
+                continue;
+            if (!is_found || ret->is_gone) {
+                *ret = *block;
+                ret->is_gone |= at < queue->released;
+            }
+            is_found = true;
+            break;
+        }
+        mw_unlock(&queue->lock);
+    }
+    return is_found;
+}
+
+void mw_quarantine_review(void (*visit)(uintptr_t, size_t, void *), void *context)
+{
+    for (const struct queue *queue = queues; queue < queues + QUEUES; queue++) {
+        for (uint64_t at = queue->released; at < queue->added; at++) {
+            const struct mw_known_block *block = &queue->blocks[at % MOST_BLOCKS];
+            if (!block->is_gone) {
+                check_poison(block);
+                visit(block->start, block->size, context);
+            }
+        }
+    }
+}

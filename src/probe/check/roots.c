@@ -1,0 +1,231 @@
+#include "probe/check/roots.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/text.h"
+#include "probe/check/quarantine.h"
+#include "probe/check/state.h"
+#include "probe/linker.h"
+#include "probe/maps.h"
+#include "probe/memory.h"
+#include "probe/sys.h"
+
+#define ARENA_ALIGNMENT (64 * MW_MIB)
+
+enum { LEAST_ASKED_ABOUT = 16 * MW_PAGE, PAGES_AT_ONCE = 4096 };
+
+struct survey {
+    struct mw_atlas *atlas;
+    const struct mw_stopped_thread *threads;
+};
+
+/* What another allocator than glibc's has mapped. Its own records point to every block. */
+static struct {
+    uint32_t count;
+    struct {
+        uintptr_t start;
+        size_t size;
+    } items[1 << 14];
+} arenas;
+
+void mw_check_mapped(uintptr_t start, size_t size, uintptr_t caller)
+{
+    if (!mw_checker.allocator.link || caller < mw_checker.allocator.start ||
+        caller >= mw_checker.allocator.end)
+        return;
+    const uint32_t at = __atomic_fetch_add(&arenas.count, 1, __ATOMIC_RELAXED);
+    if (at < mw_countof(arenas.items)) {
+        arenas.items[at].start = start;
+        arenas.items[at].size = size;
+    }
+}
+
+static void add_hole(uintptr_t start, size_t size, void *context)
+{
+    struct mw_atlas *atlas = context;
+    atlas->is_whole &= mw_spans_add(&atlas->holes, start, size, 0);
+}
+
+/* A smaller one is all poison. */
+static void add_freed(uintptr_t start, size_t size, void *context)
+{
+    if (size > MW_MOST_POISON)
+        add_hole(start, size, context);
+}
+
+/* Each of glibc's further arenas opens with a pointer to the header of the first of its kind. */
+static bool is_arena(const struct mw_map *map)
+{
+    enum { LONGEST_HEADER = 64 };
+    if (mw_equal(map->name, "[heap]"))
+        return true;
+    if (*map->name || map->start % ARENA_ALIGNMENT || map->end - map->start > ARENA_ALIGNMENT)
+        return false;
+    const uintptr_t header = *(const uintptr_t *)map->start;
+    return header > ARENA_ALIGNMENT && header % ARENA_ALIGNMENT - 1 < LONGEST_HEADER;
+}
+
+static bool is_device(const char *name)
+{
+    return (mw_starts_with(name, "/dev/") && !mw_starts_with(name, "/dev/shm/") &&
+            !mw_starts_with(name, "/dev/zero")) ||
+           mw_starts_with(name, "/sys/") || mw_starts_with(name, "anon_inode:") ||
+           mw_starts_with(name, "[v") || mw_starts_with(name, "/dmabuf");
+}
+
+static bool add_map(const struct mw_map *map, void *context)
+{
+    const struct survey *survey = context;
+    if (map->access[0] != 'r' || is_device(map->name))
+        return false;
+    const bool is_root = map->access[1] == 'w' && !strstr(map->name, MW_LEDGER_SUFFIX) &&
+                         (mw_checker.heap_is_root || !is_arena(map));
+    survey->atlas->is_whole &=
+        mw_spans_add(&survey->atlas->maps, map->start, map->end - map->start,
+                     (is_root ? MW_IS_ROOT : 0) | (*map->name == '/' ? MW_IS_FILE : 0) |
+                         (map->access[2] == 'x' ? MW_IS_CODE : 0));
+    for (const struct mw_stopped_thread *thread = survey->threads;
+         thread && mw_equal(map->name, "[stack]"); thread = thread->next)
+        if (thread->at.stack_bottom - map->start < map->end - map->start)
+            add_hole(map->start, thread->at.stack_bottom - map->start, survey->atlas);
+    return false;
+}
+
+static void count_own(uintptr_t start, size_t size, void *count)
+{
+    (void)start, (void)size;
+    ++*(size_t *)count;
+}
+
+/* The lists are our own memory too, so they must have stopped growing before that is listed. */
+static bool make_room(struct mw_spans *spans, size_t more)
+{
+    const size_t count = spans->count;
+    while (spans->count < count + more)
+        if (!mw_spans_add(spans, 0, 0, 0))
+            return false;
+    spans->count = count;
+    return true;
+}
+
+bool mw_atlas_init(struct mw_atlas *atlas, const struct mw_stopped_thread *threads)
+{
+    enum { SPARE = 64 };
+    static char name[PATH_MAX];
+    *atlas = (struct mw_atlas){.pagemap = mw_sys_open("/proc/thread-self/pagemap", O_RDONLY),
+                               .is_whole = true};
+    mw_quarantine_review(add_freed, atlas);
+    mw_visit_dead_stacks(threads, add_hole, atlas);
+    struct mw_object probe;
+    if (mw_linker_search((uintptr_t)mw_atlas_init, &probe))
+        add_hole(probe.start, probe.end - probe.start, atlas);
+    for (size_t i = 0;
+         i < mw_min(arenas.count, mw_countof(arenas.items)) && !mw_checker.heap_is_root; i++)
+        add_hole(arenas.items[i].start, arenas.items[i].size, atlas);
+    size_t own = 0;
+    mw_memory_visit(count_own, &own);
+    atlas->is_whole &= make_room(&atlas->holes, own + SPARE);
+    /* A list that moves leaves a mapping in itself that is gone. */
+    for (size_t capacity = SIZE_MAX; capacity != atlas->maps.capacity && atlas->is_whole;) {
+        capacity = atlas->maps.capacity;
+        atlas->maps.count = 0;
+        mw_maps_search(add_map, &(struct survey){atlas, threads}, name, sizeof name);
+    }
+    mw_memory_visit(add_hole, atlas);
+    mw_spans_order(atlas->holes.items, atlas->holes.count);
+    return atlas->is_whole && atlas->maps.count;
+}
+
+void mw_atlas_deinit(struct mw_atlas *atlas)
+{
+    mw_syscall(close, atlas->pagemap);
+}
+
+static const struct mw_span *first_map_above(const struct mw_atlas *atlas, uintptr_t address)
+{
+    const struct mw_span *map = atlas->maps.items;
+    for (size_t count = atlas->maps.count; count > 1; count -= count / 2)
+        map += map[count / 2].start <= address ? count / 2 : 0;
+    return map + (map->start + map->size <= address);
+}
+
+const struct mw_span *mw_atlas_map(const struct mw_atlas *atlas, uintptr_t address)
+{
+    const struct mw_span *map = first_map_above(atlas, address);
+    return map < atlas->maps.items + atlas->maps.count && map->start <= address ? map : NULL;
+}
+
+static void visit_words(uintptr_t start, uintptr_t end, mw_word_visitor *visit, void *context)
+{
+    if (mw_round_up(start, 8) < end / 8 * 8)
+        visit((const uintptr_t *)mw_round_up(start, 8), (const uintptr_t *)(end / 8 * 8), context);
+}
+
+/* Reading any other page would fill it, or fail past the end of a file. */
+static void visit_touched(const struct mw_atlas *atlas, uintptr_t start, uintptr_t end,
+                          mw_word_visitor *visit, void *context)
+{
+    enum { GUARD = 58, SWAPPED = 62 };
+    static uint64_t pages[PAGES_AT_ONCE];
+    while (start < end) {
+        const size_t count = mw_min((end - 1) / MW_PAGE - start / MW_PAGE + 1, PAGES_AT_ONCE);
+        const bool is_known = mw_syscall(pread64, atlas->pagemap, pages, count * 8,
+                                         start / MW_PAGE * 8) == (long)count * 8;
+        for (size_t i = 0; i < count; i++) {
+            const uintptr_t stop = mw_min(end, (start / MW_PAGE + 1) * MW_PAGE);
+            if (is_known ? pages[i] >> SWAPPED && !(pages[i] >> GUARD & 1)
+                         : mw_sys_readable(start / 8 * 8))
+                visit_words(start, stop, visit, context);
+            start = stop;
+        }
+    }
+}
+
+void mw_atlas_visit(const struct mw_atlas *atlas, uintptr_t start, uintptr_t end,
+                    mw_word_visitor *visit, void *context)
+{
+    for (const struct mw_span *map = first_map_above(atlas, start);
+         map < atlas->maps.items + atlas->maps.count && map->start < end; map++) {
+        const uintptr_t from = mw_max(start, map->start);
+        const uintptr_t to = mw_min(end, map->start + map->size);
+        if (map->site & MW_IS_FILE || to - from >= LEAST_ASKED_ABOUT)
+            visit_touched(atlas, from, to, visit, context);
+        else
+            visit_words(from, to, visit, context);
+    }
+}
+
+/* Moves `*next` past the spans that end by `*at`, and `*at` past those that cover it. Returns where
+ * the next one starts. */
+static uintptr_t skip(const struct mw_spans *spans, size_t *next, uintptr_t *at)
+{
+    for (; *next < spans->count && spans->items[*next].start <= *at; ++*next)
+        *at = mw_max(*at, spans->items[*next].start + spans->items[*next].size);
+    return *next < spans->count ? spans->items[*next].start : UINTPTR_MAX;
+}
+
+void mw_atlas_visit_roots(const struct mw_atlas *atlas, const struct mw_census *census,
+                          mw_word_visitor *visit, void *context)
+{
+    size_t hole = 0;
+    size_t block = 0;
+    uintptr_t at = 0;
+    for (const struct mw_span *map = atlas->maps.items; map < atlas->maps.items + atlas->maps.count;
+         map++) {
+        const uintptr_t end = map->start + map->size;
+        for (at = mw_max(at, map->start); map->site & MW_IS_ROOT && at < end;) {
+            const uintptr_t from = at;
+            const uintptr_t next_hole = skip(&atlas->holes, &hole, &at);
+            const uintptr_t next_block = skip(&census->blocks, &block, &at);
+            if (at != from)
+                continue;
+            at = mw_min(end, mw_min(next_hole, next_block));
+            /* The gaps between live blocks are touched, and too many to ask about. */
+            if (at == next_block && at - from < MW_PAGE && !(map->site & MW_IS_FILE))
+                visit_words(from, at, visit, context);
+            else
+                visit_touched(atlas, from, at, visit, context);
+        }
+    }
+}

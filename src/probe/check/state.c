@@ -1,0 +1,41 @@
+#include "probe/check/state.h"
+
+#include "probe/check/ending.h"
+#include "probe/check/guard.h"
+#include "probe/check/lookup.h"
+#include "probe/check/misuse.h"
+#include "probe/check/quarantine.h"
+#include "probe/sys.h"
+
+struct mw_checker mw_checker;
+
+void mw_check_resolve(void)
+{
+    mw_syscalls_resolve();
+    mw_signals_resolve();
+    mw_checker.heap_is_root = mw_real.program_defines_malloc;
+    if (!mw_real.is_libc_malloc)
+        mw_linker_search((uintptr_t)mw_real.malloc, &mw_checker.allocator);
+    mw_checker.guards = mw_probe_has_option(MW_GUARD_FILE);
+}
+
+bool mw_check_reset(void)
+{
+    mw_checker.heap_is_root |= mw_store_header()->forked;
+    mw_checker.deferred_signal = 0;
+    mw_checker.ledger = mw_store_section(MW_SECTION_CHECK, sizeof *mw_checker.ledger);
+    if (!mw_checker.ledger)
+        return false;
+    mw_checker.ledger->guards = mw_checker.guards;
+    mw_store_commit(mw_checker.ledger, sizeof *mw_checker.ledger);
+    mw_ending_reset();
+    mw_lookup_reset();
+    mw_quarantine_reset();
+    mw_guard_reset();
+    return mw_misuses_reset();
+}
+
+bool mw_check_is_own_process(void)
+{
+    return mw_acquire(mw_gate.image) && mw_store_header()->pid == mw_syscall(getpid);
+}

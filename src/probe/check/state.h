@@ -1,0 +1,41 @@
+/* What the parts of the checker share. */
+#pragma once
+
+#include "probe/check/check.h"
+#include "probe/linker.h"
+#include "probe/probe.h"
+#include "probe/real.h"
+
+struct mw_checker {
+    struct mw_ledger_check *ledger;
+    bool guards;
+    /* The heap has blocks that we never saw: a parent's, or those of a library that goes straight
+     * to libc. Their pointers count, so all of the heap's memory has to. */
+    bool heap_is_root;
+    struct mw_object
+        allocator;       /* unless it is glibc's; it has calls of its own that we do not see */
+    int deferred_signal; /* a fatal one that found its thread in the probe */
+};
+
+extern struct mw_checker mw_checker;
+
+void mw_check_raise_deferred(void);
+
+MW_INLINE void mw_check_leave(void)
+{
+    mw_hook_leave();
+    if (mw_unlikely(mw_peek(mw_checker.deferred_signal)))
+        mw_check_raise_deferred();
+}
+
+/* As mw_hook_enter, but never starts a recording: a child on its way to exec needs none. */
+MW_INLINE bool mw_check_enter(void)
+{
+    return mw_peek(mw_gate.image) && mw_hook_enter();
+}
+
+/* A child of vfork still has its parent's memory. */
+bool mw_check_is_own_process(void);
+
+void mw_syscalls_resolve(void);
+void mw_signals_resolve(void);

@@ -1,0 +1,181 @@
+#include "probe/check/threads.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/procfs.h"
+#include "base/text.h"
+#include "probe/check/state.h"
+#include "probe/linker.h"
+#include "probe/sys.h"
+
+/* glibc keeps this signal for setuid, and lets no program block it. */
+enum { STOP_SIGNAL = 33, HAS_RESTORER = 0x04000000 };
+
+enum { MOST_STACKS = 1 << 14, DESCRIPTOR_SIZE = 2048 };
+
+/* A thread inside the allocator may have a block in neither table; it is stopped there if it stays.
+ */
+#define PATIENCE_FOR_ALLOCATOR (200 * MW_MILLISECOND)
+#define PATIENCE (2 * MW_SECOND)
+
+static struct stop {
+    struct parked {
+        struct mw_stopped_thread thread;
+        long tid;
+    } * latest;
+    uint32_t is_over;
+    uint32_t refusals;
+    enum mw_phase deepest_phase;
+} stop;
+
+/* By a hash of the handle. A forked child keeps them, as glibc keeps the stacks. */
+static struct stack {
+    uintptr_t handle;
+    size_t size;
+} stacks[MOST_STACKS];
+
+void mw_check_thread_started(uintptr_t handle, size_t stack_size)
+{
+    for (size_t i = 0; i < MOST_STACKS / 16; i++) {
+        struct stack *stack = &stacks[(mw_mix(handle) + i) % MOST_STACKS];
+        uintptr_t known = 0;
+        if (__atomic_compare_exchange_n(&stack->handle, &known, handle, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED) ||
+            known == handle) {
+            mw_poke(stack->size, stack_size);
+            return;
+        }
+    }
+}
+
+static void push(struct parked *parked)
+{
+    struct parked *latest = mw_peek(stop.latest);
+    do
+        parked->thread.next = &latest->thread;
+    while (!__atomic_compare_exchange_n(&stop.latest, &latest, parked, false, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED));
+}
+
+static void park(int number, siginfo_t *signal, void *context)
+{
+    (void)number, (void)signal;
+    struct parked self = {{NULL, (uintptr_t)pthread_self(), mw_interruption_of(context)},
+                          mw_syscall(gettid)};
+    if (mw_local.phase > mw_peek(stop.deepest_phase)) {
+        __atomic_fetch_add(&stop.refusals, 1, __ATOMIC_RELAXED);
+        return;
+    }
+    if (!mw_acquire(stop.is_over))
+        push(&self);
+    /* If its call would now fail with EINTR, it stays here: to the program it is still blocked. */
+    for (uint32_t is_over; !(is_over = mw_acquire(stop.is_over)) || self.thread.at.has_failed_call;)
+        mw_syscall(futex, &stop.is_over, FUTEX_WAIT_PRIVATE, is_over, 0);
+}
+
+static bool is_parked(long tid)
+{
+    for (const struct parked *at = mw_acquire(stop.latest); at;
+         at = (const struct parked *)at->thread.next)
+        if (at->tid == tid)
+            return true;
+    return false;
+}
+
+/* A main thread that has left before the others stays in the list. */
+static bool is_zombie(long tid)
+{
+    static char text[512];
+    mw_sys_read_text("/proc/self/stat", text, sizeof text);
+    return tid == mw_syscall(getpid) && strstr(text, ") Z ");
+}
+
+/* Returns how many have yet to stop. */
+static size_t signal_the_rest(void)
+{
+    static _Alignas(8) char entries[4096];
+    const long pid = mw_syscall(getpid);
+    const int fd = mw_sys_open("/proc/self/task", O_RDONLY | O_DIRECTORY);
+    size_t count = 0;
+    for (long size; fd >= 0 && (size = mw_syscall(getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size; at += ((const struct dirent64 *)(entries + at))->d_reclen) {
+            const long tid =
+                (long)mw_proc_number(((const struct dirent64 *)(entries + at))->d_name, "");
+            if (tid && !is_parked(tid) && !(tid == pid && is_zombie(tid)))
+                count += mw_syscall(tgkill, pid, tid, STOP_SIGNAL) == 0;
+        }
+    }
+    mw_syscall(close, fd);
+    return count;
+}
+
+bool mw_threads_stop(struct mw_stopped_thread *self, const struct mw_stopped_thread **ret)
+{
+    static struct parked first;
+    first = (struct parked){*self, mw_syscall(gettid)};
+    stop = (struct stop){&first};
+    const struct {
+        void (*handler)(int, siginfo_t *, void *);
+        unsigned long flags;
+        void (*restorer)(void);
+        uint64_t mask;
+    } action = {park, SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER, mw_return_from_signal,
+                UINT64_MAX};
+    mw_syscall(rt_sigaction, STOP_SIGNAL, &action, 0, sizeof action.mask);
+
+    const uint64_t start = mw_now();
+    size_t left;
+    for (uint64_t waited = 0; (left = signal_the_rest()) && waited < PATIENCE;
+         waited = mw_now() - start) {
+        if (waited > PATIENCE_FOR_ALLOCATOR)
+            mw_poke(stop.deepest_phase, MW_IN_ALLOCATOR);
+        if (waited < PATIENCE / 2)
+            mw_poke(stop.refusals, 0);
+        const struct timespec nap = mw_timespec(100 * MW_MICROSECOND + waited / 16);
+        mw_syscall(nanosleep, &nap);
+    }
+    *ret = &mw_acquire(stop.latest)->thread;
+    return !left || !mw_peek(stop.refusals); /* one that never answers is in the kernel */
+}
+
+void mw_threads_resume(void)
+{
+    mw_publish(stop.is_over, true);
+    mw_syscall(futex, &stop.is_over, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+/* glibc's descriptor opens with two pointers to itself. */
+static bool is_descriptor(uintptr_t handle)
+{
+    const uintptr_t *words = (const uintptr_t *)handle;
+    return mw_sys_readable(handle) && words[0] == handle && words[2] == handle;
+}
+
+void mw_visit_dead_stacks(const struct mw_stopped_thread *threads,
+                          void (*visit)(uintptr_t, size_t, void *), void *context)
+{
+    size_t tls_size = 0;
+    size_t alignment;
+    void (*get_tls_size)(size_t *, size_t *) = mw_linker_next("_dl_get_tls_static_info");
+    if (get_tls_size)
+        get_tls_size(&tls_size, &alignment);
+    for (const struct stack *stack = stacks; tls_size && stack < stacks + MOST_STACKS; stack++) {
+        if (!stack->size || !is_descriptor(stack->handle))
+            continue;
+        const uintptr_t bottom =
+            mw_round_up(stack->handle + DESCRIPTOR_SIZE, MW_PAGE) - stack->size;
+        const struct mw_stopped_thread *thread = threads;
+        while (thread && thread->handle != stack->handle)
+            thread = thread->next;
+        const uintptr_t top =
+            thread ? thread->at.stack_bottom : stack->handle + DESCRIPTOR_SIZE - tls_size;
+        clockid_t clock;
+        if (top > bottom && top < stack->handle &&
+            (thread || pthread_getcpuclockid((pthread_t)stack->handle, &clock) != 0))
+            visit(bottom, top - bottom, context);
+    }
+}

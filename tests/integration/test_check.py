@@ -1,0 +1,338 @@
+"""memwhy check: leaks beside the real Valgrind, errors, and suppressions."""
+
+import re
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from harness import (
+    INCLUDE,
+    MEMWHY,
+    PROGRAMS,
+    RECORDING,
+    ROOT,
+    build,
+    execute,
+    flat,
+    functions,
+    kinds,
+    line_of,
+    read,
+    refusal,
+    report,
+    succeed,
+    system_library,
+)
+
+KINDS = ["definitely lost", "indirectly lost", "possibly lost", "still reachable"]
+VALGRIND = [
+    "valgrind",
+    "--leak-check=full",
+    "--run-libc-freeres=no",
+    "--run-cxx-freeres=no",
+    "--fair-sched=yes",
+]
+
+
+def check(*arguments, **options):
+    return execute([MEMWHY, "check", "-o", RECORDING, *arguments], **options)
+
+
+def totals(process=0):
+    leaks = read()["processes"][process]["leaks"]
+    return [leaks[kind.replace(" ", "_") + "_bytes"] for kind in KINDS]
+
+
+def errors():
+    return [error for process in read()["processes"] for error in process.get("errors", [])]
+
+
+def valgrinds_totals(*command):
+    log = execute([*VALGRIND, *command]).stderr
+    assert "HEAP SUMMARY" in log
+    found = [re.search(rf"{kind}: ([\d,]+) bytes", log) for kind in KINDS]
+    return [int(match[1].replace(",", "")) if match else 0 for match in found]
+
+
+def cases(source, pattern):
+    return [(source, name) for name in re.findall(pattern, (PROGRAMS / source).read_text(), re.M)]
+
+
+def leaky(name, source="leaks.c"):
+    return build(source, f"-DCASE={name}")
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    cases("leaks.c", r"^PROGRAM\((\w+)\)")
+    + cases("leaks.cc", r"^static void (\w+)\(\)")
+    + cases("leaks.rs", r'^ *"(\w+)" =>'),
+)
+def test_the_totals_are_valgrinds(source, name):
+    command = [build(source), name] if source.endswith(".rs") else [leaky(name, source)]
+    plain, checked = execute(command), check(*command)
+    assert (checked.returncode, checked.stdout) == (plain.returncode, plain.stdout)
+    assert totals() == valgrinds_totals(*command)
+    assert [error["kind"] for error in errors()] == ["invalid-write"] * (name == "crashes")
+    assert len(checked.stderr.splitlines()) <= 24
+
+
+@pytest.mark.parametrize("how", ["--guard", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_with_another_heap(how):
+    env = {} if how == "--guard" else {"LD_PRELOAD": system_library(how)}
+    check(*[how] * (not env), leaky("list"), env=env)
+    assert totals()[0] in range(32, 48) and totals()[1] == 112  # tcmalloc loses 8 of its own
+    check(*[how] * (not env), build("errors.cc"), "double", env=env)
+    assert [error["kind"] for error in errors()] == ["double-free"]
+
+
+CAUGHT = {
+    "double-free": ["double", "double, much later", "double, in a thread", "double realloc"],
+    "invalid-free": ["inside", "stack", "static", "wild"],
+    "mismatched-free": ["new, free", "new[], delete", "malloc, delete"],
+    "overflow": [
+        "past",
+        "past, never freed",
+        "past, often",
+        "past a large one",
+        "before",
+        "usable",
+    ],
+    "use-after-free": ["after free", "after free, long ago", "after realloc", "through freed"],
+    "overlap": ["memcpy", "memcpy onto itself", "memcpy_chk", "strcpy", "strcpy_chk"],
+    "syscall-param": ["read", "write", "writev", "send"],
+}
+
+
+@pytest.mark.parametrize(("kind", "way"), [(kind, way) for kind in CAUGHT for way in CAUGHT[kind]])
+def test_an_error_and_its_near_miss(kind, way):
+    result = check(build("errors.cc"), way)
+    [error] = errors()
+    assert (error["kind"], read()["verdict"]) == (kind, "memory-error") and "main" in functions(
+        error
+    )
+    assert result.stdout == ("" if way == "through freed" else "went on\n")
+    assert error["times"] == (1000 if way == "past, often" else 1)
+    assert check(build("errors.cc"), way, "nearly").stdout == "went on\n" and not errors()
+
+
+def test_an_error_has_three_stacks():
+    summary = flat(check(build("errors.cc"), "double").stderr)
+    [error] = errors()
+    names = [
+        functions({"stack": error[key]})[:2] for key in ["stack", "allocation_stack", "free_stack"]
+    ]
+    assert names == [["free", "bad_frees"], ["malloc", "obtain"], ["give_up", "bad_frees"]]
+    assert "a freed block of 40 bytes. It was freed in give_up" in summary
+
+
+@pytest.mark.parametrize(
+    ("way", "kind", "goes_on"),
+    [
+        ("read past", "overflow", False),
+        ("read past, handled", "overflow", True),
+        ("read freed", "use-after-free", False),
+        ("after free", "use-after-free", False),
+        ("past", "overflow", True),
+        ("before", "overflow", True),
+        ("write", "syscall-param", True),
+    ],
+)
+def test_guard_pages(way, kind, goes_on):
+    result = check("--guard", build("errors.cc"), way)
+    [error] = errors()
+    assert (error["kind"], result.returncode == 0) == (
+        kind,
+        goes_on,
+    ) and "allocation_stack" in error
+    assert "read past" not in way or line_of("errors.cc", "the read") == error["stack"][0]["line"]
+    assert check("--guard", build("errors.cc"), way, "nearly").returncode == 0 and not errors()
+
+
+def test_guard_pages_stay_within_the_limit():
+    result = check("--guard", build("errors.cc"), "many")
+    guarded = read()["processes"][0]["guarded_allocations"]
+    limit = int(Path("/proc/sys/vm/max_map_count").read_text())
+    assert result.returncode == 0 and 1000 < guarded < min(limit / 2, 100_000)
+    assert f"Guard pages covered {guarded:,} of" in flat(result.stderr)
+
+
+@pytest.mark.parametrize("options", [[], ["--guard"]])
+def test_what_is_no_error(options):
+    assert check(*options, build("errors.cc"), "own handler").stdout == "went on\n" and not errors()
+    assert check(*options, build("errors.cc"), "fork").returncode == 0 and not errors()
+    assert totals(1)[:3] == [0, 0, 0]
+
+
+def test_a_library_that_goes_round_us():
+    plugin = build("swaps_blocks.c", "-shared", "-fPIC")
+    assert check(build("errors.cc"), "deep binding", plugin).stdout == "went on\n"
+    assert not errors() and "deep-binding" in kinds(read())
+
+
+@pytest.mark.parametrize("ending", [[], ["terminated"]])
+def test_threads_that_are_busy_at_the_end(ending):
+    for _ in range(5):
+        result = check(build("busy_at_exit.c"), *ending)
+        assert (result.returncode, result.stdout) == (-signal.SIGTERM if ending else 0, "done\n")
+        assert totals()[:2] == [0, 0] and not errors()
+
+
+def test_a_list_of_ten_million():
+    check(build("errors.cc"), "long list")
+    assert totals()[:2] == [8 + 40, 8 * 9_999_999]
+
+
+def test_after_sigkill():
+    result = check(build("errors.cc"), "killed")
+    assert result.returncode == -9 and "No leak scan ran" in result.stderr
+    assert errors()[0]["kind"] == "double-free" and "leaks" not in read()["processes"][0]
+
+
+def test_reachable_memory_by_site_and_pools():
+    check(leaky("large"))
+    records = read()["processes"][0]["leaks"]["records"]
+    assert [record["bytes"] for record in records if record["kind"] == "reachable"] == [
+        (3 << 20) + 48
+    ]
+    assert "3.00 MiB still reachable" in flat(report())
+    summary = flat(check(build("annotated.c", INCLUDE), "plain").stderr)
+    assert "in 64 blocks of pool:slots was never released, all from load" in summary
+
+
+def test_python_lines():
+    Path("job.py").write_text("import ctypes\nlibc = ctypes.CDLL(None)\nlibc.malloc(123456)\n")
+    assert "from <module> (job.py:3)" in flat(check(sys.executable, "job.py").stderr)
+    check("--gen-suppressions=ours", sys.executable, "job.py")
+    assert "src:job.py:3" in Path("ours").read_text()
+    Path("job.py").write_text(Path("job.py").read_text() + "libc.malloc(654321)\n")
+    check("--suppressions=ours", sys.executable, "job.py")
+    assert totals()[0] == 654321
+
+
+COMMIT = "git -c user.name=a -c user.email=a@b commit -qm a"
+MAP = "const m = new Map(); for (let i = 0; i < 1e6; i++) m.set(i, [i]); "
+ROWS = "create table t(a); insert into t select hex(value) from generate_series(1, 50000); "
+REAL = {
+    "git": ["sh", "-c", f"git init -q . && git add . && {COMMIT} && git gc -q && git log -p"],
+    "cmake": ["cmake", "-P", "script.cmake"],
+    "gdb": ["gdb", "-nx", "-batch", "-ex", "list main", "-ex", "ptype struct mw_options", MEMWHY],
+    "node": ["node", "-e", MAP + "require('fs').promises.readFile('script.cmake')"],
+    "sqlite3": ["sqlite3", ":memory:", ROWS + "select count(distinct a) from t"],
+    "perl": ["perl", "-e", 'my %h = map { $_ => "x" x ($_ % 99) } 1..50000; print scalar keys %h'],
+    "numpy": [sys.executable, PROGRAMS / "arrays.py"],
+}
+
+
+@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize("options", [[], ["--guard"]])
+def test_real_programs_have_no_errors(name, options, tmp_path):
+    if not shutil.which(REAL[name][0]):
+        pytest.skip(f"{name} is not installed")
+    Path("work").mkdir()
+    Path("work/script.cmake").write_text('string(REPEAT "a;b" 999 items)\nlist(SORT items)\n')
+    result = execute(
+        [MEMWHY, "check", "-o", tmp_path / RECORDING, *options, *REAL[name]], cwd="work"
+    )
+    assert result.returncode == 0, result.stderr
+    assert not errors() and len(result.stderr.splitlines()) <= 24
+    assert "leaks" in read()["processes"][0]
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("leaks.c", "interior"),
+        ("leaks.c", "streams"),
+        ("leaks.c", "aligned"),
+        ("leaks.c", "thread_ended"),
+        ("leaks.cc", "containers"),
+    ],
+)
+def test_suppressions_work_in_both_tools(source, name):
+    program = leaky(name, source)
+    everything = ["--gen-suppressions=all", "--show-leak-kinds=all"]
+    for maker in [VALGRIND, [MEMWHY, "check", "-o", RECORDING]]:
+        text = execute([*maker, *everything, program]).stderr
+        Path("made").write_text("".join(re.findall(r"^{\n.*?^}\n", text, re.M | re.S)))
+        check("--suppressions=made", program)
+        assert totals() == [0] * 4 and read()["processes"][0]["leaks"]["suppressed_bytes"]
+        if "thread" not in name and "streams" not in name:  # libc's functions have several names
+            assert valgrinds_totals("--suppressions=made", program) == [0] * 4
+
+
+@pytest.mark.parametrize("way", ["double", "memcpy", "write", "past"])
+def test_errors_are_suppressed(way):
+    check("--gen-suppressions=made", build("errors.cc"), way)
+    assert (
+        check("--suppressions=made", "--error-exitcode=7", build("errors.cc"), way).returncode == 0
+    )
+    assert not errors() and read()["processes"][0]["suppressed_errors"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("leak:mak", [0, 0]),
+        ("leak:^mak$", [32, 112]),
+        ("# a comment\nleak:leaks.c", [0, 0]),
+        ("{\nn\nMemcheck:Leak\nmatch-leak-kinds: indirect\n...\nfun:ma?n\n}", [32, 0]),
+        ("{\nn\nHelgrind,Memcheck:Leak\nfun:calloc\nobj:*/leaks\n}", [0, 0]),
+        ("{\nn\nMemcheck:Leak\nfun:malloc\n...\n}", [32, 112]),
+        ("{\nn\nMemcheck:Leak\nfun:make\n}", [32, 112]),
+        ("{\nn\nHelgrind:Race\n...\n}\n{\nn\nMemcheck:Param\nwrite(buf)\n...\n}", [32, 112]),
+    ],
+)
+def test_patterns(text, left):
+    for encoding, ending in [("utf-8", "\n"), ("utf-8-sig", " \r\n"), ("utf-16", "\r\n")]:
+        Path("file").write_bytes(text.replace("\n", ending).encode(encoding))
+        check("--suppressions=file", leaky("list"))
+        assert totals()[:2] == left
+
+
+def test_valgrinds_own_file():
+    files = [
+        *Path("/usr/libexec/valgrind").glob("*.supp"),
+        *Path("/usr/lib/valgrind").glob("*.supp"),
+    ]
+    assert files and check(*[f"--suppressions={file}" for file in files], "true").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("\n{\nn\nMemcheck:Leak\nfunction:x\n}", 5),
+        ("{\nn\nMemcheck:Leek\n...\n}", 3),
+        ("{\nn\nMemcheck:Leak\n}", 4),
+        ("leak:a\nleek:b", 2),
+        ("{\nn\nMemcheck:Leak\nmatch-leak-kinds: some\n...\n}", 4),
+        ("{\nn\nMemcheck:Leak\nfun:x", 4),
+    ],
+)
+def test_a_bad_file_stops_the_run_before_it_starts(text, line):
+    Path("bad").write_text(text)
+    assert f"bad, line {line}: expected" in refusal("check", "--suppressions=bad", "touch", "ran")
+    assert "will not replace" in refusal("check", "--gen-suppressions=bad", "touch", "ran")
+    assert [path.name for path in Path().iterdir()] == ["bad"]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "status"),
+    [
+        ("list", [], 7),
+        ("nothing", [], 0),
+        ("interior", [], 7),
+        ("interior", ["--errors-for-leak-kinds=definite"], 0),
+        ("thread_local_", ["--errors-for-leak-kinds=all"], 7),
+        ("list", ["--leak-check=no"], 0),
+    ],
+)
+def test_error_exitcode(name, options, status):
+    assert check("--error-exitcode=7", *options, leaky(name)).returncode == status
+
+
+def test_it_is_installed():
+    succeed(["cmake", "--install", ROOT / "build", "--prefix", "."])
+    assert execute(["bin/memwhy", "check", "--error-exitcode=7", leaky("list")]).returncode == 7
