@@ -49,6 +49,8 @@ add_probe(memwhy-check ${CHECK_SOURCES})
 target_compile_definitions(memwhy-check PRIVATE MW_CHECKING)
 # A hook's own frame is where the walk starts, so it must outlive what the hook calls.
 target_compile_options(memwhy-check PRIVATE -fno-optimize-sibling-calls)
+# libc's memset is several times faster on small blocks than what the compiler puts in its place.
+target_compile_options(memwhy-check PRIVATE -fno-builtin-memset)
 set_target_properties(memwhy-check PROPERTIES OUTPUT_NAME memwhy-probe
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/memwhy-check)
 set_source_files_properties(src/probe/check/hooks/strings.c src/probe/check/hooks/syscalls.c

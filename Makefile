@@ -45,6 +45,7 @@ bench: all wheels
 	$(WHEELS)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(WHEELS)/bin/python bench/explain.py
 	$(WHEELS)/bin/python bench/hang.py
+	$(WHEELS)/bin/python bench/check.py
 
 # The frameworks take some 8 GB, so they are kept outside the tree.
 wheels:

@@ -68,7 +68,8 @@ static void diagnose_process(struct mw_diagnosis *diagnosis)
         mw_ask_deadlock(diagnosis);
     mw_ask_shape(diagnosis);
     mw_ask_pools(diagnosis);
-    mw_ask_resident(diagnosis);
+    if (!process->check) /* whose quarantine would pass for free space */
+        mw_ask_resident(diagnosis);
     add_gaps(diagnosis->evidence, &process->gaps, process);
 }
 
@@ -108,7 +109,7 @@ void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
     evidence->verdict = focus ? focus->verdict : MW_VERDICT_UNKNOWN;
     diagnosis.process = NULL;
     mw_ask_peers(&diagnosis);
-    if (focus && mw_is_recorded(focus))
+    if (focus && mw_is_recorded(focus) && !focus->check)
         mw_ask_peak(&diagnosis);
     add_gaps(evidence, &evidence->gaps, NULL);
     put_focus_first(evidence);

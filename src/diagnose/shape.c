@@ -248,8 +248,7 @@ static enum mw_verdict verdict_without_growth(const struct mw_diagnosis *diagnos
     bool is_whole =
         !process->log_format && process->ending != MW_SIGNALED &&
         (process->ending != MW_ENDED || process != diagnosis->evidence->processes.items);
-    if ((process->threads || process->check) &&
-        process->headline) /* a stall or a check says more, and this leaves it standing */
+    if (process->threads && process->headline) /* a stall says more, and this leaves it standing */
         return MW_VERDICT_CLEAN;
     mw_vec_each (gap, &diagnosis->evidence->gaps)
         is_whole &= !mw_matches_any(gap->kind, MW_PATTERNS("incomplete", "own-allocator"));
@@ -270,7 +269,7 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis)
     struct mw_process *process = diagnosis->process;
     const struct mw_growth growth = mw_find_growth(&diagnosis->blame, process);
     const struct mw_domain *domain = growth.domain ?: main_domain(diagnosis);
-    if (!domain)
+    if (!domain || (process->check && process->headline && !growth.domain))
         return;
     struct subject subject = {
         diagnosis,

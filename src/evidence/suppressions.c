@@ -64,7 +64,7 @@ static void add_pattern(struct mw_suppression *suppression, enum mw_frame_test t
     struct mw_buffer glob = {0};
     mw_buffer_puts(&glob, before);
     for (size_t i = 0; i < length; i++)
-        mw_buffer_printf(&glob, "%s%c", strchr("[\\", text[i]) ? "\\" : "", text[i]);
+        mw_buffer_printf(&glob, text[i] == '[' ? "[%c]" : "%c", text[i]);
     mw_buffer_printf(&glob, "%s", after);
     mw_vec_push(&suppression->frames, {test, glob.bytes});
 }

@@ -9,7 +9,7 @@ enum mw_frame_test { MW_ANY_FRAMES, MW_IN_FUNCTION, MW_IN_OBJECT, MW_AT_SOURCE, 
 
 struct mw_frame_pattern {
     enum mw_frame_test test;
-    char *glob;              /* for fnmatch */
+    char *glob;              /* a shell pattern */
     uint32_t line;           /* 0 for any */
     MW_VEC(uint8_t) answers; /* by frame: 0 until asked, then 1 for no and 2 for yes */
 };

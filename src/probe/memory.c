@@ -1,6 +1,7 @@
 #include "probe/memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "probe/lock.h"
 #include "probe/probe.h"
@@ -104,6 +105,8 @@ void *mw_memory_take(size_t size)
     if (order > LARGEST_ORDER) {
         void *pages = map_labelled(&large_pieces, mw_round_up(size, 8));
         mw_unlock(&pool.lock);
+        if (pages && size >= 4 * MW_MIB) /* such a table is read all over */
+            mw_syscall(madvise, pages, size, MADV_HUGEPAGE);
         return stop_if_null(pages);
     }
     struct spare *spare = pool.spares[order];

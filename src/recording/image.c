@@ -11,6 +11,8 @@
 #include "symbols/demangle.h"
 #include "symbols/lines.h"
 
+enum { DEEPEST_STACK = 4096 }; /* more than the probe keeps */
+
 #define RECORDS(type, buffer) ((type *)(buffer).bytes)
 #define RECORD_COUNT(type, buffer) ((buffer).size / sizeof(type))
 
@@ -57,7 +59,7 @@ static mw_frame_id resolve_frame(struct mw_image *image, const struct mw_ledger_
 static void read_stacks(struct mw_image *image)
 {
     size_t frame_count = RECORD_COUNT(struct mw_ledger_frame, image->ledger.frames);
-    mw_autofree mw_frame_id *frames = mw_zalloc(frame_count, sizeof *frames);
+    mw_frame_id *frames = image->frames = mw_zalloc(frame_count, sizeof *frames);
     const mw_frame_id first_new = (mw_frame_id)image->stacks->frames.count;
     for (size_t id = 0; id < frame_count; id++) {
         mw_progress("reading symbols", id, frame_count);
@@ -70,21 +72,32 @@ static void read_stacks(struct mw_image *image)
     const struct mw_ledger_frame unnamed = {.tag = MW_FRAME_UNNAMED};
     image->unnamed = mw_stack_push(image->stacks, 0, resolve_frame(image, &unnamed));
 
-    const struct mw_ledger_node *nodes = RECORDS(struct mw_ledger_node, image->ledger.nodes);
     image->node_count = RECORD_COUNT(struct mw_ledger_node, image->ledger.nodes);
-    mw_stack *stacks = image->stack_of_node = mw_zalloc(image->node_count, sizeof *stacks);
-    for (size_t id = 1; id < image->node_count; id++) {
-        const struct mw_ledger_node node = nodes[id];
-        if (id % 65536 == 0)
-            mw_progress("reading stacks", id, image->node_count);
-        if (node.caller >= id || node.frame >= frame_count)
-            stacks[id] = image->unnamed;
-        else if (!frames[node.frame] ||
-                 (node.frame == MW_FRAME_GENERATED && nodes[node.caller].frame == node.frame))
-            stacks[id] = stacks[node.caller];
-        else
-            stacks[id] = mw_stack_push(image->stacks, stacks[node.caller], frames[node.frame]);
+    image->stack_of_node = mw_zalloc(image->node_count, sizeof *image->stack_of_node);
+}
+
+/* Only those that are asked for are made: a check has one for every free. */
+static mw_stack stack_of(const struct mw_image *image, uint32_t id)
+{
+    const struct mw_ledger_node *nodes = RECORDS(struct mw_ledger_node, image->ledger.nodes);
+    uint32_t path[DEEPEST_STACK];
+    size_t count = 0;
+    for (; id && !image->stack_of_node[id]; id = nodes[id].caller) {
+        if (nodes[id].caller >= id ||
+            nodes[id].frame >= RECORD_COUNT(struct mw_ledger_frame, image->ledger.frames) ||
+            count == mw_countof(path))
+            return image->unnamed;
+        path[count++] = id;
     }
+    mw_stack stack = image->stack_of_node[id];
+    while (count--) {
+        const struct mw_ledger_node node = nodes[path[count]];
+        if (image->frames[node.frame] &&
+            (node.frame != MW_FRAME_GENERATED || nodes[node.caller].frame != node.frame))
+            stack = mw_stack_push(image->stacks, stack, image->frames[node.frame]);
+        image->stack_of_node[path[count]] = stack;
+    }
+    return stack;
 }
 
 struct mw_ledger_site *mw_image_site(const struct mw_image *image, size_t id)
@@ -97,7 +110,7 @@ struct mw_ledger_site *mw_image_site(const struct mw_image *image, size_t id)
 mw_stack mw_image_stack(const struct mw_image *image, size_t id)
 {
     const struct mw_ledger_site *site = mw_image_site(image, id);
-    return site && site->node && site->node < image->node_count ? image->stack_of_node[site->node]
+    return site && site->node && site->node < image->node_count ? stack_of(image, site->node)
                                                                 : image->unnamed;
 }
 
@@ -177,6 +190,9 @@ static void read_domain(struct mw_image *image, uint32_t id, struct mw_domain *d
 
     const struct mw_ledger_site *site;
     for (size_t at = 0; (site = mw_image_site(image, at)); at++) {
+        if (at % 65536 == 65535)
+            mw_progress("reading stacks", at,
+                        RECORD_COUNT(struct mw_ledger_site, image->ledger.sites));
         if (site->domain != id || !site->calls)
             continue;
         const struct mw_usage usage = {
@@ -252,6 +268,7 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
     read_resident(&image, path);
     mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
     free(image.binaries);
+    free(image.frames);
     free(image.stack_of_node);
     mw_ledger_deinit(&image.ledger);
 }

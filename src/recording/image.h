@@ -23,7 +23,8 @@ struct mw_image {
     struct mw_ledger ledger;
     struct mw_process *process;
     struct mw_binary **binaries; /* by module; NULL until needed */
-    mw_stack *stack_of_node;
+    mw_frame_id *frames;
+    mw_stack *stack_of_node; /* 0 until needed */
     size_t node_count;
     mw_stack unnamed;
 };

@@ -1,14 +1,18 @@
 """The frameworks as users install them. `make test-wheels` provides tests/wheels.txt."""
 
+import json
 import os
 import re
 from pathlib import Path
 
 import pytest
 from harness import (
+    MEMWHY,
     PROGRAMS,
+    RECORDING,
     build,
     domain,
+    execute,
     flat,
     kinds,
     line_of,
@@ -152,3 +156,13 @@ def test_nvidias_bindings():
     assert {line: size for line, size in live.items() if size} == {hoard: 250 * MIB, ordered: 1002}
     assert by_line(domain(answer, "cuda-pinned"), "bindings.py", "live_bytes") == {pinned: 1003}
     assert f"(bindings.py:{hoard})" in summary
+
+
+@pytest.mark.parametrize(
+    "script", ["import torch", "import torch; torch.ones(99, 99).sum().item()"]
+)
+def test_a_check_of_pytorch_finds_no_error(script):
+    result = execute([MEMWHY, "check", "-o", RECORDING, PYTHON, "-c", script])
+    assert result.returncode == 0 and len(result.stderr.splitlines()) <= 24
+    answer = json.loads(succeed([MEMWHY, "report", "--format=json", "--top=1", RECORDING]))
+    assert "leaks" in answer["processes"][0] and answer["processes"][0]["errors"] == []

@@ -189,8 +189,9 @@ void mw_checked_free(void *address, const char *function, const struct mw_origin
     }
     if (mw_unlikely(is_loaders))
         mw_rules_loader_frees(address);
-    const uint32_t site = site_of(origin);
     const struct mw_block found = take((uintptr_t)address);
+    mw_prefetch_block((uintptr_t)address, found.size); /* in the shadow of the walk */
+    const uint32_t site = site_of(origin);
     struct mw_known_block block = {(uintptr_t)address, found.size, found.site,
                                    .place = MW_IN_LIVE_BLOCK};
     mw_heap_subtract(found);

@@ -35,11 +35,26 @@ MW_INLINE size_t mw_zone_size(size_t size)
     return size < 64 ? 16 : size < 512 ? 32 : MW_LARGEST_ZONE;
 }
 
+/* In whole words, which the red zone has room for. */
+MW_INLINE size_t mw_poisoned_size(size_t size)
+{
+    return mw_min((size + mw_zone_size(size)) / 16 * 16, MW_MOST_POISON);
+}
+
 MW_INLINE uint64_t mw_word_at(const void *place)
 {
     uint64_t word;
     __builtin_memcpy(&word, place, sizeof word);
     return word;
+}
+
+/* The header, the red zone, and what lies between unless that is much. */
+MW_INLINE void mw_prefetch_block(uintptr_t start, size_t size)
+{
+    enum { LINE = 64, MOST = 8 * LINE };
+    for (size_t at = 0; at < mw_min(size, MOST) + LINE; at += LINE)
+        __builtin_prefetch((const char *)start - 8 + at, 1);
+    __builtin_prefetch((const char *)start + size + mw_zone_size(size), 1);
 }
 
 /* `size` is a multiple of 8. */
@@ -61,6 +76,10 @@ MW_INLINE enum mw_allocator mw_painter(const char *zone, size_t size)
 MW_INLINE size_t mw_first_change(const char *bytes, size_t size, uint64_t word)
 {
     size_t at = 0;
+    while (at + 32 <= size &&
+           !((mw_word_at(bytes + at) ^ word) | (mw_word_at(bytes + at + 8) ^ word) |
+             (mw_word_at(bytes + at + 16) ^ word) | (mw_word_at(bytes + at + 24) ^ word)))
+        at += 32;
     while (at + sizeof word <= size && mw_word_at(bytes + at) == word)
         at += sizeof word;
     while (at < size && (uint8_t)bytes[at] == (uint8_t)(word >> at % 8 * 8))

@@ -20,16 +20,11 @@ void mw_quarantine_reset(void)
     memset(queues, 0, sizeof queues);
 }
 
-static size_t poisoned_size(const struct mw_known_block *block)
-{
-    return mw_min(block->size + mw_zone_size(block->size), MW_MOST_POISON);
-}
-
 static void check_poison(const struct mw_known_block *block)
 {
     const size_t change =
-        mw_first_change((const char *)block->start, poisoned_size(block), MW_POISON_WORD);
-    if (mw_unlikely(change < poisoned_size(block)))
+        mw_first_change((const char *)block->start, mw_poisoned_size(block->size), MW_POISON_WORD);
+    if (mw_unlikely(change < mw_poisoned_size(block->size)))
         mw_misuse_note(MW_STRAY_WRITE, NULL, MW_NO_SITE, block->start + change, 0, block);
 }
 
@@ -47,10 +42,10 @@ static bool make_room(struct queue *queue, size_t size)
         if (queue->added - queue->released < MOST_BLOCKS && queue->bytes + size <= MOST_BYTES)
             return true;
         const struct mw_known_block oldest = queue->blocks[queue->released++ % MOST_BLOCKS];
-        const char *soon =
-            (const char *)queue->blocks[(queue->released + LOOK_AHEAD) % MOST_BLOCKS].start;
-        __builtin_prefetch(soon - 8);
-        __builtin_prefetch(soon + 56);
+        const struct mw_known_block *soon =
+            &queue->blocks[(queue->released + LOOK_AHEAD) % MOST_BLOCKS];
+        mw_prefetch_block(soon->start, soon->size);
+        __builtin_prefetch(&queue->blocks[(queue->released + 2 * LOOK_AHEAD) % MOST_BLOCKS]);
         queue->bytes -= oldest.is_gone ? 0 : oldest.size;
         mw_unlock(&queue->lock);
         if (!oldest.is_gone) {
@@ -70,7 +65,7 @@ void mw_quarantine_add(const struct mw_known_block *freed)
         block.is_gone = true;
     }
     if (!block.is_gone)
-        memset((void *)block.start, MW_POISON, poisoned_size(&block));
+        memset((void *)block.start, MW_POISON, mw_poisoned_size(block.size));
     const size_t size = block.is_gone ? 0 : block.size;
     if (!make_room(queue, size))
         return;

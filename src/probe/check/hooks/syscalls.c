@@ -85,8 +85,7 @@ static void repaint(const struct mw_known_block *block)
     else if (block->place == MW_IN_LIVE_BLOCK)
         mw_paint((char *)block->start + block->size, mw_zone_size(block->size), block->allocator);
     else if (!mw_is_guarded(block->start))
-        memset((void *)block->start, MW_POISON,
-               mw_min(block->size + mw_zone_size(block->size), MW_MOST_POISON));
+        memset((void *)block->start, MW_POISON, mw_poisoned_size(block->size));
 }
 
 static ssize_t finish(struct call *call, const void *buffer, ssize_t result)

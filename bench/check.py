@@ -1,0 +1,72 @@
+"""Measures `memwhy check` beside Memcheck and LeakSanitizer."""
+
+from __future__ import annotations
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from run import MEMWHY, Load, compile_load, judged, print_heading, print_row, seconds, speed_loads
+
+ROUNDS = 3
+MEMCHECK = ["valgrind", "--leak-check=full"]
+
+
+def speed_row(load: Load, most: float | None, least_gain: float) -> list[str]:
+    """Memcheck runs once, between the others."""
+    library = subprocess.check_output(["gcc", "-print-file-name=liblsan.so"], text=True).strip()
+    sanitizer = {"LD_PRELOAD": library, "LSAN_OPTIONS": "exitcode=0"}
+    tools = {
+        "plain": load,
+        "memwhy": replace(load, command=[MEMWHY, "check", "--", *load.command]),
+        "LSan": replace(load, environment={**load.environment, **sanitizer}),
+    }
+    seconds(load.command, load)  # warms the caches
+    rounds = []
+    for number in range(ROUNDS):
+        rounds.append({name: seconds(tool.command, tool) for name, tool in tools.items()})
+        if number == 0:
+            memcheck = seconds([*MEMCHECK, *load.command], load)
+    plain, ours, theirs = (statistics.median(each[name] for each in rounds) for name in tools)
+    return [
+        load.name,
+        f"{plain:.2f} s",
+        f"**{ours / plain:.2f}x**",
+        judged(f"{most}x", ours / plain <= most) if most else "",
+        f"{theirs / plain:.1f}x",
+        f"{memcheck / plain:.0f}x",
+        judged(f"{memcheck / ours:.1f}x ({least_gain}x)", memcheck / ours >= least_gain),
+    ]
+
+
+def scan_row(program: str, count: int, scratch: Path) -> list[str]:
+    recording = str(scratch / "scan.mwhy")
+    times = []
+    for _ in range(ROUNDS):
+        subprocess.run([MEMWHY, "check", "-q", "-o", recording, program, str(count)], check=True)
+        answer = json.loads(subprocess.check_output([MEMWHY, "report", "-f", "json", recording]))
+        times.append(answer["processes"][0]["leaks"]["scan_ns"])
+    taken = statistics.median(times)
+    return [f"{count:,}", f"{taken / 1e9:.2f} s", f"{taken / count:.0f} ns"]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        loads = {load.name: load for load in speed_loads(scratch)}
+        print_heading("Load", "Plain", "memwhy", "Target", "LeakSanitizer", "Memcheck", "Faster by")
+        print_row(speed_row(loads["`orders.sql`"], 2, 10))
+        print_row(speed_row(Load("`import torch`", [sys.executable, "-c", "import torch"]), 3, 10))
+        print_row(speed_row(loads["`churn.c`, 1 thread"], None, 5))
+        print_row(speed_row(loads["`objects.py`"], None, 5))
+        print_heading("Blocks", "Scan", "For each")
+        for count in [10**6, 10**7]:
+            print_row(scan_row(compile_load("tangle", scratch), count, scratch))
+
+
+if __name__ == "__main__":
+    main()
