@@ -19,7 +19,9 @@ MEMCHECK = ["valgrind", "--leak-check=full"]
 def speed_row(load: Load, most: float | None, least_gain: float) -> list[str]:
     """Memcheck runs once, between the others."""
     library = subprocess.check_output(["gcc", "-print-file-name=liblsan.so"], text=True).strip()
-    sanitizer = {"LD_PRELOAD": library, "LSAN_OPTIONS": "exitcode=0"}
+    # Preloaded, it starts at the first malloc and crashes on a signal call before that. libstdc++
+    # makes one as it loads.
+    sanitizer = {"LD_PRELOAD": f"{library}:libstdc++.so.6", "LSAN_OPTIONS": "exitcode=0"}
     tools = {
         "plain": load,
         "memwhy": replace(load, command=[MEMWHY, "check", "--", *load.command]),

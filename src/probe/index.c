@@ -1,9 +1,6 @@
 #include "probe/index.h"
 
-#include <sys/mman.h>
-
 #include "probe/memory.h"
-#include "probe/sys.h"
 
 enum { SPARSE_CAPACITY = 1 << 16, DENSE_CAPACITY = 1 << 20, KEPT_SIZE = 64 << 10 };
 
@@ -29,8 +26,8 @@ static struct mw_index_table *create_table(uint64_t capacity)
 static void retire_table(struct mw_index_table *table)
 {
     size_t size = table_size(capacity_of(table));
-    if (size > KEPT_SIZE) /* and so it is a mapping of its own */
-        mw_syscall(madvise, table, size, MADV_DONTNEED);
+    if (size > KEPT_SIZE)
+        mw_memory_discard(table, size);
 }
 
 static void store(struct mw_index_table *table, uint64_t key, uint64_t value)

@@ -117,6 +117,12 @@ void *mw_memory_take(size_t size)
     return spare ? memset(spare, 0, size) : piece;
 }
 
+void mw_memory_discard(void *piece, size_t size)
+{
+    if (order_of(size) > LARGEST_ORDER) /* whole pages only: the label may share the last one */
+        mw_syscall(madvise, piece, size & ~(size_t)(MW_PAGE - 1), MADV_DONTNEED);
+}
+
 void mw_memory_give_back(void *piece, size_t size)
 {
     unsigned order = order_of(size);

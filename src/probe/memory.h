@@ -8,6 +8,8 @@ void *mw_memory_take(size_t size);
 
 /* `size` is the one it was taken with. No other thread may still be using the piece. */
 void mw_memory_give_back(void *piece, size_t size);
+/* Frees the pages of a large piece but keeps its addresses. Those pages then read as zeros. */
+void mw_memory_discard(void *piece, size_t size);
 
 /* Shows each of its mappings, while the other threads are stopped. */
 void mw_memory_visit(void (*visit)(uintptr_t start, size_t size, void *context), void *context);

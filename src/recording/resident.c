@@ -73,6 +73,22 @@ static bool was_seen(const struct mw_sampler *sampler, uint64_t hash)
     return false;
 }
 
+/* It may be gone before its cgroup can be read. Until then its parent's is the best guess. */
+static struct mw_resident_file *create_samples(const struct mw_sampler *sampler, uint32_t parent)
+{
+    struct mw_resident_file *samples = mw_zalloc(1, sizeof *samples);
+    stpcpy(samples->counter, MW_MACHINE_COUNTER);
+    samples->kill_count = sampler->machine_kills;
+    mw_vec_each (other, &sampler->watched) {
+        if ((uint32_t)other->process.pid != parent)
+            continue;
+        stpcpy(samples->counter, other->samples->counter);
+        samples->kill_count = other->samples->kill_count;
+        samples->cgroup_limit = other->samples->cgroup_limit;
+    }
+    return samples;
+}
+
 static void consider_ledger(const char *path, void *context)
 {
     struct mw_sampler *sampler = context;
@@ -92,9 +108,7 @@ static void consider_ledger(const char *path, void *context)
         unwatch(sampler, at); /* exec has replaced it */
         break;
     }
-    struct mw_resident_file *samples = mw_zalloc(1, sizeof *samples);
-    stpcpy(samples->counter, MW_MACHINE_COUNTER); /* it may be gone before its cgroup is known */
-    samples->kill_count = sampler->machine_kills;
+    struct mw_resident_file *samples = create_samples(sampler, (uint32_t)header.parent_pid);
     mw_vec_push(&sampler->watched, {.ledger = mw_format("%s", path),
                                     .samples = samples,
                                     .process = {header.pid, header.birth},

@@ -36,7 +36,7 @@ def recorded():
 
 def test_help_and_version():
     assert re.fullmatch(r"memwhy \d+\.\d+\.\d+\n", succeed([MEMWHY, "--version"]))
-    manual = (ROOT / "docs" / "usage.md").read_text()
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     commands = re.findall(r"^  (\w+) ", succeed([MEMWHY, "--help"]), re.M)
     assert {"run", "report", "pack"} <= set(commands)
     for command in commands:

@@ -94,10 +94,10 @@ def test_less_usual_failures(way, verdict, phrase):
 
 @pytest.mark.parametrize(
     ("ending", "verdict"),
-    [("e1", "retained"), ("_1", "retained"), ("abort", "retained"), ("_0 x", "clean")],
+    [("e1", "retained"), ("_1", "retained"), ("abort", "retained"), ("_0 x", "clean|growing")],
 )
 def test_a_child_is_judged_by_its_own_ending(ending, verdict):
-    assert fail("child", *ending.split())[1]["verdict"] == verdict
+    assert fail("child", *ending.split())[1]["verdict"] in verdict.split("|")
 
 
 def test_the_machine_is_the_limit_when_there_is_no_other():

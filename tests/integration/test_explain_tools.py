@@ -213,7 +213,7 @@ def test_victims_and_bystanders_need_the_owners():
     assert explain(save(hang("crowd")))["verdict"] == "unknown"
     answer = explain(save(hang("crowd", show=OWNERS)))
     assert roles(answer) == ["deadlocked"] * 2 + ["idle"] * 3 + ["victim"] * 4
-    assert re.search(r"Threads \d, \d, \d: victim", explain_text("log"))
+    assert re.search(r"Threads \d, \d, \d are victims", explain_text("log"))
 
 
 def test_contention_is_no_deadlock():

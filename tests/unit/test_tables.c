@@ -3,6 +3,7 @@
 
 #include "probe/blocks.h"
 #include "probe/index.h"
+#include "probe/memory.h"
 #include "probe/ranges.h"
 
 enum { SLOTS = 30000 };
@@ -50,6 +51,28 @@ TEST(an_index_grows_and_forgets_ranges)
     assert_int_equal(mw_index_view_get(old, 5000), 0);
 }
 
+static void count_bytes(uintptr_t start, size_t size, void *total)
+{
+    (void)start;
+    *(size_t *)total += size;
+}
+
+TEST(a_discarded_piece_is_still_listed)
+{
+    const size_t size = 100000;
+    size_t before = 0;
+    size_t after = 0;
+    void *older = mw_memory_take(size);
+    char *piece = mw_memory_take(size);
+    piece[0] = 1;
+    mw_memory_visit(count_bytes, &before);
+    mw_memory_discard(piece, size);
+    mw_memory_visit(count_bytes, &after);
+    assert_int_equal(piece[0], 0);
+    assert_int_equal(after, before);
+    mw_memory_give_back(older, size);
+}
+
 TEST(ranges_stay_in_order)
 {
     enum { COUNT = 500 };
@@ -74,4 +97,4 @@ TEST(ranges_stay_in_order)
 }
 
 RUN_TESTS(CASE(blocks_are_remembered), CASE(an_index_grows_and_forgets_ranges),
-          CASE(ranges_stay_in_order))
+          CASE(a_discarded_piece_is_still_listed), CASE(ranges_stay_in_order))
