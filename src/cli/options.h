@@ -1,4 +1,4 @@
-/* The command line. One table describes every option; parsing and help both come from it. */
+/* The command line. */
 #pragma once
 
 #include <stdio.h>

@@ -65,7 +65,7 @@ static bool stack_matches(struct mw_suppression *suppression, size_t first,
         if (patterns[next].test == MW_ANY_FRAMES)
             retry_pattern = ++next, retry_frame = at;
         else if (at == frames->count)
-            return false;
+            return false; /* NOLINT(bugprone-branch-clone): it guards the branches below */
         else if (!suppression->sees_python &&
                  mw_frame_at(stacks, frames->items[at])->language == MW_LANGUAGE_PYTHON)
             at++;

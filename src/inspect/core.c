@@ -207,7 +207,7 @@ static void add_process(struct core *core, const struct mw_inspection *inspectio
     const int signal = core->threads.items[0].pr_cursig;
     if ((signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
          signal == SIGABRT) &&
-        !threads->all.items[0].sighting.wait) {
+        threads->all.count && !threads->all.items[0].sighting.wait) {
         process->ending = MW_SIGNALED;
         process->end_code = (uint32_t)signal;
     }

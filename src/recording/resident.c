@@ -48,9 +48,11 @@ struct mw_sampler *mw_sampler_create(const char *folder)
 
 static void unwatch(struct mw_sampler *sampler, size_t at)
 {
-    free(sampler->watched.items[at].ledger);
-    free(sampler->watched.items[at].samples);
-    sampler->watched.items[at] = sampler->watched.items[--sampler->watched.count];
+    const struct watched gone = sampler->watched.items[at];
+    sampler->watched.items[at] = *mw_vec_last(&sampler->watched);
+    sampler->watched.items[--sampler->watched.count] = (struct watched){0};
+    free(gone.ledger);
+    free(gone.samples);
 }
 
 void mw_sampler_destroy(struct mw_sampler *sampler)
@@ -108,9 +110,8 @@ static void consider_ledger(const char *path, void *context)
         unwatch(sampler, at); /* exec has replaced it */
         break;
     }
-    struct mw_resident_file *samples = create_samples(sampler, (uint32_t)header.parent_pid);
     mw_vec_push(&sampler->watched, {.ledger = mw_format("%s", path),
-                                    .samples = samples,
+                                    .samples = create_samples(sampler, (uint32_t)header.parent_pid),
                                     .process = {header.pid, header.birth},
                                     .start_time = header.start_time});
 }

@@ -182,7 +182,7 @@ static void set_sighting(json_t *item, const struct mw_thread *thread)
     static const char *const owners[MW_OWNER_COUNT] = {NULL, "alive", "ended", "in-parent"};
     const struct mw_sighting *sighting = &thread->sighting;
     mw_json_string(item, "kernel_state",
-                   sighting->state ? (const char[]){sighting->state & 0x7f, 0} : NULL);
+                   sighting->state ? (const char[]){(char)(sighting->state & 0x7f), 0} : NULL);
     mw_json_string(item, "motion",
                    thread->process->threads->watch_time ? motions[sighting->motion] : NULL);
     mw_json_string(item, "lock", thread->lock_name);

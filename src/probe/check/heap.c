@@ -104,7 +104,7 @@ bool mw_check_zones(struct mw_known_block *block, uint32_t site)
 
 static bool goes_with(enum mw_allocator allocator, const char *releaser)
 {
-    const char form = *releaser == '_' ? releaser[strlen("_Zd")] : '\0';
+    const int form = *releaser == '_' ? (unsigned char)releaser[strlen("_Zd")] : '\0';
     return allocator == MW_BY_UNKNOWN || form == (allocator >= MW_BY_NEW_ARRAY ? 'a'
                                                   : allocator >= MW_BY_NEW     ? 'l'
                                                                                : '\0');

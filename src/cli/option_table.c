@@ -1,0 +1,66 @@
+#include "cli/option_table.h"
+
+#define CHECK (1U << MW_CHECK)
+#define RUN (1U << MW_RUN | CHECK)
+#define REPORT (1U << MW_REPORT)
+#define HANG (1U << MW_HANG)
+#define EXPLAIN (1U << MW_EXPLAIN)
+#define ANSWER (REPORT | EXPLAIN)
+#define PACK (1U << MW_PACK)
+#define ALL ((1U << MW_COMMAND_COUNT) - 1)
+
+#define SETS(type, field) MW_OPTION_##type, offsetof(struct mw_options, field)
+
+const struct mw_option mw_option_table[] = {
+    {SETS(WORD, output), RUN, 'o', "output", "RECORDING",
+     "where to record (default: memwhy.PROGRAM.PID.mwhy)"},
+    {SETS(FLAG, guard), CHECK, 0, "guard", NULL,
+     "put blocks against protected pages, to stop at a bad read or write; slower"},
+    {SETS(WORDS, suppressions), CHECK, 0, "suppressions", "FILE",
+     "Valgrind's or LeakSanitizer's; may be repeated"},
+    {SETS(WORD, generated), CHECK, 0, "gen-suppressions", "[=FILE]",
+     "write suppressions for what is found (default: to standard error)"},
+    {SETS(STATUS, error_status), CHECK, 0, "error-exitcode", "STATUS",
+     "exit with it after an error or a leak that counts"},
+    {SETS(LEAK_KINDS, counted_leaks), CHECK, 0, "errors-for-leak-kinds", "KIND,...",
+     "the leaks that count (default: definite,possible)"},
+    {SETS(LEAK_KINDS, shown_leaks), CHECK, 0, "show-leak-kinds", "KIND,...",
+     "those that get suppressions (default: definite,indirect,possible)"},
+    {SETS(CHOICE, leak_check), CHECK, 0, "leak-check", "no|summary|yes|full",
+     "any but no scans for leaks"},
+    {SETS(WORD, output), ANSWER | HANG, 'o', "output", "FILE",
+     "write there, not to standard output"},
+    {SETS(CHOICE, format), ANSWER, 'f', "format", "text|json|massif", "the format (default: text)"},
+    {SETS(CHOICE, format), HANG, 'f', "format", "text|json", "the format (default: text)"},
+    {SETS(FLAG, tree_of_processes), HANG, 't', "tree", NULL, "also look at all their descendants"},
+    {SETS(WORD, core), HANG, 0, "core", "FILE", "read a core dump instead of a process"},
+    {SETS(SECONDS, interval), HANG, 0, "interval", "SECONDS",
+     "how long to watch for progress (default: 0.15)"},
+    {SETS(WORD, process), HANG, 'p', "process", "PID|NAME|#N", "the one to show, of several"},
+    {SETS(WORD, process), ANSWER, 'p', "process", "PID|NAME|#N",
+     "the process, or the event in a log, to show"},
+    {SETS(WORD, domain), REPORT, 'd', "domain", "NAME",
+     "the kind of memory: heap, mmap, cuda:0, torch:cpu, ..."},
+    {SETS(CHOICE, tree.moment), ANSWER, 0, "at", "peak|end", "the moment to show (default: peak)"},
+    {SETS(PERCENT, tree.threshold), ANSWER, 0, "threshold", "PERCENT",
+     "fold smaller branches (default: 1)"},
+    {SETS(CHOICE, tree.direction), ANSWER, 0, "direction", "callers|callees",
+     "grow the tree from the allocation outwards (default), or from main inwards"},
+    {SETS(WORDS, allocators), RUN | ANSWER, 0, "alloc-fn", "FUNCTION",
+     "blame its callers, as for malloc; may have * and ?, and be repeated"},
+    {SETS(COUNT, top), ANSWER, 0, "top", "COUNT",
+     "sites in JSON by each measure (default: 50; 0 for all)"},
+    {SETS(VERDICTS, fail_on), ANSWER | HANG, 0, "fail-on", "VERDICT,...",
+     "exit with status 1 on one of these verdicts"},
+    {SETS(WORDS, debug_folders), RUN | REPORT | HANG | PACK, 0, "debug-dir", "FOLDER",
+     "also look here for separate debug files; may be repeated"},
+    {SETS(FLAG, python_objects), RUN, 0, "python-objects", NULL,
+     "count each small Python object, not the arenas that hold them; slower"},
+    {SETS(FLAG, interpreter_frames), RUN | HANG, 0, "interpreter-frames", NULL,
+     "keep CPython's own native frames in the stacks"},
+    {SETS(SECONDS, hang_after), RUN, 0, "hang-after", "SECONDS",
+     "when it has stalled so long, print and record what its threads wait for"},
+    {SETS(FLAG, quiet), RUN, 'q', "quiet", NULL, "print no summary"},
+    {SETS(FLAG, help), ALL, 'h', "help", NULL, "show this help"},
+    {0},
+};
