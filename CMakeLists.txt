@@ -77,10 +77,25 @@ add_core(memwhy-core)
 add_executable(memwhy ${CLI_SOURCES})
 target_link_libraries(memwhy PRIVATE memwhy-core)
 
+# The pool allocator. It links libc alone, and loads a driver when it is asked for one.
+file(GLOB_RECURSE POOL_SOURCES CONFIGURE_DEPENDS src/pool/*.c)
+list(APPEND POOL_SOURCES ${PROJECT_SOURCE_DIR}/src/base/units.c)
+add_library(memwhy-pool SHARED ${POOL_SOURCES})
+add_library(memwhy-pool-static STATIC ${POOL_SOURCES})
+foreach(library memwhy-pool memwhy-pool-static)
+  target_compile_options(${library} PRIVATE -O2 -fvisibility=hidden -fno-tree-slp-vectorize)
+  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
+  target_include_directories(${library} INTERFACE $<INSTALL_INTERFACE:include>)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME memwhy-pool POSITION_INDEPENDENT_CODE ON
+                        ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endforeach()
+set_target_properties(memwhy-pool PROPERTIES SOVERSION 1 INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
+
 # The command finds the probe at ../lib from itself, so the tree can be moved.
 install(TARGETS memwhy RUNTIME DESTINATION bin)
 install(TARGETS memwhy-probe LIBRARY DESTINATION lib)
 install(TARGETS memwhy-check LIBRARY DESTINATION lib/memwhy-check)
+install(TARGETS memwhy-pool memwhy-pool-static LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
 install(DIRECTORY include/memwhy DESTINATION include)
 
 if(MEMWHY_TESTS)

@@ -10,7 +10,8 @@ MAKEFLAGS += --no-print-directory
 all:
 	@scripts/install-packages build
 	@cmake -S . -B build $(CMAKE_FLAGS) --log-level=WARNING
-	@cmake --build build -j $(JOBS) --target memwhy memwhy-probe memwhy-check
+	@cmake --build build -j $(JOBS) --target memwhy memwhy-probe memwhy-check \
+		memwhy-pool memwhy-pool-static
 
 demo: all
 	@scripts/install-packages demo
@@ -46,6 +47,7 @@ bench: all wheels
 	$(WHEELS)/bin/python bench/explain.py
 	$(WHEELS)/bin/python bench/hang.py
 	$(WHEELS)/bin/python bench/check.py
+	$(WHEELS)/bin/python bench/pool.py
 
 # The frameworks take some 8 GB, so they are kept outside the tree.
 wheels:

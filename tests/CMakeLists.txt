@@ -31,3 +31,27 @@ add_unit_tests(-sanitized memwhy-core-sanitized)
 
 add_executable(memwhy-sanitized ${CLI_SOURCES})
 target_link_libraries(memwhy-sanitized PRIVATE memwhy-core-sanitized)
+
+# The pool's tests stand in front of calloc, to make it fail.
+function(add_pool_tests suffix)
+  add_library(pool-support${suffix} STATIC pool/device.c unit/support.c ${POOL_SOURCES})
+  target_compile_options(pool-support${suffix} PUBLIC ${ARGN})
+  target_link_options(pool-support${suffix} PUBLIC ${ARGN} LINKER:--wrap=calloc)
+  target_link_libraries(pool-support${suffix} PUBLIC PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
+  foreach(name model cases)
+    add_executable(pool_${name}${suffix} pool/${name}.c)
+    target_link_libraries(pool_${name}${suffix} PRIVATE pool-support${suffix})
+    add_test(NAME pool_${name}${suffix} COMMAND pool_${name}${suffix})
+  endforeach()
+endfunction()
+
+add_pool_tests("")
+add_pool_tests(-sanitized ${SANITIZE} -O1 -Wno-conversion -Wno-sign-conversion)
+
+add_executable(pool_stress pool/stress.c ${POOL_SOURCES})
+target_compile_options(pool_stress PRIVATE -fsanitize=thread -O1)
+target_link_options(pool_stress PRIVATE -fsanitize=thread)
+target_link_libraries(pool_stress PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# Older ThreadSanitizers cannot cope with all of the kernel's address randomisation.
+add_test(NAME pool_stress COMMAND sh -c "setarch -R true 2>/dev/null && exec setarch -R $0; exec $0"
+         $<TARGET_FILE:pool_stress>)

@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 LOADS = ROOT / "bench" / "loads"
 INCLUDE = f"-I{ROOT}/include"
+LIBRARIES = ROOT / "build" / "lib"
+POOL = (INCLUDE, f"-L{LIBRARIES}", "-lmemwhy-pool", f"-Wl,-rpath,{LIBRARIES}")
 MEMWHY = str(ROOT / "build" / "bin" / "memwhy")
 # Whatever only reads runs under the sanitizers.
 SANITIZED = str(ROOT / "build" / "tests" / "memwhy-sanitized")

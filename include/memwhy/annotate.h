@@ -23,7 +23,9 @@ enum memwhy_event {
     MEMWHY_BLOCK_RETURNED,
     MEMWHY_LABEL,
     MEMWHY_LIMIT,
-    MEMWHY_FAILURE
+    MEMWHY_FAILURE,
+    MEMWHY_SPAN,
+    MEMWHY_SPAN_RETURNED
 };
 
 typedef void memwhy_listener(enum memwhy_event event, const char *pool, const void *start,
@@ -72,6 +74,18 @@ MEMWHY_INLINE void memwhy_note_region(const char *pool, const void *start, size_
 MEMWHY_INLINE void memwhy_note_region_returned(const char *pool, const void *start)
 {
     MEMWHY_NOTE(MEMWHY_REGION_RETURNED, pool, start, 0, 0, "");
+}
+
+/* The same for a pool that grows in place: spans that touch are one, and any part may be returned.
+ */
+MEMWHY_INLINE void memwhy_note_span(const char *pool, const void *start, size_t size)
+{
+    MEMWHY_NOTE(MEMWHY_SPAN, pool, start, size, 0, "");
+}
+
+MEMWHY_INLINE void memwhy_note_span_returned(const char *pool, const void *start, size_t size)
+{
+    MEMWHY_NOTE(MEMWHY_SPAN_RETURNED, pool, start, size, 0, "");
 }
 
 /* It has handed out a block for a request of `size` bytes, which takes up `taken` with rounding. */

@@ -10,6 +10,7 @@
 
 #define MW_INLINE static inline __attribute__((always_inline))
 #define MW_NOINLINE __attribute__((noinline))
+#define MW_UNUSED __attribute__((unused))
 #define MW_MUST_CHECK __attribute__((warn_unused_result))
 #define MW_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 

@@ -30,5 +30,7 @@ struct mw_option {
 extern const struct mw_option mw_option_table[];
 
 #define mw_each_option(option, command)                                                            \
-    for (const struct mw_option *option = mw_option_table; option->name; option++) /* NOLINT */    \
-        if (option->commands >> (command)&1)
+    for (const struct mw_option *option =                                                          \
+             mw_option_table; /* NOLINT(bugprone-macro-parentheses) */                             \
+         (option)->name; (option)++)                                                               \
+        if ((option)->commands >> (command)&1)

@@ -263,6 +263,9 @@ static void add_doubt(struct mw_buffer *out, const struct mw_oom *oom, const cha
     else if (had_a_hole_for_it(oom))
         mw_buffer_puts(out, " The pool had a reason of its own not to use it, such as size classes "
                             "or alignment.");
+    else if (oom->supplier == MW_POOL && mw_known(oom->held_bytes))
+        mw_buffer_puts(out, " The pool did not grow, so whatever it takes its memory from seems to "
+                            "have had no more.");
     else if (oom->supplier == MW_SYSTEM && mw_known(oom->in_use_bytes))
         mw_buffer_puts(out, " No limit on size stood in the way; that on the number of mappings "
                             "may have (vm.max_map_count).");
@@ -350,6 +353,16 @@ static void tell_warning(struct mw_diagnosis *diagnosis, const struct mw_oom *oo
                    mw_bytes(oom->requested_bytes));
 }
 
+static void tell_survey(struct mw_diagnosis *diagnosis, const struct mw_oom *oom)
+{
+    mw_conclude(diagnosis, MW_VERDICT_CLEAN, "This dump of %s shows no failure",
+                oom->memory ?: "a pool");
+    if (mw_known(oom->in_use_bytes) && mw_known(oom->held_bytes))
+        mw_add_finding(diagnosis, "pool", NULL, "It holds %s, of which %s is in use.",
+                       mw_bytes(oom->held_bytes), mw_bytes(oom->in_use_bytes));
+    mw_tell_contents(diagnosis, oom);
+}
+
 /* A child that has left no exit status was ended by a signal, as a rule. */
 static bool ended_badly(const struct mw_diagnosis *diagnosis)
 {
@@ -378,8 +391,8 @@ void mw_ask_oom(struct mw_diagnosis *diagnosis)
         tell_survived(diagnosis, oom, oom->recovered ? "a retry succeeded" : "the program went on");
         return;
     }
-    if (oom->recovered) {
-        tell_warning(diagnosis, oom);
+    if (oom->recovered || oom->is_survey) {
+        (oom->is_survey ? tell_survey : tell_warning)(diagnosis, oom);
         return;
     }
     const struct balance balance = balance_of(oom);

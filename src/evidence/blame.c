@@ -22,7 +22,7 @@ static const char *const library_allocator_functions[] = {
 };
 
 static const char *const allocator_modules[] = {
-    "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*", "lib[al]san.so*",
+    "libmemwhy-pool*", "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*", "lib[al]san.so*",
     "libclang_rt.*", "vgpreload_*", NULL,
 };
 
@@ -72,6 +72,15 @@ static bool named_by_user(const struct mw_blame *blame, const char *full, const 
     return mw_matches_any(full, blame->allocators) || mw_matches_any(name, blame->allocators);
 }
 
+/* libmemwhy-pool, when it is linked into the program. */
+static bool is_our_pool(const struct mw_blame *blame, const struct mw_frame *frame)
+{
+    while (frame->inlined_into)
+        frame = mw_frame_at(blame->stacks, frame->inlined_into);
+    return mw_matches_any(frame->function,
+                          (const char *const[]){"memwhy_pool_*", "mw_pool_*", NULL});
+}
+
 static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_frame *frame)
 {
     if (frame->role != MW_ROLE_CODE)
@@ -91,7 +100,7 @@ static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_
     if (named_by_user(blame, frame->function, name) ||
         mw_matches_any(native_name, allocator_functions) ||
         mw_matches_any(module, allocator_modules) || mw_matches_any(name, checker_functions) ||
-        mw_matches_any(frame->file, checker_files) ||
+        mw_matches_any(frame->file, checker_files) || is_our_pool(blame, frame) ||
         (installed && mw_matches_any(native_name, library_allocator_functions)))
         opinion.class = MW_CLASS_ALLOCATOR;
     else if (component && component->kind == MW_RUNTIME)

@@ -84,6 +84,7 @@ struct mw_oom {
     enum mw_supplier supplier;
     const char *memory; /* "GPU_0_bfc", "GPU 0"; may be NULL */
     bool recovered;     /* a retry succeeded, or the caller could do without */
+    bool is_survey;     /* nothing failed: this is only a look at a pool */
     uint64_t times;
     uint64_t time;
     uint64_t requested_bytes;

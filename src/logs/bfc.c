@@ -10,7 +10,9 @@ struct state {
     struct mw_bfc_dump dump;
     struct mw_oom *warning;  /* stands for all the requests that were allowed to fail */
     struct mw_oom *reported; /* the subject of the last error */
-    uint64_t plan_line;      /* of the stream: that of the plan's last line */
+    enum { THEIRS, OUR_FAILURE, OUR_SURVEY } next_dump; /* libmemwhy-pool has a line on top */
+    const char *our_name;
+    uint64_t plan_line; /* of the stream: that of the plan's last line */
     uint64_t output_bytes;
     uint64_t temporary_bytes;
     uint64_t device_limits[MOST_DEVICES]; /* as announced at the start */
@@ -38,6 +40,9 @@ static struct mw_oom *begin_dump(struct state *state, struct mw_stream *stream)
     end_dump(state, stream);
     if (!(state->dumping = begin(state, stream)))
         return NULL;
+    state->dumping->oom->supplier = state->next_dump ? MW_POOL : MW_BFC;
+    state->dumping->oom->is_survey = state->next_dump == OUR_SURVEY;
+    state->next_dump = THEIRS;
     mw_traceback_attach(stream, state->dumping->oom, false);
     return state->dumping->oom;
 }
@@ -62,7 +67,7 @@ static void add_warning(struct state *state, struct mw_stream *stream, struct mw
 static bool read_allocator_warning(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match head = {0};
-    if (!mw_seek(line, "Allocator (%w) ran out of memory trying to allocate %z", &head) &&
+    if (!mw_seek(line, "Allocator (%s) ran out of memory trying to allocate %z", &head) &&
         !mw_seek(line, "Ran out of memory trying to allocate %z", &head) &&
         !mw_seek(line, "ran out of memory trying to allocate %z", &head))
         return false;
@@ -88,6 +93,19 @@ static bool read_allocator_warning(struct state *state, struct mw_stream *stream
     return true;
 }
 
+static bool read_our_heading(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match name;
+    const bool has_failed = mw_seek(line, "memwhy pool %s: A request for", &name);
+    if (!has_failed && !mw_seek(line, "memwhy pool %s: No request has", &name) &&
+        !mw_seek(line, "memwhy pool %s: That was then", &name))
+        return false;
+    end_dump(state, stream);
+    state->our_name = mw_stream_intern(stream, name.texts[0]);
+    state->next_dump = has_failed ? OUR_FAILURE : OUR_SURVEY;
+    return true;
+}
+
 static bool read_dump(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match title = {0};
@@ -104,7 +122,8 @@ static bool read_dump(struct state *state, struct mw_stream *stream, const char 
     }
     struct mw_oom *oom = state->dumping->oom;
     if (title.start)
-        oom->memory = mw_stream_intern(stream, title.texts[0]);
+        oom->memory =
+            oom->supplier == MW_POOL ? state->our_name : mw_stream_intern(stream, title.texts[0]);
     else
         mw_bfc_dump_read(&state->dump, stream, oom, line);
     mw_traceback_attach(stream, oom, false);
@@ -261,9 +280,9 @@ static bool read_announcement(struct state *state, const char *line)
 static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
 {
     struct state *state = opaque;
-    return read_allocator_warning(state, stream, line) || read_error(state, stream, line) ||
-           read_dump(state, stream, line) || read_plan(state, stream, line) ||
-           read_announcement(state, line);
+    return read_our_heading(state, stream, line) || read_allocator_warning(state, stream, line) ||
+           read_error(state, stream, line) || read_dump(state, stream, line) ||
+           read_plan(state, stream, line) || read_announcement(state, line);
 }
 
 static void finish(void *opaque, struct mw_stream *stream)
@@ -276,6 +295,8 @@ static void finish(void *opaque, struct mw_stream *stream)
         const bool is_bare = (!mw_known(oom->in_use_bytes) || oom->limit_bytes < MW_MIB) &&
                              !oom->sizes.count && !oom->plan.count &&
                              !mw_known(oom->requested_bytes) && !mw_known(oom->held_bytes);
+        if (oom->supplier == MW_POOL && !oom->limit_bytes)
+            oom->limit_bytes = MW_UNKNOWN;
         if (!mw_known(oom->limit_bytes) &&
             (!oom->memory || mw_scan(oom->memory, "GPU_%n_", &device)) &&
             device.numbers[0] < MOST_DEVICES)
@@ -302,7 +323,7 @@ const struct mw_reader mw_bfc_reader = {
     .openers = MW_PATTERNS(
         "Bin (%n)", "Bin for", "InUse at", "InUse:", "Free at", "Chunk at", "%n Chunks of size",
         "Next region", "Limit:", "Max%w:", "NumAllocs:", "Stats:", "Sum Total", "Total bytes in",
-        "Allocator (", "BFCAllocator dump", "If the cause", "Current allocation",
+        "Allocator (", "memwhy pool", "BFCAllocator dump", "If the cause", "Current allocation",
         "Buffer %n:", "Size:", "XLA Label:", "Shape:", "Entry Parameter",
         "Operator:", "BufferAssignment", "Peak buffers", "%w allocation:", "preallocated temp"),
     .state_size = sizeof(struct state),

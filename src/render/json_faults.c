@@ -229,7 +229,8 @@ static void set_threads(struct mw_json_writer *writer, json_t *process,
 
 void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct mw_process *process)
 {
-    if (process->oom && !(process->oom->recovered && process->log_format))
+    if (process->oom && !process->oom->is_survey &&
+        !(process->oom->recovered && process->log_format))
         set_oom(writer, mw_json_object(object, "oom"), process->oom);
     if (process->first_oom)
         set_oom(writer, mw_json_object(object, "first_oom"), process->first_oom);

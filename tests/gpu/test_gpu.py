@@ -5,7 +5,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, domain, execute, flat, line_of, read, run, succeed
+from harness import (
+    INCLUDE,
+    LIBRARIES,
+    PROGRAMS,
+    ROOT,
+    domain,
+    execute,
+    flat,
+    line_of,
+    read,
+    run,
+    succeed,
+)
 
 MIB = 1 << 20
 PYTHON = os.environ.get("GPU_PYTHON") or f"{os.environ['WHEELS']}/bin/python"
@@ -16,9 +28,13 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def run_script(module, body, **env):
+def need(module):
     if not shutil.which(PYTHON) or execute([PYTHON, "-c", f"import {module}"]).returncode != 0:
         pytest.skip(f"{PYTHON} has no {module}")
+
+
+def run_script(module, body, **env):
+    need(module)
     Path("job.py").write_text(f"import {module}\n{body}\n")
     return flat(run(PYTHON, "job.py", env=env).stderr), read("--top=50")
 
@@ -58,3 +74,19 @@ def test_jax_shows_as_its_device_block():
     _, answer = run_script("jax", "assert jax.numpy.ones(1 << 20).device.platform == 'gpu'")
     found = domain(answer, "cuda:0")
     assert found["sites"][0]["peak_bytes"] > found["device_bytes"] / 2
+
+
+def test_kernels_run_in_the_pool():
+    if not shutil.which("nvcc"):
+        pytest.skip("there is no nvcc here")
+    library = LIBRARIES / "libmemwhy-pool.a"
+    succeed(["nvcc", INCLUDE, PROGRAMS / "cuda/pool_kernels.cu", library, "-o", "kernels"])
+    assert run("./kernels").returncode == 0
+    assert domain(read(), "pool:pool")["allocations"] == 101
+
+
+@pytest.mark.parametrize("module", ["torch", "cupy"])
+def test_the_pool_serves_a_framework(module):
+    need(module)
+    result = run(PYTHON, ROOT / f"examples/pool_{module}.py", LIBRARIES / "libmemwhy-pool.so")
+    assert result.stdout == "1048576.0\n" and domain(read(), "pool:cuda0")["peak_bytes"] >= 4 * MIB

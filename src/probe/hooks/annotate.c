@@ -20,13 +20,18 @@ static void note(enum memwhy_event event, struct mw_pool *pool, struct mw_piece 
 {
     switch (event) {
     case MEMWHY_REGION:
-        piece.kind = MW_PIECE_REGION;
+    case MEMWHY_SPAN:
+        piece.kind = event == MEMWHY_SPAN ? MW_PIECE_JOINING_REGION : MW_PIECE_REGION;
         piece.extent = piece.size;
         mw_register_add(&pool->regions, pool, piece);
         break;
     case MEMWHY_REGION_RETURNED:
         piece.extent = mw_register_remove(&pool->regions, piece.address, MW_ANY_STAMP);
         mw_register_remove_range(&pool->blocks, piece.address, piece.extent, MW_ANY_STAMP);
+        break;
+    case MEMWHY_SPAN_RETURNED:
+        mw_register_cut(&pool->regions, piece.address, piece.size);
+        mw_register_remove_range(&pool->blocks, piece.address, piece.size, MW_ANY_STAMP);
         break;
     case MEMWHY_BLOCK:
         mw_pool_hand_out(pool, piece, origin);

@@ -115,6 +115,29 @@ void mw_register_remove_range(struct mw_register *set, uintptr_t start, uint64_t
     mw_unlock(&set->lock);
 }
 
+static struct mw_piece span_of(uintptr_t start, uintptr_t end)
+{
+    return (struct mw_piece){MW_PIECE_JOINING_REGION, start, end - start, end - start};
+}
+
+void mw_register_cut(struct mw_register *set, uintptr_t start, uint64_t size)
+{
+    const uintptr_t end = end_of(start, size);
+    if (end == start || !mw_lock(&set->lock))
+        return;
+    const struct entry *first = above(set, start);
+    const struct entry *last = above(set, end - 1);
+    struct mw_pool *pool = first ? first->pool : NULL;
+    const uintptr_t low = first ? mw_min(first->range.start, start) : start;
+    const uintptr_t high = last && last->range.start < end ? last->range.end : end;
+    clear(set, start, end, MW_ANY_STAMP);
+    mw_unlock(&set->lock);
+    if (low < start)
+        mw_register_add(set, pool, span_of(low, start));
+    if (end < high)
+        mw_register_add(set, pool, span_of(end, high));
+}
+
 void mw_register_remove_owned(struct mw_register *set, uintptr_t owner, uint64_t stamp)
 {
     if (!owner || !mw_lock(&set->lock))

@@ -36,6 +36,8 @@ void mw_register_add(struct mw_register *set, struct mw_pool *pool, struct mw_pi
 uint64_t mw_register_remove(struct mw_register *set, uintptr_t address, uint64_t stamp);
 void mw_register_remove_range(struct mw_register *set, uintptr_t start, uint64_t size,
                               uint64_t stamp);
+/* Removes just those addresses from regions, which may leave a part on either side. */
+void mw_register_cut(struct mw_register *set, uintptr_t start, uint64_t size);
 void mw_register_remove_owned(struct mw_register *set, uintptr_t owner, uint64_t stamp);
 
 /* Frees a block, and remembers who did until its addresses are used again. */

@@ -1,8 +1,9 @@
-/* Compiles only if the probe's declarations agree with the toolkit's. */
+/* Compiles only if the probe's and the pool's declarations agree with the toolkit's. */
 #define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include "pool/backends/cuda_api.h"
 #include "probe/cuda/api.h"
 
 #define SAME(a, b) _Static_assert((a) == (b), #a)
@@ -41,3 +42,17 @@ SAME_FIELD(volume, channels, CUDA_ARRAY3D_DESCRIPTOR, NumChannels);
 SAME_FIELD(volume, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags);
 SAME_FIELD(placement, location, CUmemAllocationProp, location.type);
 SAME_FIELD(placement, device, CUmemAllocationProp, location.id);
+
+#define CALLED(name, parameters) SAME_TYPE(__typeof__(&name), unsigned(*) parameters);
+MW_CU_NEEDED(CALLED)
+MW_CU_VIRTUAL(CALLED)
+SAME(MW_CU_NOT_READY, (int)CUDA_ERROR_NOT_READY);
+SAME(MW_CU_HAS_VIRTUAL_MEMORY, (int)CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
+SAME(MW_CU_PINNED, (int)CU_MEM_ALLOCATION_TYPE_PINNED);
+SAME(MW_CU_ON_DEVICE, (int)CU_MEM_LOCATION_TYPE_DEVICE);
+SAME(MW_CU_READ_WRITE, (int)CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+SAME(MW_CU_WITHOUT_TIMING, (int)CU_EVENT_DISABLE_TIMING);
+SAME(sizeof(struct mw_cu_placement), sizeof(CUmemAllocationProp));
+SAME(offsetof(struct mw_cu_placement, device), offsetof(CUmemAllocationProp, location.id));
+SAME(sizeof(struct mw_cu_access), sizeof(CUmemAccessDesc));
+SAME(offsetof(struct mw_cu_access, flags), offsetof(CUmemAccessDesc, flags));

@@ -96,7 +96,7 @@ void standin_capture(void *stream) { capturing = stream; }
 
 FUNCTION(cuInit, unsigned flags) { return 0; }
 FUNCTION(cuDriverGetVersion, int *ret) { return *ret = 13000, 0; }
-FUNCTION(cuDeviceGet, int *ret, int number) { return *ret = number, 0; }
+FUNCTION(cuDeviceGet, int *ret, int number) { return *ret = number, number < 2 ? 0 : 101; }
 FUNCTION(cuCtxSetCurrent, struct context *context) { return current = context, 0; }
 FUNCTION(cuCtxCreate_v2, struct context **ret, unsigned flags, int device)
 {
@@ -196,7 +196,27 @@ FUNCTION(cuMemRetainAllocationHandle, uint64_t *ret, uint64_t address)
     return INVALID;
 }
 
+/* For the pool. A stream is a count of unfinished work, which each query lowers by one. */
+static __thread struct context *pushed[8];
+static __thread int depth;
+FUNCTION(cuCtxPushCurrent_v2, struct context *context) { return pushed[depth++] = current, current = context, 0; }
+FUNCTION(cuCtxPopCurrent_v2, struct context **ret) { return *ret = current, current = pushed[--depth], 0; }
+FUNCTION(cuDeviceGetAttribute, int *ret, int attribute) { return *ret = !getenv("STANDIN_NO_VIRTUAL"), 0; }
+FUNCTION(cuMemGetAllocationGranularity, size_t *ret) { return *ret = 2 << 20, 0; }
+FUNCTION(cuMemAddressReserve, uint64_t *ret, size_t size)
+{
+    static uint64_t next = BASE / 2;
+    return size % (2 << 20) ? INVALID : (*ret = __atomic_fetch_add(&next, size, __ATOMIC_RELAXED), 0);
+}
+FUNCTION(cuMemAddressFree, uint64_t start, size_t size) { return 0; }
+FUNCTION(cuMemSetAccess, uint64_t start, size_t size) { return 0; }
+FUNCTION(cuEventCreate, int ***ret) { return current ? *ret = calloc(1, sizeof **ret), 0 : INVALID; }
+FUNCTION(cuEventRecord, int **event, int *stream) { return *event = stream, 0; }
+FUNCTION(cuEventQuery, int **event) { return *event && **event ? --**event, 600 : 0; }
+FUNCTION(cuEventDestroy_v2, int **event) { return free(event), 0; }
+
 #ifndef BARE
+FUNCTION(cuDeviceTotalMem_v2, size_t *ret) { return *ret = TOTAL, 0; }
 FUNCTION(cuCtxGetDevice, int *ret) { return current ? *ret = current->device, 0 : INVALID; }
 FUNCTION(cuDevicePrimaryCtxGetState, int device, unsigned *flags, int *active)
 {

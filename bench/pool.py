@@ -1,0 +1,92 @@
+"""Measures libmemwhy-pool beside XLA's BFC allocator and Vulkan Memory Allocator."""
+
+from __future__ import annotations
+
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from run import LOADS, ROOT, judged, print_heading, print_row
+
+ROUNDS = 7
+ROOMY = 16 << 30
+BFC_NEEDS = 2_421_772_800
+NAMES = {"memwhy": "libmemwhy-pool", "bfc": "`tsl::BFCAllocator`", "vma": "VMA's virtual block"}
+
+
+def find_vma() -> Path | None:
+    """Debian has it from version 13; conda-forge serves older ones."""
+    prefix = Path(sys.prefix).parent / "vma"
+    if not prefix.exists() and shutil.which("micromamba"):
+        package = ["-c", "conda-forge", "vulkan-memory-allocator=3.3.0"]
+        subprocess.run(["micromamba", "create", "-q", "-y", "-p", str(prefix), *package])
+    folders = [prefix / "include" / "vma", Path("/usr/include")]
+    return next((folder for folder in folders if (folder / "vk_mem_alloc.h").exists()), None)
+
+
+def build(program: Path, vma: Path | None) -> None:
+    tensorflow = Path(sysconfig.get_path("platlib")) / "tensorflow"
+    libraries = ROOT / "build" / "lib"
+    command = ["g++", "-std=c++17", "-O2", "-DNDEBUG", "-w", "-pthread", str(LOADS / "pools.cc")]
+    command += [f"-I{ROOT}/include", f"-I{tensorflow}/include", "-o", str(program)]
+    command += ["-DWITH_VMA", f"-I{vma}"] if vma else []
+    command += [f"-L{tensorflow}", "-l:libtensorflow_framework.so.2", f"-Wl,-rpath,{tensorflow}"]
+    command += [f"-L{libraries}", "-lmemwhy-pool", f"-Wl,-rpath,{libraries}"]
+    subprocess.run(command, check=True)
+
+
+def step_time(program: Path, name: str, trace: str, threads: int, limit: int) -> float | None:
+    """None if a request failed."""
+    command = [str(program), name, trace, str(threads), str(limit)]
+    result = subprocess.run(command, capture_output=True)
+    return float(result.stdout) if result.returncode == 0 else None
+
+
+def smallest_limit(program: Path, name: str, trace: str) -> int:
+    """By bisection, to 4 MiB. A larger limit is not certain to do as well."""
+    low, high = 0, 8 << 30
+    while high - low > 4 << 20:
+        middle = (low + high) // 2
+        low, high = (low, middle) if step_time(program, name, trace, 1, middle) else (middle, high)
+    return high
+
+
+def main() -> None:
+    vma = find_vma()
+    names = [name for name in NAMES if vma or name != "vma"]
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "pools"
+        build(program, vma)
+        runs = [(name, threads) for name in names for threads in (1, 2)]
+        rounds = [
+            [step_time(program, name, "random", threads, ROOMY) or 0 for name, threads in runs]
+            for _ in range(ROUNDS)
+        ]
+        times = dict(zip(runs, map(statistics.median, zip(*rounds))))
+        print_heading(
+            "Allocator", "A step", "Over ours", "Work of two threads", "Limit: random", "Training"
+        )
+        for name in names:
+            ratio = times[name, 1] / times["memwhy", 1]
+            least = {"bfc": 8, "vma": 2}.get(name)
+            work = 2 * times[name, 1] / times[name, 2]
+            limits = [smallest_limit(program, name, trace) for trace in ("random", "training")]
+            print_row(
+                [
+                    NAMES[name],
+                    f"{times[name, 1]:.0f} ns",
+                    judged(f"{ratio:.1f}x ({least}x)", ratio >= least) if least else "",
+                    f"{work:.2f}x" if least else judged(f"{work:.2f}x (1.5x)", work >= 1.5),
+                    *(f"{limit >> 20:,} MiB" for limit in limits),
+                ]
+            )
+        fits = step_time(program, "memwhy", "random", 1, BFC_NEEDS) is not None
+        print(judged(f"\nThe random trace completes under {BFC_NEEDS:,} bytes.", fits))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,255 @@
+/* Allocating and freeing: the thread's cache, else the heap, else whatever it takes. */
+#include <errno.h>
+#include <memwhy/annotate.h>
+
+#include "base/clock.h"
+#include "pool/cache.h"
+
+MW_INLINE void lock(struct memwhy_pool *pool)
+{
+    if (mw_likely(mw_spinlock_try(&pool->lock)))
+        return;
+    mw_spinlock_wait(&pool->lock);
+    if (pool->largest_cached != MW_LARGEST_CACHED)
+        mw_poke(pool->largest_cached, MW_LARGEST_CACHED);
+}
+
+MW_INLINE void *hand_out(const struct memwhy_pool *pool, const struct mw_block *block, size_t size)
+{
+    memwhy_note_block(pool->name, (void *)block->start, size, block->size);
+    return (void *)block->start;
+}
+
+/* With the lock held, which it gives back. */
+MW_INLINE void *allocate(struct memwhy_pool *pool, size_t size, size_t alignment,
+                         struct mw_lane *lane)
+{
+    const bool is_possible = size <= MW_LARGEST_REQUEST;
+    const struct mw_request request = {is_possible ? mw_round_up(size, MW_GRAIN) : size, alignment,
+                                       lane};
+    struct mw_block *block = NULL;
+    if (mw_likely(is_possible && mw_heap_prepare(&pool->heap)))
+        block = mw_heap_take(&pool->heap, request);
+    if (mw_unlikely(!block))
+        block = mw_pool_try_harder(pool, request, size);
+    if (mw_likely(block))
+        mw_tally_allocation(&pool->tally, block, size);
+    mw_spinlock_give(&pool->lock);
+    return block ? hand_out(pool, block, size) : NULL;
+}
+
+static bool is_valid(size_t size, size_t alignment)
+{
+    if (!size)
+        return mw_pool_fail(EINVAL, "the size is zero");
+    if (alignment & (alignment - 1) || alignment > MW_LARGEST_REQUEST)
+        return mw_pool_fail(EINVAL, "an alignment of %zu is not a power of two up to 2^%d",
+                            alignment, __builtin_ctzl(MW_LARGEST_REQUEST));
+    return true;
+}
+
+MW_NOINLINE __attribute__((flatten)) static void *mw_pool_allocate(struct memwhy_pool *pool,
+                                                                   size_t size)
+{
+    if (!is_valid(size, 0))
+        return NULL;
+    lock(pool);
+    return allocate(pool, size, MW_GRAIN, &pool->heap.common);
+}
+
+void *memwhy_pool_alloc(struct memwhy_pool *pool, size_t size)
+{
+    struct mw_cache *cache = size - 1 < mw_peek(pool->largest_cached) ? mw_cache_enter(pool) : NULL;
+    if (!cache)
+        return mw_pool_allocate(pool, size);
+    const struct mw_block *block = mw_cache_pop(cache, size);
+    mw_spinlock_give(&cache->lock);
+    return mw_likely(block) ? hand_out(pool, block, size) : mw_pool_allocate(pool, size);
+}
+
+void *memwhy_pool_alloc_aligned(struct memwhy_pool *pool, size_t size, size_t alignment)
+{
+    if (!is_valid(size, alignment))
+        return NULL;
+    if (alignment <= MW_GRAIN)
+        return memwhy_pool_alloc(pool, size);
+    lock(pool);
+    return allocate(pool, size, alignment, &pool->heap.common);
+}
+
+void *memwhy_pool_alloc_on(struct memwhy_pool *pool, size_t size, size_t alignment, void *stream)
+{
+    if (!is_valid(size, alignment))
+        return NULL;
+    mw_spinlock_take(&pool->lock);
+    struct mw_lane *lane = mw_streams_lane(pool, stream);
+    if (lane)
+        return allocate(pool, size, mw_max(alignment, MW_GRAIN), lane);
+    mw_spinlock_give(&pool->lock);
+    return mw_pool_fail_bookkeeping();
+}
+
+struct found {
+    struct mw_block *block; /* NULL unless it is live */
+    size_t slot;            /* in the directory */
+};
+
+MW_INLINE struct found find_live(const struct memwhy_pool *pool, const void *start)
+{
+    size_t slot = 0;
+    struct mw_block *block =
+        mw_directory_find(mw_acquire(pool->heap.directory), (uintptr_t)start, &slot);
+    return (struct found){block && mw_peek(block->state) == MW_BLOCK_LIVE ? block : NULL, slot};
+}
+
+/* With the lock held. Returns false. */
+MW_NOINLINE static bool refuse_pointer(const struct memwhy_pool *pool, const void *pointer,
+                                       const char *call)
+{
+    const uintptr_t address = (uintptr_t)pointer;
+    const char *fault = "is not from this pool";
+    for (const struct mw_region *region = pool->regions; region; region = region->next)
+        mw_each_block(block, region) if (address - block->start < block->size) fault =
+            mw_peek(block->state) == MW_BLOCK_LIVE ? "points into a live block"
+                                                   : "has already been freed";
+    return mw_pool_fail(EINVAL, "%s of %p, which %s", call, pointer, fault);
+}
+
+/* A free has no result, so somebody has to be told. */
+MW_NOINLINE static void report_misuse(const struct memwhy_pool *pool)
+{
+    const int cause = errno;
+    if (pool->options.on_misuse)
+        pool->options.on_misuse(pool->options.context, memwhy_pool_error());
+    else
+        fprintf(stderr, "memwhy pool %s: %s\n", pool->name, memwhy_pool_error());
+    errno = cause;
+}
+
+/* With the lock held. */
+MW_INLINE bool release(struct memwhy_pool *pool, struct found found, struct mw_lane *lane)
+{
+    struct mw_block *block = found.block;
+    const bool is_marked = block->remarks && block->remarks->marks;
+    if (!lane || (is_marked && lane != &pool->heap.common && !mw_streams_mark(block, lane)))
+        return mw_pool_fail_bookkeeping();
+    memwhy_note_block_returned(pool->name, (void *)block->start);
+    pool->tally.requested_bytes -= block->requested;
+    mw_heap_take_back(&pool->heap, block, found.slot);
+    if (mw_unlikely(block->remarks))
+        mw_streams_free(pool, block, lane);
+    else
+        mw_heap_release(&pool->heap, block, lane);
+    return true;
+}
+
+MW_NOINLINE __attribute__((flatten)) static void mw_pool_free(struct memwhy_pool *pool, void *start,
+                                                              bool cache_refused)
+{
+    lock(pool);
+    const struct found found = find_live(pool, start);
+    const bool is_freed =
+        found.block ? release(pool, found, found.block->lane) : refuse_pointer(pool, start, "free");
+    if (cache_refused)
+        mw_cache_tend(pool);
+    mw_spinlock_give(&pool->lock);
+    if (mw_unlikely(!is_freed))
+        report_misuse(pool);
+}
+
+void memwhy_pool_free(struct memwhy_pool *pool, void *start)
+{
+    if (!start)
+        return;
+    struct mw_block *block = find_live(pool, start).block;
+    const bool is_plain = block && block->size <= mw_peek(pool->largest_cached) &&
+                          !block->remarks && block->lane == &pool->heap.common;
+    struct mw_cache *cache = is_plain ? mw_cache_enter(pool) : NULL;
+    if (!cache) {
+        mw_pool_free(pool, start, false);
+        return;
+    }
+    const bool is_kept = mw_cache_push(cache, block);
+    if (mw_likely(is_kept))
+        memwhy_note_block_returned(pool->name, start);
+    mw_spinlock_give(&cache->lock);
+    if (mw_unlikely(!is_kept))
+        mw_pool_free(pool, start, true);
+}
+
+void memwhy_pool_free_on(struct memwhy_pool *pool, void *start, void *stream)
+{
+    if (!start)
+        return;
+    mw_spinlock_take(&pool->lock);
+    const struct found found = find_live(pool, start);
+    const bool is_freed = found.block ? release(pool, found, mw_streams_lane(pool, stream))
+                                      : refuse_pointer(pool, start, "free");
+    mw_spinlock_give(&pool->lock);
+    if (!is_freed)
+        report_misuse(pool);
+}
+
+static bool mark(struct memwhy_pool *pool, struct mw_block *block, void *stream)
+{
+    struct mw_lane *lane = mw_streams_lane(pool, stream);
+    return lane == &pool->heap.common || (lane && mw_streams_mark(block, lane)) ||
+           mw_pool_fail_bookkeeping();
+}
+
+bool memwhy_pool_use_on(struct memwhy_pool *pool, void *start, void *stream)
+{
+    mw_spinlock_take(&pool->lock);
+    struct mw_block *block = find_live(pool, start).block;
+    const bool is_marked = block ? mark(pool, block, stream) : refuse_pointer(pool, start, "use");
+    mw_spinlock_give(&pool->lock);
+    return is_marked;
+}
+
+bool mw_pool_has(struct memwhy_pool *pool, const void *start)
+{
+    mw_spinlock_take(&pool->lock);
+    const bool is_live = find_live(pool, start).block;
+    mw_spinlock_give(&pool->lock);
+    return is_live;
+}
+
+bool memwhy_pool_end_stream(struct memwhy_pool *pool, void *stream)
+{
+    mw_spinlock_take(&pool->lock);
+    struct mw_lane *lane = pool->heap.common.next;
+    while (lane && lane->stream != stream)
+        lane = lane->next;
+    bool can_tell = true;
+    if (lane) {
+        const uint64_t last = lane->wanted = lane->fences + 1;
+        while ((can_tell = mw_streams_advance(pool, lane)) && lane->passed < last) {
+            mw_spinlock_give(&pool->lock);
+            mw_sleep(50 * MW_MICROSECOND);
+            mw_spinlock_take(&pool->lock);
+        }
+        lane->has_ended = can_tell;
+    }
+    mw_spinlock_give(&pool->lock);
+    return can_tell || mw_pool_fail(EIO, "the backend cannot record an event on stream %p", stream);
+}
+
+static bool set_label(const struct memwhy_pool *pool, struct mw_block *block, const char *label)
+{
+    struct mw_remarks *remarks = mw_remarks_of(block);
+    if (!remarks)
+        return mw_pool_fail_bookkeeping();
+    mw_copy_printable(remarks->label, label ?: "", sizeof remarks->label);
+    memwhy_note_label(pool->name, (void *)block->start, remarks->label);
+    return true;
+}
+
+bool memwhy_pool_label(struct memwhy_pool *pool, void *start, const char *label)
+{
+    mw_spinlock_take(&pool->lock);
+    struct mw_block *block = find_live(pool, start).block;
+    const bool is_set =
+        block ? set_label(pool, block, label) : refuse_pointer(pool, start, "label");
+    mw_spinlock_give(&pool->lock);
+    return is_set;
+}

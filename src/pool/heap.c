@@ -1,0 +1,151 @@
+#include "pool/heap.h"
+
+#include <stdlib.h>
+
+enum { SLAB_RECORDS = 254 };
+
+struct mw_slab {
+    struct mw_slab *next;
+    char bytes[(SLAB_RECORDS + 1) * sizeof(struct mw_block)]; /* with room to align them */
+};
+
+void mw_heap_deinit(struct mw_heap *heap)
+{
+    for (struct mw_slab *slab = heap->slabs, *next; slab; slab = next) {
+        next = slab->next;
+        free(slab);
+    }
+    mw_directory_destroy(heap->directory);
+}
+
+static bool add_slab(struct mw_heap *heap)
+{
+    struct mw_slab *slab = calloc(1, sizeof *slab);
+    if (!slab)
+        return false;
+    slab->next = heap->slabs;
+    heap->slabs = slab;
+    struct mw_block *records = (void *)mw_round_up((uintptr_t)slab->bytes, sizeof *records);
+    for (size_t i = SLAB_RECORDS; i-- > 0;)
+        mw_heap_drop_record(heap, &records[i]);
+    return true;
+}
+
+MW_NOINLINE bool mw_heap_refill(struct mw_heap *heap)
+{
+    if (!heap->directory || heap->taken_blocks >= mw_directory_capacity(heap->directory)) {
+        struct mw_directory *larger = mw_directory_grow(heap->directory);
+        if (!larger)
+            return false;
+        mw_publish(heap->directory, larger);
+    }
+    struct mw_spares *own = mw_heap_spares(heap);
+    /* A thread that only frees has more than it needs. */
+    for (struct mw_spares *other = heap->spares; other < heap->spares + MW_SPARE_LISTS; other++) {
+        if (own->count < MW_SPARE_RECORDS && other->count > 2 * SLAB_RECORDS) {
+            const struct mw_spares few = *own;
+            *own = *other;
+            *other = few;
+        }
+    }
+    return own->count >= MW_SPARE_RECORDS || add_slab(heap);
+}
+
+/* A stream may also have a common hole, but not the open end of a region: others need that. */
+MW_INLINE bool merges(const struct mw_heap *heap, const struct mw_block *neighbour,
+                      const struct mw_lane *lane)
+{
+    if (mw_peek(neighbour->state) != MW_BLOCK_FREE)
+        return false;
+    return mw_likely(neighbour->lane == lane) ||
+           (neighbour->lane == &heap->common && mw_peek(neighbour->above->state) > MW_BLOCK_ABSENT);
+}
+
+void mw_heap_release(struct mw_heap *heap, struct mw_block *block, struct mw_lane *lane)
+{
+    while (merges(heap, block->above, lane)) {
+        mw_bins_remove(&block->above->lane->bins, block->above);
+        mw_heap_join(heap, block);
+        if (lane == &heap->common)
+            break;
+    }
+    while (merges(heap, block->below, lane)) {
+        block = block->below;
+        mw_bins_remove(&block->lane->bins, block);
+        mw_heap_join(heap, block);
+        if (lane == &heap->common)
+            break;
+    }
+    lane->wanted = lane->fences + 1;
+    mw_lane_shelve(lane, block, (uint32_t)lane->wanted);
+}
+
+MW_INLINE size_t padding_of(const struct mw_block *hole, size_t alignment)
+{
+    return -hole->start & (alignment - 1);
+}
+
+MW_INLINE struct mw_block *carve(struct mw_heap *heap, struct mw_block *hole,
+                                 struct mw_request request)
+{
+    struct mw_lane *lane = hole->lane;
+    mw_bins_remove(&lane->bins, hole);
+    const size_t padding = padding_of(hole, request.alignment);
+    if (mw_unlikely(padding))
+        mw_lane_shelve(lane, mw_heap_split(heap, hole, padding), hole->fence);
+    struct mw_block *block = hole;
+    if (hole->size > request.size) {
+        block = mw_heap_split(heap, hole, request.size);
+        mw_bins_add(&lane->bins, hole);
+    }
+    block->lane = request.lane;
+    block->remarks = NULL;
+    mw_poke(block->state, MW_BLOCK_LIVE);
+    mw_directory_add(heap->directory, block);
+    heap->taken_blocks++;
+    heap->taken_bytes += request.size;
+    heap->peak_taken_bytes = mw_max(heap->peak_taken_bytes, heap->taken_bytes);
+    return block;
+}
+
+struct mw_block *mw_heap_take(struct mw_heap *heap, struct mw_request request)
+{
+    const size_t size = request.size + request.alignment - MW_GRAIN;
+    struct mw_block *hole = mw_bins_fit(&request.lane->bins, size);
+    if (request.lane != &heap->common) {
+        struct mw_block *common = mw_bins_fit(&heap->common.bins, size);
+        hole = !hole || (common && common->size < hole->size) ? common : hole;
+    }
+    return hole ? carve(heap, hole, request) : NULL;
+}
+
+static struct mw_block *search_bins(const struct mw_bins *bins, struct mw_request request)
+{
+    struct mw_block *hole = mw_bins_from(bins, mw_class_of(request.size, MW_BIN_BITS));
+    while (hole && hole->size < request.size + padding_of(hole, request.alignment))
+        hole = mw_bins_after(bins, hole);
+    return hole;
+}
+
+struct mw_block *mw_heap_search(struct mw_heap *heap, struct mw_request request)
+{
+    struct mw_block *hole = search_bins(&request.lane->bins, request);
+    if (!hole && request.lane != &heap->common)
+        hole = search_bins(&heap->common.bins, request);
+    return hole ? carve(heap, hole, request) : NULL;
+}
+
+size_t mw_heap_largest_free(const struct mw_heap *heap)
+{
+    size_t largest = 0;
+    for (const struct mw_lane *lane = &heap->common; lane; lane = lane->next) {
+        const struct mw_bins *bins = &lane->bins;
+        if (!bins->filled_rows)
+            continue;
+        const int row = 63 - __builtin_clzl(bins->filled_rows);
+        const int bin = row * 64 + 63 - __builtin_clzl(bins->filled[row]);
+        for (const struct mw_block *hole = bins->first[bin]; hole; hole = hole->next)
+            largest = mw_max(largest, hole->size);
+    }
+    return largest;
+}
