@@ -68,6 +68,11 @@ foreach(folder base ledger python evidence symbols recording inspect logs diagno
 endforeach()
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 
+# The page's script and styles go into the command as they are.
+file(GLOB WEB_FILES CONFIGURE_DEPENDS src/render/web/*)
+set_source_files_properties(src/render/html.c PROPERTIES OBJECT_DEPENDS "${WEB_FILES}")
+add_compile_definitions(MW_WEB_FOLDER="${PROJECT_SOURCE_DIR}/src/render/web")
+
 function(add_core name)
   add_library(${name} STATIC ${CORE_SOURCES})
   target_link_libraries(${name} PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads m)
@@ -85,18 +90,12 @@ add_library(memwhy-pool-static STATIC ${POOL_SOURCES})
 foreach(library memwhy-pool memwhy-pool-static)
   target_compile_options(${library} PRIVATE -O2 -fvisibility=hidden -fno-tree-slp-vectorize)
   target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
-  target_include_directories(${library} INTERFACE $<INSTALL_INTERFACE:include>)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME memwhy-pool POSITION_INDEPENDENT_CODE ON
                         ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 endforeach()
 set_target_properties(memwhy-pool PROPERTIES SOVERSION 1 INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
 
-# The command finds the probe at ../lib from itself, so the tree can be moved.
-install(TARGETS memwhy RUNTIME DESTINATION bin)
-install(TARGETS memwhy-probe LIBRARY DESTINATION lib)
-install(TARGETS memwhy-check LIBRARY DESTINATION lib/memwhy-check)
-install(TARGETS memwhy-pool memwhy-pool-static LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
-install(DIRECTORY include/memwhy DESTINATION include)
+include(packaging/install.cmake)
 
 if(MEMWHY_TESTS)
   enable_testing()

@@ -5,13 +5,12 @@ VENV := build/venv
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memwhy/wheels
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-build test-wheels test-gpu lint format bench wheels install clean
+.PHONY: all demo test test-build test-wheels test-gpu lint format bench wheels install deb clean
 
 all:
 	@scripts/install-packages build
 	@cmake -S . -B build $(CMAKE_FLAGS) --log-level=WARNING
-	@cmake --build build -j $(JOBS) --target memwhy memwhy-probe memwhy-check \
-		memwhy-pool memwhy-pool-static
+	@cmake --build build -j $(JOBS) --target product
 
 demo: all
 	@scripts/install-packages demo
@@ -48,6 +47,7 @@ bench: all wheels
 	$(WHEELS)/bin/python bench/hang.py
 	$(WHEELS)/bin/python bench/check.py
 	$(WHEELS)/bin/python bench/pool.py
+	$(WHEELS)/bin/python bench/reports.py
 
 # The frameworks take some 8 GB, so they are kept outside the tree.
 wheels:
@@ -60,6 +60,10 @@ wheels:
 
 install: all
 	cmake --install build --prefix $(PREFIX)
+
+deb: all
+	@scripts/install-packages deb
+	cd build && cpack
 
 clean:
 	rm -rf build

@@ -26,25 +26,9 @@ struct mw_view mw_view_for(const struct mw_evidence *evidence, const struct mw_o
     };
 }
 
-/* A pid means the process's last program; a name, the largest process that has it; and #N, the
- * Nth in the list. */
 static struct mw_error *choose_process(struct mw_view *view, const char *wanted)
 {
-    char *end;
-    unsigned long pid = strtoul(wanted + (*wanted == '#'), &end, 10);
-    if (*wanted == '#' && !*end && pid && pid <= view->evidence->processes.count) {
-        view->process = &view->evidence->processes.items[pid - 1];
-        return NULL;
-    }
-    mw_process_list list = mw_processes_by_peak(view->evidence);
-    mw_vec_each (entry, &list) {
-        const struct mw_process *process = *entry;
-        if (*end || *wanted == '#'
-                ? mw_equal(process->program, wanted) && !view->process
-                : process->pid == pid && (!view->process || process->ending != MW_REPLACED))
-            view->process = process;
-    }
-    mw_vec_deinit(&list);
+    view->process = mw_process_named(view->evidence, wanted);
     return view->process ? NULL
                          : mw_error_create("there is no process '%s'; without --process the "
                                            "report lists them",
@@ -55,7 +39,7 @@ static struct mw_error *choose_process(struct mw_view *view, const char *wanted)
 static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format format)
 {
     const struct mw_process *usual =
-        format == MW_MASSIF ? view->evidence->processes.items : mw_evidence_focus(view->evidence);
+        format >= MW_MASSIF ? view->evidence->processes.items : mw_evidence_focus(view->evidence);
     const struct mw_process *process = view->process ?: usual;
     if (!process || mw_process_domain(process, view->domain))
         return NULL;
@@ -76,23 +60,36 @@ static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format
                            process->program ?: "the process", names.bytes ?: "none");
 }
 
-/* Of all logs, only Massif's have what its format holds. */
-static struct mw_error *check_timeline(struct mw_view *view)
+/* Of all logs, only Massif's have memory over time, and only the checkers' also have stacks. */
+static bool can_export(const struct mw_process *process, enum mw_output_format format)
 {
-    const struct mw_process *process = view->process ?: view->evidence->processes.items;
-    if (!process || !process->log_format || process->domains.count)
-        return NULL;
-    mw_vec_each (other, &view->evidence->processes)
-        if (!view->process && other->domains.count)
-            view->process = other;
-    return view->process && view->process->domains.count
-               ? NULL
-               : mw_error_create("the massif format needs memory over time, which this log does "
-                                 "not have; use text or json");
+    return !process->log_format || process->domains.count ||
+           (format != MW_MASSIF && process->check);
 }
 
-static struct mw_error *write_output(const char *path, const struct mw_buffer *out)
+static struct mw_error *check_export(struct mw_view *view, const struct mw_options *options)
 {
+    if (options->format == MW_PPROF && !mw_output_path(options) && isatty(STDOUT_FILENO))
+        return mw_error_create("the pprof format is binary: name a file with -o");
+    mw_vec_each (process, &view->evidence->processes) {
+        if ((!view->process || view->process == process) && can_export(process, options->format)) {
+            view->process = process;
+            return NULL;
+        }
+    }
+    return mw_error_create(
+        "that format needs %s, which this log does not have; use text, json or html",
+        options->format == MW_MASSIF ? "memory over time" : "stacks with sizes");
+}
+
+const char *mw_output_path(const struct mw_options *options)
+{
+    return mw_equal(options->output, "-") ? NULL : options->output;
+}
+
+struct mw_error *mw_write_output(const struct mw_options *options, const struct mw_buffer *out)
+{
+    const char *path = mw_output_path(options);
     if (!path) {
         int failure = mw_fd_write(STDOUT_FILENO, out->bytes, out->size);
         return failure ? mw_error_os(failure, "cannot write to standard output") : NULL;
@@ -103,24 +100,71 @@ static struct mw_error *write_output(const char *path, const struct mw_buffer *o
     return failure ? mw_error_os(failure, "cannot write %s", path) : NULL;
 }
 
-int mw_answer(struct mw_evidence *evidence, const struct mw_options *options)
+int mw_gate(struct mw_evidence *evidence, const struct mw_evidence *part,
+            const struct mw_options *options)
+{
+    int status =
+        options->fail_on >> evidence->verdict & 1 ? MW_EXIT_VERDICT_MATCHED : MW_EXIT_ANSWERED;
+    mw_process_list processes =
+        options->budgets.count ? mw_processes_by_peak(part) : (mw_process_list){0};
+    mw_vec_each (budget, &options->budgets) {
+        bool applies = false;
+        mw_vec_each (process, &processes)
+            applies = applies || mw_budget_applies(budget, *process);
+        if (!applies && !options->watch) { /* a misspelt name must not pass for a kept budget */
+            status = mw_fail(mw_error_create("there is no %s memory for --peak-budget to judge",
+                                             budget->domain ?: "recorded"));
+            break;
+        }
+        if (!mw_judge_budget(evidence, budget, &processes))
+            status = MW_EXIT_VERDICT_MATCHED;
+    }
+    mw_vec_deinit(&processes);
+    return status;
+}
+
+static void render(const struct mw_view *view, const struct mw_options *options,
+                   enum mw_occasion occasion, struct mw_buffer *out)
 {
     static void (*const renderers[])(const struct mw_view *, struct mw_buffer *) = {
-        [MW_TEXT] = mw_render_text,
-        [MW_JSON] = mw_render_json,
-        [MW_MASSIF] = mw_render_massif,
+        [MW_TEXT] = mw_render_text,   [MW_JSON] = mw_render_json,
+        [MW_HTML] = mw_render_html,   [MW_MASSIF] = mw_render_massif,
+        [MW_PPROF] = mw_render_pprof, [MW_FOLDED] = mw_render_folded,
     };
-    const char *path = mw_equal(options->output, "-") ? NULL : options->output;
+    const bool is_shown = options->format == MW_TEXT && !mw_output_path(options);
+    const bool clears =
+        options->watch && is_shown && isatty(STDOUT_FILENO) && !mw_equal(getenv("TERM"), "dumb");
+    mw_buffer_puts(out, clears ? "\033[H\033[J" : "");
+    if (occasion == MW_INTERIM && is_shown) {
+        mw_render_summary(view, NULL, out);
+        mw_buffer_resize(out, out->size - clears); /* the last line's end would scroll the screen */
+        mw_buffer_puts(out, clears ? "" : "\n");
+    } else if (occasion == MW_FINAL || options->format == MW_JSON || mw_output_path(options)) {
+        renderers[options->format](view, out);
+    }
+}
+
+int mw_answer(struct mw_evidence *evidence, const struct mw_options *options,
+              enum mw_occasion occasion)
+{
     mw_diagnose(evidence, options->allocators.items);
-    struct mw_view view = mw_view_for(evidence, options, path ? -1 : STDOUT_FILENO);
+    struct mw_view view =
+        mw_view_for(evidence, options, mw_output_path(options) ? -1 : STDOUT_FILENO);
     struct mw_error *error = options->process ? choose_process(&view, options->process) : NULL;
     if (error || (view.domain && (error = check_domain(&view, options->format))) ||
-        (options->format == MW_MASSIF && (error = check_timeline(&view))))
-        return mw_fail(error);
-
+        (options->format >= MW_MASSIF && (error = check_export(&view, options)))) {
+        if (occasion == MW_FINAL)
+            return mw_fail(error);
+        mw_error_destroy(error); /* it may be yet to come */
+        return MW_EXIT_ANSWERED;
+    }
+    const int status = mw_gate(evidence, evidence, options);
+    if (status == MW_EXIT_UNUSABLE)
+        return status;
     mw_autobuffer out = {0};
-    renderers[options->format](&view, &out);
-    if ((error = write_output(path, &out)))
-        return mw_fail(error);
-    return options->fail_on >> evidence->verdict & 1 ? MW_EXIT_VERDICT_MATCHED : MW_EXIT_ANSWERED;
+    render(&view, options, occasion, &out);
+    mw_vec_each (gap, &evidence->gaps) /* these formats have no room for it */
+        if (options->format >= MW_MASSIF && mw_equal(gap->kind, MW_UNREADABLE_FINDING))
+            mw_error_report(mw_error_create("%s", gap->summary));
+    return (error = mw_write_output(options, &out)) ? mw_fail(error) : status;
 }

@@ -8,6 +8,7 @@ enum { MW_EXIT_ANSWERED, MW_EXIT_VERDICT_MATCHED, MW_EXIT_UNUSABLE };
 
 int mw_command_run(const struct mw_options *options);
 int mw_command_report(const struct mw_options *options);
+int mw_command_diff(const struct mw_options *options);
 int mw_command_hang(const struct mw_options *options);
 int mw_command_explain(const struct mw_options *options);
 int mw_command_pack(const struct mw_options *options);
@@ -19,5 +20,18 @@ int mw_fail(struct mw_error *error);
 struct mw_view mw_view_for(const struct mw_evidence *evidence, const struct mw_options *options,
                            int fd);
 
+/* NULL for standard output. */
+const char *mw_output_path(const struct mw_options *options);
+MW_MUST_CHECK struct mw_error *mw_write_output(const struct mw_options *options,
+                                               const struct mw_buffer *out);
+
+/* The status that --fail-on and --peak-budget ask for. The budgets are for the processes of `part`.
+ */
+int mw_gate(struct mw_evidence *evidence, const struct mw_evidence *part,
+            const struct mw_options *options);
+
+enum mw_occasion { MW_FINAL, MW_INTERIM };
+
 /* Diagnoses the evidence and writes it as the options ask. */
-int mw_answer(struct mw_evidence *evidence, const struct mw_options *options);
+int mw_answer(struct mw_evidence *evidence, const struct mw_options *options,
+              enum mw_occasion occasion);

@@ -51,7 +51,8 @@ int mw_command_hang(const struct mw_options *options)
         options->interpreter_frames};
     struct mw_error *error = inspect(options, &inspection);
     mw_symbolizer_destroy(inspection.symbolizer);
-    int status = evidence.processes.count ? mw_answer(&evidence, options) : MW_EXIT_UNUSABLE;
+    int status =
+        evidence.processes.count ? mw_answer(&evidence, options, MW_FINAL) : MW_EXIT_UNUSABLE;
     if (error)
         status = mw_fail(error);
     mw_evidence_deinit(&evidence);

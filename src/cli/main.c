@@ -3,32 +3,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
 
-const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
-    [MW_RUN] = {"run", "-- COMMAND [ARGUMENT]...", "record a command and all its descendants",
-                "Records every heap call and anonymous mapping with its stack, and prints a\n"
-                "summary on standard error when COMMAND ends. It ends as COMMAND did.",
-                SIZE_MAX, mw_command_run},
-    [MW_CHECK] = {"check", "-- COMMAND [ARGUMENT]...", "record it, and find leaks and heap misuse",
-                  "As `run`, and also finds leaks, bad frees, writes outside a block or after its\n"
-                  "free, overlapping copies and bad buffers in system calls.",
-                  SIZE_MAX, mw_command_run},
-    [MW_REPORT] = {"report", "RECORDING...", "say what holds the memory in a recording",
-                   "Answers from a recording that is finished, still being written, or was killed.",
-                   SIZE_MAX, mw_command_report},
-    [MW_HANG] = {"hang", "PID...", "say what the threads of running processes wait for",
-                 "Shows every thread's Python and native stack, who waits for whom, and any\n"
-                 "deadlock. The processes need not have been started by memwhy, and they go on.",
-                 SIZE_MAX, mw_command_hang},
-    [MW_EXPLAIN] = {"explain", "FILE", "turn another tool's log into an answer",
-                    "Finds the diagnostic output in FILE, or in standard input for -: XLA's and\n"
-                    "TensorFlow's BFC dumps, PyTorch's out-of-memory messages, Memcheck,\n"
-                    "LeakSanitizer, Massif, ms_print, gdb's backtraces, the kernel's OOM killer.",
-                    1, mw_command_explain},
-    [MW_PACK] =
-        {"pack", "RECORDING", "finish a recording that was killed",
-         "Turns the stub and the folder that a killed `memwhy run` leaves into one file\n"
-         "that opens anywhere. Do it before the program is rebuilt, which loses its symbols.",
-         1, mw_command_pack},
+static int (*const commands[MW_COMMAND_COUNT])(const struct mw_options *) = {
+    [MW_RUN] = mw_command_run,   [MW_CHECK] = mw_command_run, [MW_REPORT] = mw_command_report,
+    [MW_DIFF] = mw_command_diff, [MW_HANG] = mw_command_hang, [MW_EXPLAIN] = mw_command_explain,
+    [MW_PACK] = mw_command_pack,
 };
 
 int mw_fail(struct mw_error *error)
@@ -67,9 +45,7 @@ static int run_command(enum mw_command_id id, char *const *words)
 {
     struct mw_options options;
     struct mw_error *error = mw_options_init(&options, id, words);
-    int status = error          ? mw_fail(error)
-                 : options.help ? print_help(id)
-                                : mw_commands[id].run(&options);
+    int status = error ? mw_fail(error) : options.help ? print_help(id) : commands[id](&options);
     mw_options_deinit(&options);
     return status;
 }

@@ -1,8 +1,43 @@
 #include "cli/option_table.h"
 
+const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
+    [MW_RUN] = {"run", "-- COMMAND [ARGUMENT]...", "record a command and all its descendants",
+                "Records every heap call and anonymous mapping with its stack, and prints a\n"
+                "summary on standard error when COMMAND ends. It ends as COMMAND did.",
+                1, SIZE_MAX},
+    [MW_CHECK] = {"check", "-- COMMAND [ARGUMENT]...", "record it, and find leaks and heap misuse",
+                  "As `run`, and also finds leaks, bad frees, writes outside a block or after its\n"
+                  "free, overlapping copies and bad buffers in system calls.",
+                  1, SIZE_MAX},
+    [MW_REPORT] =
+        {"report", "RECORDING...", "say what holds the memory in a recording",
+         "Answers from a recording that is finished, still being written, or was killed.\n"
+         "Several are taken for the ranks of one job.",
+         1, SIZE_MAX},
+    [MW_DIFF] = {"diff", "OLD NEW", "say what changed between two recordings",
+                 "Matches the places that hold memory by function and source line, so the two\n"
+                 "may be of different builds. The verdict is `growing` if a peak has grown.",
+                 2, 2},
+    [MW_HANG] = {"hang", "PID...", "say what the threads of running processes wait for",
+                 "Shows every thread's Python and native stack, who waits for whom, and any\n"
+                 "deadlock. The processes need not have been started by memwhy, and they go on.",
+                 1, SIZE_MAX},
+    [MW_EXPLAIN] = {"explain", "FILE", "turn another tool's log into an answer",
+                    "Finds the diagnostic output in FILE, or in standard input for -: XLA's and\n"
+                    "TensorFlow's BFC dumps, PyTorch's out-of-memory messages, Memcheck,\n"
+                    "LeakSanitizer, Massif, ms_print, gdb's backtraces, the kernel's OOM killer.",
+                    1, 1},
+    [MW_PACK] =
+        {"pack", "RECORDING...", "finish a recording that was killed",
+         "Turns the stub and the folder that a killed `memwhy run` leaves into one file\n"
+         "that opens anywhere. Do it before the program is rebuilt, which loses its symbols.",
+         1, SIZE_MAX},
+};
+
 #define CHECK (1U << MW_CHECK)
 #define RUN (1U << MW_RUN | CHECK)
 #define REPORT (1U << MW_REPORT)
+#define DIFF (1U << MW_DIFF)
 #define HANG (1U << MW_HANG)
 #define EXPLAIN (1U << MW_EXPLAIN)
 #define ANSWER (REPORT | EXPLAIN)
@@ -13,7 +48,7 @@
 
 const struct mw_option mw_option_table[] = {
     {SETS(WORD, output), RUN, 'o', "output", "RECORDING",
-     "where to record (default: memwhy.PROGRAM.PID.mwhy)"},
+     "where to record; %r is the rank, %p the pid, %h the host (default: memwhy.PROGRAM.PID.mwhy)"},
     {SETS(FLAG, guard), CHECK, 0, "guard", NULL,
      "put blocks against protected pages, to stop at a bad read or write; slower"},
     {SETS(WORDS, suppressions), CHECK, 0, "suppressions", "FILE",
@@ -28,31 +63,45 @@ const struct mw_option mw_option_table[] = {
      "those that get suppressions (default: definite,indirect,possible)"},
     {SETS(CHOICE, leak_check), CHECK, 0, "leak-check", "no|summary|yes|full",
      "any but no scans for leaks"},
-    {SETS(WORD, output), ANSWER | HANG, 'o', "output", "FILE",
+    {SETS(WORD, output), ANSWER | HANG | DIFF, 'o', "output", "FILE",
      "write there, not to standard output"},
-    {SETS(CHOICE, format), ANSWER, 'f', "format", "text|json|massif", "the format (default: text)"},
-    {SETS(CHOICE, format), HANG, 'f', "format", "text|json", "the format (default: text)"},
+    {SETS(CHOICE, format), ANSWER, 'f', "format", "text|json|html|massif|pprof|folded",
+     "the format (default: text)"},
+    {SETS(CHOICE, format), HANG, 'f', "format", "text|json|html", "the format (default: text)"},
+    {SETS(CHOICE, format), DIFF, 'f', "format", "text|json", "the format (default: text)"},
+    {SETS(FLAG, watch), REPORT, 'w', "watch", NULL,
+     "answer again and again until the program ends"},
+    {SETS(SECONDS, interval), REPORT, 0, "interval", "SECONDS",
+     "between those answers (default: 1)"},
+    {SETS(WORD, process), DIFF, 'p', "process", "NAME",
+     "compare the largest process of that name, or rank:N"},
+    {SETS(PERCENT, tolerance), DIFF, 0, "tolerance", "PERCENT",
+     "growth that does not count (default: 5)"},
     {SETS(FLAG, tree_of_processes), HANG, 't', "tree", NULL, "also look at all their descendants"},
     {SETS(WORD, core), HANG, 0, "core", "FILE", "read a core dump instead of a process"},
     {SETS(SECONDS, interval), HANG, 0, "interval", "SECONDS",
      "how long to watch for progress (default: 0.15)"},
     {SETS(WORD, process), HANG, 'p', "process", "PID|NAME|#N", "the one to show, of several"},
     {SETS(WORD, process), ANSWER, 'p', "process", "PID|NAME|#N",
-     "the process, or the event in a log, to show"},
-    {SETS(WORD, domain), REPORT, 'd', "domain", "NAME",
+     "the process, or the event in a log, to show; also rank:N"},
+    {SETS(WORD, domain), REPORT | DIFF, 'd', "domain", "NAME",
      "the kind of memory: heap, mmap, cuda:0, torch:cpu, ..."},
-    {SETS(CHOICE, tree.moment), ANSWER, 0, "at", "peak|end", "the moment to show (default: peak)"},
+    {SETS(CHOICE, tree.moment), ANSWER | DIFF, 0, "at", "peak|end",
+     "the moment to show (default: peak)"},
     {SETS(PERCENT, tree.threshold), ANSWER, 0, "threshold", "PERCENT",
      "fold smaller branches (default: 1)"},
     {SETS(CHOICE, tree.direction), ANSWER, 0, "direction", "callers|callees",
      "grow the tree from the allocation outwards (default), or from main inwards"},
-    {SETS(WORDS, allocators), RUN | ANSWER, 0, "alloc-fn", "FUNCTION",
+    {SETS(WORDS, allocators), RUN | ANSWER | DIFF, 0, "alloc-fn", "FUNCTION",
      "blame its callers, as for malloc; may have * and ?, and be repeated"},
-    {SETS(COUNT, top), ANSWER, 0, "top", "COUNT",
+    {SETS(COUNT, top), ANSWER | DIFF, 0, "top", "COUNT",
      "sites in JSON by each measure (default: 50; 0 for all)"},
-    {SETS(VERDICTS, fail_on), ANSWER | HANG, 0, "fail-on", "VERDICT,...",
+    {SETS(VERDICTS, fail_on), ANSWER | HANG | DIFF, 0, "fail-on", "VERDICT,...",
      "exit with status 1 on one of these verdicts"},
-    {SETS(WORDS, debug_folders), RUN | REPORT | HANG | PACK, 0, "debug-dir", "FOLDER",
+    {SETS(BUDGET, budgets), ANSWER | DIFF, 0, "peak-budget", "SIZE",
+     "exit with status 1 if a peak exceeds it; DOMAIN=SIZE or resident=SIZE for one kind; may be "
+     "repeated"},
+    {SETS(WORDS, debug_folders), RUN | REPORT | DIFF | HANG | PACK, 0, "debug-dir", "FOLDER",
      "also look here for separate debug files; may be repeated"},
     {SETS(FLAG, python_objects), RUN, 0, "python-objects", NULL,
      "count each small Python object, not the arenas that hold them; slower"},

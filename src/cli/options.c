@@ -1,5 +1,7 @@
 #include "cli/options.h"
 
+#include <ctype.h>
+
 #include "base/buffer.h"
 #include "base/text.h"
 #include "cli/option_table.h"
@@ -59,6 +61,36 @@ static struct mw_error *parse_seconds(const struct mw_option *option, const char
     return NULL;
 }
 
+/* As people write them: 512, 64k, 1.5GiB, 100MB. Only kB, MB and so on are powers of ten. */
+static bool parse_size(const char *text, uint64_t *ret)
+{
+    static const char prefixes[] = "KMGTP";
+    char *end;
+    double size = strtod(text, &end);
+    if (!isdigit((unsigned char)*text))
+        return false;
+    end += strspn(end, " ");
+    const char *prefix = *end ? strchr(prefixes, toupper((unsigned char)*end)) : NULL;
+    end += !!prefix;
+    const bool is_decimal = strcasecmp(end, "B") == 0;
+    for (; prefix && prefix >= prefixes; prefix = prefix == prefixes ? NULL : prefix - 1)
+        size *= is_decimal ? 1000 : 1024;
+    *ret = size < 0x1p63 ? (uint64_t)size : 0;
+    return size < 0x1p63 &&
+           (!*end || is_decimal || strcasecmp(end, "i") == 0 || strcasecmp(end, "iB") == 0);
+}
+
+static struct mw_error *parse_budget(const struct mw_option *option, const char *value,
+                                     mw_budgets *ret)
+{
+    const char *equals = strrchr(value, '=');
+    uint64_t bytes;
+    if (!parse_size(equals ? equals + 1 : value, &bytes))
+        return bad_value(option, value, "a size such as 512MiB or heap=2G");
+    mw_vec_push(ret, {equals ? mw_format("%.*s", (int)(equals - value), value) : NULL, bytes});
+    return NULL;
+}
+
 static struct mw_error *parse_percent(const struct mw_option *option, const char *value,
                                       double *ret)
 {
@@ -98,6 +130,8 @@ static struct mw_error *apply(struct mw_options *options, const struct mw_option
                                                : bad_value(option, value, "a number from 0 to 255");
     case MW_OPTION_SECONDS:
         return parse_seconds(option, value, field);
+    case MW_OPTION_BUDGET:
+        return parse_budget(option, value, field);
     case MW_OPTION_VERDICTS:
         return parse_verdicts(option, value, field);
     case MW_OPTION_LEAK_KINDS:
@@ -154,6 +188,7 @@ struct mw_error *mw_options_init(struct mw_options *options, enum mw_command_id 
     *options = (struct mw_options){id,
                                    .tree.threshold = 1,
                                    .top = 50,
+                                   .tolerance = 5,
                                    .leak_check = MW_LEAK_CHECK,
                                    .counted_leaks = 1 << MW_DEFINITE | 1 << MW_POSSIBLE,
                                    .shown_leaks = (1 << MW_REACHABLE) - 1};
@@ -170,16 +205,21 @@ struct mw_error *mw_options_init(struct mw_options *options, enum mw_command_id 
     }
     const struct mw_command *command = &mw_commands[id];
     if (!options->help && !options->core &&
-        (!options->operands.count || options->operands.count > command->most_operands))
+        (options->operands.count < command->least_operands ||
+         options->operands.count > command->most_operands))
         return mw_error_create("%s: memwhy %s [OPTION]... %s",
-                               options->operands.count ? "too many operands"
-                                                       : "an operand is missing",
+                               options->operands.count > command->most_operands
+                                   ? "too many operands"
+                                   : "an operand is missing",
                                command->name, command->operands);
     return NULL;
 }
 
 void mw_options_deinit(struct mw_options *options)
 {
+    mw_vec_each (budget, &options->budgets)
+        free((char *)budget->domain);
+    mw_vec_deinit(&options->budgets);
     mw_vec_deinit(&options->suppressions);
     mw_vec_deinit(&options->allocators);
     mw_vec_deinit(&options->debug_folders);

@@ -5,11 +5,23 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include "diagnose/diagnose.h"
 #include "evidence/tree.h"
 
-enum mw_command_id { MW_RUN, MW_CHECK, MW_REPORT, MW_HANG, MW_EXPLAIN, MW_PACK, MW_COMMAND_COUNT };
+enum mw_command_id {
+    MW_RUN,
+    MW_CHECK,
+    MW_REPORT,
+    MW_DIFF,
+    MW_HANG,
+    MW_EXPLAIN,
+    MW_PACK,
+    MW_COMMAND_COUNT
+};
 
-enum mw_output_format { MW_TEXT, MW_JSON, MW_MASSIF };
+enum mw_output_format { MW_TEXT, MW_JSON, MW_HTML, MW_MASSIF, MW_PPROF, MW_FOLDED };
+
+typedef MW_VEC(struct mw_budget) mw_budgets;
 
 /* NULL-terminated once it has an item. */
 typedef MW_VEC(const char *) mw_word_list;
@@ -31,6 +43,9 @@ struct mw_options {
     uint64_t interval; /* these two are 0 unless given */
     uint64_t hang_after;
     uint32_t fail_on; /* a bit for each verdict */
+    mw_budgets budgets;
+    double tolerance;
+    bool watch;
     bool guard;
     enum { MW_NO_LEAK_CHECK, MW_LEAK_CHECK } leak_check; /* or any higher number */
     const char *generated; /* where suppressions go, or one of Valgrind's words */
@@ -48,8 +63,8 @@ struct mw_command {
     const char *operands;
     const char *summary;
     const char *description;
+    size_t least_operands;
     size_t most_operands;
-    int (*run)(const struct mw_options *options);
 };
 
 extern const struct mw_command mw_commands[MW_COMMAND_COUNT];

@@ -1,39 +1,65 @@
 /* memwhy report and memwhy pack. */
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/progress.h"
 #include "cli/commands.h"
+#include "cli/job.h"
 #include "recording/recording.h"
 
-typedef struct mw_error *(*recording_reader)(const char *, struct mw_symbolizer *,
-                                             struct mw_evidence *);
-
-static struct mw_error *read_operands(const struct mw_options *options, recording_reader read,
-                                      struct mw_evidence *evidence)
+static bool is_any_live(const mw_word_list *paths)
 {
-    struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
-    struct mw_error *error = NULL;
-    mw_progress_begin();
-    for (size_t i = 0; !error && i < options->operands.count; i++)
-        error = read(options->operands.items[i], symbolizer, evidence);
-    mw_progress_end();
-    mw_symbolizer_destroy(symbolizer);
-    return error;
+    bool is_live = false;
+    mw_vec_each (path, paths)
+        is_live = is_live || mw_recording_is_live(*path);
+    return is_live;
+}
+
+static int answer_once(const struct mw_options *options, struct mw_symbolizer *symbolizer,
+                       enum mw_occasion occasion)
+{
+    struct mw_evidence evidence;
+    mw_evidence_init(&evidence);
+    if (occasion == MW_FINAL)
+        mw_progress_begin();
+    struct mw_error *error = mw_job_read(options, symbolizer, &evidence);
+    if (occasion == MW_FINAL)
+        mw_progress_end();
+    const int status = error ? mw_fail(error) : mw_answer(&evidence, options, occasion);
+    mw_evidence_deinit(&evidence);
+    return status;
 }
 
 int mw_command_report(const struct mw_options *options)
 {
-    struct mw_evidence evidence;
-    mw_evidence_init(&evidence);
-    struct mw_error *error = read_operands(options, mw_recording_read, &evidence);
-    int status = error ? mw_fail(error) : mw_answer(&evidence, options);
-    mw_evidence_deinit(&evidence);
+    struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
+    int status = MW_EXIT_ANSWERED;
+    while (options->watch && status != MW_EXIT_UNUSABLE && is_any_live(&options->operands)) {
+        const uint64_t start = mw_now();
+        status = answer_once(options, symbolizer, MW_INTERIM);
+        /* Reading a large recording must not take a whole processor from the program. */
+        const uint64_t next = mw_now() + mw_max(options->interval ?: MW_SECOND, mw_now() - start);
+        while (mw_now() < next && is_any_live(&options->operands))
+            mw_sleep(mw_min(next - mw_min(mw_now(), next), 200 * MW_MILLISECOND));
+    }
+    if (status != MW_EXIT_UNUSABLE)
+        status = answer_once(options, symbolizer, MW_FINAL);
+    mw_symbolizer_destroy(symbolizer);
     return status;
 }
 
 int mw_command_pack(const struct mw_options *options)
 {
-    struct mw_evidence evidence;
-    mw_evidence_init(&evidence);
-    struct mw_error *error = read_operands(options, mw_recording_pack, &evidence);
-    mw_evidence_deinit(&evidence);
-    return error ? mw_fail(error) : MW_EXIT_ANSWERED;
+    int status = MW_EXIT_ANSWERED;
+    struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
+    mw_vec_each (path, &options->operands) {
+        struct mw_evidence evidence;
+        mw_evidence_init(&evidence);
+        mw_progress_begin();
+        struct mw_error *error = mw_recording_pack(*path, symbolizer, &evidence);
+        mw_progress_end();
+        status = error ? mw_fail(error) : status;
+        mw_evidence_deinit(&evidence);
+    }
+    mw_symbolizer_destroy(symbolizer);
+    return status;
 }

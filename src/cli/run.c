@@ -127,6 +127,31 @@ static struct mw_error *write_options(const char *folder, const struct mw_option
     return NULL;
 }
 
+/* Any other '%' stands for itself. */
+static struct mw_error *name_recording(const struct mw_options *options, int pid,
+                                       struct mw_buffer *ret)
+{
+    if (!options->output)
+        mw_buffer_printf(ret, "memwhy.%.100s.%d.mwhy", mw_basename(options->operands.items[0]),
+                         pid);
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    const char *rank = mw_environment_rank(environ);
+    for (const char *at = options->output ?: ""; *at; at++) {
+        if (*at != '%' || !at[1] || !strchr("rph%", at[1]))
+            mw_buffer_add(ret, at, 1);
+        else if (*++at == 'p')
+            mw_buffer_printf(ret, "%d", pid);
+        else if (*at == 'r' && !rank)
+            return mw_error_create("%s has %%r, but no launcher has set a rank: RANK, "
+                                   "OMPI_COMM_WORLD_RANK, PMI_RANK or SLURM_PROCID",
+                                   options->output);
+        else
+            mw_buffer_puts(ret, *at == 'r' ? rank : *at == 'h' ? host : "%");
+    }
+    return NULL;
+}
+
 int mw_command_run(const struct mw_options *options)
 {
     char *const *argv = (char *const *)options->operands.items;
@@ -147,11 +172,11 @@ int mw_command_run(const struct mw_options *options)
         (error = mw_child_init(&child, program, argv, probe, kind != MW_PROGRAM_FOREIGN)))
         return mw_fail(error);
 
-    mw_autofree char *usual_path =
-        mw_format("memwhy.%.100s.%d.mwhy", mw_basename(argv[0]), child.pid);
-    const char *path = options->output ?: usual_path;
-    struct mw_draft draft;
-    error = mw_draft_init(&draft, path, child.pid, argv);
+    mw_autobuffer name = {0};
+    struct mw_draft draft = {0};
+    error = name_recording(options, child.pid, &name);
+    const char *path = mw_buffer_text(&name);
+    error = error ?: mw_draft_init(&draft, path, child.pid, argv);
     if (!error && (error = write_options(draft.folder, options, &suppressions)))
         mw_draft_abandon(&draft);
     if (!error && kind != MW_PROGRAM_ORDINARY)

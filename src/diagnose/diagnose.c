@@ -58,6 +58,8 @@ static void add_gaps(struct mw_evidence *evidence, const mw_findings *gaps,
 static void diagnose_process(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
+    if (process->is_outline)
+        return;
     if (process->oom)
         mw_ask_oom(diagnosis);
     if (process->kill)
@@ -109,7 +111,9 @@ void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
     evidence->verdict = focus ? focus->verdict : MW_VERDICT_UNKNOWN;
     diagnosis.process = NULL;
     mw_ask_peers(&diagnosis);
-    if (focus && mw_is_recorded(focus) && !focus->check)
+    if (focus)
+        mw_ask_job(&diagnosis);
+    if (focus && mw_is_recorded(focus) && !evidence->focus->check)
         mw_ask_peak(&diagnosis);
     add_gaps(evidence, &evidence->gaps, NULL);
     put_focus_first(evidence);

@@ -399,6 +399,7 @@ void mw_ask_oom(struct mw_diagnosis *diagnosis)
     const enum mw_verdict verdict = verdict_of(oom, &balance);
     mw_conclude(diagnosis, verdict, "Out of memory%s%s: %s", oom->memory ? " on " : "",
                 oom->memory ?: "", conclusion_for(oom, verdict));
+    diagnosis->process->failure_time = oom->time;
     diagnosis->process->subject = mw_process_domain(process, oom->memory ?: MW_HEAP);
     mw_autobuffer text = {0};
     add_request(&text, oom);

@@ -72,8 +72,8 @@ static void add_members(struct mw_buffer *out, struct group group)
     for (size_t i = 0; i < mw_min(group.count, MW_MOST_NAMED); i++) {
         const struct mw_process *process = group.first[i].process;
         mw_buffer_printf(out, "%s %u", i ? "," : "", process->pid);
-        if (process->threads->rank)
-            mw_buffer_printf(out, " (rank %.10s)", process->threads->rank);
+        if (process->rank)
+            mw_buffer_printf(out, " (rank %.10s)", process->rank);
     }
     if (group.count > MW_MOST_NAMED)
         mw_buffer_printf(out, " and %s more", mw_count(group.count - MW_MOST_NAMED));

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "diagnose/diagnose.h"
-#include "evidence/places.h"
 
 struct mw_diagnosis {
     struct mw_evidence *evidence;
@@ -56,4 +55,5 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis);
 void mw_ask_pools(struct mw_diagnosis *diagnosis);
 void mw_ask_resident(struct mw_diagnosis *diagnosis);
 void mw_ask_peers(struct mw_diagnosis *diagnosis);
+void mw_ask_job(struct mw_diagnosis *diagnosis);
 void mw_ask_peak(struct mw_diagnosis *diagnosis);

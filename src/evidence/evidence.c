@@ -1,5 +1,6 @@
 #include "evidence/evidence.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -218,6 +219,62 @@ const struct mw_process *mw_evidence_focus(const struct mw_evidence *evidence)
         }
     }
     return focus;
+}
+
+const struct mw_process *mw_process_named(const struct mw_evidence *evidence, const char *name)
+{
+    char *end;
+    const unsigned long number = strtoul(name + (*name == '#'), &end, 10);
+    if (*name == '#' && !*end && number && number <= evidence->processes.count)
+        return &evidence->processes.items[number - 1];
+    const char *rank = mw_starts_with(name, "rank:") ? name + strlen("rank:") : NULL;
+    const struct mw_process *found = NULL;
+    mw_process_list list = mw_processes_by_peak(evidence);
+    mw_vec_each (entry, &list) {
+        const struct mw_process *process = *entry;
+        if (*end || *name == '#'
+                ? !found && mw_equal(rank ? process->rank : process->program, rank ?: name)
+                : process->pid == number && (!found || process->ending != MW_REPLACED))
+            found = process;
+    }
+    mw_vec_deinit(&list);
+    return found;
+}
+
+static void add_signal(struct mw_buffer *out, uint32_t number)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
+        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
+        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
+        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
+        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+    };
+    if (number < mw_countof(names) && names[number])
+        mw_buffer_printf(out, "SIG%s", names[number]);
+    else
+        mw_buffer_printf(out, "signal %u", number);
+}
+
+void mw_add_ending(struct mw_buffer *out, const struct mw_process *process)
+{
+    switch (process->ending) {
+    case MW_RUNNING:
+        mw_buffer_puts(out, "was still running");
+        break;
+    case MW_EXITED:
+        mw_buffer_printf(out, "exited with status %u", process->end_code);
+        break;
+    case MW_SIGNALED:
+        mw_buffer_puts(out, "was killed by ");
+        add_signal(out, process->end_code);
+        break;
+    case MW_REPLACED:
+        mw_buffer_puts(out, "called exec");
+        break;
+    default:
+        mw_buffer_puts(out, "ended");
+    }
 }
 
 struct mw_number mw_clock_number(enum mw_clock clock, uint64_t time)

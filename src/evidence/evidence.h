@@ -107,6 +107,8 @@ enum mw_ending {
     MW_ENDING_COUNT,
 };
 
+#define MW_BUDGET_FINDING "over-budget"
+#define MW_UNREADABLE_FINDING "unreadable"
 #define MW_PEAK_FINDING "peak" /* which the text has a table for */
 
 struct mw_finding {
@@ -170,6 +172,12 @@ struct mw_process {
     struct mw_check *check;
     struct mw_threads *threads;
 
+    const char *rank; /* in its job; these three may be NULL */
+    const char *host;
+    const char *source; /* its recording, if there are several */
+    uint64_t date;      /* of time 0, in nanoseconds since 1970; 0 if not known */
+    bool is_outline;    /* it has its diagnosis, but little of what led to that */
+
     bool is_snapshot;       /* only its threads were looked at */
     const char *log_format; /* NULL unless it is from a log */
     const char *log_label;  /* its rank or container */
@@ -180,7 +188,13 @@ struct mw_process {
     enum mw_verdict verdict;
     const char *headline;            /* NULL if there is nothing to say */
     const struct mw_domain *subject; /* the one that it is about, or NULL */
+    uint64_t failure_time;           /* of the request that the verdict is about, or 0 */
 };
+
+static inline uint64_t mw_peak_of(const struct mw_domain *domain)
+{
+    return domain ? domain->usage.at[MW_AT_PEAK].bytes : 0;
+}
 
 static inline bool mw_is_recorded(const struct mw_process *process)
 {
@@ -195,6 +209,7 @@ struct mw_evidence {
     /* The diagnosis. */
     enum mw_verdict verdict;
     const struct mw_process *focus; /* the one that the verdict is about, or NULL */
+    const struct mw_process *peer;  /* the typical member of a job, if another stands out */
     const char *headline; /* NULL unless there is more to say of them all than of that one */
     mw_findings findings; /* the most important first */
 };
@@ -244,6 +259,13 @@ mw_process_list mw_processes_by_peak(const struct mw_evidence *evidence);
 /* The process to talk about: the one that the verdict is about, or else the main one, unless that
  * is dwarfed by another, as a launcher is. NULL if there are none. */
 const struct mw_process *mw_evidence_focus(const struct mw_evidence *evidence);
+
+/* A pid means the process's last program; a name, the largest process that has it; "#N", the Nth in
+ * the list; and "rank:N", that rank's largest. NULL if there is none. */
+const struct mw_process *mw_process_named(const struct mw_evidence *evidence, const char *name);
+
+/* "exited with status 1", "was killed by SIGKILL" */
+void mw_add_ending(struct mw_buffer *out, const struct mw_process *process);
 
 /* "1.25 s", or "608.8 billion instructions". */
 struct mw_number mw_clock_number(enum mw_clock clock, uint64_t time);

@@ -105,7 +105,6 @@ struct mw_threads {
     MW_VEC(struct mw_lock) locks; /* those whose owner is known */
     bool complete;                /* no thread seems to be missing */
     enum mw_thread_source source;
-    const char *rank;    /* in its job */
     uint64_t watch_time; /* from the first look to the last */
     uint64_t pause_time; /* the longest that memwhy stopped a thread */
     uint64_t time;       /* of the look, in a recording */

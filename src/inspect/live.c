@@ -11,6 +11,7 @@
 #include "base/procfs.h"
 #include "base/text.h"
 #include "inspect/permission.h"
+#include "ledger/environment.h"
 #include "symbols/lines.h"
 
 /* The gaps between looks double, and add up to the time of the watch. */
@@ -42,15 +43,22 @@ static void read_mappings(struct mw_live *live)
 }
 
 /* The value that the first of these variables had at the start. The names end in '='. */
-static const char *read_variable(const struct mw_live *live, const char *const *names)
+static const char *find_folder(char *const *environment)
+{
+    return mw_environment_get(environment, "PWD");
+}
+
+static const char *read_variable(const struct mw_live *live, const char *(*find)(char *const *))
 {
     mw_autobuffer file = {0};
     mw_task_file(live->task.tid, "environ", &file);
-    for (; *names; names++)
-        for (size_t at = 0; at < file.size; at += strlen(file.bytes + at) + 1)
-            if (mw_starts_with(file.bytes + at, *names))
-                return mw_intern(&live->target.evidence->stacks, file.bytes + at + strlen(*names));
-    return NULL;
+    MW_VEC(char *) environment = {0};
+    for (size_t at = 0; at < file.size; at += strlen(file.bytes + at) + 1)
+        mw_vec_push(&environment, file.bytes + at);
+    mw_vec_push(&environment, NULL);
+    const char *value = mw_intern(&live->target.evidence->stacks, find(environment.items));
+    mw_vec_deinit(&environment);
+    return value;
 }
 
 static void read_lines(const struct mw_live *live, mw_frame_id first, uint64_t birth)
@@ -61,7 +69,7 @@ static void read_lines(const struct mw_live *live, mw_frame_id first, uint64_t b
     mw_autofree char *root = mw_format("%s/root", live->folder);
     mw_autofree char *folder = mw_format("%s/cwd", live->folder);
     mw_autofree char *first_folder =
-        mw_format("%s%s", root, read_variable(live, MW_PATTERNS("PWD=")) ?: "");
+        mw_format("%s%s", root, read_variable(live, find_folder) ?: "");
     mw_read_lines(&live->target.evidence->stacks, first,
                   &(struct mw_source_place){root, folder, date});
     mw_read_lines(&live->target.evidence->stacks, first,
@@ -72,13 +80,11 @@ static void add_process(struct mw_live *live, bool is_forked)
 {
     struct mw_evidence *evidence = live->target.evidence;
     live->seen = mw_zalloc(1, sizeof *live->seen);
-    *live->seen = (struct mw_threads){
-        .source = MW_FROM_PROCESS,
-        .rank = read_variable(live, MW_PATTERNS("RANK=", "OMPI_COMM_WORLD_RANK=", "PMIX_RANK=",
-                                                "PMI_RANK=", "SLURM_PROCID="))};
+    live->seen->source = MW_FROM_PROCESS;
     struct mw_process *process = mw_vec_push(
         &evidence->processes, {live->task.pid, live->task.parent_pid, .forked = is_forked,
                                .ending = MW_RUNNING, .threads = live->seen, .is_snapshot = true});
+    process->rank = read_variable(live, mw_environment_rank);
     mw_autobuffer words = {0};
     mw_task_file(live->task.tid, "cmdline", &words);
     if (!words.size)

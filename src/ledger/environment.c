@@ -29,6 +29,20 @@ static bool names_probe(const char *path, size_t length, const char *probe)
     return length >= name_length && memcmp(path + length - name_length, name, name_length) == 0;
 }
 
+const char *mw_environment_rank(char *const *environment)
+{
+    /* Launchers nest, and the inner one knows best: torchrun, Open MPI, MPICH, Slurm. */
+    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                        "SLURM_PROCID"};
+    for (size_t i = 0; i < mw_countof(names); i++) {
+        const char *value = mw_environment_get(environment, names[i]) ?: "";
+        const size_t digits = strspn(value, "0123456789");
+        if (digits && digits < MW_RANK_SIZE && !value[digits])
+            return value;
+    }
+    return NULL;
+}
+
 bool mw_environment_carries(char *const *environment, const struct mw_carrier *carrier)
 {
     const char *preloads = mw_environment_get(environment, PRELOAD);

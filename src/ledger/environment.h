@@ -13,6 +13,11 @@ struct mw_carrier {
 /* The value of `name` in an environment, which may be NULL, or else NULL. */
 const char *mw_environment_get(char *const *environment, const char *name);
 
+enum { MW_RANK_SIZE = 12 };
+
+/* The number that a launcher has given the process, or NULL. */
+const char *mw_environment_rank(char *const *environment);
+
 /* Whether a program started with this environment would be recorded. */
 bool mw_environment_carries(char *const *environment, const struct mw_carrier *carrier);
 

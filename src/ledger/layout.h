@@ -15,6 +15,7 @@
 
 #include "base/compiler.h"
 #include "ledger/check.h"
+#include "ledger/environment.h"
 #include "ledger/series.h"
 
 #define MW_LEDGER_MAGIC "MWHYLDGR"
@@ -65,6 +66,7 @@ struct mw_ledger_header {
     uint32_t has_libc_malloc;
     uint16_t has_exit_status;
     uint16_t exit_status;
+    char rank[MW_RANK_SIZE];
 
     /* For those who need only these. The heap's is as of its timeline's last mark. */
     uint64_t heap_bytes;

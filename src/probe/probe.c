@@ -41,6 +41,7 @@ static struct {
     char command[COMMAND_MAX];
     char ledgers[PATH_MAX];
     char folder[PATH_MAX];
+    char rank[MW_RANK_SIZE];
     uint64_t date;
 } launch;
 
@@ -62,6 +63,7 @@ static void learn_launch(void)
         stpcpy(launch.ledgers, ledgers);
         launch.carrier = (struct mw_carrier){mw_linker_self()->l_name, launch.ledgers};
     }
+    stpcpy(launch.rank, mw_environment_rank(word + 1) ?: "");
     mw_syscall(getcwd, launch.folder, sizeof launch.folder - 1);
     launch.date = mw_clock_read(CLOCK_REALTIME);
     mw_real_resolve();
@@ -89,7 +91,7 @@ static bool open_ledger(void)
 {
     char stat[512];
     mw_sys_read_text("/proc/self/stat", stat, sizeof stat);
-    const struct mw_ledger_header identity = {
+    struct mw_ledger_header identity = {
         .pid = mw_gate.pid ?: (int)mw_syscall(getpid),
         .parent_pid = (int)mw_syscall(getppid),
         .birth = mw_proc_birth(stat),
@@ -99,6 +101,7 @@ static bool open_ledger(void)
         .first_break = (uint64_t)mw_syscall(brk),
         .has_libc_malloc = mw_real.is_libc_malloc,
     };
+    memcpy(identity.rank, launch.rank, sizeof identity.rank);
     if (!mw_store_open(launch.ledgers, &identity))
         return false;
     (void)!mw_store_add(MW_SECTION_COMMAND, launch.command, launch.command_size);

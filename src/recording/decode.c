@@ -119,6 +119,9 @@ static void get_process(struct decoder *decoder)
     process->end_time = get(decoder);
     process->peak_resident_bytes = get(decoder);
     process->teardown_time = get(decoder);
+    process->rank = GET_ID(decoder, strings);
+    process->host = GET_ID(decoder, strings);
+    process->date = get(decoder);
 }
 
 static void get_usage(struct decoder *decoder, struct mw_usage *ret)
@@ -292,7 +295,6 @@ static void get_stall(struct decoder *decoder)
     threads->watch_time = get(decoder);
     threads->pause_time = get(decoder);
     threads->complete = get(decoder);
-    threads->rank = GET_ID(decoder, strings);
 }
 
 static void get_thread(struct decoder *decoder)
@@ -429,13 +431,15 @@ bool mw_format_decode_chunks(const void *chunks, size_t size, struct mw_evidence
     mw_vec_push(&decoder.strings, NULL);
     mw_vec_push(&decoder.frames, 0);
     mw_vec_push(&decoder.stacks, 0);
+    const size_t first = evidence->processes.count;
     bool sound = true;
     for (struct mw_cursor file = mw_cursor_over(chunks, size); sound && mw_cursor_left(&file);) {
         uint64_t tag = mw_cursor_varint(&file);
         decoder.chunk = mw_cursor_block(&file);
         sound = get_chunk(&decoder, tag);
     }
-    mw_vec_each (process, &evidence->processes) {
+    for (size_t i = first; i < evidence->processes.count; i++) {
+        struct mw_process *process = &evidence->processes.items[i];
         if (process->threads && !process->threads->all.count) {
             mw_threads_destroy(process->threads);
             process->threads = NULL;

@@ -212,7 +212,6 @@ static void put_stall(struct encoder *encoder, const struct mw_threads *threads)
     put(encoder, threads->watch_time);
     put(encoder, threads->pause_time);
     put(encoder, threads->complete);
-    put_string(encoder, threads->rank);
     end_chunk(encoder, MW_CHUNK_STALL);
     mw_vec_each (thread, &threads->all)
         put_thread(encoder, thread);
@@ -282,6 +281,9 @@ static void put_process(struct encoder *encoder, const struct mw_process *proces
     put(encoder, process->end_time);
     put(encoder, process->peak_resident_bytes);
     put(encoder, process->teardown_time);
+    put_string(encoder, process->rank);
+    put_string(encoder, process->host);
+    put(encoder, process->date);
     end_chunk(encoder, MW_CHUNK_PROCESS);
     put_autopsy(encoder, process);
     if (process->check)

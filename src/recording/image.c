@@ -254,6 +254,8 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
         .parent_pid = (uint32_t)header->parent_pid,
         .forked = header->forked,
     };
+    ret->rank =
+        mw_intern_bytes(image.stacks, header->rank, strnlen(header->rank, sizeof header->rank));
     ret->start_time = mw_image_time(&image, header->start_time);
     mw_process_set_command(image.stacks, mw_buffer_text(&image.ledger.command),
                            image.ledger.command.size, ret);

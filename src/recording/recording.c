@@ -23,6 +23,19 @@ bool mw_is_recording(const char *path)
            !mw_file_read(path, MW_FORMAT_MAGIC_SIZE, &head) && has_magic(&head);
 }
 
+bool mw_recording_is_live(const char *path)
+{
+    mw_autobuffer contents = {0};
+    struct mw_stub stub;
+    if (!mw_is_recording(path) || mw_file_read(path, sizeof stub, &contents) ||
+        !mw_is_stub(&contents))
+        return false;
+    struct mw_error *error = mw_stub_parse(path, &contents, &stub);
+    const bool is_live = !error && mw_stub_is_running(&stub);
+    mw_error_destroy(error);
+    return is_live;
+}
+
 /* Of anything else, which may be huge or endless, it reads only the first bytes. */
 static struct mw_error *read_contents(const char *path, struct mw_buffer *ret)
 {

@@ -16,6 +16,9 @@ MW_MUST_CHECK struct mw_error *mw_recording_pack(const char *path, struct mw_sym
 /* Whether the file at `path` is a recording, finished or not. */
 bool mw_is_recording(const char *path);
 
+/* Whether it is still being written. */
+bool mw_recording_is_live(const char *path);
+
 /* A recording that this process is making. */
 struct mw_draft {
     char *path;   /* absolute, with links followed */

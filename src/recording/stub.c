@@ -37,6 +37,9 @@ void mw_stub_init(struct mw_stub *stub, int main_pid, char *const *command)
     memcpy(stub->magic, MW_STUB_MAGIC, sizeof stub->magic);
     stub->version = MW_LEDGER_VERSION;
     stub->start_time = mw_now();
+    stub->date = mw_clock_read(CLOCK_REALTIME);
+    gethostname(stub->host, sizeof stub->host - 1);
+    snprintf(stub->rank, sizeof stub->rank, "%s", mw_environment_rank(environ) ?: "");
     stub->recorder.pid = getpid();
     stub->recorder.birth = mw_birth_of(getpid());
     stub->main.pid = main_pid;
@@ -63,6 +66,7 @@ struct mw_error *mw_stub_parse(const char *path, const struct mw_buffer *content
                                "pack it with the memwhy that made it",
                                path, ret->version, MW_LEDGER_VERSION);
     ret->folder[sizeof ret->folder - 1] = ret->boot_id[sizeof ret->boot_id - 1] = '\0';
+    ret->host[sizeof ret->host - 1] = ret->rank[sizeof ret->rank - 1] = '\0';
     if (contents->size != sizeof *ret || strchr(ret->folder, '/') ||
         !strstr(ret->folder, FOLDER_MARK))
         return mw_error_create("%s is a damaged stub of an unfinished recording", path);

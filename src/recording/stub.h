@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "ledger/environment.h"
 
 #define MW_STUB_MAGIC "MWHYSTUB"
 
@@ -21,6 +22,9 @@ struct mw_stub {
     uint64_t end_time;
     struct mw_lifetime recorder;
     struct mw_lifetime main;
+    uint64_t date; /* of `start_time` */
+    char host[72];
+    char rank[MW_RANK_SIZE];
     char boot_id[40];
     char folder[256];   /* the name alone, so that the two can be moved together */
     char command[3072]; /* each word with its terminator */

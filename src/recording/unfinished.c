@@ -132,6 +132,16 @@ static void read_entries(const struct listing *listing, const struct mw_stub *st
                          reader->evidence->processes.count - first);
 }
 
+static void set_origin(const struct mw_stub *stub, size_t first, struct mw_evidence *evidence)
+{
+    for (size_t i = first; i < evidence->processes.count; i++) {
+        struct mw_process *process = &evidence->processes.items[i];
+        process->rank = process->rank ?: mw_intern(&evidence->stacks, stub->rank);
+        process->host = mw_intern(&evidence->stacks, stub->host);
+        process->date = stub->date;
+    }
+}
+
 static mw_suppressions read_suppressions(const char *folder, struct mw_evidence *evidence)
 {
     mw_autofree char *path = mw_format("%s/" MW_SUPPRESSIONS_FILE, folder);
@@ -182,6 +192,7 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
                                                mw_stub_is_of_this_boot(stub), &suppressions});
         mw_suppressions_deinit(&suppressions);
         mw_stall_read(folder, first, evidence);
+        set_origin(stub, first, evidence);
     }
     mw_vec_each (entry, &listing.entries)
         free(entry->path);

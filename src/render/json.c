@@ -1,8 +1,10 @@
 #include "render/json.h"
 
 #include "base/text.h"
+#include "evidence/names.h"
+#include "evidence/totals.h"
 
-enum { SCHEMA = 1, MEASURES = 3 };
+enum { SCHEMA = 1 };
 
 static json_t *new_object(void)
 {
@@ -60,7 +62,25 @@ void mw_json_string(json_t *object, const char *key, const char *text)
         mw_json_set(object, key, json_string(text));
 }
 
-static json_t *frame_json(struct mw_json_writer *writer, mw_frame_id id)
+static void list_frame(struct mw_json_writer *writer, mw_frame_id id)
+{
+    json_t *object = writer->frames[id];
+    const struct mw_frame *frame = mw_frame_at(writer->stacks, id);
+    mw_autobuffer name = {0};
+    mw_autobuffer where = {0};
+    mw_add_location(&where, frame);
+    if (frame->function)
+        mw_add_short_name(&name, frame->function);
+    mw_json_string(object, "name", !id ? "[the allocator's own]" : name.bytes ?: where.bytes);
+    mw_json_string(object, "where", id && name.bytes ? where.bytes : NULL);
+    if (id && mw_blame_is_own(&writer->blame, id))
+        mw_json_set(object, "own", json_true());
+    writer->frames[id] =
+        mw_must_have(json_integer((json_int_t)json_array_size(writer->frame_list)));
+    mw_json_append(writer->frame_list, object);
+}
+
+json_t *mw_json_frame(struct mw_json_writer *writer, mw_frame_id id)
 {
     if (!writer->frames[id]) {
         const struct mw_frame *frame = mw_frame_at(writer->stacks, id);
@@ -75,6 +95,8 @@ static json_t *frame_json(struct mw_json_writer *writer, mw_frame_id id)
         mw_json_string(object, "language", mw_language_name(frame->language));
         if (frame->inlined_into)
             mw_json_set(object, "inlined", json_true());
+        if (writer->frame_list)
+            list_frame(writer, id);
     }
     return json_incref(writer->frames[id]);
 }
@@ -85,11 +107,17 @@ void mw_json_stack(struct mw_json_writer *writer, json_t *object, const char *ke
     mw_frame_list frames = {0};
     mw_stack_unfold(writer->stacks, stack, &frames);
     mw_vec_each (frame, &frames)
-        mw_json_append(array, frame_json(writer, *frame));
+        mw_json_append(array, mw_json_frame(writer, *frame));
     mw_vec_deinit(&frames);
 }
 
-static void set_usage(json_t *object, const struct mw_domain *domain, const struct mw_usage *usage)
+void mw_json_usage(json_t *object, const struct mw_usage *usage)
+{
+    mw_json_domain_usage(object, &(struct mw_domain){0}, usage);
+}
+
+void mw_json_domain_usage(json_t *object, const struct mw_domain *domain,
+                          const struct mw_usage *usage)
 {
     mw_json_integer(object, "peak_bytes", usage->at[MW_AT_PEAK].bytes);
     if (!domain->lacks_end || usage == &domain->usage)
@@ -110,51 +138,9 @@ static void set_time(json_t *object, const char *name, enum mw_clock clock, uint
     mw_json_integer(object, key, time);
 }
 
-struct ranked {
-    const struct mw_site *site;
-    uint64_t measures[MEASURES];
-    bool chosen;
-};
-
-static int by_measure(const void *a, const void *b, void *first_measure)
-{
-    const struct ranked *one = a;
-    const struct ranked *other = b;
-    for (int i = 0; i < MEASURES; i++) {
-        int measure = (*(int *)first_measure + i) % MEASURES;
-        if (one->measures[measure] != other->measures[measure])
-            return mw_compare(other->measures[measure], one->measures[measure]);
-    }
-    return mw_compare(one->site, other->site);
-}
-
-/* The largest by each measure, in order of their bytes at the peak. */
-static struct ranked *choose_sites(const struct mw_domain *domain, size_t top, size_t *count_ret)
-{
-    size_t count = domain->sites.count;
-    struct ranked *sites = mw_zalloc(count, sizeof *sites);
-    for (size_t i = 0; i < count; i++) {
-        const struct mw_usage *usage = &domain->sites.items[i].usage;
-        sites[i] =
-            (struct ranked){&domain->sites.items[i],
-                            {usage->at[MW_AT_PEAK].bytes, usage->at[MW_AT_END].bytes, usage->calls},
-                            false};
-    }
-    for (int measure = MEASURES - 1; measure >= 0; measure--) {
-        qsort_r(sites, count, sizeof *sites, by_measure, &measure);
-        for (size_t i = 0; i < (top ? mw_min(top, count) : count); i++)
-            sites[i].chosen = true;
-    }
-    *count_ret = 0;
-    for (size_t i = 0; i < count; i++)
-        if (sites[i].chosen)
-            sites[(*count_ret)++] = sites[i];
-    return sites;
-}
-
 /* A share names its site by its position in the list; one that is not listed is left out. */
 static void set_samples(json_t *object, const char *key, enum mw_clock clock,
-                        const mw_samples *samples, const struct ranked *sites, size_t site_count)
+                        const mw_samples *samples, const struct mw_site *sites, size_t site_count)
 {
     json_t *array = mw_json_array(object, key);
     mw_vec_each (sample, samples) {
@@ -165,7 +151,7 @@ static void set_samples(json_t *object, const char *key, enum mw_clock clock,
         json_t *shares = sites ? mw_json_array(entry, "sites") : NULL;
         for (size_t i = 0; shares && i < MW_SAMPLE_SHARES && sample->shares[i].bytes; i++) {
             size_t at = 0;
-            while (at < site_count && sites[at].site->stack != sample->shares[i].stack)
+            while (at < site_count && sites[at].stack != sample->shares[i].stack)
                 at++;
             if (at < site_count)
                 mw_json_append(shares,
@@ -193,18 +179,21 @@ static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
 {
     json_t *object = new_object();
     mw_json_string(object, "name", domain->name);
-    set_usage(object, domain, &domain->usage);
+    mw_json_domain_usage(object, domain, &domain->usage);
     set_time(object, "peak_time", clock, domain->peak_time);
     mw_json_nonzero(object, "failed_allocations", domain->failure_count);
     mw_json_integer(object, "site_count", domain->sites.count);
 
-    size_t count;
-    mw_autofree struct ranked *sites = choose_sites(domain, writer->view->top, &count);
+    mw_autofree struct mw_site *sites = mw_zalloc(domain->sites.count, sizeof *sites);
+    mw_vec_each (site, &domain->sites)
+        sites[site - domain->sites.items] = *site;
+    const size_t count = mw_keep_largest(sites, domain->sites.count, sizeof *sites,
+                                         offsetof(struct mw_site, usage), writer->view->top);
     json_t *array = mw_json_array(object, "sites");
     for (size_t i = 0; i < count; i++) {
         json_t *site = mw_json_item(array);
-        set_usage(site, domain, &sites[i].site->usage);
-        mw_json_stack(writer, site, "stack", sites[i].site->stack);
+        mw_json_domain_usage(site, domain, &sites[i].usage);
+        mw_json_stack(writer, site, "stack", sites[i].stack);
     }
     set_samples(object, "timeline", clock, &domain->timeline, sites, count);
     if (domain->pool)
@@ -212,16 +201,20 @@ static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
     return object;
 }
 
-static json_t *process_json(struct mw_json_writer *writer, const struct mw_process *process)
+void mw_json_identity(json_t *object, const struct mw_process *process)
 {
     static const char *const endings[MW_ENDING_COUNT] = {
         [MW_ENDED] = "ended",       [MW_RUNNING] = "running",   [MW_EXITED] = "exited",
         [MW_SIGNALED] = "signaled", [MW_REPLACED] = "replaced",
     };
-    json_t *object = new_object();
     mw_json_nonzero(object, "pid", process->pid);
     mw_json_nonzero(object, "parent_pid", process->parent_pid);
     mw_json_string(object, "command", process->command);
+    mw_json_string(object, "rank", process->rank);
+    mw_json_string(object, "host", process->host);
+    mw_json_string(object, "recording", process->source);
+    if (process->is_outline)
+        mw_json_set(object, "outline", json_true());
     if (process->log_format) {
         json_t *source = mw_json_object(object, "log");
         mw_json_string(source, "format", process->log_format);
@@ -243,7 +236,12 @@ static json_t *process_json(struct mw_json_writer *writer, const struct mw_proce
         set_time(object, "end_time", process->clock, process->end_time);
     }
     mw_json_nonzero(object, "peak_resident_bytes", process->peak_resident_bytes);
+}
 
+static json_t *process_json(struct mw_json_writer *writer, const struct mw_process *process)
+{
+    json_t *object = new_object();
+    mw_json_identity(object, process);
     json_t *domains = mw_json_array(object, "domains");
     mw_vec_each (domain, &process->domains)
         if (!writer->view->domain || mw_equal(writer->view->domain, domain->name))
@@ -260,19 +258,22 @@ static int write_piece(const char *piece, size_t size, void *out)
     return 0;
 }
 
-void mw_render_json(const struct mw_view *view, struct mw_buffer *out)
+json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view)
 {
     const struct mw_evidence *evidence = view->evidence;
-    struct mw_json_writer writer = {view, &evidence->stacks,
-                                    .frames =
-                                        mw_zalloc(evidence->stacks.frames.count, sizeof(json_t *))};
-    mw_blame_init(&writer.blame, &evidence->stacks, view->allocators);
+    *writer = (struct mw_json_writer){
+        view, &evidence->stacks,
+        .frames = mw_zalloc(evidence->stacks.frames.count, sizeof(json_t *))};
+    mw_blame_init(&writer->blame, &evidence->stacks, view->allocators);
     json_t *root = new_object();
     mw_json_integer(root, "schema", SCHEMA);
     mw_json_string(root, "verdict", mw_verdict_name(evidence->verdict));
+    const struct mw_process *focus = view->process ?: mw_evidence_focus(evidence);
+    mw_json_string(root, "headline",
+                   (view->process ? NULL : evidence->headline) ?: focus->headline);
     json_t *findings = mw_json_array(root, "findings");
     mw_vec_each (finding, &evidence->findings) {
-        if (view->process && finding->process && finding->process != view->process)
+        if (!mw_json_lists(view, finding))
             continue;
         json_t *object = mw_json_item(findings);
         mw_json_string(object, "kind", finding->kind);
@@ -282,17 +283,28 @@ void mw_render_json(const struct mw_view *view, struct mw_buffer *out)
             mw_json_integer(object, "process",
                             (uint64_t)(finding->process - evidence->processes.items));
     }
-    json_t *processes = mw_json_array(root, "processes");
-    mw_vec_each (process, &evidence->processes)
-        if (!view->process || view->process == process)
-            mw_json_append(processes, process_json(&writer, process));
+    return root;
+}
 
+void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *out)
+{
     if (json_dump_callback(root, write_piece, out, JSON_COMPACT | JSON_ENSURE_ASCII) != 0)
         mw_out_of_memory();
     mw_buffer_puts(out, "\n");
     json_decref(root);
-    for (size_t id = 0; id < evidence->stacks.frames.count; id++)
-        json_decref(writer.frames[id]);
-    free(writer.frames);
-    mw_blame_deinit(&writer.blame);
+    for (size_t id = 0; id < writer->stacks->frames.count; id++)
+        json_decref(writer->frames[id]);
+    free(writer->frames);
+    mw_blame_deinit(&writer->blame);
+}
+
+void mw_render_json(const struct mw_view *view, struct mw_buffer *out)
+{
+    struct mw_json_writer writer;
+    json_t *root = mw_json_begin(&writer, view);
+    json_t *processes = mw_json_array(root, "processes");
+    mw_vec_each (process, &view->evidence->processes)
+        if (!view->process || view->process == process)
+            mw_json_append(processes, process_json(&writer, process));
+    mw_json_end(&writer, root, out);
 }

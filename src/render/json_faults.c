@@ -210,7 +210,6 @@ static void set_threads(struct mw_json_writer *writer, json_t *process,
             set_sighting(item, thread);
         mw_json_stack(writer, item, "stack", thread->stack);
     }
-    mw_json_string(process, "rank", threads->rank);
     mw_json_nonzero(process, "stall_time_ns", threads->time);
     if (threads->watch_time) {
         mw_json_integer(process, "watched_ns", threads->watch_time);

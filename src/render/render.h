@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "evidence/evidence.h"
+#include "evidence/changes.h"
 #include "evidence/tree.h"
 
 /* The part of the evidence that the user has asked to see. */
@@ -26,3 +26,11 @@ void mw_render_suppressions(const struct mw_view *view, unsigned leak_kinds, str
 void mw_render_text(const struct mw_view *view, struct mw_buffer *out);
 void mw_render_json(const struct mw_view *view, struct mw_buffer *out);
 void mw_render_massif(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_html(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_pprof(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_folded(const struct mw_view *view, struct mw_buffer *out);
+
+void mw_render_difference(const struct mw_view *view, const struct mw_difference *difference,
+                          struct mw_buffer *out);
+void mw_render_difference_json(const struct mw_view *view, const struct mw_difference *difference,
+                               struct mw_buffer *out);

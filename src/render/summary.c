@@ -1,6 +1,4 @@
 /* The first screen: 24 lines at most, however much there is to say. */
-#include <signal.h>
-
 #include "base/text.h"
 #include "base/units.h"
 #include "evidence/names.h"
@@ -62,42 +60,11 @@ static void write_headline(struct mw_page *page, const struct mw_process *proces
     mw_page_newline(page);
 }
 
-static void add_signal(struct mw_buffer *out, uint32_t number)
-{
-    static const char *const names[] = {
-        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
-        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
-        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
-        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
-        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
-    };
-    if (number < mw_countof(names) && names[number])
-        mw_buffer_printf(out, "SIG%s", names[number]);
-    else
-        mw_buffer_printf(out, "signal %u", number);
-}
-
 static void write_process(struct mw_page *page, const struct mw_process *process)
 {
     mw_autobuffer fate = {0};
     mw_buffer_printf(&fate, " (pid %u%s) ", process->pid, process->forked ? ", forked" : "");
-    switch (process->ending) {
-    case MW_RUNNING:
-        mw_buffer_puts(&fate, "was still running");
-        break;
-    case MW_EXITED:
-        mw_buffer_printf(&fate, "exited with status %u", process->end_code);
-        break;
-    case MW_SIGNALED:
-        mw_buffer_puts(&fate, "was killed by ");
-        add_signal(&fate, process->end_code);
-        break;
-    case MW_REPLACED:
-        mw_buffer_puts(&fate, "called exec");
-        break;
-    default:
-        mw_buffer_puts(&fate, "ended");
-    }
+    mw_add_ending(&fate, process);
     mw_buffer_printf(&fate, " after %s", mw_time(process->end_time));
     mw_page_write(page, MW_PLAIN, "  ");
     mw_page_fit(page, MW_PLAIN, process->command ?: "?", fate.size);
@@ -270,7 +237,8 @@ void mw_page_summary(struct mw_page *page, const char *footer)
         mw_page_heap_summary(&lower, process);
     else if (count)
         write_totals(&lower, process, domains, count);
-    write_other_processes(&lower, process);
+    if (!page->view->evidence->headline) /* or else the others have been spoken of */
+        write_other_processes(&lower, process);
     write_notes(&lower, process);
     if (footer) {
         mw_page_write(&lower, MW_DIM, "  %s", footer);

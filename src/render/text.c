@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "evidence/names.h"
+#include "evidence/ranks.h"
 #include "render/page.h"
 
 enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20, MOST_DOMAINS = 24 };
@@ -107,6 +108,11 @@ static void write_processes(struct mw_page *page)
                                                             : "";
         mw_page_write(page, MW_PLAIN, "%12s %7u  ", mw_bytes(mw_process_peak(process)),
                       process->pid);
+        if (process->rank || process->source) {
+            mw_autobuffer name = {0};
+            mw_add_member_name(&name, process);
+            mw_page_write(page, MW_DIM, "%.30s  ", name.bytes);
+        }
         mw_page_fit(page, MW_PLAIN, process->command ?: "?", strlen(remark));
         mw_page_write(page, MW_DIM, "%s", remark);
         mw_page_newline(page);
