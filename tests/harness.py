@@ -5,9 +5,11 @@ import json
 import os
 import resource
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -87,8 +89,34 @@ def report(*options, recording=RECORDING):
     return succeed([SANITIZED, "report", *options, recording])
 
 
+def close_up(schema):
+    """Users must allow for new keys, but we must not forget to list one."""
+    if isinstance(schema, dict):
+        for member in schema.values():
+            close_up(member)
+        if "properties" in schema:
+            schema["additionalProperties"] = False
+    return schema
+
+
+SCHEMA = jsonschema.Draft202012Validator(close_up(json.loads((ROOT / "docs/schema.json").read_text())))
+
+
+def abridged(value):
+    """Validation is slow, and the items of a long list are alike."""
+    if isinstance(value, dict):
+        return {key: abridged(member) for key, member in value.items()}
+    return [abridged(item) for item in value[:2] + value[2:][-1:]] if isinstance(value, list) else value
+
+
+def parse(text):
+    answer = json.loads(text)
+    SCHEMA.validate(abridged(answer))
+    return answer
+
+
 def read(*options, recording=RECORDING):
-    return json.loads(report("--format=json", "--top=0", *options, recording=recording))
+    return parse(report("--format=json", "--top=0", *options, recording=recording))
 
 
 def record(*command, status=0, **options):
@@ -136,7 +164,7 @@ def explain_text(path, *options, **settings):
 
 
 def explain(path, *options, **settings):
-    return json.loads(explain_text(path, "--format=json", *options, **settings))
+    return parse(explain_text(path, "--format=json", *options, **settings))
 
 
 def lines_in(site):
@@ -157,3 +185,19 @@ def python_for(version):
     if version not in PYTHONS:
         pytest.skip(f"there is no Python {version} here")
     return PYTHONS[version]
+
+
+NASTY = "<img src=x onerror=alert(1)><script>alert(2)</script><!--\x1b[2J;tail#\ntail"
+
+
+def record_nasty():
+    """With markup, separators and a byte that is not UTF-8 in a function, a file and the command."""
+    Path("job.py").write_text(
+        "import sys\n"
+        "def grab(): return bytes(9 << 20)  # </script><img src=x onerror=alert(3)>\n"
+        "name = sys.argv[1].replace('/', '|')\n"
+        "grab.__code__ = grab.__code__.replace(co_name=name, co_qualname=name, "
+        "co_filename=sys.argv[1] + '\\udcff')\n"
+        "kept = grab()\n"
+    )
+    return record(sys.executable, "job.py", NASTY)

@@ -32,7 +32,7 @@ struct memwhy_pool_backend {
     void *(*acquire)(void *context, size_t size);
     void (*release)(void *context, void *start, size_t size);
 
-    /* Optional, to grow in place: up to `address_space` is reserved once, and parts of it are
+    /* Optional, to grow in place: up to `address_space` is reserved once, aligned to 256, and parts of it are
      * mapped and unmapped in multiples of `granularity`, a power of two. */
     void *(*reserve)(void *context, size_t size);
     void (*unreserve)(void *context, void *start, size_t size);
@@ -47,7 +47,7 @@ struct memwhy_pool_backend {
     bool (*is_done)(void *context, void *event);
     void (*forget)(void *context, void *event);
 
-    /* Optional: the pool is gone. */
+    /* Optional: memwhy_pool_destroy is done with the context. */
     void (*finish)(void *context);
     size_t reserved[8];
 };
@@ -55,7 +55,7 @@ struct memwhy_pool_backend {
 enum memwhy_pool_memory { MEMWHY_POOL_HOST, MEMWHY_POOL_CUDA, MEMWHY_POOL_OPENCL };
 
 struct memwhy_pool_options {
-    const char *name; /* default "pool"; the first 58 bytes are kept */
+    const char *name; /* default "pool"; 58 bytes are kept; a second of one name is NAME#2 */
     size_t limit;     /* the most that it may hold; default: whatever the backend gives */
     size_t initial;   /* taken at once, and kept by memwhy_pool_trim */
 
@@ -89,7 +89,7 @@ void memwhy_pool_free(struct memwhy_pool *pool, void *block);
 
 /* A stream is a CUstream, a cl_command_queue or whatever your backend takes; NULL is one too. A
  * block freed on a stream is used again there at once, and elsewhere when that stream, and those
- * that it was marked as used on, have done the work that they had. */
+ * that it was marked as used on, are done with it. */
 void *memwhy_pool_alloc_on(struct memwhy_pool *pool, size_t size, size_t alignment, void *stream);
 void memwhy_pool_free_on(struct memwhy_pool *pool, void *block, void *stream);
 bool memwhy_pool_use_on(struct memwhy_pool *pool, void *block, void *stream);
@@ -133,6 +133,8 @@ const char *memwhy_pool_error(void);
 /* For frameworks, with one pool for each CUDA device. They take no NULL for an answer, so a
  * request that fails prints the dump and aborts. */
 struct memwhy_pool *memwhy_pool_of_device(int device);
+/* Gives them a pool with options of your own instead. Call it before they first use the device. */
+bool memwhy_pool_set_of_device(int device, struct memwhy_pool *pool);
 void *memwhy_pool_torch_alloc(size_t size, int device, void *stream);
 void memwhy_pool_torch_free(void *block, size_t size, int device, void *stream);
 void memwhy_pool_torch_record_stream(void *block, void *stream);

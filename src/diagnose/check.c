@@ -173,7 +173,7 @@ static void tell_lost(struct mw_diagnosis *diagnosis, const mw_leak_groups *grou
     add_losers(&text, diagnosis, groups, kind);
     if (definite && indirect > definite / 100)
         mw_buffer_printf(&text, " Another %s can be reached only from those.", mw_exact(indirect));
-    if (!definite && indirect)
+    if (!definite && indirect && !check->suppressed_bytes)
         mw_buffer_puts(&text,
                        " With no direct leak shown, they may point to each other in a cycle.");
     mw_add_finding(
@@ -261,7 +261,7 @@ static void tell_no_search(struct mw_diagnosis *diagnosis)
     mw_process_gap(&diagnosis->evidence->stacks, diagnosis->process, NULL, "No leak scan ran: %s.",
                    process->ending == MW_RUNNING ? "that comes when the program ends"
                    : process->check->finished
-                       ? "it was turned off, or found no memory or no moment for it"
+                       ? "it was turned off, or found no memory, file descriptor or moment for it"
                        : "the program ended in a way that left no chance for one");
     mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "No memory error was found, and no leak scan ran");
 }

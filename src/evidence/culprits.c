@@ -29,6 +29,8 @@ static struct mw_culprit culprit_in(const struct mw_blame *blame, const mw_frame
         }
         const bool is_wrapper = mw_blame_class(blame, *id) == MW_CLASS_ALLOCATOR &&
                                 mw_blame_is_in(blame, *id, MW_RUNTIME);
+        if (runtime && !culprit.name && !error_kind && mw_equal(frame->function, "call_init"))
+            return (struct mw_culprit){MW_NOISE, runtime, "it keeps a few blocks from its start"};
         /* A driver's threads and plugins are the driver's noise, not the loader's. */
         const char *excuse = is_settled || is_wrapper ? NULL : excuse_for(component, error_kind);
         is_settled |= !is_plumbing || (excuse && component->kind != MW_RUNTIME);

@@ -27,12 +27,27 @@ const char *mw_valgrinds_name(const struct mw_frame *frame)
                : name;
 }
 
+char *mw_symbol_pattern(const char *symbol)
+{
+    char *pattern = mw_format("%.*s", (int)strcspn(symbol, "@"), symbol);
+    for (char *at = pattern; mw_starts_with(pattern, "_ZN") && at[0] && at[1]; at++)
+        if (strchr("CD", at[0]) && strchr("12", at[1]) && (at[2] == 'E' || at[2] == 'I'))
+            at[1] = '?';
+    return pattern;
+}
+
+static bool is_alias(const struct mw_frame_pattern *pattern, const char *name)
+{
+    mw_autofree char *loose = mw_symbol_pattern(pattern->glob);
+    return mw_matches_any(name, MW_PATTERNS(loose));
+}
+
 static bool test_frame(const struct mw_frame_pattern *pattern, const struct mw_frame *frame)
 {
     switch (pattern->test) {
     case MW_IN_FUNCTION:
         return fits(pattern, frame->symbol) || fits(pattern, frame->function ?: "???") ||
-               fits(pattern, mw_valgrinds_name(frame));
+               is_alias(pattern, mw_valgrinds_name(frame));
     case MW_IN_OBJECT:
         return is_in_object(pattern, frame);
     case MW_AT_SOURCE:

@@ -40,3 +40,7 @@ const char *mw_valgrinds_name(const struct mw_frame *frame);
 
 /* Takes what matches out of the records and the totals. Frames need their symbols. */
 void mw_suppress(mw_suppressions *list, const struct mw_stacks *stacks, struct mw_check *check);
+
+/* One function has several symbols: with a version and without, and as either kind of constructor
+ * or destructor. Returns a pattern for them all, which the caller frees. */
+char *mw_symbol_pattern(const char *symbol);

@@ -130,8 +130,11 @@ MW_NOINLINE static void report_misuse(const struct memwhy_pool *pool)
 MW_INLINE bool release(struct memwhy_pool *pool, struct found found, struct mw_lane *lane)
 {
     struct mw_block *block = found.block;
-    const bool is_marked = block->remarks && block->remarks->marks;
-    if (!lane || (is_marked && lane != &pool->heap.common && !mw_streams_mark(block, lane)))
+    const struct mw_lane *common = &pool->heap.common;
+    /* Its own stream may still have the previous owner's work on it. */
+    const bool has_moved = lane != block->lane && block->lane != common;
+    if (!lane || (has_moved && !mw_streams_mark(block, block->lane)) ||
+        (block->remarks && block->remarks->marks && lane != common && !mw_streams_mark(block, lane)))
         return mw_pool_fail_bookkeeping();
     memwhy_note_block_returned(pool->name, (void *)block->start);
     pool->tally.requested_bytes -= block->requested;
@@ -222,11 +225,10 @@ bool memwhy_pool_end_stream(struct memwhy_pool *pool, void *stream)
         lane = lane->next;
     bool can_tell = true;
     if (lane) {
+        const uint64_t start = mw_now();
         const uint64_t last = lane->wanted = lane->fences + 1;
         while ((can_tell = mw_streams_advance(pool, lane)) && lane->passed < last) {
-            mw_spinlock_give(&pool->lock);
-            mw_sleep(50 * MW_MICROSECOND);
-            mw_spinlock_take(&pool->lock);
+            mw_pool_pause(pool, start);
         }
         lane->has_ended = can_tell;
     }

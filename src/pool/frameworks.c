@@ -27,6 +27,18 @@ struct memwhy_pool *memwhy_pool_of_device(int device)
     return mw_acquire(pools[device]);
 }
 
+bool memwhy_pool_set_of_device(int device, struct memwhy_pool *pool)
+{
+    if (device < 0 || device >= MOST_DEVICES)
+        return mw_pool_fail(EINVAL, "there is no device %d", device);
+    mw_spinlock_take(&lock);
+    const bool is_first = !pools[device];
+    if (is_first)
+        mw_publish(pools[device], pool);
+    mw_spinlock_give(&lock);
+    return is_first || mw_pool_fail(EBUSY, "device %d already has a pool", device);
+}
+
 /* Neither framework checks for NULL, and a kernel that writes there leaves no clue. */
 __attribute__((noreturn)) static void stop(struct memwhy_pool *pool)
 {

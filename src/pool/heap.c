@@ -51,33 +51,25 @@ MW_NOINLINE bool mw_heap_refill(struct mw_heap *heap)
     return own->count >= MW_SPARE_RECORDS || add_slab(heap);
 }
 
-/* A stream may also have a common hole, but not the open end of a region: others need that. */
-MW_INLINE bool merges(const struct mw_heap *heap, const struct mw_block *neighbour,
-                      const struct mw_lane *lane)
+/* A hole that a recorded fence covers stays apart, or a busy stream would never let go of it. */
+MW_INLINE bool merges(const struct mw_block *neighbour, const struct mw_lane *lane, uint32_t fence)
 {
-    if (mw_peek(neighbour->state) != MW_BLOCK_FREE)
-        return false;
-    return mw_likely(neighbour->lane == lane) ||
-           (neighbour->lane == &heap->common && mw_peek(neighbour->above->state) > MW_BLOCK_ABSENT);
+    return mw_is_free_in(neighbour, lane) && neighbour->fence == fence;
 }
 
 void mw_heap_release(struct mw_heap *heap, struct mw_block *block, struct mw_lane *lane)
 {
-    while (merges(heap, block->above, lane)) {
-        mw_bins_remove(&block->above->lane->bins, block->above);
+    const uint32_t fence = lane == &heap->common ? 0 : (uint32_t)(lane->wanted = lane->fences + 1);
+    if (merges(block->above, lane, fence)) {
+        mw_bins_remove(&lane->bins, block->above);
         mw_heap_join(heap, block);
-        if (lane == &heap->common)
-            break;
     }
-    while (merges(heap, block->below, lane)) {
+    if (merges(block->below, lane, fence)) {
         block = block->below;
-        mw_bins_remove(&block->lane->bins, block);
+        mw_bins_remove(&lane->bins, block);
         mw_heap_join(heap, block);
-        if (lane == &heap->common)
-            break;
     }
-    lane->wanted = lane->fences + 1;
-    mw_lane_shelve(lane, block, (uint32_t)lane->wanted);
+    mw_lane_shelve(lane, block, fence);
 }
 
 MW_INLINE size_t padding_of(const struct mw_block *hole, size_t alignment)
@@ -127,11 +119,46 @@ static struct mw_block *search_bins(const struct mw_bins *bins, struct mw_reques
     return hole;
 }
 
+static bool is_open_to(const struct mw_heap *heap, const struct mw_block *block, const struct mw_lane *lane)
+{
+    return mw_is_free_in(block, lane) || mw_is_free_in(block, &heap->common);
+}
+
+/* A stream may also have a row of its own holes and common ones. What it leaves stays as it was. */
+static struct mw_block *gather(struct mw_heap *heap, struct mw_request request)
+{
+    struct mw_lane *lane = request.lane;
+    for (struct mw_block *own = mw_bins_from(&lane->bins, 0); own; own = mw_bins_after(&lane->bins, own)) {
+        struct mw_block *low = is_open_to(heap, own->below, lane) ? own->below : own;
+        if (mw_is_free_in(low->below, lane) || (low != own && low->lane == lane))
+            continue; /* it is not the row's first of its own */
+        const uintptr_t end = low->start + padding_of(low, request.alignment) + request.size;
+        struct mw_block *high = low;
+        while (mw_block_end(high) < end && is_open_to(heap, high->above, lane))
+            high = high->above;
+        if (mw_block_end(high) < end)
+            continue;
+        mw_bins_remove(&low->lane->bins, low);
+        while (mw_block_end(low) < end) {
+            struct mw_block *next = low->above;
+            mw_bins_remove(&next->lane->bins, next);
+            if (mw_block_end(next) > end) {
+                mw_heap_split(heap, next, end - next->start);
+                mw_bins_add(&next->lane->bins, next);
+            }
+            mw_heap_join(heap, low);
+        }
+        mw_lane_shelve(lane, low, (uint32_t)(lane->wanted = lane->fences + 1));
+        return low;
+    }
+    return NULL;
+}
+
 struct mw_block *mw_heap_search(struct mw_heap *heap, struct mw_request request)
 {
     struct mw_block *hole = search_bins(&request.lane->bins, request);
     if (!hole && request.lane != &heap->common)
-        hole = search_bins(&heap->common.bins, request);
+        hole = search_bins(&heap->common.bins, request) ?: gather(heap, request);
     return hole ? carve(heap, hole, request) : NULL;
 }
 

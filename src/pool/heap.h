@@ -2,7 +2,7 @@
  *
  * A free block belongs to a lane. Those of the common lane may go to anyone; those of a stream's
  * lane only to that stream, until a fence shows that its work is done. Free neighbours in one lane
- * are always merged. */
+ * are merged, unless a fence lies between their frees. */
 #pragma once
 
 #include "pool/bins.h"

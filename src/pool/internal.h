@@ -31,6 +31,7 @@ struct mw_pool_failure {
     size_t requested; /* 0 if there has been none */
     size_t alignment;
     bool backend_refused;
+    size_t stream_bytes; /* freed, but not yet free for all */
     struct memwhy_pool_stats stats;
 };
 
@@ -43,6 +44,7 @@ struct memwhy_pool {
     struct memwhy_pool_backend backend;
     char name[MW_POOL_NAME_SIZE];
     void *allocation;
+    struct memwhy_pool *next; /* of all that exist */
 
     _Alignas(64) mw_spinlock lock;
     struct mw_tally tally;
@@ -93,6 +95,8 @@ void mw_streams_free(struct memwhy_pool *pool, struct mw_block *block, struct mw
 bool mw_streams_advance(struct memwhy_pool *pool, struct mw_lane *lane);
 /* Makes common what the streams are done with, but leaves `spared` its own. Never waits. */
 void mw_streams_settle(struct memwhy_pool *pool, const struct mw_lane *spared);
+/* Whether a fence is yet to be passed. */
+bool mw_streams_are_busy(const struct memwhy_pool *pool);
 void mw_streams_deinit(struct memwhy_pool *pool);
 struct mw_remarks *mw_remarks_of(struct mw_block *block);
 void mw_remarks_destroy(struct mw_remarks *remarks);
@@ -103,6 +107,9 @@ bool mw_pool_has(struct memwhy_pool *pool, const void *start);
 /* shortage.c. Called under the lock, which it may let go meanwhile. Says why if it fails. */
 struct mw_block *mw_pool_try_harder(struct memwhy_pool *pool, struct mw_request request,
                                     size_t requested);
+
+/* Lets go of the lock for a time that grows with that since `since`. */
+void mw_pool_pause(struct memwhy_pool *pool, uint64_t since);
 
 /* stats.c, under the lock and with the caches frozen. */
 void mw_pool_read_stats(const struct memwhy_pool *pool, struct memwhy_pool_stats *ret);

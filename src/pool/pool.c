@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <memwhy/annotate.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "pool/cache.h"
 
@@ -11,6 +13,11 @@ _Static_assert(sizeof(struct memwhy_pool_options) == 23 * sizeof(size_t),
 _Static_assert(sizeof(struct memwhy_pool_backend) == 20 * sizeof(size_t),
                "programs are built on it");
 _Static_assert(sizeof(struct memwhy_pool_stats) == 20 * sizeof(size_t), "programs are built on it");
+
+enum { TRIM_PATIENCE = 5 * MW_MILLISECOND };
+
+static mw_spinlock names_lock;
+static struct memwhy_pool *pools;
 
 static bool are_zero(const size_t *words, size_t count)
 {
@@ -61,6 +68,35 @@ static bool open_backend(struct memwhy_pool *pool)
                                                         : mw_backend_host(pool);
 }
 
+/* memwhy knows a pool by its name, so a second of one name gets a number. */
+static void take_name(struct memwhy_pool *pool, const char *name)
+{
+    mw_copy_printable(pool->name, name, sizeof pool->name);
+    char stem[sizeof pool->name - sizeof "#4294967295"];
+    mw_copy_printable(stem, name, sizeof stem);
+    mw_spinlock_take(&names_lock);
+    unsigned number = 1;
+    for (const struct memwhy_pool *other = pools; other;) {
+        const bool is_taken = strcmp(other->name, pool->name) == 0;
+        if (is_taken)
+            snprintf(pool->name, sizeof pool->name, "%s#%u", stem, ++number);
+        other = is_taken ? pools : other->next;
+    }
+    pool->next = pools;
+    pools = pool;
+    mw_spinlock_give(&names_lock);
+}
+
+static void give_up_name(const struct memwhy_pool *pool)
+{
+    mw_spinlock_take(&names_lock);
+    struct memwhy_pool **link = &pools;
+    while (*link != pool)
+        link = &(*link)->next;
+    *link = pool->next;
+    mw_spinlock_give(&names_lock);
+}
+
 static bool take_initial(struct memwhy_pool *pool)
 {
     const size_t size =
@@ -86,8 +122,7 @@ struct memwhy_pool *memwhy_pool_create(const struct memwhy_pool_options *options
     pool->options.limit =
         options->limit > MW_LARGEST_REQUEST ? 0 : options->limit & -(size_t)MW_GRAIN;
     pool->options.cache_limit = options->cache_limit ?: 512 * MW_MIB;
-    mw_copy_printable(pool->name, options->name && *options->name ? options->name : "pool",
-                      sizeof pool->name);
+    take_name(pool, options->name && *options->name ? options->name : "pool");
     if (((mw_heap_refill(&pool->heap) && mw_caches_init(pool)) || mw_pool_fail_bookkeeping()) &&
         open_backend(pool)) {
         memwhy_note_limit(pool->name, pool->options.limit);
@@ -96,6 +131,8 @@ struct memwhy_pool *memwhy_pool_create(const struct memwhy_pool_options *options
             return pool;
     }
     const int cause = errno;
+    if (options->backend) /* whose context is still the caller's */
+        pool->backend.finish = NULL;
     memwhy_pool_destroy(pool);
     errno = cause;
     return NULL;
@@ -114,6 +151,7 @@ void memwhy_pool_destroy(struct memwhy_pool *pool)
     mw_heap_deinit(&pool->heap);
     if (pool->backend.finish)
         pool->backend.finish(pool->options.backend_context);
+    give_up_name(pool);
     free(pool->cache_allocation);
     free(pool->allocation);
 }
@@ -124,6 +162,11 @@ size_t memwhy_pool_trim(struct memwhy_pool *pool)
     mw_caches_freeze(pool);
     mw_caches_thaw(pool);
     mw_streams_settle(pool, NULL);
+    /* Even on an idle stream an event takes a moment. */
+    for (const uint64_t start = mw_now(); mw_streams_are_busy(pool) && mw_now() - start < TRIM_PATIENCE;) {
+        mw_pool_pause(pool, start);
+        mw_streams_settle(pool, NULL);
+    }
     const size_t bytes = mw_regions_trim(pool, pool->options.initial, true);
     mw_spinlock_give(&pool->lock);
     return bytes;

@@ -83,6 +83,10 @@ void mw_regions_init(struct memwhy_pool *pool)
         size &= -backend->granularity;
     struct mw_region *region = size ? create_region() : NULL;
     void *start = region ? backend->reserve(pool->options.backend_context, size) : NULL;
+    if ((uintptr_t)start % MW_GRAIN) {
+        backend->unreserve(pool->options.backend_context, start, size);
+        start = NULL;
+    }
     if (start) {
         make_absent(pool, add_region(pool, region, start, size));
         pool->range = region;
@@ -177,26 +181,25 @@ static bool is_open(const struct memwhy_pool *pool, const struct mw_block *block
     return mw_peek(block->state) == MW_BLOCK_ABSENT || mw_is_free_in(block, &pool->heap.common);
 }
 
-/* The lowest place where holes and absent blocks together would hold the request. Returns the
+/* A place where holes and absent blocks together would hold the request. Returns the
  * first absent block there. */
 static struct mw_block *find_site(const struct memwhy_pool *pool, struct mw_request request,
                                   uintptr_t *end_ret)
 {
-    struct mw_block *best = NULL;
     for (struct mw_block *absent = pool->absent; absent; absent = absent->next) {
         const struct mw_block *low = is_open(pool, absent->below) ? absent->below : absent;
-        if (is_open(pool, low->below) || (best && best->start < absent->start))
+        if (is_open(pool, low->below))
             continue;
         const uintptr_t end = mw_round_up(low->start, request.alignment) + request.size;
         const struct mw_block *high = absent;
         while (mw_block_end(high) < end && is_open(pool, high->above))
             high = high->above;
         if (mw_block_end(high) >= end) {
-            best = absent;
             *end_ret = end;
+            return absent;
         }
     }
-    return best;
+    return NULL;
 }
 
 static enum mw_growth grow_in_place(struct memwhy_pool *pool, struct mw_request request,

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "pool/cache.h"
 
-enum { MOST_RECLAIMS = 64 };
+enum { MOST_RECLAIMS = 64, STREAM_PATIENCE_MS = 10000 };
 
 struct attempt {
     struct memwhy_pool *pool;
@@ -23,6 +23,7 @@ static struct mw_block *find(struct attempt *attempt)
 
 static struct mw_block *find_or_grow(struct attempt *attempt)
 {
+    attempt->growth = MW_AT_LIMIT;
     struct mw_block *block = find(attempt);
     if (block || attempt->growth == MW_NO_BOOKKEEPING)
         return block;
@@ -30,10 +31,14 @@ static struct mw_block *find_or_grow(struct attempt *attempt)
     return attempt->growth == MW_GREW ? find(attempt) : NULL;
 }
 
-/* The limit also bounds the range's addresses, so its holes help only a backend that is short. */
+/* Where one range spans the whole limit, its holes stay mapped unless the backend is short. */
 static bool release_idle(const struct attempt *attempt)
 {
-    return mw_regions_trim(attempt->pool, 0, attempt->growth == MW_REFUSED);
+    struct memwhy_pool *pool = attempt->pool;
+    const bool is_one_range = pool->range && pool->range->size == pool->options.limit &&
+                              pool->regions == pool->range;
+    const bool may_fit = pool->heap.taken_bytes + attempt->request.size <= pool->options.limit;
+    return mw_regions_trim(pool, 0, attempt->growth == MW_REFUSED || (may_fit && !is_one_range));
 }
 
 static struct mw_block *try_all(struct attempt *attempt)
@@ -46,40 +51,53 @@ static struct mw_block *try_all(struct attempt *attempt)
     return block ?: release_idle(attempt) ? find_or_grow(attempt) : NULL;
 }
 
-static void pause_unlocked(struct memwhy_pool *pool, uint64_t since)
+void mw_pool_pause(struct memwhy_pool *pool, uint64_t since)
 {
     mw_spinlock_give(&pool->lock);
     mw_sleep(mw_min((mw_now() - since) / 8 + MW_MICROSECOND, MW_MILLISECOND));
     mw_spinlock_take(&pool->lock);
 }
 
-/* Waits for the work that the streams have now, which takes each two fences at most. */
+static bool has_waited(uint64_t since, size_t milliseconds)
+{
+    return (mw_now() - since) / MW_MILLISECOND >= milliseconds;
+}
+
+/* An event also covers work that came after the free, which may itself be waiting for the caller.
+ * So this gives up in the end. */
 static struct mw_block *try_after_streams(struct attempt *attempt)
 {
     struct memwhy_pool *pool = attempt->pool;
     const uint64_t start = mw_now();
     struct mw_block *block = try_all(attempt);
-    for (struct mw_lane *lane = pool->heap.common.next; lane && !block; lane = lane->next) {
-        for (const uint64_t wanted = lane->wanted;
-             !block && lane->event && lane->passed < wanted;) {
-            pause_unlocked(pool, start);
-            block = try_all(attempt);
-        }
+    const bool may_fit = pool->heap.taken_bytes + attempt->request.size <= (pool->options.limit ?: SIZE_MAX);
+    while (!block && may_fit && mw_streams_are_busy(pool) && !has_waited(start, STREAM_PATIENCE_MS)) {
+        mw_pool_pause(pool, start);
+        block = try_all(attempt);
     }
     return block;
 }
 
+/* A finalizer may allocate, so a hook is not entered again from within itself. */
+struct reclaimer {
+    const struct memwhy_pool *pool;
+    const struct reclaimer *outer;
+};
+
 static struct mw_block *try_after_reclaim(struct attempt *attempt, size_t requested)
 {
-    static __thread bool is_reclaiming; /* a finalizer may allocate */
+    static __thread const struct reclaimer *innermost;
     struct memwhy_pool *pool = attempt->pool;
+    const struct reclaimer self = {pool, innermost};
+    bool may_help = pool->options.reclaim;
+    for (const struct reclaimer *outer = innermost; outer; outer = outer->outer)
+        may_help &= outer->pool != pool;
     struct mw_block *block = NULL;
-    bool may_help = pool->options.reclaim && !is_reclaiming;
     for (int round = 0; may_help && !block && round < MOST_RECLAIMS; round++) {
         mw_spinlock_give(&pool->lock);
-        is_reclaiming = true;
+        innermost = &self;
         may_help = pool->options.reclaim(pool->options.context, requested);
-        is_reclaiming = false;
+        innermost = self.outer;
         mw_spinlock_take(&pool->lock);
         block = try_after_streams(attempt);
     }
@@ -90,11 +108,29 @@ static struct mw_block *try_after_frees(struct attempt *attempt)
 {
     struct mw_block *block = NULL;
     const uint64_t start = mw_now();
-    while (!block && (mw_now() - start) / MW_MILLISECOND < attempt->pool->options.wait_ms) {
-        pause_unlocked(attempt->pool, start);
+    while (!block && !has_waited(start, attempt->pool->options.wait_ms)) {
+        mw_pool_pause(attempt->pool, start);
         block = try_all(attempt);
     }
     return block;
+}
+
+static size_t bytes_on_streams(const struct memwhy_pool *pool, const struct mw_lane *own)
+{
+    size_t bytes = pool->waiting_bytes;
+    for (const struct mw_lane *lane = pool->heap.common.next; lane; lane = lane->next)
+        for (const struct mw_block *hole = mw_bins_from(&lane->bins, 0); hole && lane != own;
+             hole = mw_bins_after(&lane->bins, hole))
+            bytes += hole->size;
+    return bytes;
+}
+
+/* It was given up for a request that has failed all the same. */
+static void regain_initial(struct memwhy_pool *pool)
+{
+    const size_t missing = pool->options.initial - mw_min(pool->held_bytes, pool->options.initial);
+    if (missing >= MW_GRAIN)
+        mw_regions_grow(pool, (struct mw_request){missing & -(size_t)MW_GRAIN, MW_GRAIN}, false);
 }
 
 static void give_up(const struct attempt *attempt, size_t requested)
@@ -104,9 +140,10 @@ static void give_up(const struct attempt *attempt, size_t requested)
         mw_pool_fail_bookkeeping();
         return;
     }
+    regain_initial(pool);
     pool->failures++;
     pool->failure = (struct mw_pool_failure){requested, attempt->request.alignment,
-                                             attempt->growth == MW_REFUSED};
+                                             attempt->growth == MW_REFUSED, bytes_on_streams(pool, attempt->request.lane)};
     mw_caches_freeze(pool);
     mw_pool_read_stats(pool, &pool->failure.stats);
     mw_caches_thaw(pool);

@@ -26,6 +26,8 @@ void mw_pool_read_stats(const struct memwhy_pool *pool, struct memwhy_pool_stats
 void memwhy_pool_get_stats(struct memwhy_pool *pool, struct memwhy_pool_stats *ret)
 {
     mw_spinlock_take(&pool->lock);
+    if (pool->waiting)
+        mw_streams_settle(pool, NULL);
     mw_caches_freeze(pool);
     mw_pool_read_stats(pool, ret);
     mw_caches_thaw(pool);
@@ -45,7 +47,10 @@ void mw_pool_diagnose(const struct mw_pool_failure *failure, char *text, size_t 
     if (request > (stats->limit ?: MW_LARGEST_REQUEST))
         snprintf(text, size, "it exceeds the whole limit of %s (oversized).",
                  mw_bytes(stats->limit ?: MW_LARGEST_REQUEST));
-    else if (failure->backend_refused)
+    else if (failure->stream_bytes && free_bytes + stats->waiting_bytes >= request)
+        snprintf(text, size, "%s is freed, but streams have not shown their work on it to be done.",
+                 mw_bytes(failure->stream_bytes));
+    else if (failure->backend_refused && (free_bytes < request || stats->limit))
         snprintf(text, size,
                  "the backend has no more to give. The pool holds %s, of which %s live block%s "
                  "take %s.",
@@ -58,6 +63,9 @@ void mw_pool_diagnose(const struct mw_pool_failure *failure, char *text, size_t 
     else if (failure->alignment > MW_GRAIN)
         snprintf(text, size, "%s is free, but no hole fits it at an alignment of %s (fragmented).",
                  mw_bytes(free_bytes), mw_bytes(failure->alignment));
+    else if (room > stats->held_bytes)
+        snprintf(text, size, "%s is free, but in holes of up to %s and %s of room to grow (fragmented).",
+                 mw_bytes(free_bytes), mw_bytes(stats->largest_free_bytes), mw_bytes(room - stats->held_bytes));
     else
         snprintf(text, size, "%s is free, but the largest hole is %s (fragmented).",
                  mw_bytes(free_bytes), mw_bytes(stats->largest_free_bytes));

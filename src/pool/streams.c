@@ -10,18 +10,19 @@ struct mw_lane *mw_streams_lane(struct memwhy_pool *pool, void *stream)
     if (!pool->backend.record)
         return common;
     struct mw_lane *lane = common->next;
-    while (lane && lane->stream != stream)
-        lane = lane->next;
-    if (!lane) {
+    struct mw_lane *ended = NULL; /* all its work is done, so any stream may take it over */
+    for (; lane && lane->stream != stream; lane = lane->next)
+        ended = lane->has_ended ? lane : ended;
+    if (!lane && !(lane = ended)) {
         void *allocation;
         if (!(lane = mw_pool_lines(sizeof *lane, &allocation)))
             return NULL;
         lane->allocation = allocation;
-        lane->stream = stream;
         lane->next = common->next;
         common->next = lane;
     }
-    lane->has_ended = false; /* a new stream may have the old one's handle */
+    lane->stream = stream;
+    lane->has_ended = false;
     return lane;
 }
 
@@ -134,6 +135,14 @@ void mw_streams_settle(struct memwhy_pool *pool, const struct mw_lane *spared)
         mw_remarks_destroy(block->remarks);
         mw_heap_release(&pool->heap, block, &pool->heap.common);
     }
+}
+
+bool mw_streams_are_busy(const struct memwhy_pool *pool)
+{
+    const struct mw_lane *lane = pool->heap.common.next;
+    while (lane && !lane->event)
+        lane = lane->next;
+    return lane;
 }
 
 void mw_streams_deinit(struct memwhy_pool *pool)

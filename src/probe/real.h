@@ -18,7 +18,7 @@
     X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(mmap) X(munmap) X(mremap) X(mprotect) \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
-    X(_exit) X(pthread_create) X(malloc_usable_size) X(sbrk) X(dlopen)
+    X(_exit) X(quick_exit) X(pthread_create) X(malloc_usable_size) X(sbrk) X(dlopen)
 /* clang-format on */
 
 struct mw_real {

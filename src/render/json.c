@@ -73,7 +73,7 @@ static void list_frame(struct mw_json_writer *writer, mw_frame_id id)
         mw_add_short_name(&name, frame->function);
     mw_json_string(object, "name", !id ? "[the allocator's own]" : name.bytes ?: where.bytes);
     mw_json_string(object, "where", id && name.bytes ? where.bytes : NULL);
-    if (id && mw_blame_is_own(&writer->blame, id))
+    if (id && mw_blame_is_own(&writer->blame, id) && mw_blame_class(&writer->blame, id) != MW_CLASS_ALLOCATOR)
         mw_json_set(object, "own", json_true());
     writer->frames[id] =
         mw_must_have(json_integer((json_int_t)json_array_size(writer->frame_list)));

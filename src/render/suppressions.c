@@ -15,13 +15,22 @@ static void add_line(struct mw_buffer *out, const char *test, const char *name)
     mw_buffer_puts(out, "\n");
 }
 
+static void add_function(struct mw_buffer *out, const struct mw_frame *frame)
+{
+    mw_autofree char *name = mw_symbol_pattern(mw_valgrinds_name(frame));
+    const bool may_have_version = frame->role == MW_ROLE_CODE && *name != '(' &&
+                                  mw_starts_with(mw_basename(frame->module ?: ""), "libc.so");
+    mw_autofree char *pattern = mw_format("%s%s", name, may_have_version ? "*" : "");
+    add_line(out, "fun:", pattern);
+}
+
 static void add_native(struct mw_buffer *out, const struct mw_frame *frame)
 {
     mw_autofree char *object = mw_format("*/%s*", mw_basename(frame->module ?: ""));
     if (frame->role == MW_ROLE_GAP)
         add_line(out, "...", "");
     else if (mw_valgrinds_name(frame))
-        add_line(out, "fun:", mw_valgrinds_name(frame));
+        add_function(out, frame);
     else /* Valgrind follows links, to a name that may have a longer version */
         add_line(out, "obj:", object);
 }

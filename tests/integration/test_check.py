@@ -336,3 +336,37 @@ def test_error_exitcode(name, options, status):
 def test_it_is_installed():
     succeed(["cmake", "--install", ROOT / "build", "--prefix", "."])
     assert execute(["bin/memwhy", "check", "--error-exitcode=7", leaky("list")]).returncode == 7
+
+
+@pytest.mark.parametrize(
+    ("way", "kind"),
+    [
+        ("parent's block", "double-free"), ("parent's free", "double-free"), ("parent's child", "invalid-free"),
+        ("after sbrk", "invalid-free"), ("exec", "overflow"), ("strcat", "overlap"), ("strncpy", "overlap"),
+        ("pwritev", "syscall-param"), ("protected", None), ("siginterrupt", None),
+    ],
+)
+def test_corners(way, kind):
+    assert check(build("corners.c"), way).returncode == 0
+    assert [error["kind"] for error in errors()] == [kind] * bool(kind)
+    assert read()["verdict"] == ("memory-error" if kind else "clean")
+
+
+@pytest.mark.parametrize("way", ["grown again", "used again", "SIGPIPE", "quick_exit"])
+def test_leaks_in_corners(way):
+    assert check(build("corners.c"), way).returncode == -signal.SIGPIPE * (way == "SIGPIPE")
+    assert totals()[0] == 99
+
+
+def test_a_suppression_may_name_any_alias():
+    Path("job.cc").write_text(
+        "struct Box { char *p; __attribute__((noinline)) Box() : p(new char[9]) {} };\n"
+        "int main() { for (int i = 0; i < 3; i++) { Box b; } }"
+    )
+    program = build(Path("job.cc").resolve(), "-O0")
+    for alias in ["_ZN3BoxC1Ev", "_ZN3BoxC2Ev@@VERSION_1"]:
+        Path("s").write_text(f"{{\nbox\nMemcheck:Leak\nfun:_Znam\nfun:{alias}\n}}\n")
+        assert check("--error-exitcode=9", "--suppressions=s", program).returncode == 0
+    assert "dynamic loader" not in report()
+    assert check("--error-exitcode=9", "--gen-suppressions=ours", program).returncode == 9
+    assert execute([*VALGRIND, "--error-exitcode=9", "--suppressions=ours", program]).returncode == 0

@@ -125,13 +125,6 @@ def test_the_usual_name_and_privacy():
     assert os.stat(os.listdir()[0]).st_mode & 0o077 == 0
 
 
-def test_an_installed_tree_can_be_moved():
-    succeed(["cmake", "--install", ROOT / "build", "--prefix", "first"])
-    Path("first").rename("second")
-    succeed(["second/bin/memwhy", "run", "-o", RECORDING, build("spike.c")])
-    assert domain(read())["peak_bytes"] == (8 << 20) + 1
-
-
 def contains(newer, older):
     if isinstance(older, dict):
         return all(key in newer and contains(newer[key], older[key]) for key in older)

@@ -136,6 +136,59 @@ TEST(a_stream_reuses_at_once_and_others_when_it_is_done)
     destroy_pool(pool);
 }
 
+TEST(a_stream_that_keeps_freeing_does_not_keep_the_memory)
+{
+    struct stream streams[2] = {0};
+    struct memwhy_pool *pool = pool_on_device(OPTIONS(0), SIZE_MAX, true);
+    device.streams_move = false;
+    for (uint64_t round = 0; round < 2000; round++) {
+        streams[1] = (struct stream){round + 1, round};
+        memwhy_pool_free_on(pool, memwhy_pool_alloc(pool, 100000), &streams[1]);
+        memwhy_pool_free_on(pool, memwhy_pool_alloc_on(pool, 100000, 0, &streams[0]), &streams[1]);
+    }
+    assert_true(stats_of(pool).peak_held_bytes <= 8 * MW_MIB);
+    destroy_pool(pool);
+}
+
+TEST(a_busy_stream_leaves_others_the_holes_beside_its_own)
+{
+    struct stream busy = {1};
+    struct memwhy_pool *pool = pool_on_device(OPTIONS(.limit = 4 * MW_MIB), SIZE_MAX, true);
+    device.streams_move = false;
+    void *small = memwhy_pool_alloc_on(pool, 4096, 0, &busy);
+    void *large = memwhy_pool_alloc(pool, 3 * MW_MIB);
+    assert_non_null(memwhy_pool_alloc(pool, MW_MIB - 4096));
+    memwhy_pool_free(pool, large);
+    memwhy_pool_free(pool, small);
+    assert_ptr_equal(memwhy_pool_alloc(pool, 3 * MW_MIB), large);
+    assert_null(memwhy_pool_alloc(pool, MW_MIB)); /* which waiting could not help */
+    memwhy_pool_free(pool, large);
+    assert_ptr_equal(memwhy_pool_alloc_on(pool, 3 * MW_MIB + 1, 0, &busy), small);
+    destroy_pool(pool);
+}
+
+TEST(a_pool_outlives_failures_and_streams_unchanged)
+{
+    struct memwhy_pool *pool = pool_on_device(OPTIONS(.initial = MW_MIB), 2 * MW_MIB, true);
+    assert_null(memwhy_pool_alloc(pool, MW_GIB));
+    assert_int_equal(device.held, MW_MIB);
+    struct stream streams[3] = {0};
+    for (size_t i = 0; i < mw_countof(streams); i++) {
+        memwhy_pool_free(pool, memwhy_pool_alloc_on(pool, 1, 0, &streams[i]));
+        assert_true(memwhy_pool_end_stream(pool, &streams[i]));
+    }
+    assert_null(pool->heap.common.next->next);
+    struct memwhy_pool *other = memwhy_pool_create(NULL);
+    assert_string_equal(other->name, "pool#2");
+    memwhy_pool_destroy(other);
+    destroy_pool(pool);
+
+    pool = pool_on_device(OPTIONS(.limit = 4 * MW_MIB + MW_GRAIN), SIZE_MAX, true);
+    memwhy_pool_free(pool, memwhy_pool_alloc(pool, 1));
+    assert_non_null(memwhy_pool_alloc(pool, 4 * MW_MIB + MW_GRAIN));
+    destroy_pool(pool);
+}
+
 struct garbage {
     struct memwhy_pool *pool;
     void *blocks[4];
@@ -204,4 +257,4 @@ RUN_TESTS(CASE(host_memory_is_usable_to_the_last_grain), CASE(bad_requests_are_n
           CASE(trim_returns_holes_but_keeps_the_initial_size), CASE(regions_need_not_be_aligned),
           CASE(a_stream_reuses_at_once_and_others_when_it_is_done),
           CASE(the_reclaim_hook_is_called_until_there_is_room), CASE(a_request_may_wait_for_a_free),
-          CASE(caches_are_bounded))
+          CASE(caches_are_bounded), CASE(a_stream_that_keeps_freeing_does_not_keep_the_memory), CASE(a_busy_stream_leaves_others_the_holes_beside_its_own), CASE(a_pool_outlives_failures_and_streams_unchanged))

@@ -49,7 +49,7 @@ static struct census check_regions(void)
             assert_true(block->state == MW_BLOCK_ABSENT ? block->above->state != MW_BLOCK_ABSENT
                                                         : device_backs(at, block->size));
             if (block->state == MW_BLOCK_FREE) {
-                assert_false(mw_is_free_in(block->above, block->lane));
+                assert_false(mw_is_free_in(block->above, block->lane) && block->above->fence == block->fence);
                 assert_true(*block->back == block &&
                             block->bin == mw_class_of(block->size, MW_BIN_BITS));
                 census.largest_free = mw_max(census.largest_free, block->size);
@@ -137,8 +137,8 @@ static void check_failure(size_t size, size_t alignment)
     }
     model.failures++;
     const struct memwhy_pool_stats stats = stats_of(model.pool);
-    assert_true(stats.largest_free_bytes < size + alignment);
-    assert_int_equal(stats.waiting_bytes, 0);
+    const bool is_hopeless = model.setting.limit && stats.in_use_bytes + size > model.setting.limit;
+    assert_true(is_hopeless || (stats.largest_free_bytes < size + alignment && !stats.waiting_bytes));
 }
 
 static void allocate(struct claim *claim)
@@ -165,7 +165,7 @@ static void release(struct claim *claim)
 {
     const long left = callocs_left;
     callocs_left = 0;
-    struct stream *stream = claim->stream ? NULL : any_stream();
+    struct stream *stream = random_below(3) ? NULL : any_stream();
     if (stream) {
         use(claim, stream);
         memwhy_pool_free_on(model.pool, (void *)claim->start, stream);

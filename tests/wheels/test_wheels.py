@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -166,3 +167,27 @@ def test_a_check_of_pytorch_finds_no_error(script):
     assert result.returncode == 0 and len(result.stderr.splitlines()) <= 24
     answer = json.loads(succeed([MEMWHY, "report", "--format=json", "--top=1", RECORDING]))
     assert "leaks" in answer["processes"][0] and answer["processes"][0]["errors"] == []
+
+
+@pytest.mark.parametrize("recorder", ["outside", "inside"])
+def test_torchrun(recorder):
+    Path("job.py").write_text(
+        "import torch, torch.distributed as dist\n"
+        "dist.init_process_group('gloo')\n"
+        "kept = torch.ones((1 + 15 * dist.get_rank()) << 20)\n"
+        "dist.barrier()\n"
+        "dist.destroy_process_group()\n"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        place = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    launch = [PYTHON, "-m", "torch.distributed.run", *place, "--nproc-per-node=2"]
+    record_as = [MEMWHY, "run", "-q", "-o"]
+    succeed(
+        [*record_as, "job.mwhy", *launch, "job.py"]
+        if recorder == "outside"
+        else [*launch, "--no-python", *record_as, "job.%r.mwhy", PYTHON, "job.py"],
+        env={"GLOO_SOCKET_IFNAME": "lo"},
+    )
+    text = flat(succeed([MEMWHY, "report", *Path().glob("job*.mwhy")]))
+    assert text.startswith("Rank 1 stands out among 2")
+    assert "60.00 MiB of the difference comes from <module> (job.py:3)" in text

@@ -12,10 +12,14 @@ void mw_check_resolve(void);
 MW_MUST_CHECK bool mw_check_reset(void);
 void mw_check_claim_signals(void);
 void mw_check_mapped(uintptr_t start, size_t size, uintptr_t caller);
+void mw_check_protected(uintptr_t start);
 void mw_check_thread_started(uintptr_t handle, size_t stack_size);
 
 /* Searches for leaks. The program's own frames begin this many beyond the probe's. */
 void mw_check_exit(unsigned libc_frames);
+
+/* Looks for the stray writes that an exec of this program would hide. `path` may be NULL. */
+void mw_check_before_exec(const char *path);
 
 #else
 
@@ -24,6 +28,8 @@ void mw_check_exit(unsigned libc_frames);
 #define mw_check_claim_signals() ((void)0)
 #define mw_check_mapped(start, size, caller) ((void)0)
 #define mw_check_thread_started(handle, stack_size) ((void)0)
+#define mw_check_protected(start) ((void)0)
+#define mw_check_before_exec(path) ((void)0)
 #define mw_check_exit(libc_frames) ((void)0)
 
 #endif

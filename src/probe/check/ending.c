@@ -1,5 +1,7 @@
 #include "probe/check/ending.h"
 
+#include <sys/single_threaded.h>
+
 #include "base/clock.h"
 #include "probe/check/scan.h"
 #include "probe/check/state.h"
@@ -33,12 +35,26 @@ void mw_check_end(struct mw_interruption at)
         const struct mw_stopped_thread *threads;
         const uint64_t start = mw_now();
         mw_checker.ledger->has_tried = true;
-        mw_checker.ledger->has_searched = mw_threads_stop(&self, &threads) && mw_scan(threads);
+        mw_checker.ledger->has_searched = mw_threads_stop(&self, &threads) && mw_scan(threads, true);
         mw_checker.ledger->search_time = mw_now() - start;
         mw_threads_resume();
         mw_hook_switch(outer);
     }
     mw_publish(is_done, true);
+}
+
+void mw_check_before_exec(const char *path)
+{
+    if (!mw_check_is_own_process() || (path && mw_syscall(access, path, X_OK) != 0) || mw_peek(searcher) || !mw_hook_enter())
+        return;
+    struct mw_stopped_thread self = {NULL, (uintptr_t)pthread_self(), {NULL, 0, (uintptr_t)&self}};
+    const struct mw_stopped_thread *threads;
+    /* Exec may fail, and other threads would then have been disturbed for nothing. */
+    if (__libc_single_threaded && mw_threads_stop(&self, &threads))
+        (void)!mw_scan(threads, false);
+    if (__libc_single_threaded)
+        mw_threads_resume();
+    mw_hook_leave();
 }
 
 /* The frames of exit lie where main's did, and are full of its old pointers. So the stack counts

@@ -1,6 +1,7 @@
 #include "probe/check/heap.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "probe/check/guard.h"
 #include "probe/check/lookup.h"
@@ -8,6 +9,7 @@
 #include "probe/check/state.h"
 #include "probe/heap.h"
 #include "probe/sys.h"
+#include "probe/unwind/modules.h"
 
 /* A smaller block always moves, so that a stale pointer to it shows. */
 enum { LEAST_RESIZED_IN_PLACE = MW_LARGE_BLOCK, IS_MMAPPED = 2 };
@@ -40,10 +42,20 @@ static void record(char *block, struct mw_request request, uint32_t site)
 
 /* Old pointers in a new block would hide leaks. Fresh pages have none, and should stay untouched.
  */
-static void clear(char *block, size_t size)
+static void clear(char *block, size_t from, size_t size)
 {
-    if (size < MW_LARGE_BLOCK || !mw_real.is_libc_malloc || !(mw_word_at(block - 8) & IS_MMAPPED))
-        memset(block, 0, mw_min(size, MW_MOST_POISON));
+    const bool is_fresh = size >= MW_LARGE_BLOCK && mw_real.is_libc_malloc && mw_word_at(block - 8) & IS_MMAPPED;
+    const uintptr_t start = (uintptr_t)block + from;
+    const uintptr_t end = (uintptr_t)block + size;
+    if (!is_fresh && size - from <= MW_MOST_POISON) {
+        memset(block + from, 0, size - from);
+    } else if (!is_fresh || from) {
+        const uintptr_t first = mw_min(mw_round_up(start, MW_PAGE), end);
+        const uintptr_t last = mw_max(end & -(uintptr_t)MW_PAGE, first);
+        memset((void *)start, 0, first - start);
+        memset((void *)last, 0, end - last);
+        mw_syscall(madvise, first, last - first, MADV_DONTNEED);
+    }
 }
 
 MW_INLINE void *allocate(struct mw_request request, uint32_t site)
@@ -56,7 +68,7 @@ MW_INLINE void *allocate(struct mw_request request, uint32_t site)
         block = take_from_allocator(request, with_zone(request.size));
         mw_hook_switch(MW_IN_PROBE);
         if (block && request.allocator != MW_BY_CALLOC)
-            clear(block, request.size);
+            clear(block, 0, request.size);
         if (block)
             mw_paint(block + request.size, mw_zone_size(request.size), request.allocator);
     }
@@ -116,15 +128,22 @@ static MW_NOINLINE bool is_stranger(uintptr_t address, const char *function, uin
 {
     const bool may_be = (mw_peek(mw_checker.heap_is_root) || !mw_real.is_libc_malloc) &&
                         address % 8 == 0 && !mw_is_guarded(address);
+    const bool is_poison = may_be && mw_sys_readable(address) && mw_word_at((void *)address) == MW_POISON_WORD;
+    struct mw_known_block block;
+    struct mw_object object;
     /* A forked child frees many, so the search of the quarantine needs a reason. */
-    if (may_be && !mw_is_on_own_stack(address) && mw_sys_readable(address) &&
-        mw_word_at((void *)address) != MW_POISON_WORD)
+    if (may_be && !is_poison && !mw_is_on_own_stack(address) && mw_sys_readable(address) &&
+        !mw_lookup_live(address, &block) && (!mw_real.is_libc_malloc || mw_real.program_defines_malloc || !mw_modules_find(address, &object)))
         return true;
-    const struct mw_known_block block = mw_lookup_any(address);
+    block = mw_lookup_any(address);
     if (block.place == MW_IN_LIVE_BLOCK && block.start == address)
         return true; /* a parent's */
-    if (may_be &&
-        (block.place == MW_ELSEWHERE || (block.place == MW_IN_FREED_BLOCK && block.is_gone)))
+    if (is_poison && block.place == MW_ELSEWHERE && mw_store_header()->forked && mw_real.is_libc_malloc && !mw_checker.has_bypass) {
+        mw_misuse_note(MW_DOUBLE_FREE, function, site, address, 0, &block); /* the parent has freed it */
+        return false;
+    }
+    if (may_be && (block.place == MW_ELSEWHERE || (block.place == MW_IN_FREED_BLOCK && block.is_gone) ||
+                   (block.place == MW_IN_LIVE_BLOCK && mw_checker.has_bypass))) /* which may be stale */
         return true;
     mw_misuse_note(block.place == MW_IN_FREED_BLOCK && block.start == address ? MW_DOUBLE_FREE
                                                                               : MW_INVALID_FREE,
@@ -143,9 +162,20 @@ MW_INLINE struct mw_block take(uintptr_t start)
     return block;
 }
 
+void mw_check_protected(uintptr_t start)
+{
+    struct mw_known_block block;
+    if (!mw_peek(mw_checker.protects_blocks) && mw_lookup_live(start, &block))
+        mw_poke(mw_checker.protects_blocks, true);
+}
+
 /* Returns whether the allocator may have it back. */
 MW_INLINE bool examine(struct mw_known_block *block, const char *function, uint32_t site)
 {
+    if (mw_unlikely(mw_peek(mw_checker.protects_blocks)) && block->size >= MW_PAGE) {
+        const uintptr_t first = mw_round_up(block->start, MW_PAGE);
+        mw_syscall(mprotect, first, (block->start + block->size - first) & -(uintptr_t)MW_PAGE, PROT_READ | PROT_WRITE);
+    }
     const bool is_sound = mw_check_zones(block, site);
     if (mw_unlikely(!goes_with(block->allocator, function)))
         mw_misuse_note(MW_MISMATCHED_FREE, function, site, block->start, 0, block);
@@ -167,6 +197,12 @@ static void free_stranger(void *address, uint32_t site)
 {
     if (mw_is_guarded((uintptr_t)address)) {
         mw_guard_release((uintptr_t)address, site);
+        return;
+    }
+    /* An inherited block waits too, so that a second free shows. Its size is known only roughly. */
+    const size_t room = mw_real.is_libc_malloc && mw_store_header()->forked && !mw_checker.has_bypass ? mw_real.malloc_usable_size(address) : 0;
+    if (room && room < MW_PAGE) {
+        mw_quarantine_add(&(struct mw_known_block){(uintptr_t)address, room - mw_zone_size(room), MW_NO_SITE, site, MW_BY_UNKNOWN, MW_IN_FREED_BLOCK});
         return;
     }
     mw_hook_switch(MW_IN_ALLOCATOR);
@@ -225,6 +261,8 @@ static void *resize(struct mw_known_block *old, struct mw_request request, uint3
     mw_hook_switch(MW_IN_ALLOCATOR);
     char *block = mw_real.realloc(start, with_zone(request.size));
     mw_hook_switch(MW_IN_PROBE);
+    if (block && request.size > old->size)
+        clear(block, old->size, request.size);
     if (block)
         mw_paint(block + request.size, mw_zone_size(request.size), request.allocator);
     else

@@ -164,14 +164,14 @@ static void classify(struct search *search, const struct mw_stopped_thread *thre
     }
 }
 
-bool mw_scan(const struct mw_stopped_thread *threads)
+bool mw_scan(const struct mw_stopped_thread *threads, bool for_leaks)
 {
     static struct search search;
     search = (struct search){0};
     if (!mw_census_take(&search.census))
         return false;
     const bool has_atlas = mw_atlas_init(&search.atlas, threads);
-    const bool is_wanted = has_atlas && !mw_probe_has_option(MW_NO_LEAK_CHECK_FILE);
+    const bool is_wanted = has_atlas && for_leaks && !mw_probe_has_option(MW_NO_LEAK_CHECK_FILE);
     if (is_wanted)
         classify(&search, threads);
     if (has_atlas) /* afterwards, since an error takes memory that is in no hole */

@@ -4,4 +4,4 @@
 #include "probe/check/threads.h"
 
 /* Also checks every red zone and the quarantine. The other threads are stopped. */
-MW_MUST_CHECK bool mw_scan(const struct mw_stopped_thread *threads);
+MW_MUST_CHECK bool mw_scan(const struct mw_stopped_thread *threads, bool for_leaks);

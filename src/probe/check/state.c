@@ -27,6 +27,7 @@ bool mw_check_reset(void)
     if (!mw_checker.ledger)
         return false;
     mw_checker.ledger->guards = mw_checker.guards;
+    mw_checker.ledger->has_bypass = mw_checker.has_bypass;
     mw_store_commit(mw_checker.ledger, sizeof *mw_checker.ledger);
     mw_ending_reset();
     mw_lookup_reset();

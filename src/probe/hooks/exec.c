@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "ledger/unseen.h"
+#include "probe/check/check.h"
 #include "probe/probe.h"
 #include "probe/real.h"
 
@@ -62,6 +63,7 @@ static struct plan make_plan(const char *program, enum lookup lookup, char *cons
 
 static int execute(const char *program, enum lookup lookup, char *const *argv, char *const *envp)
 {
+    mw_check_before_exec(lookup == AS_GIVEN ? program : NULL);
     envp = CARRIED(program, lookup, envp);
     return (lookup == THROUGH_PATH ? mw_real.execvpe : mw_real.execve)(program, argv, envp);
 }

@@ -94,6 +94,8 @@ MW_EXPORT int mprotect(void *start, size_t size, int protection)
     if (result == 0 && mw_hook_enter_nested(&outer)) {
         mw_mappings_convert((uintptr_t)start, size, kind_of(size, protection, MAP_ANONYMOUS),
                             MW_ORIGIN);
+        if (!(protection & PROT_WRITE) && outer == MW_IN_PROGRAM)
+            mw_check_protected((uintptr_t)start);
         mw_hook_switch(outer);
     }
     return result;

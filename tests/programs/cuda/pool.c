@@ -17,6 +17,9 @@ static void as_frameworks_do(void)
     memwhy_pool_torch_free(block, 200 * MIB, 1, NULL);
     assert(memwhy_pool_cupy_alloc(NULL, 200 * MIB, 1) == block && !busy);
     memwhy_pool_cupy_free(NULL, block, 1);
+    struct memwhy_pool *own = memwhy_pool_create(NULL);
+    assert(!memwhy_pool_set_of_device(1, own) && memwhy_pool_set_of_device(0, own));
+    assert(memwhy_pool_of_device(0) == own);
     for (;;)
         memwhy_pool_torch_alloc(10 * MIB, 1, NULL); /* the hoard */
 }

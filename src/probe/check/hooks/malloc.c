@@ -111,6 +111,7 @@ __attribute__((used)) void *mw_dlopen_route(const char *path, int flags)
     mw_probe_carrier();
     if (path && flags & RTLD_DEEPBIND && mw_check_is_own_process()) {
         mw_poke(mw_checker.heap_is_root, true);
+        mw_poke(mw_checker.has_bypass, true);
         mw_poke(mw_checker.ledger->has_bypass, true);
     }
     return (void *)mw_real.dlopen;

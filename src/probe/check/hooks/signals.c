@@ -12,7 +12,7 @@
 #include "probe/sys.h"
 
 static const int claimed[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT,
-                              SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+                              SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGTRAP};
 
 static __typeof__(sigaction) *real_sigaction;
 static sighandler_t (*real_signal)(int, sighandler_t);
@@ -110,7 +110,7 @@ MW_EXPORT int sigaction(int number, const struct sigaction *restrict wanted,
     struct sigaction action = wanted ? *wanted : (struct sigaction){0};
     if (action.sa_handler == SIG_DFL) {
         action = (struct sigaction){.sa_sigaction = on_fatal_signal,
-                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+                                    .sa_flags = SA_SIGINFO | SA_RESTART | (number == SIGSEGV ? SA_ONSTACK : 0)};
     } else if (stands_before(number, action.sa_handler)) {
         programs_handler = action;
         action.sa_sigaction = on_guarded_fault;
@@ -124,26 +124,30 @@ MW_EXPORT int sigaction(int number, const struct sigaction *restrict wanted,
     return result;
 }
 
-static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags)
+/* libc chooses the flags, which depend on earlier calls of siginterrupt. */
+static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int number, sighandler_t handler)
 {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags};
     struct sigaction old;
-    return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+    struct sigaction now;
+    if (!is_claimed(number) || sigaction(number, NULL, &old) != 0)
+        return set(number, handler);
+    if (set(number, handler) == SIG_ERR)
+        return SIG_ERR;
+    if (real_sigaction(number, NULL, &now) == 0)
+        sigaction(number, &now, NULL);
+    return old.sa_handler;
 }
 
 MW_EXPORT sighandler_t signal(int number, sighandler_t handler)
 {
     mw_probe_carrier();
-    return is_claimed(number) && handler != SIG_ERR ? set_handler(number, handler, SA_RESTART)
-                                                    : real_signal(number, handler);
+    return set_handler(real_signal, number, handler);
 }
 
 MW_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
     mw_probe_carrier();
-    return is_claimed(number) && handler != SIG_ERR
-               ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)
-               : real_sysv_signal(number, handler);
+    return set_handler(real_sysv_signal, number, handler);
 }
 
 void mw_check_claim_signals(void)

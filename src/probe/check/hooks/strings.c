@@ -18,15 +18,21 @@ static MW_NOINLINE void note_overlap(const char *function, const char *to, size_
     mw_check_leave();
 }
 
+MW_INLINE void check(const char *function, const char *to, size_t written, const void *from,
+                     size_t read, const struct mw_origin *origin)
+{
+    const uintptr_t distance = (uintptr_t)to - (uintptr_t)from;
+    if (mw_unlikely((distance < read || -distance < written) && distance))
+        note_overlap(function, to, written, origin);
+}
+
 /* Returns the end of the copy. */
 MW_INLINE char *copy(const char *function, void *to, const void *from, size_t size, size_t room,
                      const struct mw_origin *origin)
 {
-    const uintptr_t distance = (uintptr_t)to - (uintptr_t)from;
     if (mw_unlikely(room < size))
         __chk_fail();
-    if (mw_unlikely((distance < size || -distance < size) && distance))
-        note_overlap(function, to, size, origin);
+    check(function, to, size, from, size, origin);
     return (char *)memmove(to, from, size) + size;
 }
 
@@ -36,16 +42,19 @@ MW_INLINE char *copy_padded(const char *function, char *to, const char *from, si
     if (mw_unlikely(room < size))
         __chk_fail();
     const size_t length = strnlen(from, size);
-    return memset(copy(function, to, from, length, room, origin), 0, size - length);
+    check(function, to, size, from, mw_min(length + 1, size), origin);
+    return memset((char *)memmove(to, from, length) + length, 0, size - length);
 }
 
-MW_INLINE void append(const char *function, char *to, const char *from, size_t length, size_t room,
+MW_INLINE void append(const char *function, char *to, const char *from, size_t most, size_t room,
                       const struct mw_origin *origin)
 {
     const size_t used = strlen(to);
+    const size_t length = strnlen(from, most);
     if (mw_unlikely(room <= used + length))
         __chk_fail();
-    *copy(function, to + used, from, length, SIZE_MAX, origin) = '\0';
+    check(function, to + used, length + 1, from, length + (length < most), origin);
+    ((char *)memmove(to + used, from, length))[length] = '\0';
 }
 
 #define UNBRACKET(...) __VA_ARGS__
@@ -72,7 +81,8 @@ DEFINE(void *, mempcpy, (void *to, const void *from, size_t size), copy(function
 DEFINE(char *, strcpy, (char *to, const char *from), copy(function, to, from, strlen(from) + 1, room, MW_ORIGIN), to)
 DEFINE(char *, stpcpy, (char *to, const char *from), copy(function, to, from, strlen(from) + 1, room, MW_ORIGIN) - 1)
 DEFINE(char *, strncpy, (char *to, const char *from, size_t size), copy_padded(function, to, from, size, room, MW_ORIGIN), to)
-DEFINE(char *, strcat, (char *to, const char *from), append(function, to, from, strlen(from), room, MW_ORIGIN), to)
+DEFINE(char *, stpncpy, (char *to, const char *from, size_t size), copy_padded(function, to, from, size, room, MW_ORIGIN))
+DEFINE(char *, strcat, (char *to, const char *from), append(function, to, from, SIZE_MAX, room, MW_ORIGIN), to)
 DEFINE(char *, strncat, (char *to, const char *from, size_t most),
-       append(function, to, from, strnlen(from, most), room, MW_ORIGIN), to)
+       append(function, to, from, most, room, MW_ORIGIN), to)
 /* clang-format on */

@@ -116,6 +116,10 @@ static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
     X(pwrite64, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
     X(readv, "readv", PIECES, (int fd, const void *buffer, int count), (fd, buffer, count)) \
     X(writev, "writev", PIECES, (int fd, const void *buffer, int count), (fd, buffer, count)) \
+    X(preadv, "preadv", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
+    X(preadv64, "preadv", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
+    X(pwritev, "pwritev", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
+    X(pwritev64, "pwritev", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
     X(recv, "recv", BUFFER, (int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
     X(send, "send", BUFFER, (int fd, const void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
     X(recvfrom, "recvfrom", BUFFER, (int fd, void *buffer, size_t size, int flags, void *peer, void *peer_size), \

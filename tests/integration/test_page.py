@@ -1,0 +1,115 @@
+"""The HTML page, in Chromium."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import MEMWHY, NASTY, POOL, RECORDING, ROOT, SANITIZED, build, execute, record, record_nasty, succeed
+from playwright.sync_api import expect, sync_playwright
+
+DATA = ROOT / "tests" / "data"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def show(browser):
+    """Opens an answer. No page may log anything, or fetch anything."""
+    context = browser.new_context()
+    complaints = []
+
+    def open_page(*arguments):
+        succeed([SANITIZED, *(arguments or ["report", RECORDING]), "-f", "html", "-o", "page.html"])
+        page, address = context.new_page(), Path("page.html").resolve().as_uri()
+        for event in ["console", "pageerror", "dialog"]:
+            page.on(event, lambda each: complaints.append(str(each)))
+        page.on("request", lambda each: each.url == address or complaints.append(each.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert complaints == []
+
+
+def test_the_flame_graph_zooms_and_searches(show):
+    answer = record(build("spike.c"))
+    page = show()
+    expect(page.locator("h1")).to_have_text(answer["headline"])
+    expect(page.locator("text.peak")).to_have_text("peak 8.00 MiB")
+    page.get_by_label("Search frames").fill("main")
+    expect(page.locator("output")).to_contain_text("100.0%")
+    page.get_by_label("Only my code").check()
+    page.locator(".flame .root").focus()
+    page.keyboard.press("ArrowDown")
+    narrow = page.locator(".flame :focus").bounding_box()["width"]
+    label = page.locator(".flame :focus").get_attribute("aria-label")
+    page.keyboard.press("Enter")
+    assert label.startswith("main (spike.c") and page.locator(".flame :focus").bounding_box()["width"] > narrow
+    page.keyboard.press("Escape")
+    expect(page.locator(".flame .root")).to_be_focused()
+    page.get_by_role("group", name="Measure").get_by_text("Calls").click()
+    expect(page.locator(".readout").last).to_contain_text("5 calls")
+
+
+def test_the_table_sorts_and_has_source_lines(show):
+    record(build("spike.c"))
+    page = show()
+    expect(page.locator("tbody")).to_contain_text("the line to blame")
+    for order in [sorted, lambda values: sorted(values, reverse=True)][::-1]:
+        page.locator("th").get_by_text("Calls").press("Enter")
+        calls = [int(text) for text in page.locator("tbody td:nth-child(3)").all_inner_texts()]
+        assert calls == order(calls) and len(calls) > 1
+    page.locator("tbody summary").first.click()
+    expect(page.locator(".stack")).to_contain_text("main")
+
+
+def test_a_pools_map(show):
+    record(build(ROOT / "examples/pool.c", *POOL), status=1)
+    page = show()
+    expect(page.locator(".verdict")).to_have_text("fragmented")
+    expect(page.locator(".map")).to_have_attribute("aria-label", "8 holes; the largest is 4.00 MiB.")
+    expect(page.get_by_text("held by the pool, but idle")).to_be_visible()
+    assert "memwhy_note" not in page.locator("main").inner_text().split("Call stacks")[0]
+
+
+def test_the_wait_for_graph(show):
+    page = show("report", DATA / "format-1-stall.mwhy")
+    expect(page.locator(".node.deadlocked")).to_have_count(2)
+    expect(page.locator(".edge.deadlocked")).to_have_count(2)
+
+
+def test_leaks_from_a_check_and_from_a_log(show):
+    program = build("leaks.c", "-DCASE=list")
+    execute([MEMWHY, "check", "-o", RECORDING, program])
+    Path("log").write_text(execute(["valgrind", "--leak-check=full", program]).stderr)
+    for page in [show(), show("explain", "log")]:
+        expect(page.locator("[aria-pressed=true]").last).to_have_text("Leaks")
+        expect(page.locator(".flame .native.own").first).to_contain_text("main")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_view_fits_a_narrow_window(show, scheme):
+    page = show("report", DATA / "format-1.mwhy")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme=scheme)
+    colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert (int(colour[4:].split(",")[0]) > 128) == (scheme == "light")
+    for link in range(page.locator(".link").count()):
+        page.locator(".link").nth(link).click()
+        for button in page.get_by_role("group", name="Kind of memory").get_by_role("button").all():
+            button.click()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert link > 3
+
+
+def test_markup_does_not_run(show):
+    record_nasty()
+    page = show()
+    expect(page.locator(".flame .python.own").first).to_be_visible()
+    assert NASTY.split("\x1b")[0] in page.locator("main").text_content()
+    assert page.locator("img").count() == 0 and page.locator("script").count() == 2
