@@ -40,14 +40,14 @@ format: $(VENV)/ready
 	@scripts/install-packages lint
 	scripts/lint --fix
 
-bench: all wheels
+bench: all wheels $(VENV)/ready
 	@scripts/install-packages bench
 	$(WHEELS)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(WHEELS)/bin/python bench/explain.py
 	$(WHEELS)/bin/python bench/hang.py
 	$(WHEELS)/bin/python bench/check.py
 	$(WHEELS)/bin/python bench/pool.py
-	$(WHEELS)/bin/python bench/reports.py
+	$(VENV)/bin/python bench/reports.py $(WHEELS)/bin/python
 
 # The frameworks take some 8 GB, so they are kept outside the tree.
 wheels:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import resource
 import shutil
@@ -29,6 +30,7 @@ class Load:
     target: float | None = None  # the most that memwhy may take, over the plain run
     stdin: Path = Path(os.devnull)
     environment: dict[str, str] = field(default_factory=dict)
+    sampled_target: float = 1.03
 
     @property
     def is_python(self) -> bool:
@@ -48,8 +50,8 @@ def speed_loads(scratch: Path) -> list[Load]:
     return [
         Load("`orders.sql`", ["sqlite3", ":memory:"], 1.25, stdin=LOADS / "orders.sql"),
         Load("`hashes.pl`", ["perl", str(LOADS / "hashes.pl")], 1.6),
-        Load("`churn.c`, 1 thread", [churn, "1"], 3.0),
-        Load("`churn.c`, 2 threads", [churn, "2"], 3.0),
+        Load("`churn.c`, 1 thread", [churn, "1"], 3.0, sampled_target=1.15),
+        Load("`churn.c`, 2 threads", [churn, "2"], 3.0, sampled_target=1.15),
         Load(
             "`objects.py`",
             [sys.executable, str(LOADS / "objects.py")],
@@ -57,7 +59,7 @@ def speed_loads(scratch: Path) -> list[Load]:
             environment={"PYTHONMALLOC": "malloc"},
         ),
         Load("`train.py`", TRAIN, 1.5),
-        Load("500 short processes", ["bash", "-c", spawn]),
+        Load("500 short processes", ["bash", "-c", spawn], sampled_target=math.inf),
     ]
 
 
@@ -105,6 +107,7 @@ def massif_cell(load: Load, plain: float) -> str:
 
 def speed_row(load: Load, rounds: int, peers: bool) -> list[str]:
     tools = {"plain": load.command, "memwhy": [MEMWHY, "run", "--", *load.command]}
+    tools["sampled"] = [MEMWHY, "run", "--sample", "--", *load.command]
     # The peers record only the first process, so on that load they have nothing to compare.
     peers = peers and load.command[0] != "bash"
     if peers:
@@ -114,9 +117,10 @@ def speed_row(load: Load, rounds: int, peers: bool) -> list[str]:
         tools["Memray"] += load.command[1:]
     seconds(load.command, load)  # warms the caches
     times: dict[str, list[float]] = {tool: [] for tool in tools}
-    for _ in range(rounds):
+    for number in range(rounds):
         for tool, command in tools.items():
-            times[tool].append(seconds(command, load))
+            if tool in ("plain", "memwhy", "sampled") or number % 3 == 0:  # the peers take long
+                times[tool].append(seconds(command, load))
     plain = statistics.median(times["plain"])
     ratios = {tool: statistics.median(values) / plain for tool, values in times.items()}
     return [
@@ -124,6 +128,7 @@ def speed_row(load: Load, rounds: int, peers: bool) -> list[str]:
         f"{plain:.2f} s",
         f"**{ratios['memwhy']:.2f}x**",
         judged(f"{load.target}x", ratios["memwhy"] <= load.target) if load.target else "",
+        judged(f"{ratios['sampled']:.2f}x", ratios["sampled"] <= load.sampled_target),
         peer_cell(ratios, "heaptrack"),
         peer_cell(ratios, "Memray"),
         massif_cell(load, plain) if peers else "",
@@ -220,7 +225,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        print_heading("Load", "Plain", "memwhy", "Target", "heaptrack", "Memray", "Massif")
+        print_heading(
+            "Load", "Plain", "memwhy", "Target", "`--sample`", "heaptrack", "Memray", "Massif"
+        )
         for load in speed_loads(scratch):
             if (options.only or "") in load.name:
                 print_row(speed_row(load, options.rounds, not options.no_peers))

@@ -99,14 +99,20 @@ def close_up(schema):
     return schema
 
 
-SCHEMA = jsonschema.Draft202012Validator(close_up(json.loads((ROOT / "docs/schema.json").read_text())))
+SCHEMA = jsonschema.Draft202012Validator(
+    close_up(json.loads((ROOT / "docs/schema.json").read_text()))
+)
 
 
 def abridged(value):
     """Validation is slow, and the items of a long list are alike."""
     if isinstance(value, dict):
         return {key: abridged(member) for key, member in value.items()}
-    return [abridged(item) for item in value[:2] + value[2:][-1:]] if isinstance(value, list) else value
+    return (
+        [abridged(item) for item in value[:2] + value[2:][-1:]]
+        if isinstance(value, list)
+        else value
+    )
 
 
 def parse(text):
@@ -191,7 +197,7 @@ NASTY = "<img src=x onerror=alert(1)><script>alert(2)</script><!--\x1b[2J;tail#\
 
 
 def record_nasty():
-    """With markup, separators and a byte that is not UTF-8 in a function, a file and the command."""
+    """With markup, separators and bytes that are not UTF-8 in its names and its command."""
     Path("job.py").write_text(
         "import sys\n"
         "def grab(): return bytes(9 << 20)  # </script><img src=x onerror=alert(3)>\n"

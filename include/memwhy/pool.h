@@ -32,8 +32,8 @@ struct memwhy_pool_backend {
     void *(*acquire)(void *context, size_t size);
     void (*release)(void *context, void *start, size_t size);
 
-    /* Optional, to grow in place: up to `address_space` is reserved once, aligned to 256, and parts of it are
-     * mapped and unmapped in multiples of `granularity`, a power of two. */
+    /* Optional, to grow in place: up to `address_space` is reserved once, aligned to 256, and parts
+     * of it are mapped and unmapped in multiples of `granularity`, a power of two. */
     void *(*reserve)(void *context, size_t size);
     void (*unreserve)(void *context, void *start, size_t size);
     bool (*map)(void *context, void *start, size_t size);

@@ -34,7 +34,9 @@ static struct mw_error *read_outline(const struct job *job, const char *path)
 {
     struct mw_evidence whole;
     mw_evidence_init(&whole);
-    struct mw_error *error = mw_recording_read(path, job->symbolizer, &whole);
+    struct mw_symbolizer *symbolizer = mw_symbolizer_create(job->options->debug_folders.items);
+    struct mw_error *error = mw_recording_read(path, symbolizer, &whole);
+    mw_symbolizer_destroy(symbolizer);
     if (!error) {
         mw_diagnose(&whole, job->options->allocators.items);
         mw_outline_add(job->evidence, &whole, job->options->allocators.items);
@@ -99,10 +101,9 @@ static void fill_in_subjects(const struct job *job)
     fill_in(job, peer == focus ? NULL : peer);
 }
 
-struct mw_error *mw_job_read(const struct mw_options *options, struct mw_symbolizer *symbolizer,
-                             struct mw_evidence *evidence)
+struct mw_error *mw_job_read(const struct mw_options *options, struct mw_evidence *evidence)
 {
-    const struct job job = {options, symbolizer, evidence};
+    const struct job job = {options, mw_symbolizer_create(options->debug_folders.items), evidence};
     const mw_word_list *paths = &options->operands;
     const bool is_whole = is_small(paths);
     struct mw_error *first_error = NULL;
@@ -115,10 +116,11 @@ struct mw_error *mw_job_read(const struct mw_options *options, struct mw_symboli
             mw_error_destroy(error);
         first_error = first_error ?: error;
     }
+    if (evidence->processes.count && !is_whole)
+        fill_in_subjects(&job);
+    mw_symbolizer_destroy(job.symbolizer);
     if (!evidence->processes.count)
         return first_error;
     mw_error_destroy(first_error);
-    if (!is_whole)
-        fill_in_subjects(&job);
     return NULL;
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
-#include "symbols/symbolizer.h"
 
 /* One that is damaged becomes a gap, unless all are. */
 MW_MUST_CHECK struct mw_error *mw_job_read(const struct mw_options *options,
-                                           struct mw_symbolizer *symbolizer,
+
                                            struct mw_evidence *evidence);

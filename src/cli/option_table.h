@@ -13,6 +13,7 @@ enum mw_option_type {
     MW_OPTION_COUNT,      /* size_t */
     MW_OPTION_STATUS,     /* int */
     MW_OPTION_SECONDS,    /* uint64_t */
+    MW_OPTION_INTERVAL,   /* uint64_t, in bytes */
     MW_OPTION_BUDGET,     /* mw_budgets */
     MW_OPTION_VERDICTS,   /* unsigned */
     MW_OPTION_LEAK_KINDS, /* unsigned */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/option_table.h"
 #include "evidence/suppressions.h"
+#include "ledger/layout.h"
 
 static void add_word(mw_word_list *list, const char *word)
 {
@@ -130,6 +131,11 @@ static struct mw_error *apply(struct mw_options *options, const struct mw_option
                                                : bad_value(option, value, "a number from 0 to 255");
     case MW_OPTION_SECONDS:
         return parse_seconds(option, value, field);
+    case MW_OPTION_INTERVAL:
+        if (!parse_size(*value ? value : "64k", field) ||
+            *(uint64_t *)field - 256 > MW_LONGEST_INTERVAL - 256)
+            return bad_value(option, value, "a size from 256 bytes to 256 MiB");
+        break;
     case MW_OPTION_BUDGET:
         return parse_budget(option, value, field);
     case MW_OPTION_VERDICTS:

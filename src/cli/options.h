@@ -45,6 +45,7 @@ struct mw_options {
     uint32_t fail_on; /* a bit for each verdict */
     mw_budgets budgets;
     double tolerance;
+    uint64_t sample_bytes; /* 0 unless given */
     bool watch;
     bool guard;
     enum { MW_NO_LEAK_CHECK, MW_LEAK_CHECK } leak_check; /* or any higher number */

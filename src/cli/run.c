@@ -1,5 +1,6 @@
 /* memwhy run and memwhy check. */
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -104,23 +105,24 @@ __attribute__((noreturn)) static void record(struct mw_child *child, struct mw_d
 static struct mw_error *write_options(const char *folder, const struct mw_options *options,
                                       const struct mw_buffer *suppressions)
 {
+    mw_autofree char *interval = mw_format("%" PRIu64, options->sample_bytes);
     const struct {
         const char *name;
         bool is_wanted;
-        size_t size;
+        const char *text;
     } files[] = {
         {MW_PYTHON_OBJECTS_FILE, options->python_objects},
         {MW_INTERPRETER_FRAMES_FILE,
          options->interpreter_frames || mw_checking_needs_interpreter(suppressions)},
         {MW_GUARD_FILE, options->guard},
         {MW_NO_LEAK_CHECK_FILE, !options->leak_check},
-        {MW_SUPPRESSIONS_FILE, suppressions->size, suppressions->size},
+        {MW_SUPPRESSIONS_FILE, suppressions->size, suppressions->bytes},
+        {MW_SAMPLE_FILE, options->sample_bytes, interval},
     };
     for (size_t i = 0; i < mw_countof(files); i++) {
         mw_autofree char *path = mw_format("%s/%s", folder, files[i].name);
-        const int failure = files[i].is_wanted
-                                ? mw_file_write(path, mw_buffer_text(suppressions), files[i].size)
-                                : 0;
+        const char *text = files[i].text ?: "";
+        const int failure = files[i].is_wanted ? mw_file_write(path, text, strlen(text)) : 0;
         if (failure)
             return mw_error_os(failure, "cannot write %s", path);
     }

@@ -88,8 +88,9 @@ struct mw_pool_use {
 struct mw_domain {
     const char *name;
     struct mw_usage usage;
-    bool bytes_only; /* blocks and calls were not counted */
-    bool lacks_end;  /* nor is it known what was live at the end */
+    bool bytes_only;       /* blocks and calls were not counted */
+    bool lacks_end;        /* nor is it known what was live at the end */
+    uint64_t sample_bytes; /* the mean interval, if its figures are estimates; else 0 */
     uint64_t peak_time;
     MW_VEC(struct mw_site) sites;
     mw_samples timeline;

@@ -19,10 +19,10 @@ static mw_stack copy_place(struct mw_stacks *to, const struct mw_stacks *from, m
 static void add_domain(struct mw_stacks *stacks, struct mw_process *outline,
                        const struct mw_domain *domain, const struct mw_blame *blame)
 {
-    struct mw_domain *copy =
-        mw_vec_push(&outline->domains,
-                    {mw_intern(stacks, domain->name), domain->usage, .peak_time = domain->peak_time,
-                     .failure_count = domain->failure_count});
+    struct mw_domain *copy = mw_vec_push(
+        &outline->domains,
+        {mw_intern(stacks, domain->name), domain->usage, .sample_bytes = domain->sample_bytes,
+         .peak_time = domain->peak_time, .failure_count = domain->failure_count});
     if (domain->pool) {
         copy->pool = mw_zalloc(1, sizeof *copy->pool);
         *copy->pool = *domain->pool;

@@ -33,6 +33,10 @@
 #define MW_GUARD_FILE "guard"
 #define MW_NO_LEAK_CHECK_FILE "no-leak-check"
 
+/* And one with the mean interval, in decimal. */
+#define MW_SAMPLE_FILE "sample"
+#define MW_LONGEST_INTERVAL (256 * MW_MIB)
+
 /* Why a ledger is incomplete. */
 enum mw_trouble {
     MW_TROUBLE_NO_SPACE = 1 << 0,       /* the file could not grow: new stacks went unnamed */
@@ -67,6 +71,7 @@ struct mw_ledger_header {
     uint16_t has_exit_status;
     uint16_t exit_status;
     char rank[MW_RANK_SIZE];
+    uint64_t sample_interval; /* 0 if every heap block is recorded */
 
     /* For those who need only these. The heap's is as of its timeline's last mark. */
     uint64_t heap_bytes;

@@ -134,7 +134,8 @@ MW_INLINE bool release(struct memwhy_pool *pool, struct found found, struct mw_l
     /* Its own stream may still have the previous owner's work on it. */
     const bool has_moved = lane != block->lane && block->lane != common;
     if (!lane || (has_moved && !mw_streams_mark(block, block->lane)) ||
-        (block->remarks && block->remarks->marks && lane != common && !mw_streams_mark(block, lane)))
+        (block->remarks && block->remarks->marks && lane != common &&
+         !mw_streams_mark(block, lane)))
         return mw_pool_fail_bookkeeping();
     memwhy_note_block_returned(pool->name, (void *)block->start);
     pool->tally.requested_bytes -= block->requested;

@@ -119,7 +119,8 @@ static struct mw_block *search_bins(const struct mw_bins *bins, struct mw_reques
     return hole;
 }
 
-static bool is_open_to(const struct mw_heap *heap, const struct mw_block *block, const struct mw_lane *lane)
+static bool is_open_to(const struct mw_heap *heap, const struct mw_block *block,
+                       const struct mw_lane *lane)
 {
     return mw_is_free_in(block, lane) || mw_is_free_in(block, &heap->common);
 }
@@ -128,7 +129,8 @@ static bool is_open_to(const struct mw_heap *heap, const struct mw_block *block,
 static struct mw_block *gather(struct mw_heap *heap, struct mw_request request)
 {
     struct mw_lane *lane = request.lane;
-    for (struct mw_block *own = mw_bins_from(&lane->bins, 0); own; own = mw_bins_after(&lane->bins, own)) {
+    for (struct mw_block *own = mw_bins_from(&lane->bins, 0); own;
+         own = mw_bins_after(&lane->bins, own)) {
         struct mw_block *low = is_open_to(heap, own->below, lane) ? own->below : own;
         if (mw_is_free_in(low->below, lane) || (low != own && low->lane == lane))
             continue; /* it is not the row's first of its own */

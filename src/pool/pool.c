@@ -163,7 +163,8 @@ size_t memwhy_pool_trim(struct memwhy_pool *pool)
     mw_caches_thaw(pool);
     mw_streams_settle(pool, NULL);
     /* Even on an idle stream an event takes a moment. */
-    for (const uint64_t start = mw_now(); mw_streams_are_busy(pool) && mw_now() - start < TRIM_PATIENCE;) {
+    for (const uint64_t start = mw_now();
+         mw_streams_are_busy(pool) && mw_now() - start < TRIM_PATIENCE;) {
         mw_pool_pause(pool, start);
         mw_streams_settle(pool, NULL);
     }

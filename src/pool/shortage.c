@@ -35,8 +35,8 @@ static struct mw_block *find_or_grow(struct attempt *attempt)
 static bool release_idle(const struct attempt *attempt)
 {
     struct memwhy_pool *pool = attempt->pool;
-    const bool is_one_range = pool->range && pool->range->size == pool->options.limit &&
-                              pool->regions == pool->range;
+    const bool is_one_range =
+        pool->range && pool->range->size == pool->options.limit && pool->regions == pool->range;
     const bool may_fit = pool->heap.taken_bytes + attempt->request.size <= pool->options.limit;
     return mw_regions_trim(pool, 0, attempt->growth == MW_REFUSED || (may_fit && !is_one_range));
 }
@@ -70,8 +70,10 @@ static struct mw_block *try_after_streams(struct attempt *attempt)
     struct memwhy_pool *pool = attempt->pool;
     const uint64_t start = mw_now();
     struct mw_block *block = try_all(attempt);
-    const bool may_fit = pool->heap.taken_bytes + attempt->request.size <= (pool->options.limit ?: SIZE_MAX);
-    while (!block && may_fit && mw_streams_are_busy(pool) && !has_waited(start, STREAM_PATIENCE_MS)) {
+    const bool may_fit =
+        pool->heap.taken_bytes + attempt->request.size <= (pool->options.limit ?: SIZE_MAX);
+    while (!block && may_fit && mw_streams_are_busy(pool) &&
+           !has_waited(start, STREAM_PATIENCE_MS)) {
         mw_pool_pause(pool, start);
         block = try_all(attempt);
     }
@@ -143,7 +145,8 @@ static void give_up(const struct attempt *attempt, size_t requested)
     regain_initial(pool);
     pool->failures++;
     pool->failure = (struct mw_pool_failure){requested, attempt->request.alignment,
-                                             attempt->growth == MW_REFUSED, bytes_on_streams(pool, attempt->request.lane)};
+                                             attempt->growth == MW_REFUSED,
+                                             bytes_on_streams(pool, attempt->request.lane)};
     mw_caches_freeze(pool);
     mw_pool_read_stats(pool, &pool->failure.stats);
     mw_caches_thaw(pool);

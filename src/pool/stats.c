@@ -64,8 +64,10 @@ void mw_pool_diagnose(const struct mw_pool_failure *failure, char *text, size_t 
         snprintf(text, size, "%s is free, but no hole fits it at an alignment of %s (fragmented).",
                  mw_bytes(free_bytes), mw_bytes(failure->alignment));
     else if (room > stats->held_bytes)
-        snprintf(text, size, "%s is free, but in holes of up to %s and %s of room to grow (fragmented).",
-                 mw_bytes(free_bytes), mw_bytes(stats->largest_free_bytes), mw_bytes(room - stats->held_bytes));
+        snprintf(text, size,
+                 "%s is free, but in holes of up to %s and %s of room to grow (fragmented).",
+                 mw_bytes(free_bytes), mw_bytes(stats->largest_free_bytes),
+                 mw_bytes(room - stats->held_bytes));
     else
         snprintf(text, size, "%s is free, but the largest hole is %s (fragmented).",
                  mw_bytes(free_bytes), mw_bytes(stats->largest_free_bytes));

@@ -66,7 +66,7 @@ MW_INLINE void change_site(struct mw_ledger_site *site, const struct mw_ledger_d
     site->bytes += change.bytes;
     site->blocks += change.blocks;
     if (change.is_call) {
-        site->calls++;
+        site->calls += (uint64_t)mw_max(change.blocks, 1); /* a sampled one stands for many */
         site->allocated += (uint64_t)change.bytes;
     }
     mw_unlock(&site->lock);

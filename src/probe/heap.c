@@ -12,10 +12,22 @@ enum { CALLS_BEFORE_TALLY = 512 };
  * function. What is rare there is marked MW_NOINLINE. */
 #define FLAT __attribute__((flatten, noinline))
 
+static MW_NOINLINE void apply_sampled(uint32_t site, uint64_t size, struct mw_change change)
+{
+    const int32_t weight = mw_sample_weight(size);
+    mw_domain_apply(
+        &mw_heap, site,
+        (struct mw_change){change.bytes * weight, change.blocks * weight, change.is_call});
+}
+
 static void apply(uint32_t site, uint64_t size, struct mw_change change)
 {
     if (mw_local.tally && mw_likely(size < MW_SLACK)) {
         mw_tally_apply(mw_local.tally, site, change);
+        return;
+    }
+    if (mw_unlikely(mw_sampling.interval)) { /* and so no thread gets a tally */
+        apply_sampled(site, size, change);
         return;
     }
     mw_domain_apply(&mw_heap, site, change);
@@ -38,6 +50,8 @@ struct mw_block mw_heap_take(void *address)
     struct mw_block block = mw_blocks_take((uintptr_t)address);
     if (mw_unlikely(block.size >= MW_LARGE_BLOCK))
         mw_heap_count_mapped(address, -(int64_t)block.size);
+    if (mw_unlikely(mw_sampling.interval) && block.found)
+        mw_sample_count(address, -1);
     return block;
 }
 
@@ -45,7 +59,10 @@ struct mw_block mw_heap_put(void *address, size_t size, uint32_t site)
 {
     if (mw_unlikely(size >= MW_LARGE_BLOCK))
         mw_heap_count_mapped(address, (int64_t)size);
-    return mw_blocks_put((uintptr_t)address, size, site);
+    const struct mw_block stale = mw_blocks_put((uintptr_t)address, size, site);
+    if (mw_unlikely(mw_sampling.interval) && !stale.found)
+        mw_sample_count(address, 1);
+    return stale;
 }
 
 FLAT void mw_heap_subtract(struct mw_block block)

@@ -6,6 +6,7 @@
 #include "probe/foreign.h"
 #include "probe/python/trail.h"
 #include "probe/real.h"
+#include "probe/sample.h"
 #include "probe/unwind/shortcut.h"
 
 /* An allocation call under way. */
@@ -13,6 +14,8 @@ struct mw_heap_call {
     const struct mw_origin *origin;
     uint64_t key; /* of its site, or 0 if that is still to be found */
 };
+
+enum { MW_NOT_SAMPLED = 2 }; /* keys are odd */
 
 void mw_heap_record(struct mw_heap_call call, void *block, size_t size);
 void mw_heap_record_at(uint32_t site, void *block, size_t size);
@@ -42,6 +45,20 @@ MW_INLINE struct mw_heap_call mw_heap_begin(const struct mw_origin *origin)
     return call;
 }
 
+/* The same, unless sampling passes over this request. */
+MW_INLINE struct mw_heap_call mw_heap_begin_for(size_t size, const struct mw_origin *origin)
+{
+    if (!mw_sampling.interval || mw_unlikely(mw_sample_takes(size)))
+        return mw_heap_begin(origin);
+    mw_hook_switch(MW_IN_ALLOCATOR);
+    return (struct mw_heap_call){origin, MW_NOT_SAMPLED};
+}
+
+MW_INLINE bool mw_heap_may_know(const void *block)
+{
+    return !mw_sampling.interval || mw_unlikely(mw_peek(*mw_sample_counter(block)));
+}
+
 MW_INLINE uint32_t mw_heap_site(struct mw_heap_call call)
 {
     const uint64_t known = mw_index_get(&mw_site_index, call.key);
@@ -52,8 +69,11 @@ MW_INLINE uint32_t mw_heap_site(struct mw_heap_call call)
 /* Ends a hook that asked the allocator for `size` bytes and got `block`, or NULL. */
 MW_INLINE void mw_heap_finish(struct mw_heap_call call, void *block, size_t size)
 {
-    mw_hook_switch(MW_IN_PROBE);
-    mw_heap_record(call, block, size);
+    if (call.key != MW_NOT_SAMPLED || mw_unlikely(!block)) {
+        call.key = call.key == MW_NOT_SAMPLED ? 0 : call.key;
+        mw_hook_switch(MW_IN_PROBE);
+        mw_heap_record(call, block, size);
+    }
     mw_hook_leave();
 }
 
@@ -72,7 +92,8 @@ MW_INLINE void mw_heap_free(void *block, const void *caller)
     }
     if (mw_unlikely(is_loaders))
         mw_rules_loader_frees(block);
-    mw_heap_forget(block);
+    if (mw_heap_may_know(block))
+        mw_heap_forget(block);
     mw_hook_switch(MW_IN_ALLOCATOR);
     mw_real.free(block);
     mw_hook_leave();

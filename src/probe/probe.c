@@ -19,6 +19,7 @@
 #include "probe/opencl.h"
 #include "probe/python/trail.h"
 #include "probe/real.h"
+#include "probe/sample.h"
 #include "probe/sites.h"
 #include "probe/store.h"
 #include "probe/sys.h"
@@ -87,6 +88,13 @@ bool mw_probe_has_option(const char *file)
     return exists;
 }
 
+void mw_probe_read_option(const char *file, char *text, size_t size)
+{
+    static char path[sizeof launch.ledgers + NAME_MAX]; /* only an image's start comes here */
+    stpcpy(stpcpy(stpcpy(path, launch.ledgers), "/"), file);
+    mw_sys_read_text(path, text, size);
+}
+
 static bool open_ledger(void)
 {
     char stat[512];
@@ -123,7 +131,7 @@ static void start_image(void)
     mw_interpreter_reset();
     if (open_ledger() && mw_modules_reset() && mw_rules_reset() && mw_sites_reset() &&
         mw_domains_reset() && mw_blocks_reset() && mw_trails_reset() && mw_failures_reset() &&
-        mw_check_reset())
+        mw_sampling_reset() && mw_check_reset())
         mw_publish(mw_gate.image, ++launch.images);
     else
         mw_poke(mw_gate.stopped, true);

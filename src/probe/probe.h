@@ -23,6 +23,7 @@ struct mw_local {
     bool exiting;
     uint16_t shared_calls; /* counted under the domain's lock, for want of a tally */
     uint32_t calls_to_mark;
+    uint64_t bytes_to_sample; /* 0 until it is drawn */
     struct mw_walker *walker;
     struct mw_tally *tally;
 };
@@ -97,3 +98,5 @@ const struct mw_carrier *mw_probe_carrier(void);
 
 /* By one of the files that layout.h names. */
 bool mw_probe_has_option(const char *file);
+/* Its text, which is empty if there is no such file. */
+void mw_probe_read_option(const char *file, char *text, size_t size);

@@ -210,6 +210,6 @@ void mw_read_check(struct mw_image *image)
         mw_evidence_gap(
             image->reader->evidence, "deep-binding", NULL,
             "%s has loaded a library with RTLD_DEEPBIND. Blocks that it frees can look lost, and "
-"invalid frees and overflows of live blocks can go unseen.",
+            "invalid frees and overflows of live blocks can go unseen.",
             image->process->program ?: "A program");
 }

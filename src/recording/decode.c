@@ -157,6 +157,7 @@ static void get_domain(struct decoder *decoder)
     get_usage(decoder, &domain->usage);
     domain->peak_time = get(decoder);
     domain->failure_count = get(decoder);
+    domain->sample_bytes = get(decoder);
 }
 
 static void get_sites(struct decoder *decoder)

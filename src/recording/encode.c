@@ -254,6 +254,7 @@ static void put_domain(struct encoder *encoder, const struct mw_domain *domain)
     put_usage(encoder, &domain->usage);
     put(encoder, domain->peak_time);
     put(encoder, domain->failure_count);
+    put(encoder, domain->sample_bytes);
     end_chunk(encoder, MW_CHUNK_DOMAIN);
 
     mw_stack previous = 0;

@@ -185,6 +185,8 @@ static void read_domain(struct mw_image *image, uint32_t id, struct mw_domain *d
     domain->peak_time = mw_image_time(image, source->peak_time);
     mw_image_read_series(image, &source->timeline, &domain->timeline);
     domain->failure_count = source->failures;
+    domain->sample_bytes =
+        mw_equal(domain->name, MW_HEAP) ? image->ledger.header.sample_interval : 0;
     const struct mw_ledger_pool *pool = mw_ledger_pool_of(&image->ledger, id);
     domain->pool = pool ? mw_pool_use_read(image, pool) : NULL;
 

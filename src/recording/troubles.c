@@ -27,6 +27,10 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
 {
     const char *program = process->program ?: "a program";
     uint32_t troubles = ledger->header.troubles;
+    if (ledger->header.sample_interval)
+        mw_evidence_gap(evidence, "sampled", NULL,
+                        "The heap's figures are estimates: blocks under %s were sampled.",
+                        mw_bytes(ledger->header.sample_interval));
     if (ledger->damaged)
         mw_evidence_gap(evidence, "incomplete", NULL,
                         "The ledger of %s (pid %u) is damaged; only its start was read.", program,

@@ -73,7 +73,8 @@ static void list_frame(struct mw_json_writer *writer, mw_frame_id id)
         mw_add_short_name(&name, frame->function);
     mw_json_string(object, "name", !id ? "[the allocator's own]" : name.bytes ?: where.bytes);
     mw_json_string(object, "where", id && name.bytes ? where.bytes : NULL);
-    if (id && mw_blame_is_own(&writer->blame, id) && mw_blame_class(&writer->blame, id) != MW_CLASS_ALLOCATOR)
+    if (id && mw_blame_is_own(&writer->blame, id) &&
+        mw_blame_class(&writer->blame, id) != MW_CLASS_ALLOCATOR)
         mw_json_set(object, "own", json_true());
     writer->frames[id] =
         mw_must_have(json_integer((json_int_t)json_array_size(writer->frame_list)));
@@ -182,6 +183,7 @@ static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
     mw_json_domain_usage(object, domain, &domain->usage);
     set_time(object, "peak_time", clock, domain->peak_time);
     mw_json_nonzero(object, "failed_allocations", domain->failure_count);
+    mw_json_nonzero(object, "sample_bytes", domain->sample_bytes);
     mw_json_integer(object, "site_count", domain->sites.count);
 
     mw_autofree struct mw_site *sites = mw_zalloc(domain->sites.count, sizeof *sites);

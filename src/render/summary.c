@@ -49,9 +49,9 @@ static void write_headline(struct mw_page *page, const struct mw_process *proces
 {
     enum mw_moment moment = page->view->tree.moment;
     const struct mw_holding *holding = &domain->usage.at[moment];
-    mw_page_write(page, MW_BOLD, "%s %s: %s", mw_domain_title(domain),
+    mw_page_write(page, MW_BOLD, "%s %s: %s%s", mw_domain_title(domain),
                   moment == MW_AT_PEAK ? "peak" : mw_moment_phrase(process, moment),
-                  mw_bytes(holding->bytes));
+                  domain->sample_bytes ? "about " : "", mw_bytes(holding->bytes));
     mw_page_write(page, MW_PLAIN, " in %s block%s", mw_count(holding->blocks),
                   mw_plural(holding->blocks));
     mw_autofree char *when = mw_format(", reached after %s", mw_time(domain->peak_time));

@@ -2,14 +2,13 @@
 
 import contextlib
 import ctypes
-import json
 import os
 import signal
 import subprocess
 import time
 from pathlib import Path
 
-from harness import PROGRAMS, SANITIZED, build, python_for, succeed
+from harness import PROGRAMS, SANITIZED, build, parse, python_for, succeed
 
 libc = ctypes.CDLL(None)
 PR_SET_PTRACER = 0x59616D61
@@ -64,7 +63,7 @@ def look_text(*arguments):
 
 
 def look(*arguments):
-    return json.loads(look_text("--format=json", *arguments))
+    return parse(look_text("--format=json", *arguments))
 
 
 def first_screen(text):

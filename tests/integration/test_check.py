@@ -341,9 +341,16 @@ def test_it_is_installed():
 @pytest.mark.parametrize(
     ("way", "kind"),
     [
-        ("parent's block", "double-free"), ("parent's free", "double-free"), ("parent's child", "invalid-free"),
-        ("after sbrk", "invalid-free"), ("exec", "overflow"), ("strcat", "overlap"), ("strncpy", "overlap"),
-        ("pwritev", "syscall-param"), ("protected", None), ("siginterrupt", None),
+        ("parent's block", "double-free"),
+        ("parent's free", "double-free"),
+        ("parent's child", "invalid-free"),
+        ("after sbrk", "invalid-free"),
+        ("exec", "overflow"),
+        ("strcat", "overlap"),
+        ("strncpy", "overlap"),
+        ("pwritev", "syscall-param"),
+        ("protected", None),
+        ("siginterrupt", None),
     ],
 )
 def test_corners(way, kind):
@@ -369,4 +376,6 @@ def test_a_suppression_may_name_any_alias():
         assert check("--error-exitcode=9", "--suppressions=s", program).returncode == 0
     assert "dynamic loader" not in report()
     assert check("--error-exitcode=9", "--gen-suppressions=ours", program).returncode == 9
-    assert execute([*VALGRIND, "--error-exitcode=9", "--suppressions=ours", program]).returncode == 0
+    assert (
+        execute([*VALGRIND, "--error-exitcode=9", "--suppressions=ours", program]).returncode == 0
+    )

@@ -68,7 +68,7 @@ def test_help_and_version():
         (["report", "missing\nname"], "cannot read missing\\x0aname"),
         (["report", "."], "Is a directory"),
         (["report", "/dev/zero"], "not a memwhy recording"),
-        (["pack", "a", "b"], "too many operands"),
+        (["explain", "a", "b"], "too many operands"),
     ],
 )
 def test_a_bad_call_gets_one_line(recorded, arguments, cause):
@@ -186,7 +186,10 @@ def test_fail_on(recorded):
 
 
 def test_several_recordings(recorded):
-    assert read(RECORDING)["processes"] == read()["processes"] * 2
+    assert (
+        read(RECORDING)["processes"]
+        == [{**each, "recording": RECORDING} for each in read()["processes"]] * 2
+    )
 
 
 def on_a_terminal(**env):

@@ -5,7 +5,19 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import NASTY, RECORDING, SANITIZED, build, domain, execute, record, record_nasty, refusal, report, succeed
+from harness import (
+    NASTY,
+    RECORDING,
+    SANITIZED,
+    build,
+    domain,
+    execute,
+    record,
+    record_nasty,
+    refusal,
+    report,
+    succeed,
+)
 
 
 def pprof(*options):
@@ -32,7 +44,9 @@ def test_folded_stacks_add_up(moment, key):
 
 
 def test_exports_of_a_checkers_log():
-    Path("log").write_text(execute(["valgrind", "--leak-check=full", build("leaks.c", "-DCASE=list")]).stderr)
+    Path("log").write_text(
+        execute(["valgrind", "--leak-check=full", build("leaks.c", "-DCASE=list")]).stderr
+    )
     assert "main (leaks.c" in succeed([SANITIZED, "explain", "-f", "folded", "log"])
     assert "memory over time" in refusal("explain", "-f", "massif", "log")
 

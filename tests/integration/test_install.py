@@ -15,7 +15,17 @@ def install():
 
 
 def unpack_package():
-    succeed(["cpack", "--config", ROOT / "build/CPackConfig.cmake", "-B", "package", "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=zstd"])
+    succeed(
+        [
+            "cpack",
+            "--config",
+            ROOT / "build/CPackConfig.cmake",
+            "-B",
+            "package",
+            "-D",
+            "CPACK_DEBIAN_COMPRESSION_TYPE=zstd",
+        ]
+    )
     [package] = Path("package").glob("memwhy_*.deb")
     assert "libdw1" in succeed(["dpkg-deb", "--field", package, "Depends"])
     succeed(["dpkg-deb", "--extract", package, "root"])
@@ -47,7 +57,9 @@ def test_cmake_finds_it():
     )
     succeed(["cmake", "-S.", "-Bout", f"-DCMAKE_PREFIX_PATH={install()}"])
     succeed(["cmake", "--build", "out"])
-    assert all("(fragmented)" in execute([f"out/{name}"]).stdout for name in ["pool", "pool-static"])
+    assert all(
+        "(fragmented)" in execute([f"out/{name}"]).stdout for name in ["pool", "pool-static"]
+    )
 
 
 def test_the_help_the_man_page_and_the_completions_agree():
@@ -58,7 +70,9 @@ def test_the_help_the_man_page_and_the_completions_agree():
 
     def in_bash(*words):
         script = '. "$0"; COMP_WORDS=(memwhy "$@"); COMP_CWORD=$#; _memwhy; echo "${COMPREPLY[@]}"'
-        return succeed(["bash", "-c", script, share / "bash-completion/completions/memwhy", *words]).split()
+        return succeed(
+            ["bash", "-c", script, share / "bash-completion/completions/memwhy", *words]
+        ).split()
 
     def in_zsh(command):
         script = '_arguments() { print -l -- "$@" }; words=(memwhy $1 -); CURRENT=3; . $2'
@@ -68,5 +82,7 @@ def test_the_help_the_man_page_and_the_completions_agree():
     assert in_bash("")[2:] == commands and in_bash("report", "-f", "f") == ["folded"]
     for command in commands:
         options = re.findall(r"^  (?:-\w, )?(--[\w-]+)", succeed([memwhy, command, "-h"]), re.M)
-        assert in_bash(command, "--") == options == re.findall(r"^\*(--[\w-]+)", in_zsh(command), re.M)
+        assert (
+            in_bash(command, "--") == options == re.findall(r"^\*(--[\w-]+)", in_zsh(command), re.M)
+        )
         assert all(option in result.stdout for option in options)

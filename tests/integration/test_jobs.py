@@ -9,7 +9,21 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MEMWHY, SANITIZED, build, domain, execute, flat, kinds, line_of, parse, read, refusal, run_command, succeed
+from harness import (
+    MEMWHY,
+    SANITIZED,
+    build,
+    domain,
+    execute,
+    flat,
+    kinds,
+    line_of,
+    parse,
+    read,
+    refusal,
+    run_command,
+    succeed,
+)
 
 MIB = 1 << 20
 HALOS = f"keep_halos (ranks.c:{line_of('ranks.c', 'the halos')})"
@@ -106,8 +120,10 @@ def test_a_difference_across_a_rebuild():
     assert (site["old"]["peak_bytes"], site["new"]["peak_bytes"]) == (2 * MIB, 10 * MIB)
     text = flat(succeed([SANITIZED, "diff", old, new]))
     assert text.startswith("The heap peak grew by 8.00 MiB, from 7.00 MiB to 15.00 MiB (growing)")
-    assert "+8.00 MiB fill_cache (new.c:11)" in text and "load_index" not in text
-    assert "-8.00 MiB fill_cache" in flat(succeed([SANITIZED, "diff", "--fail-on=growing", new, old]))
+    assert "+8.00 MiB fill_cache new.c:11" in text and "load_index" not in text
+    assert "-8.00 MiB fill_cache" in flat(
+        succeed([SANITIZED, "diff", "--fail-on=growing", new, old])
+    )
     assert "about the same (clean)" in succeed([SANITIZED, "diff", new, new])
     assert execute([SANITIZED, "diff", "--fail-on=growing", old, new]).returncode == 1
     assert execute([SANITIZED, "diff", "--peak-budget=8M", new, old]).returncode == 0
@@ -117,7 +133,17 @@ def test_a_difference_across_a_rebuild():
 
 @pytest.mark.parametrize(
     ("budget", "status"),
-    [("heap=7M", 0), ("heap=7340031", 1), ("heap=7MB", 1), ("h*=0.1 GiB", 0), ("1k", 1), ("resident=1", 1), ("cuda:*=1G", 2), ("7X", 2), ("-1", 2)],
+    [
+        ("heap=7M", 0),
+        ("heap=7340031", 1),
+        ("heap=7MB", 1),
+        ("h*=0.1 GiB", 0),
+        ("1k", 1),
+        ("resident=1", 1),
+        ("cuda:*=1G", 2),
+        ("7X", 2),
+        ("-1", 2),
+    ],
 )
 def test_a_budget(budget, status):
     result = execute([SANITIZED, "report", f"--peak-budget={budget}", version("job", 2)])
@@ -125,7 +151,9 @@ def test_a_budget(budget, status):
 
 
 def test_watching():
-    with subprocess.Popen([MEMWHY, "run", "-q", "-o", "live.mwhy", "cat"], stdin=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        [MEMWHY, "run", "-q", "-o", "live.mwhy", "cat"], stdin=subprocess.PIPE
+    ) as run:
         while not Path("live.mwhy").exists():
             time.sleep(0.01)
         command = [SANITIZED, "report", "--watch", "--interval=0.05", "-f", "json", "live.mwhy"]

@@ -4,7 +4,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import MEMWHY, NASTY, POOL, RECORDING, ROOT, SANITIZED, build, execute, record, record_nasty, succeed
+from harness import (
+    MEMWHY,
+    NASTY,
+    POOL,
+    RECORDING,
+    ROOT,
+    SANITIZED,
+    build,
+    execute,
+    record,
+    record_nasty,
+    succeed,
+)
 from playwright.sync_api import expect, sync_playwright
 
 DATA = ROOT / "tests" / "data"
@@ -49,7 +61,10 @@ def test_the_flame_graph_zooms_and_searches(show):
     narrow = page.locator(".flame :focus").bounding_box()["width"]
     label = page.locator(".flame :focus").get_attribute("aria-label")
     page.keyboard.press("Enter")
-    assert label.startswith("main (spike.c") and page.locator(".flame :focus").bounding_box()["width"] > narrow
+    assert (
+        label.startswith("main (spike.c")
+        and page.locator(".flame :focus").bounding_box()["width"] > narrow
+    )
     page.keyboard.press("Escape")
     expect(page.locator(".flame .root")).to_be_focused()
     page.get_by_role("group", name="Measure").get_by_text("Calls").click()
@@ -59,11 +74,11 @@ def test_the_flame_graph_zooms_and_searches(show):
 def test_the_table_sorts_and_has_source_lines(show):
     record(build("spike.c"))
     page = show()
-    expect(page.locator("tbody")).to_contain_text("the line to blame")
-    for order in [sorted, lambda values: sorted(values, reverse=True)][::-1]:
-        page.locator("th").get_by_text("Calls").press("Enter")
-        calls = [int(text) for text in page.locator("tbody td:nth-child(3)").all_inner_texts()]
-        assert calls == order(calls) and len(calls) > 1
+    expect(page.locator("tbody")).to_contain_text("return KEEP(xmalloc(size));")
+    for order in [lambda values: sorted(values, reverse=True), sorted]:
+        page.locator("th").get_by_text("At the end").press("Enter")
+        sizes = page.locator("tbody td:nth-child(2)").all_inner_texts()
+        assert sizes == order(sizes) and len(set(sizes)) == 4
     page.locator("tbody summary").first.click()
     expect(page.locator(".stack")).to_contain_text("main")
 
@@ -72,7 +87,9 @@ def test_a_pools_map(show):
     record(build(ROOT / "examples/pool.c", *POOL), status=1)
     page = show()
     expect(page.locator(".verdict")).to_have_text("fragmented")
-    expect(page.locator(".map")).to_have_attribute("aria-label", "8 holes; the largest is 4.00 MiB.")
+    expect(page.locator(".map")).to_have_attribute(
+        "aria-label", "8 holes; the largest is 4.00 MiB."
+    )
     expect(page.get_by_text("held by the pool, but idle")).to_be_visible()
     assert "memwhy_note" not in page.locator("main").inner_text().split("Call stacks")[0]
 

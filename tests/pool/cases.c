@@ -257,4 +257,6 @@ RUN_TESTS(CASE(host_memory_is_usable_to_the_last_grain), CASE(bad_requests_are_n
           CASE(trim_returns_holes_but_keeps_the_initial_size), CASE(regions_need_not_be_aligned),
           CASE(a_stream_reuses_at_once_and_others_when_it_is_done),
           CASE(the_reclaim_hook_is_called_until_there_is_room), CASE(a_request_may_wait_for_a_free),
-          CASE(caches_are_bounded), CASE(a_stream_that_keeps_freeing_does_not_keep_the_memory), CASE(a_busy_stream_leaves_others_the_holes_beside_its_own), CASE(a_pool_outlives_failures_and_streams_unchanged))
+          CASE(caches_are_bounded), CASE(a_stream_that_keeps_freeing_does_not_keep_the_memory),
+          CASE(a_busy_stream_leaves_others_the_holes_beside_its_own),
+          CASE(a_pool_outlives_failures_and_streams_unchanged))

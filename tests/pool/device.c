@@ -104,7 +104,7 @@ struct memwhy_pool *pool_on_device(struct memwhy_pool_options options, size_t ca
     device = (struct device){capacity, .streams_move = true};
     options.backend =
         &(struct memwhy_pool_backend){acquire,       release, grows_in_place ? reserve : NULL,
-                                      unreserve, map,     unmap,
+                                      unreserve,     map,     unmap,
                                       ADDRESS_SPACE, GRANULE, record,
                                       is_done,       forget};
     return memwhy_pool_create(&options);

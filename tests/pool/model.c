@@ -49,7 +49,8 @@ static struct census check_regions(void)
             assert_true(block->state == MW_BLOCK_ABSENT ? block->above->state != MW_BLOCK_ABSENT
                                                         : device_backs(at, block->size));
             if (block->state == MW_BLOCK_FREE) {
-                assert_false(mw_is_free_in(block->above, block->lane) && block->above->fence == block->fence);
+                assert_false(mw_is_free_in(block->above, block->lane) &&
+                             block->above->fence == block->fence);
                 assert_true(*block->back == block &&
                             block->bin == mw_class_of(block->size, MW_BIN_BITS));
                 census.largest_free = mw_max(census.largest_free, block->size);
@@ -138,7 +139,8 @@ static void check_failure(size_t size, size_t alignment)
     model.failures++;
     const struct memwhy_pool_stats stats = stats_of(model.pool);
     const bool is_hopeless = model.setting.limit && stats.in_use_bytes + size > model.setting.limit;
-    assert_true(is_hopeless || (stats.largest_free_bytes < size + alignment && !stats.waiting_bytes));
+    assert_true(is_hopeless ||
+                (stats.largest_free_bytes < size + alignment && !stats.waiting_bytes));
 }
 
 static void allocate(struct claim *claim)

@@ -35,7 +35,8 @@ void mw_check_end(struct mw_interruption at)
         const struct mw_stopped_thread *threads;
         const uint64_t start = mw_now();
         mw_checker.ledger->has_tried = true;
-        mw_checker.ledger->has_searched = mw_threads_stop(&self, &threads) && mw_scan(threads, true);
+        mw_checker.ledger->has_searched =
+            mw_threads_stop(&self, &threads) && mw_scan(threads, true);
         mw_checker.ledger->search_time = mw_now() - start;
         mw_threads_resume();
         mw_hook_switch(outer);
@@ -45,7 +46,8 @@ void mw_check_end(struct mw_interruption at)
 
 void mw_check_before_exec(const char *path)
 {
-    if (!mw_check_is_own_process() || (path && mw_syscall(access, path, X_OK) != 0) || mw_peek(searcher) || !mw_hook_enter())
+    if (!mw_check_is_own_process() || (path && mw_syscall(access, path, X_OK) != 0) ||
+        mw_peek(searcher) || !mw_hook_enter())
         return;
     struct mw_stopped_thread self = {NULL, (uintptr_t)pthread_self(), {NULL, 0, (uintptr_t)&self}};
     const struct mw_stopped_thread *threads;

@@ -44,7 +44,8 @@ static void record(char *block, struct mw_request request, uint32_t site)
  */
 static void clear(char *block, size_t from, size_t size)
 {
-    const bool is_fresh = size >= MW_LARGE_BLOCK && mw_real.is_libc_malloc && mw_word_at(block - 8) & IS_MMAPPED;
+    const bool is_fresh =
+        size >= MW_LARGE_BLOCK && mw_real.is_libc_malloc && mw_word_at(block - 8) & IS_MMAPPED;
     const uintptr_t start = (uintptr_t)block + from;
     const uintptr_t end = (uintptr_t)block + size;
     if (!is_fresh && size - from <= MW_MOST_POISON) {
@@ -128,22 +129,28 @@ static MW_NOINLINE bool is_stranger(uintptr_t address, const char *function, uin
 {
     const bool may_be = (mw_peek(mw_checker.heap_is_root) || !mw_real.is_libc_malloc) &&
                         address % 8 == 0 && !mw_is_guarded(address);
-    const bool is_poison = may_be && mw_sys_readable(address) && mw_word_at((void *)address) == MW_POISON_WORD;
+    const bool is_poison =
+        may_be && mw_sys_readable(address) && mw_word_at((void *)address) == MW_POISON_WORD;
     struct mw_known_block block;
     struct mw_object object;
     /* A forked child frees many, so the search of the quarantine needs a reason. */
     if (may_be && !is_poison && !mw_is_on_own_stack(address) && mw_sys_readable(address) &&
-        !mw_lookup_live(address, &block) && (!mw_real.is_libc_malloc || mw_real.program_defines_malloc || !mw_modules_find(address, &object)))
+        !mw_lookup_live(address, &block) &&
+        (!mw_real.is_libc_malloc || mw_real.program_defines_malloc ||
+         !mw_modules_find(address, &object)))
         return true;
     block = mw_lookup_any(address);
     if (block.place == MW_IN_LIVE_BLOCK && block.start == address)
         return true; /* a parent's */
-    if (is_poison && block.place == MW_ELSEWHERE && mw_store_header()->forked && mw_real.is_libc_malloc && !mw_checker.has_bypass) {
-        mw_misuse_note(MW_DOUBLE_FREE, function, site, address, 0, &block); /* the parent has freed it */
+    if (is_poison && block.place == MW_ELSEWHERE && mw_store_header()->forked &&
+        mw_real.is_libc_malloc && !mw_checker.has_bypass) {
+        mw_misuse_note(MW_DOUBLE_FREE, function, site, address, 0,
+                       &block); /* the parent has freed it */
         return false;
     }
-    if (may_be && (block.place == MW_ELSEWHERE || (block.place == MW_IN_FREED_BLOCK && block.is_gone) ||
-                   (block.place == MW_IN_LIVE_BLOCK && mw_checker.has_bypass))) /* which may be stale */
+    if (may_be &&
+        (block.place == MW_ELSEWHERE || (block.place == MW_IN_FREED_BLOCK && block.is_gone) ||
+         (block.place == MW_IN_LIVE_BLOCK && mw_checker.has_bypass))) /* which may be stale */
         return true;
     mw_misuse_note(block.place == MW_IN_FREED_BLOCK && block.start == address ? MW_DOUBLE_FREE
                                                                               : MW_INVALID_FREE,
@@ -174,7 +181,8 @@ MW_INLINE bool examine(struct mw_known_block *block, const char *function, uint3
 {
     if (mw_unlikely(mw_peek(mw_checker.protects_blocks)) && block->size >= MW_PAGE) {
         const uintptr_t first = mw_round_up(block->start, MW_PAGE);
-        mw_syscall(mprotect, first, (block->start + block->size - first) & -(uintptr_t)MW_PAGE, PROT_READ | PROT_WRITE);
+        mw_syscall(mprotect, first, (block->start + block->size - first) & -(uintptr_t)MW_PAGE,
+                   PROT_READ | PROT_WRITE);
     }
     const bool is_sound = mw_check_zones(block, site);
     if (mw_unlikely(!goes_with(block->allocator, function)))
@@ -200,9 +208,14 @@ static void free_stranger(void *address, uint32_t site)
         return;
     }
     /* An inherited block waits too, so that a second free shows. Its size is known only roughly. */
-    const size_t room = mw_real.is_libc_malloc && mw_store_header()->forked && !mw_checker.has_bypass ? mw_real.malloc_usable_size(address) : 0;
+    const size_t room =
+        mw_real.is_libc_malloc && mw_store_header()->forked && !mw_checker.has_bypass
+            ? mw_real.malloc_usable_size(address)
+            : 0;
     if (room && room < MW_PAGE) {
-        mw_quarantine_add(&(struct mw_known_block){(uintptr_t)address, room - mw_zone_size(room), MW_NO_SITE, site, MW_BY_UNKNOWN, MW_IN_FREED_BLOCK});
+        mw_quarantine_add(&(struct mw_known_block){(uintptr_t)address, room - mw_zone_size(room),
+                                                   MW_NO_SITE, site, MW_BY_UNKNOWN,
+                                                   MW_IN_FREED_BLOCK});
         return;
     }
     mw_hook_switch(MW_IN_ALLOCATOR);

@@ -13,7 +13,8 @@ struct mw_checker {
      * to libc. Their pointers count, so all of the heap's memory has to. */
     bool heap_is_root;
     bool has_bypass;      /* as in the ledger, but it outlives a fork */
-    bool protects_blocks; /* the program has used mprotect on one, which may still be closed when freed */
+    bool protects_blocks; /* the program has used mprotect on one, which may still be closed when
+                             freed */
     struct mw_object
         allocator;       /* unless it is glibc's; it has calls of its own that we do not see */
     int deferred_signal; /* a fatal one that found its thread in the probe */

@@ -103,7 +103,7 @@ MW_INLINE void *recorded_new(size_t size, size_t alignment, const struct mw_orig
 {
     if (!mw_hook_enter())
         return allocate(size, alignment);
-    const struct mw_heap_call call = mw_heap_begin(origin);
+    const struct mw_heap_call call = mw_heap_begin_for(size, origin);
     void *block = allocate(size, alignment);
     /* After a failure the real operator tries again, and that is the one recorded. */
     mw_heap_finish(call, block, block ? size : 0);

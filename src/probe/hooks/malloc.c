@@ -3,19 +3,21 @@
 
 #include "probe/heap.h"
 
-/* `size` may depend on the `block` that the call gave. */
-#define RECORDED(real_call, size)                                                                  \
+/* `failed_size` is what counts as refused, if the call fails. */
+#define RECORDED_UNLESS(real_call, size, failed_size)                                              \
     ({                                                                                             \
         void *block;                                                                               \
         if (mw_hook_enter()) {                                                                     \
-            const struct mw_heap_call call = mw_heap_begin(MW_ORIGIN);                             \
+            const struct mw_heap_call call = mw_heap_begin_for(size, MW_ORIGIN);                   \
             block = mw_real.real_call;                                                             \
-            mw_heap_finish(call, block, size);                                                     \
+            mw_heap_finish(call, block, block ? (size) : (failed_size));                           \
         } else {                                                                                   \
             block = mw_real.real_call;                                                             \
         }                                                                                          \
         block;                                                                                     \
     })
+
+#define RECORDED(real_call, size) RECORDED_UNLESS(real_call, size, size)
 
 static size_t product(size_t count, size_t size)
 {
@@ -24,9 +26,9 @@ static size_t product(size_t count, size_t size)
 }
 
 /* A bad alignment is the caller's mistake, not a want of memory. */
-static size_t size_if_aligned(const void *block, size_t alignment, size_t size)
+static size_t size_if_aligned(size_t alignment, size_t size)
 {
-    return block || (alignment && !(alignment & (alignment - 1))) ? size : 0;
+    return alignment && !(alignment & (alignment - 1)) ? size : 0;
 }
 
 MW_EXPORT void *malloc(size_t size)
@@ -51,19 +53,19 @@ MW_EXPORT void *pvalloc(size_t size)
 
 MW_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return RECORDED(memalign(alignment, size), size_if_aligned(block, alignment, size));
+    return RECORDED_UNLESS(memalign(alignment, size), size, size_if_aligned(alignment, size));
 }
 
 MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return RECORDED(aligned_alloc(alignment, size), size_if_aligned(block, alignment, size));
+    return RECORDED_UNLESS(aligned_alloc(alignment, size), size, size_if_aligned(alignment, size));
 }
 
 MW_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
 {
     if (!mw_hook_enter())
         return mw_real.posix_memalign(ret, alignment, size);
-    const struct mw_heap_call call = mw_heap_begin(MW_ORIGIN);
+    const struct mw_heap_call call = mw_heap_begin_for(size, MW_ORIGIN);
     int failure = mw_real.posix_memalign(ret, alignment, size);
     mw_heap_finish(call, failure ? NULL : *ret, failure == EINVAL ? 0 : size);
     return failure;
@@ -74,11 +76,11 @@ MW_INLINE void *reallocate(void *old, size_t size, const struct mw_origin *origi
 {
     if (!mw_hook_enter())
         return mw_real.realloc(old, size);
-    struct mw_block was = old ? mw_heap_take(old) : (struct mw_block){0};
-    const struct mw_heap_call call = mw_heap_begin(origin);
+    struct mw_block was = old && mw_heap_may_know(old) ? mw_heap_take(old) : (struct mw_block){0};
+    const struct mw_heap_call call = mw_heap_begin_for(size, origin);
     void *block = mw_real.realloc(old, size);
     mw_hook_switch(MW_IN_PROBE);
-    if (block || !size)
+    if (was.found && (block || !size))
         mw_heap_subtract(was);
     else if (was.found)
         mw_heap_put(old, was.size, was.site);

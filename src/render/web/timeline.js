@@ -109,7 +109,10 @@ function timelineView(process, domain) {
   if (points.length < 2) return "";
   const held = pointsOf(domain.held ?? [], process.end);
   const series = seriesOf(points);
-  const rows = [...series, series.length ? "smaller stacks, from these places and others" : "in use"].map((label, at) => ({
+  const rows = [
+    ...series,
+    series.length ? "smaller stacks, from these places and others" : "in use",
+  ].map((label, at) => ({
     label,
     color: at < series.length ? `series-${at}` : "series-rest",
     figure: html("span", { class: "figure" }),

@@ -11,8 +11,8 @@
 #include "probe/linker.h"
 #include "probe/sys.h"
 
-static const int claimed[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT,
-                              SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGTRAP};
+static const int claimed[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTERM, SIGINT, SIGHUP,
+                              SIGQUIT, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGTRAP};
 
 static __typeof__(sigaction) *real_sigaction;
 static sighandler_t (*real_signal)(int, sighandler_t);
@@ -110,7 +110,8 @@ MW_EXPORT int sigaction(int number, const struct sigaction *restrict wanted,
     struct sigaction action = wanted ? *wanted : (struct sigaction){0};
     if (action.sa_handler == SIG_DFL) {
         action = (struct sigaction){.sa_sigaction = on_fatal_signal,
-                                    .sa_flags = SA_SIGINFO | SA_RESTART | (number == SIGSEGV ? SA_ONSTACK : 0)};
+                                    .sa_flags = SA_SIGINFO | SA_RESTART |
+                                                (number == SIGSEGV ? SA_ONSTACK : 0)};
     } else if (stands_before(number, action.sa_handler)) {
         programs_handler = action;
         action.sa_sigaction = on_guarded_fault;
@@ -125,7 +126,8 @@ MW_EXPORT int sigaction(int number, const struct sigaction *restrict wanted,
 }
 
 /* libc chooses the flags, which depend on earlier calls of siginterrupt. */
-static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int number, sighandler_t handler)
+static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int number,
+                                sighandler_t handler)
 {
     struct sigaction old;
     struct sigaction now;

@@ -1,0 +1,41 @@
+/* Sampling by bytes, for `memwhy run --sample`.
+ *
+ * A thread's small blocks lie end to end on a line that has marks at random gaps, uniform up to
+ * twice the interval R. A block of s bytes meets a mark with a chance of s(4R - s) / 4R^2. That is
+ * thinned to one in a whole number, the block's weight, so that it can stand for exactly so many.
+ * There is no floating point, whose flags are the program's. */
+#pragma once
+
+#include "probe/probe.h"
+
+enum { MW_FILTER_BITS = 18 };
+
+struct mw_sampling {
+    uint64_t interval; /* 0 if every block is recorded */
+    uint8_t *filter;   /* counts the recorded blocks by a hash of their address */
+};
+
+extern struct mw_sampling mw_sampling;
+
+MW_MUST_CHECK bool mw_sampling_reset(void);
+
+bool mw_sample_draw(uint64_t size);
+
+MW_INLINE bool mw_sample_takes(uint64_t size)
+{
+    if (mw_unlikely((size ?: 1) >= mw_min(mw_local.bytes_to_sample, mw_sampling.interval)))
+        return mw_sample_draw(size);
+    mw_local.bytes_to_sample -= size ?: 1;
+    return false;
+}
+
+/* How many blocks a recorded one of this size stands for. */
+int32_t mw_sample_weight(uint64_t size);
+
+MW_INLINE uint8_t *mw_sample_counter(const void *block)
+{
+    return &mw_sampling.filter[(uintptr_t)block * MW_GOLDEN >> (64 - MW_FILTER_BITS)];
+}
+
+/* `change` is 1 or -1. */
+void mw_sample_count(const void *block, int change);
