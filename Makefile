@@ -1,11 +1,12 @@
 # A thin front for CMake. Each target installs the Debian packages that it lacks, and says so.
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 VENV := build/venv
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memwhy/wheels
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-build test-wheels test-gpu lint format bench wheels install deb clean
+.PHONY: all demo test test-build test-wheels test-gpu fuzz lint format bench wheels install deb clean
 
 all:
 	@scripts/install-packages build
@@ -31,6 +32,12 @@ test-wheels: test-build $(VENV)/ready wheels
 
 test-gpu: test-build $(VENV)/ready
 	WHEELS=$(WHEELS) $(VENV)/bin/pytest -rs tests/gpu $(PYTEST_FLAGS)
+
+fuzz: test-build $(VENV)/ready
+	@scripts/install-packages fuzz
+	@cmake -S . -B build/fuzz -DCMAKE_C_COMPILER=clang -DMEMWHY_FUZZ=ON --log-level=WARNING
+	@cmake --build build/fuzz -j $(JOBS) --target fuzzers
+	scripts/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint: test-build $(VENV)/ready
 	@scripts/install-packages lint

@@ -1,0 +1,20 @@
+/* What the targets of libFuzzer share. */
+#pragma once
+
+#include "diagnose/diagnose.h"
+#include "render/render.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+/* Whatever a parser lets through, the rest must bear. */
+static inline void answer_from(struct mw_evidence *evidence)
+{
+    mw_diagnose(evidence, NULL);
+    const struct mw_view view = {evidence, .tree.threshold = 1, .top = 5, .width = 80};
+    mw_autobuffer out = {0};
+    mw_render_text(&view, &out);
+    mw_render_json(&view, &out);
+    mw_render_html(&view, &out);
+    mw_render_folded(&view, &out);
+    mw_render_massif(&view, &out);
+}

@@ -1,0 +1,15 @@
+/* The input is .eh_frame_hdr and what follows it. The code is taken to lie before. */
+#include "fuzz.h"
+#include "probe/unwind/cfi.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    const struct mw_object object = {NULL, (uintptr_t)bytes, (uintptr_t)bytes + size, bytes};
+    struct mw_row row;
+    struct mw_code_range range;
+    for (uintptr_t distance = 0; size && distance < 8192; distance += 61) {
+        (void)!mw_cfi_find_row(&object, (uintptr_t)bytes - distance, &row);
+        (void)!mw_cfi_find_function(&object, (uintptr_t)bytes - distance, &range);
+    }
+    return 0;
+}
