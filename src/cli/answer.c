@@ -101,7 +101,7 @@ struct mw_error *mw_write_output(const struct mw_options *options, const struct 
 }
 
 int mw_gate(struct mw_evidence *evidence, const struct mw_evidence *part,
-            const struct mw_options *options)
+            const struct mw_options *options, enum mw_occasion occasion)
 {
     int status =
         options->fail_on >> evidence->verdict & 1 ? MW_EXIT_VERDICT_MATCHED : MW_EXIT_ANSWERED;
@@ -111,7 +111,8 @@ int mw_gate(struct mw_evidence *evidence, const struct mw_evidence *part,
         bool applies = false;
         mw_vec_each (process, &processes)
             applies = applies || mw_budget_applies(budget, *process);
-        if (!applies && !options->watch) { /* a misspelt name must not pass for a kept budget */
+        if (!applies &&
+            occasion == MW_FINAL) { /* a misspelt name must not pass for a kept budget */
             status = mw_fail(mw_error_create("there is no %s memory for --peak-budget to judge",
                                              budget->domain ?: "recorded"));
             break;
@@ -151,6 +152,8 @@ int mw_answer(struct mw_evidence *evidence, const struct mw_options *options,
     struct mw_view view =
         mw_view_for(evidence, options, mw_output_path(options) ? -1 : STDOUT_FILENO);
     struct mw_error *error = options->process ? choose_process(&view, options->process) : NULL;
+    if (!options->process && options->format >= MW_MASSIF && evidence->headline)
+        view.process = evidence->focus; /* of a job, the rank that the answer is about */
     if (error || (view.domain && (error = check_domain(&view, options->format))) ||
         (options->format >= MW_MASSIF && (error = check_export(&view, options)))) {
         if (occasion == MW_FINAL)
@@ -158,7 +161,7 @@ int mw_answer(struct mw_evidence *evidence, const struct mw_options *options,
         mw_error_destroy(error); /* it may be yet to come */
         return MW_EXIT_ANSWERED;
     }
-    const int status = mw_gate(evidence, evidence, options);
+    const int status = mw_gate(evidence, evidence, options, occasion);
     if (status == MW_EXIT_UNUSABLE)
         return status;
     mw_autobuffer out = {0};

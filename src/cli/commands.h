@@ -25,12 +25,12 @@ const char *mw_output_path(const struct mw_options *options);
 MW_MUST_CHECK struct mw_error *mw_write_output(const struct mw_options *options,
                                                const struct mw_buffer *out);
 
+enum mw_occasion { MW_FINAL, MW_INTERIM };
+
 /* The status that --fail-on and --peak-budget ask for. The budgets are for the processes of `part`.
  */
 int mw_gate(struct mw_evidence *evidence, const struct mw_evidence *part,
-            const struct mw_options *options);
-
-enum mw_occasion { MW_FINAL, MW_INTERIM };
+            const struct mw_options *options, enum mw_occasion occasion);
 
 /* Diagnoses the evidence and writes it as the options ask. */
 int mw_answer(struct mw_evidence *evidence, const struct mw_options *options,

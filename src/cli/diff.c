@@ -31,6 +31,32 @@ static struct mw_evidence side_of(const struct mw_evidence *evidence, const size
         .processes = {evidence->processes.items + first, ends[side] - first}};
 }
 
+static int64_t peak_growth(const struct mw_process *old, const struct mw_process *new)
+{
+    return mw_growth(mw_process_peak(old), mw_process_peak(new));
+}
+
+/* Another pair of the same rank and program takes over if it has grown by more. */
+static void prefer_most_grown(const struct mw_evidence *older, const struct mw_evidence *newer,
+                              struct mw_difference *difference)
+{
+    const struct mw_process **pair = difference->processes;
+    mw_process_list olds = mw_processes_by_peak(older);
+    mw_vec_each (new, &newer->processes) {
+        mw_vec_each (each, &olds) {
+            const struct mw_process *old = *each;
+            if (old->program != new->program || old->rank != new->rank)
+                continue;
+            const int64_t growth = peak_growth(old, new);
+            if (growth > mw_max(peak_growth(pair[MW_OLD], pair[MW_NEW]), (int64_t)MW_MIB) &&
+                mw_percent((uint64_t)growth, mw_process_peak(old) ?: 1) > difference->tolerance)
+                pair[MW_OLD] = old, pair[MW_NEW] = new;
+            break;
+        }
+    }
+    mw_vec_deinit(&olds);
+}
+
 static struct mw_error *choose(const struct mw_evidence *evidence, const struct mw_options *options,
                                const size_t *ends, struct mw_difference *difference)
 {
@@ -46,6 +72,7 @@ static struct mw_error *choose(const struct mw_evidence *evidence, const struct 
         if (!options->process && program && program != process->program)
             process = mw_process_named(&part, program) ?: process;
         difference->processes[side] = process;
+        difference->gravest[side] = options->process ? process : mw_gravest(&part, process);
         has_domain = has_domain || mw_process_domain(process, options->domain);
     }
     return has_domain ? NULL
@@ -61,9 +88,15 @@ static int compare(struct mw_evidence *evidence, const struct mw_options *option
     struct mw_error *error = choose(evidence, options, ends, &difference);
     if (error)
         return mw_fail(error);
-    mw_diagnose_difference(evidence, options->allocators.items, &difference);
+    const struct mw_evidence older = side_of(evidence, ends, MW_OLD);
     const struct mw_evidence newer = side_of(evidence, ends, MW_NEW);
-    int status = mw_gate(evidence, &newer, options);
+    if (!options->process && !options->domain)
+        prefer_most_grown(&older, &newer, &difference);
+    mw_diagnose_difference(evidence, options->allocators.items, &difference);
+    int status = mw_gate(evidence, &newer, options, MW_FINAL);
+    if (status == MW_EXIT_ANSWERED && difference.has_grown &&
+        options->fail_on >> MW_VERDICT_GROWING & 1)
+        status = MW_EXIT_VERDICT_MATCHED;
     if (status != MW_EXIT_UNUSABLE) {
         const struct mw_view view =
             mw_view_for(evidence, options, mw_output_path(options) ? -1 : STDOUT_FILENO);

@@ -86,7 +86,7 @@ static struct mw_error *parse_budget(const struct mw_option *option, const char 
 {
     const char *equals = strrchr(value, '=');
     uint64_t bytes;
-    if (!parse_size(equals ? equals + 1 : value, &bytes))
+    if (equals == value || !parse_size(equals ? equals + 1 : value, &bytes))
         return bad_value(option, value, "a size such as 512MiB or heap=2G");
     mw_vec_push(ret, {equals ? mw_format("%.*s", (int)(equals - value), value) : NULL, bytes});
     return NULL;

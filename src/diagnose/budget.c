@@ -24,7 +24,10 @@ static uint64_t peak_under(const struct mw_budget *budget, const struct mw_proce
 bool mw_budget_applies(const struct mw_budget *budget, const struct mw_process *process)
 {
     const char *name;
-    return peak_under(budget, process, &name);
+    const bool is_usual =
+        !budget->domain ||
+        mw_matches_any(budget->domain, MW_PATTERNS(MW_HEAP, MW_MMAP, MW_RESERVED));
+    return (is_usual && process->domains.count) || peak_under(budget, process, &name);
 }
 
 bool mw_judge_budget(struct mw_evidence *evidence, const struct mw_budget *budget,
@@ -43,9 +46,10 @@ bool mw_judge_budget(struct mw_evidence *evidence, const struct mw_budget *budge
         return true;
     struct mw_diagnosis diagnosis = {evidence};
     mw_add_finding(&diagnosis, MW_BUDGET_FINDING, NULL,
-                   "Over budget: %s (pid %u) peaks at %s in %s, which is %s above %s.",
-                   worst->program ?: "the program", worst->pid, mw_bytes(most), worst_name,
-                   mw_exact(most - budget->bytes), mw_bytes(budget->bytes));
+                   "Over budget: %s (pid %u%s%s) peaks at %s in %s, which is %s above %s.",
+                   worst->program ?: "the program", worst->pid, worst->rank ? ", rank " : "",
+                   worst->rank ?: "", mw_bytes(most), worst_name, mw_exact(most - budget->bytes),
+                   mw_bytes(budget->bytes));
     mw_findings *findings = &evidence->findings;
     const struct mw_finding added = *mw_vec_last(findings);
     memmove(findings->items + 1, findings->items, (findings->count - 1) * sizeof added);

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "diagnose/rules.h"
 #include "evidence/names.h"
 
@@ -89,6 +90,28 @@ static void put_focus_first(struct mw_evidence *evidence)
     evidence->findings = sorted;
 }
 
+const struct mw_process *mw_gravest(const struct mw_evidence *evidence,
+                                    const struct mw_process *usual)
+{
+    /* In a recording, a child of which little is known does not cast doubt on the rest. */
+    mw_vec_each (process, &evidence->processes)
+        if (process->headline && (process->verdict || !mw_is_recorded(process)) &&
+            gravity_of(process->verdict) > gravity_of(usual->verdict))
+            usual = process;
+    return usual;
+}
+
+static void doubt_if_partial(struct mw_evidence *evidence)
+{
+    mw_vec_each (gap, &evidence->gaps) {
+        if (evidence->verdict != MW_VERDICT_CLEAN || !mw_equal(gap->kind, MW_UNREADABLE_FINDING))
+            continue;
+        evidence->verdict = MW_VERDICT_UNKNOWN;
+        evidence->headline = mw_intern_format(&evidence->stacks, "%s, but not every recording could be read",
+                                              evidence->headline ?: evidence->focus->headline ?: "Nothing is wrong");
+    }
+}
+
 void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
 {
     struct mw_diagnosis diagnosis = {.evidence = evidence};
@@ -102,11 +125,7 @@ void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
         diagnosis.process = process;
         diagnose_process(&diagnosis);
     }
-    /* In a recording, a child of which little is known does not cast doubt on the rest. */
-    mw_vec_each (process, &evidence->processes)
-        if (process->headline && (process->verdict || !mw_is_recorded(process)) &&
-            gravity_of(process->verdict) > gravity_of(focus->verdict))
-            focus = process;
+    focus = mw_gravest(evidence, focus);
     evidence->focus = focus;
     evidence->verdict = focus ? focus->verdict : MW_VERDICT_UNKNOWN;
     diagnosis.process = NULL;
@@ -115,6 +134,7 @@ void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators)
         mw_ask_job(&diagnosis);
     if (focus && mw_is_recorded(focus) && !evidence->focus->check)
         mw_ask_peak(&diagnosis);
+    doubt_if_partial(evidence);
     add_gaps(evidence, &evidence->gaps, NULL);
     put_focus_first(evidence);
     mw_blame_deinit(&diagnosis.blame);

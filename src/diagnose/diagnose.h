@@ -7,6 +7,10 @@
 /* `allocators` is as for mw_blame_init. */
 void mw_diagnose(struct mw_evidence *evidence, const char *const *allocators);
 
+/* The diagnosed process with the gravest verdict: `usual`, unless another's is graver. */
+const struct mw_process *mw_gravest(const struct mw_evidence *evidence,
+                                    const struct mw_process *usual);
+
 /* Replaces the evidence's diagnosis with one of the difference, whose comparisons it fills in. */
 void mw_diagnose_difference(struct mw_evidence *evidence, const char *const *allocators,
                             struct mw_difference *difference);

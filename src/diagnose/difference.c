@@ -1,9 +1,23 @@
 /* What has grown from one run to another? */
+#include <math.h>
+
 #include "base/text.h"
 #include "diagnose/rules.h"
 
 /* A change below this is the run's own noise, such as a longer path. */
 enum { LEAST_GROWTH = 64 << 10, MOST_TOLD = 3, LEAST_PERCENT = 5 };
+
+/* Four standard deviations of the difference of two estimates. */
+static double noise_of(const struct mw_comparison *comparison)
+{
+    double variance = 0;
+    for (int side = 0; side < MW_SIDE_COUNT; side++) {
+        const double interval =
+            comparison->domains[side] ? (double)comparison->domains[side]->sample_bytes : 0;
+        variance += interval * ((double)comparison->bytes[side] + interval);
+    }
+    return 4 * sqrt(variance);
+}
 
 static void add_comparison(const struct mw_blame *blame, struct mw_difference *difference,
                            const char *name)
@@ -22,7 +36,7 @@ static void add_comparison(const struct mw_blame *blame, struct mw_difference *d
         growth += change->frame || mw_equal(name, MW_HEAP) ? change->growth : 0;
     const uint64_t size = (uint64_t)llabs(growth);
     const struct mw_domain *either = comparison.domains[MW_NEW] ?: comparison.domains[MW_OLD];
-    if (either && size >= LEAST_GROWTH &&
+    if (either && size >= LEAST_GROWTH && (double)size > noise_of(&comparison) &&
         (double)size > (double)comparison.bytes[MW_OLD] * difference->tolerance / 100 &&
         (difference->domain || !mw_equal(name, MW_RESERVED)))
         comparison.weight = (int64_t)(mw_domain_weigh(either, size) / 2) * (growth > 0 ? 1 : -1);
@@ -85,13 +99,19 @@ void mw_diagnose_difference(struct mw_evidence *evidence, const char *const *all
 
     evidence->findings.count = 0;
     evidence->headline = headline_of(&evidence->stacks, difference);
-    const bool has_grown =
+    difference->has_grown =
         difference->comparisons.count && difference->comparisons.items->weight > 0;
-    const bool is_worse = new->verdict > MW_VERDICT_CLEAN &&new->verdict != old->verdict;
-    evidence->verdict = is_worse ? new->verdict : has_grown ? MW_VERDICT_GROWING : MW_VERDICT_CLEAN;
-    if (new->verdict != old->verdict &&new->headline && old->headline)
+    const struct mw_process *before = difference->gravest[MW_OLD];
+    const struct mw_process *after = difference->gravest[MW_NEW];
+    const bool is_changed = after->verdict != before->verdict;
+    evidence->verdict = is_changed && after->verdict > MW_VERDICT_CLEAN ? after->verdict
+                        : difference->has_grown                         ? MW_VERDICT_GROWING
+                        : is_changed                                    ? after->verdict
+                                                                        : MW_VERDICT_CLEAN;
+    if (is_changed && after->headline)
         mw_add_finding(&diagnosis, "verdict", NULL, "The verdict was %s, and is now %s: %s.",
-                       mw_verdict_name(old->verdict), mw_verdict_name(new->verdict), new->headline);
+                       mw_verdict_name(before->verdict), mw_verdict_name(after->verdict),
+                       after->headline);
     mw_vec_each (comparison, &difference->comparisons)
         if (comparison->weight > 0)
             tell_changes(&diagnosis, comparison, difference->moment);

@@ -105,7 +105,8 @@ void mw_ask_job(struct mw_diagnosis *diagnosis)
     const struct mw_process *focus = evidence->focus;
     if (focus->headline && (focus->rank || focus->source) &&
         (focus == subject || focus->verdict > MW_VERDICT_CLEAN)) {
-        evidence->verdict = focus->verdict;
+        evidence->verdict =
+            first && focus->verdict == MW_VERDICT_CLEAN ? MW_VERDICT_UNKNOWN : focus->verdict;
         const char *role = focus != subject ? "" : first ? " failed first" : " stands out";
         const bool tells_more = focus->verdict > MW_VERDICT_CLEAN || is_of_failed;
         evidence->headline =

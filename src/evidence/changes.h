@@ -37,12 +37,14 @@ struct mw_comparison {
 /* Two processes, side by side. */
 struct mw_difference {
     const struct mw_process *processes[MW_SIDE_COUNT];
-    const char *domain; /* NULL for all */
+    const struct mw_process *gravest[MW_SIDE_COUNT]; /* of all in each recording */
+    const char *domain;                              /* NULL for all */
     enum mw_moment moment;
     double tolerance; /* in percent */
 
     /* The diagnosis, the most important first. */
     MW_VEC(struct mw_comparison) comparisons;
+    bool has_grown;
 };
 
 void mw_difference_deinit(struct mw_difference *difference);

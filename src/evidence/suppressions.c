@@ -9,13 +9,14 @@ enum { EVERY_KIND = (1 << MW_LEAK_KIND_COUNT) - 1 };
 struct parser {
     const char *name;
     char *rest;
+    const char *line_end;
     size_t line;
 };
 
 /* The next line that says anything, trimmed; NULL at the end. */
 static char *next_line(struct parser *parser)
 {
-    for (char *line; (line = strsep(&parser->rest, "\n"));) {
+    for (char *line; (line = strsep(&parser->rest, parser->line_end));) {
         parser->line++;
         line += strspn(line, BLANKS);
         for (size_t length = strlen(line); length && strchr(BLANKS, line[length - 1]);)
@@ -146,7 +147,7 @@ static struct mw_error *parse_braces(struct parser *parser, struct mw_suppressio
 struct mw_error *mw_suppressions_parse(const char *name, const char *text, mw_suppressions *list)
 {
     mw_autofree char *copy = mw_format("%s", text);
-    struct parser parser = {name, copy};
+    struct parser parser = {name, copy, strchr(copy, '\n') ? "\n" : "\r"};
     struct mw_error *error = NULL;
     for (const char *line; !error && (line = next_line(&parser));) {
         const char *leak = mw_starts_with(line, "leak:") ? line + strlen("leak:") : NULL;

@@ -74,6 +74,8 @@ void mw_render_difference(const struct mw_view *view, const struct mw_difference
     mw_page_paragraph(&page, MW_BOLD, 0, headline);
     for (int side = 0; side < MW_SIDE_COUNT; side++) {
         mw_page_write(&page, MW_DIM, "  %s: ", side_names[side]);
+        if (difference->processes[side]->rank)
+            mw_page_write(&page, MW_DIM, "rank %s, ", difference->processes[side]->rank);
         mw_page_fit(&page, MW_DIM, difference->processes[side]->command ?: "?", 0);
         mw_page_newline(&page);
     }

@@ -152,6 +152,8 @@ void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
     own.top = 5; /* so a hundred leak records of each kind */
     struct mw_json_writer writer;
     json_t *root = mw_json_begin(&writer, &own);
+    if (view->process)
+        mw_json_string(root, "verdict", mw_verdict_name(view->process->verdict));
     writer.frame_list = mw_json_array(root, "frames");
     json_t *findings = json_object_get(root, "findings");
     size_t at = 0;

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "base/text.h"
 #include "render/render.h"
 
 struct mw_json_writer {
@@ -20,6 +21,9 @@ void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *
 
 static inline bool mw_json_lists(const struct mw_view *view, const struct mw_finding *finding)
 {
+    if (view->process && view->process != view->evidence->focus &&
+        mw_equal(finding->kind, MW_PEAK_FINDING))
+        return false;
     return !view->process || !finding->process || finding->process == view->process;
 }
 

@@ -286,7 +286,12 @@ def test_errors_are_suppressed(way):
     ],
 )
 def test_patterns(text, left):
-    for encoding, ending in [("utf-8", "\n"), ("utf-8-sig", " \r\n"), ("utf-16", "\r\n")]:
+    for encoding, ending in [
+        ("utf-8", "\n"),
+        ("utf-8-sig", " \r\n"),
+        ("utf-16", "\r\n"),
+        ("utf-8", "\r"),
+    ]:
         Path("file").write_bytes(text.replace("\n", ending).encode(encoding))
         check("--suppressions=file", leaky("list"))
         assert totals()[:2] == left

@@ -45,7 +45,7 @@ int main(void) {{ load_index(); fill_cache(); return 0; }}
 def job(*options):
     paths = sorted(Path().glob("job.*.mwhy"))
     text = succeed([SANITIZED, "report", *options, *paths])
-    return flat(text), parse(succeed([SANITIZED, "report", "-f", "json", *options, *paths]))
+    return flat(text), parse(succeed([SANITIZED, "report", *options, "-f", "json", *paths]))
 
 
 def under_mpi(*arguments):
@@ -142,6 +142,8 @@ def test_a_difference_across_a_rebuild():
         ("resident=1", 1),
         ("cuda:*=1G", 2),
         ("7X", 2),
+        ("=1", 2),
+        ("mmap=0", 0),
         ("-1", 2),
     ],
 )
@@ -163,3 +165,33 @@ def test_watching():
             lines += watch.stdout.readlines()
     states = [json.loads(line)["processes"][0]["state"] for line in lines]
     assert (states[:2], states[-1], watch.returncode) == (["running"] * 2, "exited", 0)
+
+
+def wrapped(name, script, command="run"):
+    execute([MEMWHY, command, "-q", "-o", name, "sh", "-c", script])
+    return name
+
+
+def test_a_difference_in_any_process_counts():
+    version("small", 2), version("medium", 30), version("large", 90)
+    script = "RANK=0 ./large; cp {} job; RANK=1 ./job; true"
+    old, new = wrapped("old", script.format("small")), wrapped("new", script.format("medium"))
+    text = flat(succeed([SANITIZED, "diff", old, new]))
+    assert "grew by 28.00 MiB" in text and "new: rank 1" in text
+
+    failing = wrapped("failing", f"./large; {build('fails.c')} oversized; true")
+    for verdict in ["growing", "oversized"]:
+        assert (
+            execute([SANITIZED, "diff", "--fail-on", verdict, "small.mwhy", failing]).returncode
+            == 1
+        )
+
+
+def test_a_job_that_is_not_whole_is_not_clean():
+    version("job.0", 2, env={"RANK": "0"}), version("job.1", 20, env={"RANK": "1"})
+    assert job()[1]["verdict"] == "clean" and "(job.1.c:8) 20971520" in job("-f", "folded")[0]
+    Path("job.2.mwhy").write_text("")
+    assert job()[1]["verdict"] == "unknown"
+    execute([MEMWHY, "run", "-o", "job.2.mwhy", "false"], env={"RANK": "2"})
+    assert job()[0].startswith("Rank 2 failed first among 3 (unknown)")
+    assert "hepa" in refusal("report", "--watch", "--peak-budget=hepa=1", "job.0.mwhy")

@@ -130,3 +130,9 @@ def test_markup_does_not_run(show):
     expect(page.locator(".flame .python.own").first).to_be_visible()
     assert NASTY.split("\x1b")[0] in page.locator("main").text_content()
     assert page.locator("img").count() == 0 and page.locator("script").count() == 2
+
+
+def test_a_chosen_process_has_its_own_verdict(show):
+    page = show("report", DATA / "format-1.mwhy", "-p", "spike")
+    expect(page.locator(".verdict")).to_have_text("clean")
+    assert "annotated" not in page.locator("header").inner_text()

@@ -1,5 +1,6 @@
 """memwhy run --sample. Each tolerance is four standard deviations or more."""
 
+import itertools
 import resource
 import sys
 
@@ -66,3 +67,11 @@ def test_python_lines():
 
 def test_a_bad_interval():
     assert "from 256 bytes" in refusal("run", "--sample=3", "true")
+
+
+def test_noise_is_no_growth():
+    program = build(ROOT / "bench/loads/churn.c")
+    for name in "abcd":
+        execute([MEMWHY, "run", "--sample", "-o", name, program, "1", "30000"])
+    for old, new in itertools.permutations("abcd", 2):
+        assert execute([MEMWHY, "diff", "--fail-on=growing", old, new]).returncode == 0
