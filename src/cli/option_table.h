@@ -31,8 +31,8 @@ struct mw_option {
 
 extern const struct mw_option mw_option_table[];
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `option` */
 #define mw_each_option(option, command)                                                            \
-    for (const struct mw_option *option =                                                          \
-             mw_option_table; /* NOLINT(bugprone-macro-parentheses) */                             \
-         (option)->name; (option)++)                                                               \
-        if ((option)->commands >> (command)&1)
+    for (const struct mw_option *option = mw_option_table; option->name; option++)                 \
+        if (option->commands >> (command)&1)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -2,21 +2,29 @@
 
 #include "base/text.h"
 
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 
 enum { EVERY_KIND = (1 << MW_LEAK_KIND_COUNT) - 1 };
 
 struct parser {
     const char *name;
     char *rest;
-    const char *line_end;
     size_t line;
 };
+
+/* A line ends in LF, CR or both. */
+static char *cut_line(char **rest)
+{
+    char *end = *rest ? strpbrk(*rest, "\r\n") : NULL;
+    if (end && mw_starts_with(end, "\r\n"))
+        *end = ' ';
+    return strsep(rest, "\r\n");
+}
 
 /* The next line that says anything, trimmed; NULL at the end. */
 static char *next_line(struct parser *parser)
 {
-    for (char *line; (line = strsep(&parser->rest, parser->line_end));) {
+    for (char *line; (line = cut_line(&parser->rest));) {
         parser->line++;
         line += strspn(line, BLANKS);
         for (size_t length = strlen(line); length && strchr(BLANKS, line[length - 1]);)
@@ -147,7 +155,7 @@ static struct mw_error *parse_braces(struct parser *parser, struct mw_suppressio
 struct mw_error *mw_suppressions_parse(const char *name, const char *text, mw_suppressions *list)
 {
     mw_autofree char *copy = mw_format("%s", text);
-    struct parser parser = {name, copy, strchr(copy, '\n') ? "\n" : "\r"};
+    struct parser parser = {name, copy};
     struct mw_error *error = NULL;
     for (const char *line; !error && (line = next_line(&parser));) {
         const char *leak = mw_starts_with(line, "leak:") ? line + strlen("leak:") : NULL;

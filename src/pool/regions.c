@@ -110,9 +110,8 @@ static void release(struct memwhy_pool *pool, struct mw_region *region)
     free(region->allocation);
 }
 
-static void release_range(struct memwhy_pool *pool)
+static void release_range(struct memwhy_pool *pool, struct mw_region *range)
 {
-    struct mw_region *range = pool->range;
     uintptr_t mapped_from = range->start;
     mw_each_block(block, range)
     {
@@ -130,7 +129,7 @@ void mw_regions_deinit(struct memwhy_pool *pool)
     for (struct mw_region *region = pool->regions, *next; region; region = next) {
         next = region->next;
         if (region == pool->range)
-            release_range(pool);
+            release_range(pool, region);
         else
             release(pool, region);
     }

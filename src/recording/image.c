@@ -165,8 +165,10 @@ void mw_image_read_series(struct mw_image *image, const struct mw_series *series
 {
     for (size_t i = 0; i < mw_min(series->count, MW_SERIES_TICKS); i++) {
         const struct mw_ledger_tick *tick = &series->ticks[i];
-        struct mw_sample sample = {
-            mw_image_time(image, tick->time), tick->bytes, tick->last_bytes, {{0}}};
+        struct mw_sample sample = {mw_image_time(image, tick->time),
+                                   mw_min(tick->bytes, INT64_MAX),
+                                   mw_min(tick->last_bytes, INT64_MAX),
+                                   {{0}}};
         if (ret->count && sample.time < mw_vec_last(ret)->time)
             continue;
         for (size_t k = 0; k < mw_min((size_t)MW_TICK_SITES, (size_t)MW_SAMPLE_SHARES); k++)

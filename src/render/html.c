@@ -14,11 +14,12 @@ enum {
 };
 enum { LOST_KINDS = (1 << MW_REACHABLE) - 1 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `name` */
 #define EMBED(name, file)                                                                          \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" MW_WEB_FOLDER "/" file                   \
             "\"\n.byte 0\n.popsection");                                                           \
-    extern const char name[]                                                                       \
-        __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
+    extern const char name[] __attribute__((visibility("hidden")))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 EMBED(mw_web_styles, "page.css");
 EMBED(mw_web_common, "common.js");

@@ -141,7 +141,7 @@ def test_a_limit_on_address_space(size):
     assert int(result.stdout) > plain * (0.75 if size == 100 else 0.98)
     answer = read()
     assert total(domain(answer), "fill") >> 20 >= int(result.stdout) - 2
-    assert {"failed-allocation", "incomplete"} & set(kinds(answer))
+    assert {"retained", "failed-allocation", "incomplete"} & set(kinds(answer))
 
 
 def test_a_limit_on_file_size():

@@ -193,5 +193,6 @@ def test_a_job_that_is_not_whole_is_not_clean():
     Path("job.2.mwhy").write_text("")
     assert job()[1]["verdict"] == "unknown"
     execute([MEMWHY, "run", "-o", "job.2.mwhy", "false"], env={"RANK": "2"})
-    assert job()[0].startswith("Rank 2 failed first among 3 (unknown)")
+    text, answer = job()
+    assert text.startswith("Rank 2 failed first among 3") and answer["verdict"] == "unknown"
     assert "hepa" in refusal("report", "--watch", "--peak-budget=hepa=1", "job.0.mwhy")

@@ -125,13 +125,17 @@ static void finish(void *context)
 static bool load(struct cuda *cuda, bool *has_virtual_ret)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!driver)
-        return mw_pool_fail(ENODEV, "cannot load the CUDA driver: %s", dlerror());
+    if (!driver) {
+        mw_pool_fail(ENODEV, "cannot load the CUDA driver: %s", dlerror());
+        return false;
+    }
     const char *missing = NULL;
 #define LOAD(name, parameters) missing = (cuda->name = dlsym(driver, #name)) ? missing : #name;
     MW_CU_NEEDED(LOAD)
-    if (missing)
-        return mw_pool_fail(ENODEV, "the CUDA driver lacks %s", missing);
+    if (missing) {
+        mw_pool_fail(ENODEV, "the CUDA driver lacks %s", missing);
+        return false;
+    }
     MW_CU_VIRTUAL(LOAD)
     *has_virtual_ret = !missing;
     return true;

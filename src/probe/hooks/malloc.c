@@ -3,21 +3,21 @@
 
 #include "probe/heap.h"
 
-/* `failed_size` is what counts as refused, if the call fails. */
-#define RECORDED_UNLESS(real_call, size, failed_size)                                              \
+/* `is_refusal` says whether a failure would be for want of memory. */
+#define RECORDED_IF(real_call, size, is_refusal)                                                   \
     ({                                                                                             \
         void *block;                                                                               \
         if (mw_hook_enter()) {                                                                     \
             const struct mw_heap_call call = mw_heap_begin_for(size, MW_ORIGIN);                   \
             block = mw_real.real_call;                                                             \
-            mw_heap_finish(call, block, block ? (size) : (failed_size));                           \
+            mw_heap_finish(call, block, block || (is_refusal) ? (size) : 0);                       \
         } else {                                                                                   \
             block = mw_real.real_call;                                                             \
         }                                                                                          \
         block;                                                                                     \
     })
 
-#define RECORDED(real_call, size) RECORDED_UNLESS(real_call, size, size)
+#define RECORDED(real_call, size) RECORDED_IF(real_call, size, true)
 
 static size_t product(size_t count, size_t size)
 {
@@ -26,9 +26,9 @@ static size_t product(size_t count, size_t size)
 }
 
 /* A bad alignment is the caller's mistake, not a want of memory. */
-static size_t size_if_aligned(size_t alignment, size_t size)
+static bool is_alignment(size_t alignment)
 {
-    return alignment && !(alignment & (alignment - 1)) ? size : 0;
+    return alignment && !(alignment & (alignment - 1));
 }
 
 MW_EXPORT void *malloc(size_t size)
@@ -53,12 +53,12 @@ MW_EXPORT void *pvalloc(size_t size)
 
 MW_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return RECORDED_UNLESS(memalign(alignment, size), size, size_if_aligned(alignment, size));
+    return RECORDED_IF(memalign(alignment, size), size, is_alignment(alignment));
 }
 
 MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return RECORDED_UNLESS(aligned_alloc(alignment, size), size, size_if_aligned(alignment, size));
+    return RECORDED_IF(aligned_alloc(alignment, size), size, is_alignment(alignment));
 }
 
 MW_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
