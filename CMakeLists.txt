@@ -81,7 +81,7 @@ endfunction()
 
 add_core(memwhy-core)
 add_executable(memwhy ${CLI_SOURCES})
-target_link_libraries(memwhy PRIVATE memwhy-core)
+target_link_libraries(memwhy PRIVATE memwhy-core ${CMAKE_DL_LIBS})
 
 # The pool allocator. It links libc alone, and loads a driver when it is asked for one.
 file(GLOB_RECURSE POOL_SOURCES CONFIGURE_DEPENDS src/pool/*.c)

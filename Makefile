@@ -6,7 +6,7 @@ VENV := build/venv
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memwhy/wheels
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-build test-wheels test-gpu fuzz lint format bench wheels install deb clean
+.PHONY: all demo test test-build test-wheels test-gpu soak fuzz lint format bench wheels install deb clean
 
 all:
 	@scripts/install-packages build
@@ -33,6 +33,10 @@ test-wheels: test-build $(VENV)/ready wheels
 test-gpu: test-build $(VENV)/ready
 	WHEELS=$(WHEELS) $(VENV)/bin/pytest -rs tests/gpu $(PYTEST_FLAGS)
 
+soak: test-build $(VENV)/ready
+	@scripts/install-packages soak
+	TRIES=170 $(VENV)/bin/pytest -n $(JOBS) tests/integration/test_faults.py tests/soak $(PYTEST_FLAGS)
+
 fuzz: test-build $(VENV)/ready
 	@scripts/install-packages fuzz
 	@cmake -S . -B build/fuzz -DCMAKE_C_COMPILER=clang -DMEMWHY_FUZZ=ON --log-level=WARNING
@@ -50,6 +54,7 @@ format: $(VENV)/ready
 bench: all wheels $(VENV)/ready
 	@scripts/install-packages bench
 	$(WHEELS)/bin/python bench/run.py $(BENCH_FLAGS)
+	$(WHEELS)/bin/python bench/scale.py
 	$(WHEELS)/bin/python bench/explain.py
 	$(WHEELS)/bin/python bench/hang.py
 	$(WHEELS)/bin/python bench/check.py

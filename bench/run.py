@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 import resource
 import shutil
@@ -20,6 +19,9 @@ LOADS = ROOT / "bench" / "loads"
 MEMWHY = str(ROOT / "build" / "bin" / "memwhy")
 TRAIN = [sys.executable, str(LOADS / "train.py")]
 PATIENCE = 30  # Massif is stopped at this many times the plain run
+SLOW_PEERS = ["heaptrack", "Memray"]  # these run in every fourth round
+JEMALLOC = ["env", "LD_PRELOAD=libjemalloc.so.2"]
+PROFILING = "prof:true,prof_final:true,lg_prof_sample:16"  # memwhy's own interval
 PEER_MEMORY_CAP = 12 << 30  # heaptrack has been seen to take all there is
 
 
@@ -30,7 +32,7 @@ class Load:
     target: float | None = None  # the most that memwhy may take, over the plain run
     stdin: Path = Path(os.devnull)
     environment: dict[str, str] = field(default_factory=dict)
-    sampled_target: float = 1.03
+    sampled_target: float | None = 1.03
 
     @property
     def is_python(self) -> bool:
@@ -59,7 +61,7 @@ def speed_loads(scratch: Path) -> list[Load]:
             environment={"PYTHONMALLOC": "malloc"},
         ),
         Load("`train.py`", TRAIN, 1.5),
-        Load("500 short processes", ["bash", "-c", spawn], sampled_target=math.inf),
+        Load("500 short processes", ["bash", "-c", spawn], sampled_target=None),
     ]
 
 
@@ -105,13 +107,16 @@ def massif_cell(load: Load, plain: float) -> str:
         return f"over {PATIENCE}x"
 
 
-def speed_row(load: Load, rounds: int, peers: bool) -> list[str]:
+def speed_rows(load: Load, rounds: int, peers: bool) -> tuple[list[str], list[str]]:
+    """One for the exact recorders, and one for those that sample."""
     tools = {"plain": load.command, "memwhy": [MEMWHY, "run", "--", *load.command]}
     tools["sampled"] = [MEMWHY, "run", "--sample", "--", *load.command]
     # The peers record only the first process, so on that load they have nothing to compare.
     peers = peers and load.command[0] != "bash"
     if peers:
         tools["heaptrack"] = ["heaptrack", "-o", "out", *load.command]
+        tools["jemalloc"] = [*JEMALLOC, *load.command]
+        tools["profiled"] = [*JEMALLOC, f"MALLOC_CONF={PROFILING}", *load.command]
     if peers and load.is_python:
         tools["Memray"] = [sys.executable, "-m", "memray", "run", "--native", "-o", "out"]
         tools["Memray"] += load.command[1:]
@@ -119,19 +124,25 @@ def speed_row(load: Load, rounds: int, peers: bool) -> list[str]:
     times: dict[str, list[float]] = {tool: [] for tool in tools}
     for number in range(rounds):
         for tool, command in tools.items():
-            if tool in ("plain", "memwhy", "sampled") or number % 3 == 0:  # the peers take long
+            if tool not in SLOW_PEERS or number % 4 == 0:
                 times[tool].append(seconds(command, load))
     plain = statistics.median(times["plain"])
     ratios = {tool: statistics.median(values) / plain for tool, values in times.items()}
-    return [
+    exact = [
         load.name,
         f"{plain:.2f} s",
         f"**{ratios['memwhy']:.2f}x**",
         judged(f"{load.target}x", ratios["memwhy"] <= load.target) if load.target else "",
-        judged(f"{ratios['sampled']:.2f}x", ratios["sampled"] <= load.sampled_target),
         peer_cell(ratios, "heaptrack"),
         peer_cell(ratios, "Memray"),
         massif_cell(load, plain) if peers else "",
+    ]
+    most = load.sampled_target
+    return exact, [
+        load.name,
+        f"**{ratios['sampled']:.2f}x**",
+        judged(f"{most}x", ratios["sampled"] <= most) if most else "",
+        f"{ratios['profiled'] / ratios['jemalloc']:.2f}x" if peers else "",
     ]
 
 
@@ -218,19 +229,23 @@ def print_heading(*cells: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="interleaved runs of each tool")
+    parser.add_argument("--rounds", type=int, default=7, help="interleaved runs of each tool")
     parser.add_argument("--only", metavar="TEXT", help="just the speed of loads with this name")
     parser.add_argument("--no-peers", action="store_true", help="leave out the other tools")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        print_heading(
-            "Load", "Plain", "memwhy", "Target", "`--sample`", "heaptrack", "Memray", "Massif"
-        )
+        print_heading("Load", "Plain", "memwhy", "Target", "heaptrack", "Memray", "Massif")
+        sampling = []
         for load in speed_loads(scratch):
             if (options.only or "") in load.name:
-                print_row(speed_row(load, options.rounds, not options.no_peers))
+                exact, sampled = speed_rows(load, options.rounds, not options.no_peers)
+                print_row(exact)
+                sampling.append(sampled)
+        print_heading("Load", "`--sample`", "Target", "jemalloc's profiler")
+        for row in sampling:
+            print_row(row)
         if options.only is not None:
             return
         print_heading("Live at once", "Added", "Allowed")

@@ -29,6 +29,7 @@ target_link_options(memwhy-core-sanitized PUBLIC ${SANITIZE})
 add_unit_tests("" memwhy-core)
 add_unit_tests(-sanitized memwhy-core-sanitized)
 
+list(FILTER CLI_SOURCES EXCLUDE REGEX "library_memory.c") # the sanitizer has malloc
 add_executable(memwhy-sanitized ${CLI_SOURCES})
 target_link_libraries(memwhy-sanitized PRIVATE memwhy-core-sanitized)
 

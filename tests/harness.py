@@ -32,6 +32,7 @@ def execute(command, *, env=None, limits=None, **options):
 
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("timeout", 300)
     return subprocess.run(
         [str(word) for word in command],
         env={**os.environ, **(env or {})},
@@ -39,7 +40,6 @@ def execute(command, *, env=None, limits=None, **options):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=300,
         **options,
     )
 

@@ -1,11 +1,27 @@
 #include "base/alloc.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
+static struct {
+    pthread_mutex_t lock;
+    void (*act)(void *);
+    void *context;
+} last = {PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
+
+void mw_on_out_of_memory(void (*last_act)(void *), void *context)
+{
+    last.act = last_act;
+    last.context = context;
+}
+
 void mw_out_of_memory(void)
 {
+    /* Another thread waits here for good; the same one, from inside the act, goes on. */
+    if (last.act && pthread_mutex_lock(&last.lock) == 0)
+        last.act(last.context);
     fputs("memwhy: out of memory\n", stderr);
     _exit(2);
 }

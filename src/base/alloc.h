@@ -8,6 +8,9 @@
 
 __attribute__((noreturn)) void mw_out_of_memory(void);
 
+/* Has `last_act` run first, in whichever thread runs out. It may end the process its own way. */
+void mw_on_out_of_memory(void (*last_act)(void *), void *context);
+
 /* For what a library has allocated. */
 __attribute__((returns_nonnull)) void *mw_must_have(void *allocated);
 

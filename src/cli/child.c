@@ -33,9 +33,21 @@ static void choose_awaited(sigset_t *ret)
         sigdelset(ret, left_alone[i]);
 }
 
+__attribute__((noreturn)) static void give_up(int channel, int failure)
+{
+    (void)!mw_fd_write(channel, &failure, sizeof failure);
+    _exit(0);
+}
+
+static void give_up_for_memory(void *channel)
+{
+    give_up(*(int *)channel, ENOMEM);
+}
+
 __attribute__((noreturn)) static void
 become_command(int channel, const char *path, char *const *argv, const char *probe, bool with_probe)
 {
+    mw_on_out_of_memory(give_up_for_memory, &channel);
     mw_autobuffer ledgers = {0};
     if (mw_fd_read(channel, PATH_MAX, &ledgers) || !ledgers.size)
         _exit(0);
@@ -44,14 +56,13 @@ become_command(int channel, const char *path, char *const *argv, const char *pro
     char **room = mw_zalloc(mw_environment_room(environ, &carrier), sizeof *room);
     /* The path has been found already; this form also runs a script that has no #! line. */
     execvpe(path, argv, mw_environment_rewrite(environ, &carrier, with_probe, room));
-    int failure = errno;
-    (void)!mw_fd_write(channel, &failure, sizeof failure);
-    _exit(0);
+    give_up(channel, errno);
 }
 
 struct mw_error *mw_child_init(struct mw_child *child, const char *path, char *const *argv,
                                const char *probe, bool with_probe)
 {
+    *child = (struct mw_child){.wait_lock = PTHREAD_MUTEX_INITIALIZER};
     plug_standard_streams();
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0)
@@ -84,11 +95,11 @@ static void release_standard_streams(void)
 int mw_child_start(struct mw_child *child, const char *ledgers)
 {
     mw_autoclose int channel = child->channel;
-    if (ledgers)
-        (void)!mw_fd_write(channel, ledgers, strlen(ledgers)); /* if it has died, wait tells how */
+    int failure = ledgers ? mw_fd_write(channel, ledgers, strlen(ledgers)) : 0;
+    if (failure == EPIPE) /* it has died, and wait will tell how */
+        failure = 0;
     shutdown(channel, SHUT_WR);
-    int failure = 0;
-    if (read(channel, &failure, sizeof failure) != sizeof failure)
+    if (!failure && read(channel, &failure, sizeof failure) != sizeof failure)
         failure = 0;
     if (failure || !ledgers)
         waitpid(child->pid, NULL, 0);
@@ -108,10 +119,19 @@ static bool was_meant_for_child(const struct mw_child *child, const siginfo_t *s
     return signal->si_code <= 0 && signal->si_pid != child->pid && signal->si_pid != getpid();
 }
 
-bool mw_child_wait(struct mw_child *child, uint64_t timeout, int *status_ret)
+static bool has_ended(struct mw_child *child)
+{
+    pthread_mutex_lock(&child->wait_lock);
+    const bool ended = child->has_ended =
+        child->has_ended || waitpid(child->pid, &child->status, WNOHANG) == child->pid;
+    pthread_mutex_unlock(&child->wait_lock);
+    return ended;
+}
+
+bool mw_child_wait(struct mw_child *child, uint64_t timeout)
 {
     const uint64_t deadline = mw_now() + timeout;
-    for (uint64_t now; waitpid(child->pid, status_ret, WNOHANG) != child->pid;) {
+    for (uint64_t now; !has_ended(child);) {
         if ((now = mw_now()) >= deadline)
             return false;
         const struct timespec left = mw_timespec(deadline - now);

@@ -2,6 +2,7 @@
  * that memwhy was started with, and the signals that are sent to memwhy. */
 #pragma once
 
+#include <pthread.h>
 #include <signal.h>
 
 #include "base/error.h"
@@ -11,6 +12,9 @@ struct mw_child {
     int channel; /* the ledgers' folder goes down, and exec's failure comes back */
     sigset_t awaited;
     sigset_t original_mask;
+    pthread_mutex_t wait_lock;
+    bool has_ended;
+    int status; /* as from waitpid */
 };
 
 /* Forks a child that waits for mw_child_start, so that its pid can go into the recording's name.
@@ -21,8 +25,8 @@ MW_MUST_CHECK struct mw_error *mw_child_init(struct mw_child *child, const char 
 /* Returns 0, or the errno of a failed exec. With NULL for `ledgers` the child leaves instead. */
 int mw_child_start(struct mw_child *child, const char *ledgers);
 
-/* Passes signals on until the child ends or `timeout` nanoseconds are over. */
-MW_MUST_CHECK bool mw_child_wait(struct mw_child *child, uint64_t timeout, int *status_ret);
+/* Passes signals on until the child ends or `timeout` nanoseconds are over. Any thread may. */
+MW_MUST_CHECK bool mw_child_wait(struct mw_child *child, uint64_t timeout);
 
 /* Once the child has ended: from now on Ctrl-C stops memwhy itself. */
 void mw_child_allow_interrupt(const struct mw_child *child);

@@ -46,24 +46,48 @@ static int cannot_run(const char *name, int failure)
     return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-static int supervise(struct mw_child *child, const struct mw_options *options, const char *folder,
-                     struct mw_symbolizer *symbolizer, uint64_t *end_time_ret)
+struct run {
+    const struct mw_options *options;
+    struct mw_buffer path; /* of the recording, as the user would write it */
+    struct mw_child child;
+    struct mw_draft draft;
+};
+
+static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
 {
+    const char *folder = run->draft.folder;
     struct mw_warmup *warmup = mw_warmup_create(folder, symbolizer);
     struct mw_sampler *sampler = mw_sampler_create(folder);
     struct mw_watchdog watchdog;
-    mw_watchdog_init(&watchdog, options, folder, (uint32_t)child->pid);
-    int status;
-    for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(child, pause, &status);) {
+    mw_watchdog_init(&watchdog, run->options, folder, (uint32_t)run->child.pid);
+    for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(&run->child, pause);) {
         const uint64_t until_check = mw_watchdog_check(&watchdog);
         pause = mw_sampler_sample(sampler);
         pause = mw_min(pause, until_check);
     }
-    *end_time_ret = mw_now();
+    mw_draft_note_ending(&run->draft, run->child.status);
     mw_sampler_sample(sampler); /* the kernel may have killed */
     mw_sampler_destroy(sampler);
     mw_warmup_destroy(warmup);
-    return status;
+}
+
+/* memwhy often shares a memory limit with the program, whose launcher still waits for its status.
+ * Only --error-exitcode must not pass for want of a look. */
+static void see_program_out(void *context)
+{
+    struct run *run = context;
+    while (!mw_child_wait(&run->child, MW_SECOND / 10))
+        ;
+    mw_draft_note_ending(&run->draft, run->child.status);
+    fputs("memwhy: out of memory; the recording is kept for `memwhy report`\n", stderr);
+    if (run->options->error_status && !run->child.status)
+        _exit(MW_EXIT_UNUSABLE);
+    mw_end_like(run->child.status);
+}
+
+static void abandon(void *draft)
+{
+    mw_draft_abandon(draft);
 }
 
 static void print_summary(struct mw_evidence *evidence, const struct mw_options *options,
@@ -80,23 +104,25 @@ static void print_summary(struct mw_evidence *evidence, const struct mw_options 
 }
 
 /* It ends the process, so what it reads is left for the system to free. */
-__attribute__((noreturn)) static void record(struct mw_child *child, struct mw_draft *draft,
-                                             const struct mw_options *options, const char *path)
+__attribute__((noreturn)) static void record(struct run *run)
 {
+    const struct mw_options *options = run->options;
+    mw_on_out_of_memory(see_program_out, run);
+    mw_draft_confirm(&run->draft);
     struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
-    uint64_t end_time;
-    int status = supervise(child, options, draft->folder, symbolizer, &end_time);
+    supervise(run, symbolizer);
 
-    mw_child_allow_interrupt(child); /* the ledgers stay until the finished file is in place */
+    mw_child_allow_interrupt(
+        &run->child); /* the ledgers stay until the finished file is in place */
     struct mw_evidence evidence;
     mw_evidence_init(&evidence);
     evidence.stacks.keeps_symbols = options->generated;
     mw_progress_begin();
-    struct mw_error *error = mw_draft_finish(draft, status, end_time, symbolizer, &evidence);
+    struct mw_error *error = mw_draft_finish(&run->draft, symbolizer, &evidence);
     mw_progress_end();
-    status = mw_checking_conclude(&evidence, options, status);
+    const int status = mw_checking_conclude(&evidence, options, run->child.status);
     if (evidence.processes.count && !options->quiet)
-        print_summary(&evidence, options, path);
+        print_summary(&evidence, options, run->path.bytes);
     if (error)
         mw_error_report(error);
     mw_end_like(status);
@@ -122,7 +148,8 @@ static struct mw_error *write_options(const char *folder, const struct mw_option
     for (size_t i = 0; i < mw_countof(files); i++) {
         mw_autofree char *path = mw_format("%s/%s", folder, files[i].name);
         const char *text = files[i].text ?: "";
-        const int failure = files[i].is_wanted ? mw_file_write(path, text, strlen(text)) : 0;
+        const int failure =
+            files[i].is_wanted ? mw_file_replace(path, text, strlen(text), false) : 0;
         if (failure)
             return mw_error_os(failure, "cannot write %s", path);
     }
@@ -166,30 +193,26 @@ int mw_command_run(const struct mw_options *options)
     if (options->python_objects)
         setenv("PYTHONMALLOC", "malloc", true);
     mw_autofree char *probe = NULL;
-    struct mw_child child;
+    struct run run = {options};
     struct mw_error *error;
     mw_autobuffer suppressions = {0};
     if ((error = mw_checking_prepare(options, &suppressions)) ||
         (error = find_probe(options->command == MW_CHECK, &probe)) ||
-        (error = mw_child_init(&child, program, argv, probe, kind != MW_PROGRAM_FOREIGN)))
+        (error = mw_child_init(&run.child, program, argv, probe, kind != MW_PROGRAM_FOREIGN)))
         return mw_fail(error);
 
-    mw_autobuffer name = {0};
-    struct mw_draft draft = {0};
-    error = name_recording(options, child.pid, &name);
-    const char *path = mw_buffer_text(&name);
-    error = error ?: mw_draft_init(&draft, path, child.pid, argv);
-    if (!error && (error = write_options(draft.folder, options, &suppressions)))
-        mw_draft_abandon(&draft);
+    mw_on_out_of_memory(abandon, &run.draft);
+    error = name_recording(options, run.child.pid, &run.path);
+    error = error ?: mw_draft_init(&run.draft, mw_buffer_text(&run.path), run.child.pid, argv);
+    error = error ?: write_options(run.draft.folder, options, &suppressions);
     if (!error && kind != MW_PROGRAM_ORDINARY)
-        mw_unseen_add(draft.folder, kind, program);
-    failure = mw_child_start(&child, error ? NULL : draft.folder);
-    if (!error && !failure) {
-        mw_draft_confirm(&draft);
-        record(&child, &draft, options, path);
-    }
-    if (!error)
-        mw_draft_abandon(&draft);
-    mw_draft_deinit(&draft);
+        mw_unseen_add(run.draft.folder, kind, program);
+    failure = mw_child_start(&run.child, error ? NULL : run.draft.folder);
+    if (!error && !failure)
+        record(&run);
+    mw_on_out_of_memory(NULL, NULL);
+    mw_draft_abandon(&run.draft);
+    mw_draft_deinit(&run.draft);
+    mw_buffer_deinit(&run.path);
     return error ? mw_fail(error) : cannot_run(argv[0], failure);
 }

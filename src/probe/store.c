@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -156,8 +157,10 @@ bool mw_store_open(const char *folder, const struct mw_ledger_header *identity)
     char *end = mw_append_decimal(stpcpy(stpcpy(store.path, folder), "/"), (uint64_t)identity->pid);
     stpcpy(mw_append_decimal(stpcpy(end, "-"), identity->start_time), MW_LEDGER_SUFFIX);
     long start = map_extent(SMALLEST_EXTENT, O_CREAT | O_EXCL);
-    if (start < 0)
-        return false; /* the empty file tells the reader that a process was missed */
+    if (start < 0) { /* an empty file tells the reader of the miss, and this needs no descriptor */
+        mw_syscall(mknodat, AT_FDCWD, store.path, S_IFREG | 0600, 0);
+        return false;
+    }
 
     struct mw_ledger_header *header = (struct mw_ledger_header *)start;
     *header = *identity;

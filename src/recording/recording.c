@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "recording/format.h"
@@ -57,11 +58,11 @@ static char *follow_link(const char *path)
 
 static bool still_has_stub(const char *path, const struct mw_stub *stub)
 {
-    mw_autobuffer contents = {0};
-    return !mw_file_read(path, sizeof *stub, &contents) && contents.size == sizeof *stub &&
-           mw_is_stub(&contents) &&
-           memcmp(contents.bytes + offsetof(struct mw_stub, folder), stub->folder,
-                  sizeof stub->folder) == 0;
+    struct mw_stub found;
+    mw_autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd >= 0 && read(fd, &found, sizeof found) == sizeof found &&
+           memcmp(found.magic, stub->magic, sizeof found.magic) == 0 &&
+           memcmp(found.folder, stub->folder, sizeof found.folder) == 0;
 }
 
 struct mw_error *mw_recording_read(const char *path, struct mw_symbolizer *symbolizer,
@@ -171,15 +172,16 @@ struct mw_error *mw_draft_init(struct mw_draft *draft, const char *path, int mai
     if (failure)
         return mw_error_os(failure, "cannot write %s", path);
     draft->folder = mw_stub_folder(&draft->stub, draft->path);
-    if (exists) {
+    if (exists) { /* with a link, a kill leaves the one or the other at `path` */
         draft->backup = mw_format("%s/previous", draft->folder);
-        failure = rename(draft->path, draft->backup) == 0 ? 0 : errno;
+        if (link(draft->path, draft->backup) != 0 &&
+            !(draft->is_placed = rename(draft->path, draft->backup) == 0))
+            return mw_error_os(errno, "cannot write %s", path);
     }
-    if (!failure &&
-        !(failure = mw_file_replace(draft->path, &draft->stub, sizeof draft->stub, false)))
-        return NULL;
-    mw_draft_abandon(draft);
-    return mw_error_os(failure, "cannot write %s", path);
+    if ((failure = mw_file_replace(draft->path, &draft->stub, sizeof draft->stub, false)))
+        return mw_error_os(failure, "cannot write %s", path);
+    draft->is_placed = true;
+    return NULL;
 }
 
 void mw_draft_deinit(struct mw_draft *draft)
@@ -206,25 +208,32 @@ void mw_draft_confirm(struct mw_draft *draft)
 
 void mw_draft_abandon(struct mw_draft *draft)
 {
-    if (draft->backup)
-        rename(draft->backup, draft->path);
-    else
-        unlink(draft->path);
-    mw_stub_remove_folder(&draft->stub, draft->path);
+    if (draft->is_placed && draft->backup) {
+        if (rename(draft->backup, draft->path) != 0)
+            mw_error_report(
+                mw_error_os(errno, "cannot put %s back as %s", draft->backup, draft->path));
+    } else if (draft->is_placed || draft->backup) {
+        unlink(draft->backup ?: draft->path);
+    }
+    if (draft->folder)
+        mw_stub_remove_folder(&draft->stub, draft->path);
 }
 
-struct mw_error *mw_draft_finish(struct mw_draft *draft, int wait_status, uint64_t end_time,
-                                 struct mw_symbolizer *symbolizer, struct mw_evidence *evidence)
+void mw_draft_note_ending(struct mw_draft *draft, int wait_status)
 {
-    struct mw_stub *stub = &draft->stub;
-    stub->wait_status = wait_status;
-    stub->end_time = end_time;
-    if (still_has_stub(draft->path, stub)) {
-        /* In place, which works on a full disk: a later `pack` then knows how the program ended. */
-        mw_autoclose int fd = open(draft->path, O_WRONLY | O_CLOEXEC);
-        if (fd >= 0)
-            (void)!mw_fd_write(fd, stub, sizeof *stub);
-    } else if (access(draft->path, F_OK) == 0) {
+    draft->stub.wait_status = wait_status;
+    draft->stub.end_time = draft->stub.end_time ?: mw_now();
+    mw_autoclose int fd =
+        still_has_stub(draft->path, &draft->stub) ? open(draft->path, O_WRONLY | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        (void)!mw_fd_write(fd, &draft->stub, sizeof draft->stub);
+}
+
+struct mw_error *mw_draft_finish(struct mw_draft *draft, struct mw_symbolizer *symbolizer,
+                                 struct mw_evidence *evidence)
+{
+    const struct mw_stub *stub = &draft->stub;
+    if (!still_has_stub(draft->path, stub) && access(draft->path, F_OK) == 0) {
         mw_error_destroy(mw_unfinished_read(draft->path, stub, symbolizer, evidence));
         mw_stub_remove_folder(stub, draft->path);
         return mw_error_create("%s was overwritten during the run, so the recording is not saved",

@@ -179,8 +179,8 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
             mw_note_unseen(evidence, folder, !listing.entries.count) || listing.unstarted;
         if (listing.unstarted && (stub->end_time || !mw_stub_is_running(stub)))
             mw_evidence_gap(evidence, "incomplete", "Record to a disk with more room.",
-                            "%s process%s could not start a ledger, for want of disk space or "
-                            "address space.",
+                            "%s process%s could not start a ledger, for want of disk space, "
+                            "address space or a descriptor.",
                             mw_count(listing.unstarted), listing.unstarted == 1 ? "" : "es");
         order_entries(&listing, stub);
         const size_t first = evidence->processes.count;

@@ -1,0 +1,179 @@
+"""Kills at random moments, and allocations and writes that fail. `make soak` runs more of each."""
+
+import contextlib
+import json
+import os
+import random
+import select
+import shutil
+import signal
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import (
+    INCLUDE,
+    MEMWHY,
+    RECORDING,
+    build,
+    domain,
+    execute,
+    kinds,
+    run,
+    run_command,
+    succeed,
+    total,
+)
+
+TRIES = int(os.environ.get("TRIES", "10"))
+HELD = 3 << 20
+
+
+def quickly_read():
+    return json.loads(succeed([MEMWHY, "report", "-f", "json", "--top=0", RECORDING]))
+
+
+def clear():
+    for path in Path().glob(f"{RECORDING}*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def start_and_kill(command, victims, delay):
+    """Returns once both have ended."""
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as memwhy:
+        children = Path(f"/proc/{memwhy.pid}/task/{memwhy.pid}/children")
+        time.sleep(delay)
+        handles = []
+        for pid in children.read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                handles.append(os.pidfd_open(int(pid)))
+        with contextlib.suppress(ProcessLookupError):
+            if victims == "both":
+                os.killpg(memwhy.pid, signal.SIGKILL)
+            elif victims == "memwhy":
+                memwhy.kill()
+            elif handles:
+                signal.pidfd_send_signal(handles[0], signal.SIGKILL)
+        memwhy.stderr.read()
+        for handle in handles:
+            select.select([handle], [], [])
+            os.close(handle)
+
+
+@pytest.mark.parametrize("victims", ["program", "memwhy", "both"])
+def test_a_kill_at_any_moment(victims):
+    moments = random.Random(victims)
+    spans = {}
+    for number in range(TRIES):
+        threads = 1 + number % 2 * 3
+        command = run_command(build("bookkeeper.c"), threads)
+        if threads not in spans:
+            Path("books").write_bytes(bytes(4096))
+            start = time.monotonic()
+            succeed(command)
+            spans[threads] = time.monotonic() - start
+        clear()
+        Path("books").write_bytes(bytes(4096))
+        start_and_kill(command, victims, spans[threads] * moments.random() ** 2)
+        books = list(struct.iter_unpack("qq", Path("books").read_bytes()))
+        least, most = sum(map(min, books)), sum(map(max, books))
+        if not most and not Path(RECORDING).exists():
+            continue  # before the program was started
+        process = quickly_read()["processes"][0]
+        heaps = [found for found in process["domains"] if found["name"] == "heap"]
+        assert least <= sum(total(heap, "take") for heap in heaps) <= most
+
+
+def failures(command, fail):
+    """Runs it with no failure, then with the Nth call failing, alone or with all after it."""
+    fail(command, 0, 0)
+    count = int(Path("calls").read_text())
+    assert count
+    chance = random.Random(count)
+    # Most calls come from a few loops late in the run, so the early ones get more tries.
+    numbers = {round(count ** chance.random()) for _ in range(TRIES)}
+    numbers |= set(chance.sample(range(1, count + 1), min(count, TRIES)))
+    for number in sorted(numbers):
+        for last in [number, 1 << 60]:
+            clear()
+            shutil.copy("earlier", RECORDING)
+            print("failing from", number, "to", last)
+            yield fail(command, number, last)
+
+
+def calls_of(who):
+    return lambda command, *span: execute([build("fails_calls.c"), who, *span, *command])
+
+
+def allocations(command, first, last):
+    library = build("fails_malloc.c", "-shared", "-fPIC")
+    env = {"LD_PRELOAD": str(library), "FAIL_FIRST": str(first), "FAIL_LAST": str(last)}
+    return execute(command, env=env)
+
+
+@pytest.fixture
+def errands():
+    program = build("errands.c", INCLUDE)
+    run(program)
+    shutil.copy(RECORDING, "earlier")
+    return program
+
+
+def is_untouched(path=RECORDING):
+    return Path(path).read_bytes() == Path("earlier").read_bytes()
+
+
+def is_one_error(result):
+    return result.stderr.startswith("memwhy: ") and result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_the_probe_fails(errands, command):
+    for result in failures([MEMWHY, command, "-o", RECORDING, errands], calls_of("probe")):
+        assert (result.returncode, result.stdout) == (7, "done\n"), result.stderr
+        answer = quickly_read()
+        if "incomplete" not in kinds(answer):
+            assert len(answer["processes"]) == 3
+            assert total(domain(answer), "hold") == total(domain(answer, process=1), "hold") == HELD
+            assert total(domain(answer), "fan_out") == 10240
+            assert domain(answer, "pool:errands")["live_bytes"] == 64000
+
+
+@pytest.mark.parametrize("fail", [calls_of("command"), allocations], ids=["write", "malloc"])
+def test_run_fails(errands, fail):
+    for result in failures(run_command(errands), fail):
+        if result.stdout:
+            assert (result.returncode, result.stdout) == (7, "done\n"), result.stderr
+            assert not is_untouched() and domain(quickly_read())["live_bytes"] > HELD
+        elif "cannot put" in result.stderr:
+            assert is_untouched(result.stderr.split()[3]) and result.returncode in (2, 126)
+        else:
+            assert result.returncode in (2, 126) and is_one_error(result), result.stderr
+            assert is_untouched()
+
+
+@pytest.mark.parametrize("fail", [calls_of("command"), allocations], ids=["write", "malloc"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["report", RECORDING],
+        ["report", "-f", "json", RECORDING],
+        ["report", "-f", "html", RECORDING],
+        ["report", "-f", "pprof", RECORDING],
+        ["diff", RECORDING, RECORDING],
+        ["explain", "log.gz"],
+    ],
+    ids=" ".join,
+)
+def test_an_answer_is_whole_or_not_given(errands, words, fail):
+    if words[0] == "explain":
+        succeed(["valgrind", "--xml=yes", "--xml-file=log", build("leaks.c", "-DCASE=list")])
+        succeed(["gzip", "log"])
+    command = [MEMWHY, words[0], "-o", "answer", *words[1:]]
+    succeed(command)
+    whole = Path("answer").read_bytes()
+    for result in failures(command, fail):
+        assert result.returncode == 0 or (result.returncode == 2 and is_one_error(result))
+        assert Path("answer").read_bytes() == whole and is_untouched()

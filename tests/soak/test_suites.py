@@ -1,0 +1,73 @@
+"""Real suites and runtimes must do under `run` and `check` just what they do alone."""
+
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import MEMWHY, PROGRAMS, RECORDING, ROOT, execute, kinds, succeed
+
+PREFIXES = {
+    "plain": [],
+    **{name: [MEMWHY, name, "-o", RECORDING, "--"] for name in ["run", "check"]},
+}
+HOUR = 3600
+
+
+def compare(observe):
+    """`observe` takes what goes before the command, and returns what came of it."""
+    plain = observe(PREFIXES["plain"])
+    assert plain
+    for name in ["run", "check"]:
+        assert observe(PREFIXES[name]) == plain, name
+        answer = json.loads(succeed([MEMWHY, "report", "-f", "json", "--top=1", RECORDING]))
+        assert answer["processes"][0]["domains"][0]["calls"] > 0
+        yield answer
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["threading", "subprocess", "ctypes", "mmap", "signal"],
+        *[f"multiprocessing_{way}" for way in ["fork", "forkserver", "spawn"]],
+    ],
+)
+def test_cpython(name):
+    def outcomes(prefix):
+        results = Path("results.xml").resolve()
+        results.unlink(missing_ok=True)
+        suite = ["/usr/bin/python3", "-m", "test", "--junit-xml", results, f"test_{name}"]
+        execute([*prefix, *suite], timeout=HOUR)
+        cases = ElementTree.parse(results).iter("testcase")
+        ends = {"failure", "error", "skipped"}
+        return {case.get("name"): {part.tag for part in case} & ends for case in cases}
+
+    assert len(list(compare(outcomes))) == 2
+
+
+def test_a_parallel_cxx_build():
+    sources = [*sorted(PROGRAMS.glob("*.cc")), ROOT / "examples/concordance.cc"]
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.16)\nproject(all CXX)\nset(CMAKE_CXX_STANDARD 17)\n"
+        f"include_directories({ROOT}/include)\nadd_compile_options(-O2 -w -DCASE=main)\n"
+        f"add_library(all STATIC {' '.join(map(str, sources))})\n"
+    )
+
+    def library(prefix):
+        shutil.rmtree("out", ignore_errors=True)
+        succeed([*prefix, "sh", "-c", "cmake -S. -Bout && make -C out -j8"], timeout=HOUR)
+        return Path("out/liball.a").read_bytes()
+
+    assert all("incomplete" not in kinds(answer) for answer in compare(library))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["node", PROGRAMS / "errands.js"], ["java", PROGRAMS / "Errands.java"]],
+    ids=["node", "java"],
+)
+def test_a_runtime(command):
+    for answer in compare(lambda prefix: succeed([*prefix, *command])):
+        assert "incomplete" not in kinds(answer)
+        assert not any(process.get("errors") for process in answer["processes"])
