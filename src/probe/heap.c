@@ -71,11 +71,28 @@ FLAT void mw_heap_subtract(struct mw_block block)
         apply(block.site, block.size, mw_release(block.size));
 }
 
-FLAT void mw_heap_forget(void *address)
+static void forget(void *address)
 {
     struct mw_block block = mw_heap_take(address);
     if (mw_likely(block.found))
         apply(block.site, block.size, mw_release(block.size));
+}
+
+FLAT void mw_heap_free_known(void *block, bool is_loaders)
+{
+    __builtin_prefetch((char *)block - sizeof(size_t)); /* the allocator is about to want it */
+    if (mw_unlikely(is_loaders))
+        mw_foreign_loader_frees(block); /* the wrappers are called even when nothing is recorded */
+    if (!mw_hook_enter()) {
+        mw_real.free(block);
+        return;
+    }
+    if (mw_unlikely(is_loaders))
+        mw_rules_loader_frees(block);
+    forget(block);
+    mw_hook_switch(MW_IN_ALLOCATOR);
+    mw_real.free(block);
+    mw_hook_leave();
 }
 
 MW_INLINE void record(uint32_t site, void *block, size_t size)

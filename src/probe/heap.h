@@ -19,7 +19,6 @@ enum { MW_NOT_SAMPLED = 2 }; /* keys are odd */
 
 void mw_heap_record(struct mw_heap_call call, void *block, size_t size);
 void mw_heap_record_at(uint32_t site, void *block, size_t size);
-void mw_heap_forget(void *address);
 void mw_heap_subtract(struct mw_block block);
 
 /* Undoes the taking and subtracting of a block. */
@@ -78,23 +77,15 @@ MW_INLINE void mw_heap_finish(struct mw_heap_call call, void *block, size_t size
 }
 
 /* The block is forgotten first: once it is free, another thread may get the same address. */
+void mw_heap_free_known(void *block, bool is_loaders);
+
 MW_INLINE void mw_heap_free(void *block, const void *caller)
 {
     if (!block)
         return;
-    __builtin_prefetch((char *)block - sizeof(size_t)); /* the allocator is about to want it */
     const bool is_loaders = (uintptr_t)caller - mw_real.loader_start < mw_real.loader_size;
-    if (mw_unlikely(is_loaders))
-        mw_foreign_loader_frees(block); /* the wrappers are called even when nothing is recorded */
-    if (!mw_hook_enter()) {
+    if (mw_heap_may_know(block) || mw_unlikely(is_loaders))
+        mw_heap_free_known(block, is_loaders);
+    else
         mw_real.free(block);
-        return;
-    }
-    if (mw_unlikely(is_loaders))
-        mw_rules_loader_frees(block);
-    if (mw_heap_may_know(block))
-        mw_heap_forget(block);
-    mw_hook_switch(MW_IN_ALLOCATOR);
-    mw_real.free(block);
-    mw_hook_leave();
 }

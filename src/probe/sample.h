@@ -8,7 +8,7 @@
 
 #include "probe/probe.h"
 
-enum { MW_FILTER_BITS = 18 };
+enum { MW_FILTER_BITS = 18, MW_CELL_BITS = 8 };
 
 struct mw_sampling {
     uint64_t interval; /* 0 if every block is recorded */
@@ -32,9 +32,13 @@ MW_INLINE bool mw_sample_takes(uint64_t size)
 /* How many blocks a recorded one of this size stands for. */
 int32_t mw_sample_weight(uint64_t size);
 
+/* Neighbours share a counter, so that the filter takes little of the cache. Arenas lie a multiple of
+ * its span apart, and are shifted against each other. */
 MW_INLINE uint8_t *mw_sample_counter(const void *block)
 {
-    return &mw_sampling.filter[(uintptr_t)block * MW_GOLDEN >> (64 - MW_FILTER_BITS)];
+    const uintptr_t cell = (uintptr_t)block >> MW_CELL_BITS;
+    const uintptr_t shift = (cell >> MW_FILTER_BITS) * (uint32_t)MW_GOLDEN;
+    return &mw_sampling.filter[(cell + shift) & ((1 << MW_FILTER_BITS) - 1)];
 }
 
 /* `change` is 1 or -1. */
