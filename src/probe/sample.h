@@ -32,8 +32,8 @@ MW_INLINE bool mw_sample_takes(uint64_t size)
 /* How many blocks a recorded one of this size stands for. */
 int32_t mw_sample_weight(uint64_t size);
 
-/* Neighbours share a counter, so that the filter takes little of the cache. Arenas lie a multiple of
- * its span apart, and are shifted against each other. */
+/* Neighbours share a counter, so that the filter takes little of the cache. Arenas lie a multiple
+ * of its span apart, and are shifted against each other. */
 MW_INLINE uint8_t *mw_sample_counter(const void *block)
 {
     const uintptr_t cell = (uintptr_t)block >> MW_CELL_BITS;
