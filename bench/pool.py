@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from run import LOADS, ROOT, judged, print_heading, print_row
@@ -44,6 +45,16 @@ def step_time(program: Path, name: str, trace: str, threads: int, limit: int) ->
     command = [str(program), name, trace, str(threads), str(limit)]
     result = subprocess.run(command, capture_output=True)
     return float(result.stdout) if result.returncode == 0 else None
+
+
+def ceiling(program: Path) -> float:
+    """The work of two processes, which share nothing but the machine, over that of one."""
+
+    def step(_: object = None) -> float:
+        return step_time(program, "memwhy", "random", 1, ROOMY) or 0
+
+    with ThreadPoolExecutor() as pair:
+        return statistics.median(2 * step() / max(pair.map(step, range(2))) for _ in range(ROUNDS))
 
 
 def smallest_limit(program: Path, name: str, trace: str) -> int:
@@ -86,6 +97,7 @@ def main() -> None:
             )
         fits = step_time(program, "memwhy", "random", 1, BFC_NEEDS) is not None
         print(judged(f"\nThe random trace completes under {BFC_NEEDS:,} bytes.", fits))
+        print(f"Two processes, each with a pool, do {ceiling(program):.2f}x the work of one.")
 
 
 if __name__ == "__main__":

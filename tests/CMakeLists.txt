@@ -2,7 +2,10 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_probe(crosscheck ${PROBE_SOURCES} crosscheck/crosscheck.c)
 target_link_options(crosscheck PRIVATE LINKER:--wrap=mw_heap_record,--wrap=mw_table_append)
-set_target_properties(crosscheck PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_probe(small-tables ${PROBE_SOURCES})
+target_compile_definitions(small-tables PRIVATE MW_TABLE_ORDERS=12)
+set_target_properties(crosscheck small-tables
+                      PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # The parts of the probe that work without hooks.

@@ -20,7 +20,10 @@ void mw_store_commit(void *room, size_t used);
 MW_MUST_CHECK bool mw_store_add(enum mw_section_tag tag, const void *bytes, size_t size);
 
 /* A table is a run of sections that double in size. Its writers exclude each other. */
-enum { MW_TABLE_FIRST_ORDER = 6, MW_TABLE_ORDERS = 28 };
+enum { MW_TABLE_FIRST_ORDER = 6 };
+#ifndef MW_TABLE_ORDERS /* the tests build a probe whose tables fill */
+#define MW_TABLE_ORDERS 28
+#endif
 
 struct mw_table {
     enum mw_section_tag tag;

@@ -153,6 +153,21 @@ def test_a_limit_on_file_size():
     assert total(heap, "fan_out") > 0
 
 
+def test_a_full_table_keeps_the_totals():
+    program = build("many_stacks.c")
+    whole = domain(record(program))
+    Path("bin").mkdir()
+    Path("lib").mkdir()
+    shutil.copy(MEMWHY, "bin")
+    shutil.copy(ROOT / "build/tests/libsmall-tables.so", "lib/libmemwhy-probe.so")
+    result = execute(["bin/memwhy", *run_command(program)[1:]])
+    assert (result.returncode, result.stdout) == (0, "done\n")
+    assert "more stacks than a recording holds" in flat(result.stderr)
+    heap = domain(read())
+    assert all(heap[key] == whole[key] for key in ["peak_bytes", "live_bytes", "allocations"])
+    assert 0 < total(heap, "fan_out") < total(whole, "fan_out")
+
+
 @pytest.mark.parametrize(
     "size, message",
     [("400k", "could not grow (No space left"), ("32k", "could not start a ledger")],

@@ -22,7 +22,7 @@ def compare(observe):
     for name in ["run", "check"]:
         assert observe(PREFIXES[name]) == plain, name
         answer = json.loads(succeed([MEMWHY, "report", "-f", "json", "--top=1", RECORDING]))
-        assert answer["processes"][0]["domains"][0]["calls"] > 0
+        assert answer["processes"][0]["domains"][0]["allocations"] > 0
         yield answer
 
 
