@@ -85,6 +85,10 @@ void mw_buffer_add_utf8(struct mw_buffer *buffer, const char *text, size_t size)
 {
     const char *run = text;
     for (const char *end = text + size; text < end;) {
+        if ((signed char)*text > 0) {
+            text++;
+            continue;
+        }
         uint32_t code;
         size_t length = mw_utf8_decode(text, (size_t)(end - text), &code);
         if (length && code) {

@@ -47,15 +47,21 @@ static const char *const installed_paths[] = {
 void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators)
 {
-    *blame = (struct mw_blame){stacks, allocators,
-                               mw_zalloc(stacks->frames.count, sizeof *blame->opinions),
-                               mw_zalloc(stacks->nodes.count, sizeof *blame->own_lines)};
+    *blame = (struct mw_blame){
+        .stacks = stacks,
+        .allocators = allocators,
+        .opinions = mw_zalloc(stacks->frames.count, sizeof *blame->opinions),
+        .own_lines = mw_zalloc(stacks->nodes.count, sizeof *blame->own_lines),
+        .classified = mw_zalloc(stacks->frames.count, sizeof *blame->classified),
+        .main = stacks->strings.items[mw_string_id(stacks, "main")],
+    };
 }
 
 void mw_blame_deinit(struct mw_blame *blame)
 {
     free(blame->opinions);
     free(blame->own_lines);
+    free(blame->classified);
 }
 
 bool mw_is_installed(const struct mw_frame *frame)
@@ -108,10 +114,29 @@ static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_
     return opinion;
 }
 
+/* Whether they agree in all that `classify` looks at. */
+static bool are_alike(const struct mw_frame *a, const struct mw_frame *b)
+{
+    return a->function == b->function && a->file == b->file && a->module == b->module &&
+           !a->line == !b->line && a->inlined_into == b->inlined_into &&
+           a->language == b->language && a->role == b->role;
+}
+
+static MW_NOINLINE void form_opinion(const struct mw_blame *blame, mw_frame_id id)
+{
+    const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
+    const uint64_t hash = mw_mix((uintptr_t)(frame->function ?: frame->module));
+    mw_frame_id *earlier = &blame->classified[hash % blame->stacks->frames.count];
+    blame->opinions[id] = *earlier && are_alike(frame, mw_frame_at(blame->stacks, *earlier))
+                              ? blame->opinions[*earlier]
+                              : classify(blame, frame);
+    *earlier = id;
+}
+
 const struct mw_opinion *mw_blame_opinion(const struct mw_blame *blame, mw_frame_id frame)
 {
     if (!blame->opinions[frame].class)
-        blame->opinions[frame] = classify(blame, mw_frame_at(blame->stacks, frame));
+        form_opinion(blame, frame);
     return &blame->opinions[frame];
 }
 
@@ -235,14 +260,14 @@ static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
 static bool is_main(const struct mw_blame *blame, mw_frame_id id)
 {
     const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
-    return frame->line && frame->language < MW_LANGUAGE_PYTHON &&
-           mw_equal(frame->function, "main") && !is_launcher(blame, id);
+    return frame->function == blame->main && frame->line && frame->language < MW_LANGUAGE_PYTHON &&
+           !is_launcher(blame, id);
 }
 
 size_t mw_blame_without_startup(const struct mw_blame *blame, const mw_frame_id *frames,
                                 size_t count)
 {
-    for (size_t at = 0; at < count; at++)
+    for (size_t at = 0; blame->main && at < count; at++)
         if (is_main(blame, frames[at]))
             return at + 1;
     /* In a stripped program, even _start has no name. */

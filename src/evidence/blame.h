@@ -26,6 +26,8 @@ struct mw_blame {
     const char *const *allocators; /* patterns from the user, NULL-terminated; or NULL */
     struct mw_opinion *opinions;   /* by frame id */
     mw_frame_id *own_lines;        /* by stack: see mw_blame_own_line; 0 until asked for */
+    mw_frame_id *classified;       /* a cache, by a hash of the function */
+    const char *main;              /* interned; NULL if nothing has that name */
 };
 
 /* Whether its file lies where packages are installed. */

@@ -10,14 +10,14 @@
 /* Returns what follows the bracket that closes the one at `open`. */
 static const char *skip_brackets(const char *open)
 {
-    int depth = 0;
-    const char *at = open;
-    do {
-        if (strchr("<([{", *at))
+    int depth = 1;
+    const char *at = open + 1;
+    for (; depth && *(at += strcspn(at, "<([{>)]}")); at++) {
+        if (*at == '<' || *at == '(' || *at == '[' || *at == '{')
             depth++;
-        else if (strchr(">)]}", *at) && !(*at == '>' && at[-1] == '-'))
+        else if (*at != '>' || at[-1] != '-')
             depth--;
-    } while (*++at && depth > 0);
+    }
     return at;
 }
 
@@ -80,7 +80,9 @@ void mw_add_short_name(struct mw_buffer *out, const char *function)
             mw_buffer_resize(out, start);
             at++;
         } else {
-            mw_buffer_add(out, at++, 1);
+            length = 1 + strcspn(at + 1, "o(:<[ "); /* up to what may begin a case above */
+            mw_buffer_add(out, at, length);
+            at += length;
         }
     }
     if (out->size == start)

@@ -1,12 +1,14 @@
 #include "evidence/tree.h"
 
+#include <string.h>
+
 #include "evidence/places.h"
 
 /* What is left of one site's stack below the node being built. */
 struct path {
-    const mw_frame_id *next;
-    size_t left;
+    size_t next; /* in the builder's frames */
     uint64_t bytes;
+    uint32_t left;
     mw_frame_id key; /* of its next frame, or 0 if it has ended */
 };
 
@@ -21,7 +23,10 @@ struct builder {
     const struct mw_stacks *stacks;
     int step;
     uint64_t least_bytes;
-    mw_frame_id *keys; /* by frame id: the first frame seen at the same place */
+    mw_frame_list frames; /* of all paths, each innermost first */
+    mw_frame_id *keys;    /* by frame id: the first frame seen at the same place */
+    size_t *places;       /* by key: see group_by_key; 0 between calls */
+    struct path *spare;   /* room for all paths */
     struct mw_hash key_index;
     MW_VEC(struct branch) pending;
 };
@@ -40,9 +45,22 @@ static mw_frame_id key_of(struct builder *builder, mw_frame_id id)
     return builder->keys[id] = id;
 }
 
-static int by_key(const void *a, const void *b)
+/* Brings paths with equal keys together, by counting. The groups come in no order. */
+static void group_by_key(const struct builder *builder, struct path *paths, size_t count)
 {
-    return mw_compare(((const struct path *)a)->key, ((const struct path *)b)->key);
+    mw_frame_list keys = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!builder->places[paths[i].key]++)
+            mw_vec_push(&keys, paths[i].key);
+    size_t end = 0;
+    mw_vec_each (key, &keys)
+        builder->places[*key] = end += builder->places[*key];
+    for (size_t i = count; i--;)
+        builder->spare[--builder->places[paths[i].key]] = paths[i];
+    memcpy(paths, builder->spare, count * sizeof *paths);
+    mw_vec_each (key, &keys)
+        builder->places[*key] = 0;
+    mw_vec_deinit(&keys);
 }
 
 /* The pending branches are a stack, so the one to come first goes last. */
@@ -60,13 +78,13 @@ static uint32_t split(struct builder *builder, const struct branch *parent)
     struct path *const end = parent->paths + parent->count;
     bool forks = false;
     for (struct path *path = parent->paths; path < end; path++) {
-        path->key = path->left ? key_of(builder, *path->next) : 0;
+        path->key = path->left ? key_of(builder, builder->frames.items[path->next]) : 0;
         forks |= path->key != parent->paths->key;
         if (path->left && --path->left)
-            path->next += builder->step;
+            path->next += (size_t)builder->step;
     }
     if (forks)
-        qsort(parent->paths, parent->count, sizeof *parent->paths, by_key);
+        group_by_key(builder, parent->paths, parent->count);
 
     const size_t first = builder->pending.count;
     struct branch folded = {.node.depth = parent->node.depth + 1};
@@ -89,30 +107,26 @@ static uint32_t split(struct builder *builder, const struct branch *parent)
     return (uint32_t)count;
 }
 
-/* The paths point into `frames`, which the caller frees. */
 static struct branch gather(const struct mw_blame *blame, const struct mw_domain *domain,
                             const struct mw_tree_options *options, mw_frame_list *frames)
 {
     struct branch root = {.paths = mw_zalloc(domain->sites.count, sizeof *root.paths)};
     mw_vec_each (site, &domain->sites) {
-        size_t before = frames->count;
-        uint64_t bytes = site->usage.at[options->moment].bytes;
+        const uint64_t bytes = site->usage.at[options->moment].bytes;
         if (!bytes)
             continue;
+        struct path *path = &root.paths[root.count++];
+        root.node.bytes += path->bytes = bytes;
+        const size_t before = frames->count;
         mw_stack_unfold(blame->stacks, site->stack, frames);
-        root.paths[root.count++] = (struct path){.left = frames->count - before, .bytes = bytes};
-        root.node.bytes += bytes;
-    }
-    const mw_frame_id *stack = frames->items;
-    for (struct path *path = root.paths; path < root.paths + root.count; path++) {
-        size_t count = path->left;
+        const size_t count = frames->count - before;
         if (!count)
             continue;
-        size_t first = mw_blame_past_plumbing(blame, stack, count);
-        size_t end = first + mw_blame_without_startup(blame, stack + first, count - first);
-        path->next = stack + (options->direction == MW_TOWARD_CALLERS ? first : end - 1);
-        path->left = end - first;
-        stack += count;
+        const mw_frame_id *stack = frames->items + before;
+        const size_t first = mw_blame_past_plumbing(blame, stack, count);
+        path->left = (uint32_t)mw_blame_without_startup(blame, stack + first, count - first);
+        frames->count = before + first + path->left;
+        path->next = options->direction == MW_TOWARD_CALLERS ? before + first : frames->count - 1;
     }
     return root;
 }
@@ -120,14 +134,15 @@ static struct branch gather(const struct mw_blame *blame, const struct mw_domain
 mw_tree mw_tree_build(const struct mw_blame *blame, const struct mw_domain *domain,
                       const struct mw_tree_options *options)
 {
-    mw_frame_list frames = {0};
-    const struct branch root = gather(blame, domain, options, &frames);
     struct builder builder = {
         .stacks = blame->stacks,
         .step = options->direction == MW_TOWARD_CALLERS ? 1 : -1,
-        .least_bytes = (uint64_t)((double)root.node.bytes * options->threshold / 100),
         .keys = mw_zalloc(blame->stacks->frames.count, sizeof *builder.keys),
+        .places = mw_zalloc(blame->stacks->frames.count, sizeof *builder.places),
+        .spare = mw_zalloc(domain->sites.count, sizeof *builder.spare),
     };
+    const struct branch root = gather(blame, domain, options, &builder.frames);
+    builder.least_bytes = (uint64_t)((double)root.node.bytes * options->threshold / 100);
     mw_tree tree = {0};
     mw_vec_push(&builder.pending, root);
     while (builder.pending.count) {
@@ -139,7 +154,9 @@ mw_tree mw_tree_build(const struct mw_blame *blame, const struct mw_domain *doma
     mw_vec_deinit(&builder.pending);
     mw_hash_deinit(&builder.key_index);
     free(builder.keys);
+    free(builder.places);
+    free(builder.spare);
+    mw_vec_deinit(&builder.frames);
     free(root.paths);
-    mw_vec_deinit(&frames);
     return tree;
 }

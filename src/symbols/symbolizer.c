@@ -28,6 +28,8 @@ struct mw_binary {
 
     bool symbols_loaded;
     mw_spans symbols;
+    MW_VEC(struct mw_frame) names; /* of the symbols demangled so far */
+    uint32_t *name_of_symbol;      /* its place among them, from 1 */
     bool variables_loaded;
     mw_spans variables;
     const char *const *searched_for;
@@ -61,6 +63,8 @@ void mw_symbolizer_destroy(struct mw_symbolizer *symbolizer)
         struct mw_binary *binary = *entry;
         mw_source_index_destroy(binary->source);
         mw_vec_deinit(&binary->symbols);
+        mw_vec_deinit(&binary->names);
+        free(binary->name_of_symbol);
         mw_vec_deinit(&binary->variables);
         mw_vec_deinit(&binary->resolved);
         mw_hash_deinit(&binary->resolved_index);
@@ -302,13 +306,27 @@ bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols)
     return binary->search_result;
 }
 
+/* A C++ name can run to kilobytes, so each is demangled once for all the addresses under it. */
 static struct mw_frame frame_by_symbol(struct mw_binary *binary, uint64_t address,
                                        struct mw_stacks *stacks)
 {
-    struct mw_frame frame = {.module = mw_intern(stacks, binary->path), .address = address};
-    const char *symbol = mw_binary_symbol_at(binary, address);
-    if (symbol)
-        mw_demangle_into(stacks, symbol, &frame);
+    load_symbols(binary);
+    const struct mw_span *span = mw_spans_find(&binary->symbols, address);
+    struct mw_frame frame = {0};
+    if (span) {
+        if (!binary->name_of_symbol)
+            binary->name_of_symbol = mw_zalloc(binary->symbols.count, sizeof(uint32_t));
+        uint32_t *name = &binary->name_of_symbol[span - binary->symbols.items];
+        if (!*name) {
+            GElf_Sym unused;
+            mw_demangle_into(stacks, symbol_name(binary, span->item, &unused),
+                             mw_vec_push(&binary->names, {0}));
+            *name = (uint32_t)binary->names.count;
+        }
+        frame = binary->names.items[*name - 1];
+    }
+    frame.module = mw_intern(stacks, binary->path);
+    frame.address = address;
     return frame;
 }
 

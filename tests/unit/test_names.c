@@ -4,6 +4,7 @@
 #include "evidence/blame.h"
 #include "evidence/names.h"
 #include "symbols/demangle.h"
+#include "symbols/spans.h"
 
 TEST(names_are_shortened)
 {
@@ -125,5 +126,28 @@ TEST(blame_skips_the_plumbing)
                      2);
 }
 
+TEST(spans_are_sorted_by_start_and_then_rank)
+{
+    for (unsigned shift = 0; shift < 56; shift += 5) {
+        mw_spans spans = {0};
+        uint64_t sum = 0;
+        for (uint32_t item = 0; item < shift * 20; item++) {
+            const uint64_t start = random_below(256) << shift | random_below(2);
+            mw_vec_push(&spans,
+                        {start, start + 1, .rank = (uint32_t)random_below(4), .item = item});
+            sum += start * item;
+        }
+        mw_spans_sort(&spans);
+        mw_vec_each (span, &spans) {
+            sum -= span->start * span->item;
+            const struct mw_span *found = mw_spans_find(&spans, span->start);
+            assert_non_null(found);
+            assert_true(found->start == span->start && found->rank >= span->rank);
+        }
+        assert_int_equal(sum, 0);
+        mw_vec_deinit(&spans);
+    }
+}
+
 RUN_TESTS(CASE(names_are_shortened), CASE(any_name_gives_some_name), CASE(symbols_are_demangled),
-          CASE(blame_skips_the_plumbing))
+          CASE(blame_skips_the_plumbing), CASE(spans_are_sorted_by_start_and_then_rank))
