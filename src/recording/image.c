@@ -32,7 +32,7 @@ static mw_frame_id resolve_native(struct mw_image *image, const struct mw_ledger
         mw_demangle_into(image->stacks, symbol, &hook);
         return mw_intern_frame(image->stacks, &hook);
     }
-    if (mw_binary_is_lost(binary) && *module->path == '/')
+    if (mw_binary_is_lost(binary) && (module->is_executable || strchr(module->path, '/')))
         mw_note_lost_file(image->reader->evidence, module->path);
     return mw_binary_resolve(binary, frame->address, image->stacks);
 }

@@ -75,8 +75,9 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
 
 void mw_note_lost_file(struct mw_evidence *evidence, const char *path)
 {
-    mw_evidence_gap(evidence, "no-symbols", NULL,
-                    "%s has been deleted or changed, so its frames have no names.", path);
+    mw_evidence_gap(evidence, "no-symbols", NULL, "%s %s, so its frames have no names.",
+                    *path ? path : "The program",
+                    *path == '/' ? "has been deleted or changed" : "could not be found");
 }
 
 bool mw_note_unseen(struct mw_evidence *evidence, const char *folder, bool is_alone)

@@ -66,6 +66,10 @@ def test_hazard(name):
     assert kinds(answer) == ["peak"]
 
 
+def test_a_program_without_a_free_descriptor_has_its_names():
+    assert total(domain(record(build("no_descriptors.c"))), "target") == 1234
+
+
 def test_fork_while_threads_allocate():
     answer = record(build("fork_storm.c"))
     children = [domain(answer, process=number)["live_bytes"] for number in range(1, 151)]
@@ -154,7 +158,7 @@ def test_a_limit_on_file_size():
 
 
 def test_a_full_table_keeps_the_totals():
-    program = build("many_stacks.c")
+    program = build("many_stacks.c", "-DDEPTH=12")
     whole = domain(record(program))
     Path("bin").mkdir()
     Path("lib").mkdir()

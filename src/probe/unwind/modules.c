@@ -129,12 +129,16 @@ static void find_build_id(const struct mw_object *object, struct mw_ledger_modul
 }
 
 /* The loader's name is empty for the executable, and otherwise may be relative to a folder that
- * the program has since left. */
+ * the program has since left. The link in /proc can be read without a free descriptor. */
 static void find_path(const struct mw_object *object, char *ret)
 {
     const char *name = object->link->l_name;
-    if (*name == '/' || !mw_mapped_file(object->start, ret, PATH_MAX))
+    if (*name != '/' && mw_mapped_file(object->start, ret, PATH_MAX))
+        return;
+    if (*name)
         *(char *)mempcpy(ret, name, strnlen(name, PATH_MAX - 1)) = '\0';
+    else
+        ret[mw_max(mw_syscall(readlink, "/proc/thread-self/exe", ret, PATH_MAX - 1), 0)] = '\0';
 }
 
 static size_t describe(const struct mw_object *object, struct mw_ledger_module *ret)
