@@ -50,7 +50,7 @@ def errors():
 
 
 def valgrinds_totals(*command):
-    log = execute([*VALGRIND, *command]).stderr
+    log = execute([*VALGRIND, "--read-inline-info=no", *command]).stderr
     assert "HEAP SUMMARY" in log
     found = [re.search(rf"{kind}: ([\d,]+) bytes", log) for kind in KINDS]
     return [int(match[1].replace(",", "")) if match else 0 for match in found]
@@ -237,8 +237,9 @@ def test_real_programs_have_no_errors(name, options, tmp_path):
         [MEMWHY, "check", "-o", tmp_path / RECORDING, *options, *REAL[name]], cwd="work"
     )
     assert result.returncode == 0, result.stderr
-    assert not errors() and len(result.stderr.splitlines()) <= 24
-    assert "leaks" in read()["processes"][0]
+    processes = read("--top=1")["processes"]
+    assert not any(process.get("errors") for process in processes)
+    assert "leaks" in processes[0] and len(result.stderr.splitlines()) <= 24
 
 
 @pytest.mark.parametrize(

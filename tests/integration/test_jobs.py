@@ -76,7 +76,7 @@ def test_the_rank_that_failed_first():
 
 def test_a_launcher_inside_one_recording():
     execute(run_command(*MPIRUN, build("ranks.c", compiler="mpicc")))
-    assert read()["headline"].startswith("Rank 2 stands out among 4")
+    assert read("--top=1")["headline"].startswith("Rank 2 stands out among 4")
 
 
 def version(name, cache, lead="", flags="-O2", env=None):

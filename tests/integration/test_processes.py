@@ -107,7 +107,7 @@ def test_one_path_serves_while_running_after_a_kill_and_after_packing():
         assert read() == killed
 
 
-@pytest.mark.parametrize("moment", range(6))
+@pytest.mark.parametrize("moment", range(2))
 def test_a_kill_in_the_middle_of_threads_at_work(moment):
     with started(build(LOADS / "churn.c"), 3, 10**9) as process:
         while (

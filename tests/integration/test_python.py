@@ -136,7 +136,7 @@ def test_small_objects_are_counted_on_request():
 @pytest.mark.parametrize("version", ["3.8", "3.13"])
 def test_the_interpreters_frames_on_request(version):
     run_with("--interpreter-frames", python_for(version), PROGRAMS / "lines.py")
-    names = functions(site_of_size(domain(read()), 100_002))
+    names = functions(site_of_size(domain(read("--top=200")), 100_002))
     assert names[names.index("plain") :].count("_PyEval_EvalFrameDefault") >= 1
     assert not {"plain", "main", "_PyEval_EvalFrameDefault"} & set(names[: names.index("plain")])
 

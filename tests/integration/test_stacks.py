@@ -40,8 +40,8 @@ CROSS_CHECKED = {
     "signals": lambda: [build("signal_frames.c")],
     "sqlite3": lambda: ["sqlite3", ":memory:", SMALL_ORDERS[SMALL_ORDERS.index("CREATE") :]],
     "perl": lambda: ["perl", "-MPOSIX", "-e", "my %h = map { $_ => [$_] } 1..2e4"],
-    "python": lambda: [sys.executable, "-c", "import asyncio, ctypes, decimal, sqlite3"],
-    "gdb": lambda: ["gdb", "-nx", "-batch", "-ex", "list main", build("spike.c")],
+    "python": lambda: [sys.executable, "-S", "-c", "import ctypes, sqlite3"],
+    "cmake": lambda: ["cmake", "-E", "capabilities"],
     "c++": lambda: [build(ROOT / "examples" / "concordance.cc"), ROOT / "src" / "base"],
     "rust": lambda: [build("inventory.rs")],
 }
