@@ -50,7 +50,7 @@ def errors():
 
 
 def valgrinds_totals(*command):
-    log = execute([*VALGRIND, "--read-inline-info=no", *command]).stderr
+    log = execute([*VALGRIND, *command]).stderr
     assert "HEAP SUMMARY" in log
     found = [re.search(rf"{kind}: ([\d,]+) bytes", log) for kind in KINDS]
     return [int(match[1].replace(",", "")) if match else 0 for match in found]
@@ -74,7 +74,7 @@ def test_the_totals_are_valgrinds(source, name):
     command = [build(source), name] if source.endswith(".rs") else [leaky(name, source)]
     plain, checked = execute(command), check(*command)
     assert (checked.returncode, checked.stdout) == (plain.returncode, plain.stdout)
-    assert totals() == valgrinds_totals(*command)
+    assert totals() == valgrinds_totals("--read-inline-info=no", *command)  # starts sooner
     assert [error["kind"] for error in errors()] == ["invalid-write"] * (name == "crashes")
     assert len(checked.stderr.splitlines()) <= 24
 
