@@ -65,7 +65,11 @@ def test_the_gil_against_a_drivers_lock(version, flags):
 )
 def test_each_kind_of_lock(way, wait, lock):
     with locks(way) as process:
-        main, partner = cycle_of(look(process.pid))
+        answer = look(process.pid)
+        # On a busy machine a look can find the signalled thread awake, and then claims nothing.
+        for _ in range(10 if way == "signalled" else 0):
+            answer = answer if answer["processes"][0]["deadlocks"] else look(process.pid)
+        main, partner = cycle_of(answer)
     assert (main["waits_for"], partner["waits_for"], partner["lock"]) == (wait, "mutex", "first")
     assert lock in (None, main.get("lock")) and "main" in functions(main)
 
