@@ -7,9 +7,6 @@
 #define LEAST_RISE (4 * MW_MIB)
 #define LEAST_RISE_IN_A_LOG (256 * MW_KIB) /* Massif is given small examples */
 
-/* Memory that is given back before the end, and took less than this to gather, was work. */
-#define LEAST_TIME_IF_RELEASED (MW_SECOND / 2)
-
 struct search {
     const struct mw_blame *blame;
     const struct mw_process *process;
@@ -27,6 +24,16 @@ static uint64_t rise_of(const struct mw_growth *growth)
 static uint64_t weight_of(const struct mw_growth *growth)
 {
     return growth->domain ? mw_domain_weigh(growth->domain, rise_of(growth)) : 0;
+}
+
+/* Memory that is given back, and took less than this to gather, was work: a table built flat out. */
+static uint64_t time_of_work(const struct mw_domain *domain)
+{
+    const uint64_t time_per_block = MW_SECOND / 50000;
+    const uint64_t most_blocks = 500000;
+    const uint64_t blocks =
+        mw_rest(domain->usage.at[MW_AT_PEAK].blocks, domain->usage.at[MW_AT_END].blocks);
+    return MW_SECOND / 2 + mw_min(blocks, most_blocks) * time_per_block;
 }
 
 static void consider(struct search *search, const mw_samples *series, mw_frame_id frame)
@@ -56,7 +63,7 @@ static void consider(struct search *search, const mw_samples *series, mw_frame_i
         rise_of(&growth) < (is_log  ? LEAST_RISE_IN_A_LOG / 2
                             : frame ? LEAST_RISE / 2
                                     : LEAST_RISE) ||
-        (!is_log && is_released && span < LEAST_TIME_IF_RELEASED))
+        (!is_log && is_released && span < time_of_work(search->domain)))
         return;
     /* A place says more than the whole that it is part of. */
     const bool has_place = search->best.frame;

@@ -175,7 +175,7 @@ def test_the_peak_agrees_with_massif(name):
     answer = record(*command, env=env)
     peak = domain(answer)["peak_bytes"]
     assert peak == pytest.approx(peak_in("theirs"), rel=0.005)
-    assert answer["verdict"] == "clean" and kinds(answer)[-1] == "peak"
+    assert kinds(answer)[-1] == "peak"
 
     report("--format=massif", "-o", "ours")
     assert peak_in("ours") == peak

@@ -44,6 +44,8 @@ def fail(*way, limit=resource.RLIMIT_AS):
         ("full vector", "clean", None, "append"),
         ("epochs", "growing", "growth", "end_epoch (shapes.c"),
         ("layers", "clean", None, "end_epoch"),
+        ("many rows", "clean", None, "add_rows"),
+        ("few rows", "growing", "growth", "add_rows (shapes.c"),
         ("after a peak", "growing", "growth", "grows steadily, up to 54.00 MiB"),
     ],
 )

@@ -53,6 +53,25 @@ static __attribute__((noinline)) void end_epoch(int step)
     kept[step] = malloc(8 << 20);
 }
 
+static void **rows;
+
+static __attribute__((noinline)) void add_rows(int count, size_t size)
+{
+    while (count--) {
+        void **row = malloc(size);
+        *row = rows;
+        rows = row;
+    }
+}
+
+static void drop_rows(void)
+{
+    for (void **next; rows; rows = next) {
+        next = *rows;
+        free(rows);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *shape = argv[1];
@@ -81,6 +100,11 @@ int main(int argc, char **argv)
             end_epoch(step);
         if (!strcmp(shape, "hill") && step >= STEPS / 2)
             free(kept[step - STEPS / 2]);
+        if (!strcmp(shape, "many rows"))
+            add_rows(2500, 64);
+        if (!strcmp(shape, "few rows"))
+            add_rows(1, PIECE);
     }
+    drop_rows();
     return 0;
 }
