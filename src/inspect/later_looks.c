@@ -7,17 +7,28 @@
 
 enum { TRIES = 3, LONGEST_CYCLE = 64 };
 
+/* For a whole look. On a busy machine a woken thread may queue for a processor. */
+#define PATIENCE (40 * MW_MILLISECOND)
+
 enum finding { ON_A_PROCESSOR, IN_ANOTHER_WAIT, IN_THE_SAME_WAIT };
 
-static enum finding find_thread(const struct mw_live *live, const struct mw_live_thread *thread)
+static bool has_same_owner(struct mw_live *live, const struct mw_live_thread *thread)
+{
+    mw_target_refresh(&live->target);
+    const struct mw_ownership owner = mw_blocker_owner(&thread->blocker, &live->python);
+    return owner.tid == thread->owner.tid && owner.turn == thread->owner.turn;
+}
+
+static enum finding find_thread(struct mw_live *live, const struct mw_live_thread *thread,
+                                uint64_t deadline)
 {
     const struct mw_capture *capture = &thread->capture;
     struct mw_syscall syscall;
     struct mw_registers registers;
     /* A signal may have woken it for a moment. */
-    for (int left = thread->owner.tid ? TRIES : 1;
-         !mw_task_read_syscall(thread->task.tid, &syscall, &registers);) {
-        if (!--left)
+    for (int tries = 1; !mw_task_read_syscall(thread->task.tid, &syscall, &registers); tries++) {
+        if (!thread->owner.tid || (tries >= TRIES && (thread->is_confirmed || mw_now() > deadline ||
+                                                      !has_same_owner(live, thread))))
             return ON_A_PROCESSOR;
         mw_sleep(200 * MW_MICROSECOND);
     }
@@ -31,21 +42,16 @@ static enum finding find_thread(const struct mw_live *live, const struct mw_live
                : IN_ANOTHER_WAIT;
 }
 
-static bool has_same_owner(struct mw_live *live, const struct mw_live_thread *thread)
-{
-    mw_target_refresh(&live->target);
-    const struct mw_ownership owner = mw_blocker_owner(&thread->blocker, &live->python);
-    return owner.tid == thread->owner.tid && owner.turn == thread->owner.turn;
-}
-
-static void look_at(struct mw_live *live, struct mw_live_thread *thread)
+static void look_at(struct mw_live *live, struct mw_live_thread *thread, uint64_t deadline)
 {
     /* One that wants the GIL wakes every 5 ms, but gets nowhere until that changes hands. */
     const bool wants_gil = thread->blocker.owner_form == MW_OWNER_OF_GIL && thread->owner.tid;
-    const enum finding finding = find_thread(live, thread);
-    const bool is_same =
-        (finding == IN_THE_SAME_WAIT || (finding == ON_A_PROCESSOR && wants_gil)) &&
-        has_same_owner(live, thread);
+    const enum finding finding = find_thread(live, thread, deadline);
+    thread->is_awake =
+        finding == ON_A_PROCESSOR && !wants_gil && thread->owner.tid && !thread->blocker.time_left;
+    const bool is_same = (finding == IN_THE_SAME_WAIT || thread->is_awake ||
+                          (finding == ON_A_PROCESSOR && wants_gil)) &&
+                         has_same_owner(live, thread);
     thread->is_confirmed |= finding == IN_THE_SAME_WAIT;
     const uint64_t switches = thread->task.switches;
     thread->has_ended = !mw_task_read(thread->task.tid, &thread->task);
@@ -80,9 +86,16 @@ static bool is_in_cycle(const struct mw_live *live, const struct mw_live_thread 
 
 bool mw_live_look_again(struct mw_live *live)
 {
+    const uint64_t deadline = mw_now() + PATIENCE;
     mw_vec_each (thread, &live->threads)
         if (thread->motion != MW_MOVES)
-            look_at(live, thread);
+            look_at(live, thread, deadline);
+    /* One that was found awake cannot have had its lock, if the owner has slept all the while. */
+    mw_vec_each (thread, &live->threads) {
+        const struct mw_live_thread *owner = thread_known_as(live, thread->owner.tid);
+        if (thread->is_awake && !(owner && owner->is_unbroken))
+            thread->motion = MW_MOVES;
+    }
     mw_vec_each (thread, &live->threads)
         if (thread->is_unbroken && is_in_cycle(live, thread))
             return true;

@@ -1,5 +1,7 @@
 """memwhy hang: what each thread waits for, and the cycles."""
 
+import os
+
 import pytest
 from harness import (
     MEMWHY,
@@ -65,13 +67,18 @@ def test_the_gil_against_a_drivers_lock(version, flags):
 )
 def test_each_kind_of_lock(way, wait, lock):
     with locks(way) as process:
-        answer = look(process.pid)
-        # On a busy machine a look can find the signalled thread awake, and then claims nothing.
-        for _ in range(10 if way == "signalled" else 0):
-            answer = answer if answer["processes"][0]["deadlocks"] else look(process.pid)
-        main, partner = cycle_of(answer)
+        main, partner = cycle_of(look(process.pid))
     assert (main["waits_for"], partner["waits_for"], partner["lock"]) == (wait, "mutex", "first")
     assert lock in (None, main.get("lock")) and "main" in functions(main)
+
+
+def test_a_signalled_thread_that_queues_for_its_processor():
+    with locks("signalled") as process, started("sh", "-c", "while :; do :; done", ready=0, running=1) as hog:
+        processor = {min(os.sched_getaffinity(0))}
+        os.sched_setaffinity(hog.pid, processor)
+        os.sched_setaffinity(process.pid, processor)
+        os.setpriority(os.PRIO_PROCESS, process.pid, 10)
+        assert len(cycle_of(look(process.pid))) == 2
 
 
 @pytest.mark.parametrize(

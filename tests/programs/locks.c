@@ -67,6 +67,8 @@ SITE static void *partner(void *unused)
         flockfile(stream);
     else
         pthread_mutex_lock(&second);
+    if (IS("signalled"))
+        sighold(SIGALRM);
     pthread_barrier_wait(&both);
     pthread_mutex_lock(IS("three") ? &third : &first); /* the partner waits */
     return KEEP(unused);
