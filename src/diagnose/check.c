@@ -45,6 +45,13 @@ static void add_stack_culprit(struct mw_buffer *out, struct mw_diagnosis *diagno
     mw_buffer_puts(out, ".");
 }
 
+/* The length of as many words as fit. */
+static int whole_words(const char *text, size_t most)
+{
+    const char *blank = strlen(text) > most ? memrchr(text, ' ', most) : NULL;
+    return (int)(blank ? (size_t)(blank - text) : most);
+}
+
 static void tell_misuse(struct mw_diagnosis *diagnosis, const struct mw_misuse_group *group)
 {
     const struct mw_misuse *misuse = group->first;
@@ -60,7 +67,7 @@ static void tell_misuse(struct mw_diagnosis *diagnosis, const struct mw_misuse_g
     mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR, "%s%s",
                 misuse->is_late ? late_title : title_of(misuse->kind), mw_buffer_text(&place));
     mw_autobuffer text = {0};
-    mw_buffer_printf(&text, "%.160s%s", misuse->message, mw_buffer_text(&place));
+    mw_buffer_printf(&text, "%.*s%s", whole_words(misuse->message, 160), misuse->message, mw_buffer_text(&place));
     if (group->reports > 1)
         mw_buffer_printf(&text, " (%s reports)", mw_count(group->reports));
     const char *detail = misuse->detail ? strstr(misuse->detail, " is ") : NULL;

@@ -67,12 +67,13 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
     const uint64_t resident = process->log_format ? process->peak_resident_bytes : 0;
     const bool is_cgroup = kill->scope == MW_SCOPE_CGROUP;
     mw_autobuffer text = {0};
-    if (kill->scope)
-        mw_buffer_printf(&text, is_cgroup ? "Its cgroup reached its limit"
-                                          : "The machine ran out of memory");
-    else
-        mw_buffer_puts(&text,
-                       "Memory ran out; the log does not say whether a cgroup's or the machine's");
+    static const char *const causes[] = {
+        [MW_SCOPE_UNKNOWN] = "Memory ran out; the log does not say whether a cgroup's or the machine's",
+        [MW_SCOPE_MACHINE] = "The machine ran out of memory",
+        [MW_SCOPE_CGROUP] = "Its cgroup reached its limit",
+        [MW_SCOPE_NODES] = "The NUMA nodes that it is bound to ran out of memory; others may have room",
+    };
+    mw_buffer_puts(&text, causes[kill->scope]);
     if (mw_known(kill->limit_bytes))
         mw_buffer_printf(&text, is_cgroup ? " of %s" : "; it has %s", mw_bytes(kill->limit_bytes));
     mw_buffer_puts(&text, ".");
@@ -90,6 +91,7 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
     mw_add_finding(diagnosis, "oom-killed",
                    !process->log_format
                        ? "find what keeps those blocks alive, or give it more memory."
+                   : kill->scope == MW_SCOPE_NODES ? "bind it to more nodes (numactl, the cpuset, or the launcher's binding), or record it with `memwhy run` to see what holds its memory."
                    : is_small  ? "look at what else was running, and at files in tmpfs: this "
                                  "process was not the main user."
                    : is_cgroup ? "raise the container's or the job's memory limit, or record the "

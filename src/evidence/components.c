@@ -9,8 +9,8 @@
 
 /* The first row that matches counts, so a part stands before its whole. */
 /* clang-format off */
-const struct mw_component mw_components[] = {
-    {"thread-local storage", MW_RUNTIME, .linked_in = true,
+static const struct mw_component components[] = {
+    {"thread-local storage", MW_RUNTIME, .linked_in = true, .home = "*dl-*",
      .functions = ANY("allocate_dtv*", "_dl_allocate_tls*", "_dl_resize_dtv", "tls_get_addr_tail",
                       "allocate_and_init"),
      .leak_excuse = "it belongs to threads that were still running, or never joined"},
@@ -39,9 +39,9 @@ const struct mw_component mw_components[] = {
      .functions = ANY("std::sys::*::try_statx*"), .excused_errors = ANY("syscall-param"),
      .error_excuse = "it passes null pointers on purpose, to learn whether the kernel has the call"},
     {"Rust's standard library", MW_RUNTIME, ANY("libstd-*"),
-     ANY("alloc::*", "core::*", "hashbrown::*"), 
+     ANY("alloc::*", "core::*", "hashbrown::*"),
      ANY("/rustc/*", "/rust/deps/*", "*/rustlib/src/*", "boxed.rs", "raw_vec.rs", "alloc.rs"),
-     .linked_in = true},
+     .linked_in = true, .home = "*.rs"},
     {"the language's runtime", MW_RUNTIME, ANY("libstdc++*", "libc++*", "libgcc_s*", "libgfortran*"),
      ANY("std::*", "__gnu_cxx::*", "__cxxabiv1::*", "__gthread_*", "__cxa_*", "_start",
          "__libc_start*", "start_thread", "clone", "clone3", "__clone*", "(below main)"),
@@ -50,7 +50,7 @@ const struct mw_component mw_components[] = {
      .linked_in = true},
     {"the Erlang runtime", MW_RUNTIME, ANY("elixir", "stdlib", "kernel", "erts")},
 
-    {"CPython's allocator", MW_INTERPRETER, .linked_in = true,
+    {"CPython's allocator", MW_INTERPRETER, .linked_in = true, .home = "*obmalloc*",
      .functions = ANY("address_in_range", "Py_ADDRESS_IN_RANGE", "pymalloc_free",
                       "pymalloc_realloc", "PyObject_Free", "_PyObject_Free", "PyObject_Realloc",
                       "_PyObject_Realloc"),
@@ -64,7 +64,13 @@ const struct mw_component mw_components[] = {
                                     "_multiprocessing.*", "_queue.cpython*", "_socket.cpython*", "select.cpython*"),
      ANY("Py[A-Z_]*", "_Py*", "take_gil", "pymain_*", "t_bootstrap", "pythread_wrapper"),
      ANY("*Python/*.[ch]", "*Objects/*.[ch]", "*Modules/*.[ch]", "*Include/*.h", "*Parser/*.c",
-         "*Programs/python.c", "ceval*.[ch]", "obmalloc.c", "*object.c", "gcmodule.c", "marshal.c"),
+         "*Programs/python.c", "ceval*.[ch]", "obmalloc.c", "gcmodule.c", "marshal.c", "object.c",
+         "byte*object.c", "cellobject.c", "classobject.c", "codeobject.c", "complexobject.c",
+         "descrobject.c", "*dictobject.c", "enumobject.c", "fileobject.c", "floatobject.c",
+         "frameobject.c", "funcobject.c", "genobject.c", "iterobject.c", "listobject.c",
+         "longobject.c", "memoryobject.c", "methodobject.c", "moduleobject.c", "rangeobject.c",
+         "setobject.c", "sliceobject.c", "stringobject.c", "tupleobject.c", "typeobject.c",
+         "unicodeobject.c", "weakrefobject.c"),
      .leak_excuse = "the interpreter does not free everything at exit"},
 
     {"libcuda", MW_DRIVER, ANY("libcuda.so*", "libnvidia-*", "libnvcuvid*", "libGLX_nvidia*"),
@@ -112,17 +118,28 @@ const struct mw_component mw_components[] = {
 };
 /* clang-format on */
 
+static bool has_function(const struct mw_component *row, const struct mw_frame *frame,
+                         const char *name)
+{
+    if (frame->language >= MW_LANGUAGE_PYTHON || !mw_matches_any(name, row->functions))
+        return false;
+    if (!row->home)
+        return true;
+    /* No row with a home is of C++, which alone lists parameters. */
+    return frame->file ? mw_matches_any(frame->file, ANY(row->home))
+                       : !mw_matches_any(frame->function, ANY("*)", "*) const"));
+}
+
 const struct mw_component *mw_component_of(const struct mw_frame *frame, const char *name)
 {
     const char *module = frame->module ? mw_basename(frame->module) : NULL;
-    for (const struct mw_component *row = mw_components; row->name; row++) {
+    for (const struct mw_component *row = components; row->name; row++) {
         if (mw_matches_any(module, row->modules))
             return row;
         if (frame->language == MW_LANGUAGE_PYTHON && row->kind != MW_FRAMEWORK)
             continue;
         if ((row->linked_in || !module) &&
-            ((frame->language < MW_LANGUAGE_PYTHON && mw_matches_any(name, row->functions)) ||
-             mw_matches_any(frame->file, row->files)))
+            (has_function(row, frame, name) || mw_matches_any(frame->file, row->files)))
             return row;
     }
     return NULL;

@@ -21,13 +21,12 @@ struct mw_component {
     /* Functions and files settle it in any module. Otherwise they serve only when the module is
      * not known, as in most logs once there are source lines. */
     bool linked_in;
+    const char *home; /* for names that users have too: a function in another file is not ours */
 
     const char *leak_excuse;
     const char *const *excused_errors; /* kinds */
     const char *error_excuse;
 };
-
-extern const struct mw_component mw_components[];
 
 /* NULL if the frame is in none. `name` is the short name of its function, or NULL. */
 const struct mw_component *mw_component_of(const struct mw_frame *frame, const char *name);

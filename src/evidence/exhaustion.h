@@ -119,7 +119,7 @@ void mw_oom_destroy(struct mw_oom *oom); /* NULL is fine */
 
 /* The kernel's OOM killer at work. Any figure may be MW_UNKNOWN. */
 struct mw_kill {
-    enum { MW_SCOPE_UNKNOWN, MW_SCOPE_MACHINE, MW_SCOPE_CGROUP } scope;
+    enum { MW_SCOPE_UNKNOWN, MW_SCOPE_MACHINE, MW_SCOPE_CGROUP, MW_SCOPE_NODES } scope;
     const char *cgroup;
     const char *trigger; /* the program whose request set it off */
     uint64_t limit_bytes;

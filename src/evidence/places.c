@@ -96,7 +96,7 @@ uint64_t mw_place_hash(const struct mw_frame *frame)
     return mw_mix((uintptr_t)frame->function + position_of(frame) * MW_GOLDEN);
 }
 
-static int by_size(const void *a, const void *b)
+int mw_places_by_size(const void *a, const void *b)
 {
     const struct mw_place *one = a;
     const struct mw_place *other = b;
@@ -109,7 +109,7 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
 {
     struct mw_hash index = {0};
     size_t kept = 0;
-    mw_vec_sort(places, by_size);
+    mw_vec_sort(places, mw_places_by_size);
     mw_vec_each (place, places) {
         uint64_t hash = mw_place_hash(mw_frame_at(stacks, place->frame));
         struct mw_place *same = NULL;
@@ -129,7 +129,7 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
     }
     places->count = kept;
     mw_hash_deinit(&index);
-    mw_vec_sort(places, by_size);
+    mw_vec_sort(places, mw_places_by_size);
 }
 
 /* Sites by the hundred thousand end at a few lines. Only the largest of each is looked at whole. */

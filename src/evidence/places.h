@@ -44,3 +44,6 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
 
 /* Likewise, for a list of stacks. */
 mw_places mw_places_of(const struct mw_blame *blame, const mw_holders *holders);
+
+/* For sorting, the largest first. */
+int mw_places_by_size(const void *a, const void *b);

@@ -25,7 +25,7 @@ struct builder {
     uint64_t least_bytes;
     mw_frame_list frames; /* of all paths, each innermost first */
     mw_frame_id *keys;    /* by frame id: the first frame seen at the same place */
-    size_t *places;       /* by key: see group_by_key; 0 between calls */
+    size_t *offsets;      /* by key: see group_by_key; 0 between calls */
     struct path *spare;   /* room for all paths */
     struct mw_hash key_index;
     MW_VEC(struct branch) pending;
@@ -50,16 +50,16 @@ static void group_by_key(const struct builder *builder, struct path *paths, size
 {
     mw_frame_list keys = {0};
     for (size_t i = 0; i < count; i++)
-        if (!builder->places[paths[i].key]++)
+        if (!builder->offsets[paths[i].key]++)
             mw_vec_push(&keys, paths[i].key);
     size_t end = 0;
     mw_vec_each (key, &keys)
-        builder->places[*key] = end += builder->places[*key];
+        builder->offsets[*key] = end += builder->offsets[*key];
     for (size_t i = count; i--;)
-        builder->spare[--builder->places[paths[i].key]] = paths[i];
+        builder->spare[--builder->offsets[paths[i].key]] = paths[i];
     memcpy(paths, builder->spare, count * sizeof *paths);
     mw_vec_each (key, &keys)
-        builder->places[*key] = 0;
+        builder->offsets[*key] = 0;
     mw_vec_deinit(&keys);
 }
 
@@ -138,7 +138,7 @@ mw_tree mw_tree_build(const struct mw_blame *blame, const struct mw_domain *doma
         .stacks = blame->stacks,
         .step = options->direction == MW_TOWARD_CALLERS ? 1 : -1,
         .keys = mw_zalloc(blame->stacks->frames.count, sizeof *builder.keys),
-        .places = mw_zalloc(blame->stacks->frames.count, sizeof *builder.places),
+        .offsets = mw_zalloc(blame->stacks->frames.count, sizeof *builder.offsets),
         .spare = mw_zalloc(domain->sites.count, sizeof *builder.spare),
     };
     const struct branch root = gather(blame, domain, options, &builder.frames);
@@ -154,7 +154,7 @@ mw_tree mw_tree_build(const struct mw_blame *blame, const struct mw_domain *doma
     mw_vec_deinit(&builder.pending);
     mw_hash_deinit(&builder.key_index);
     free(builder.keys);
-    free(builder.places);
+    free(builder.offsets);
     free(builder.spare);
     mw_vec_deinit(&builder.frames);
     free(root.paths);

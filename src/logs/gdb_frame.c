@@ -92,13 +92,13 @@ static void add_python_frame(struct mw_stacks *stacks, const char *text, mw_fram
     mw_add_logged_frame(stacks, &frame, frames);
 }
 
-bool mw_gdb_frame_add(struct mw_stacks *stacks, const char *text, mw_frame_list *frames,
+void mw_gdb_frame_add(struct mw_stacks *stacks, const char *text, mw_frame_list *frames,
                       struct mw_thread *thread)
 {
     struct mw_match match = {.end = mw_skip_blanks(text)};
     if (mw_scan(text, "<signal handler called>", NULL)) {
         mw_vec_push(frames, mw_intern_gap(stacks, MW_SIGNAL_FRAME));
-        return true;
+        return;
     }
     const bool has_address = mw_scan(text, "0x%x in ", &match);
     struct mw_frame frame = {.address = match.numbers[0], .is_absolute = true};
@@ -106,7 +106,7 @@ bool mw_gdb_frame_add(struct mw_stacks *stacks, const char *text, mw_frame_list 
     const char *arguments = find_arguments(name);
     /* Without arguments it has been cut, or else it is a sanitizer's. */
     if (!arguments && (!has_address || strchr(name, '/') || strstr(name, "+0x")))
-        return false;
+        return;
     arguments = arguments ?: strstr(name, " (") ?: name + strlen(name);
     mw_name_frame(stacks, mw_span_between(name, arguments), &frame);
     if (find_location(arguments, &match)) {
@@ -119,5 +119,4 @@ bool mw_gdb_frame_add(struct mw_stacks *stacks, const char *text, mw_frame_list 
     if (frame.function && strstr(frame.function, "PyEval_EvalFrame"))
         add_python_frame(stacks, arguments, frames);
     mw_add_logged_frame(stacks, &frame, frames);
-    return true;
 }

@@ -7,6 +7,6 @@
 bool mw_gdb_frame_continues(const char *frame, const char *line);
 
 /* Adds it, after the Python frame that it evaluates if gdb has shown that. What its arguments say
- * about a wait goes to the thread. Returns false if the text is no frame of gdb's. */
-bool mw_gdb_frame_add(struct mw_stacks *stacks, const char *text, mw_frame_list *frames,
+ * about a wait goes to the thread. Text that is no frame of gdb's adds nothing. */
+void mw_gdb_frame_add(struct mw_stacks *stacks, const char *text, mw_frame_list *frames,
                       struct mw_thread *thread);

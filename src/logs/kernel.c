@@ -68,6 +68,8 @@ static void read_scope(struct mw_kill *kill, const char *line)
 {
     if (strstr(line, "emory cgroup") || strstr(line, "CONSTRAINT_MEMCG"))
         kill->scope = MW_SCOPE_CGROUP;
+    else if (strstr(line, "CONSTRAINT_MEMORY_POLICY") || strstr(line, "CONSTRAINT_CPUSET"))
+        kill->scope = MW_SCOPE_NODES, kill->limit_bytes = MW_UNKNOWN; /* "pages RAM" is of all */
     else if (!kill->scope && (strcasestr(line, "Out of memory") || strstr(line, "global_oom")))
         kill->scope = MW_SCOPE_MACHINE;
 }
@@ -188,7 +190,7 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
 
 const struct mw_reader mw_kernel_reader = {
     .name = "the kernel's OOM killer",
-    .signs = MW_PATTERNS("oom-kill", "illed process", "ill process", "oom_reaper"),
+    .signs = MW_PATTERNS("oom-kill", "illed process", "ill process", "oom_reaper", "pages RAM", "memory: usage", "total_vm"),
     .openers = MW_PATTERNS("[ %n] %n %n", "Out of memory:", "Memory cgroup", "oom-kill:",
                            "oom_reaper:", "Killed process %n (%s) total", "%w invoked oom-killer"),
     .state_size = sizeof(struct state),

@@ -2,7 +2,7 @@
  * needed. */
 #include "logs/snapshots.h"
 
-enum { DEEPEST = 256, HEADER_LINES = 4 };
+enum { HEADER_LINES = 4 };
 
 struct state {
     struct mw_snapshots snapshots;
@@ -12,7 +12,7 @@ struct state {
     uint64_t time;
     uint64_t total;
     bool has_figures; /* of a snapshot that is not yet added */
-    uint64_t children_left[DEEPEST + 1];
+    uint64_t children_left[MW_DEEPEST_NODE + 1];
     size_t depth;
 };
 
@@ -63,7 +63,7 @@ static bool read_node(struct state *state, struct mw_stream *stream, const char 
         return true; /* its root is missing */
     mw_snapshots_add_node(&state->snapshots, stream->stacks, state->depth, match.numbers[1],
                           match.end);
-    if (state->depth <= DEEPEST) {
+    if (state->depth <= MW_DEEPEST_NODE) {
         if (state->depth)
             state->children_left[state->depth - 1]--;
         state->children_left[state->depth++] = match.numbers[0];

@@ -1,7 +1,7 @@
 /* Memcheck's text. Each line starts with ==PID==, and those of several processes may be mixed. */
 #include "logs/valgrind.h"
 
-enum { MOST_RECORDS = 1000000, MOST_RUNS_OPEN = 256, RECORD_GAP = 100 };
+enum { MOST_RUNS_OPEN = 256, RECORD_GAP = 100 };
 
 /* One process. */
 struct run {
@@ -87,7 +87,7 @@ static bool read_record(struct run *run, struct mw_stream *stream, const char *t
     if (run->process && run->process->check->finished && !run->is_recap)
         end_run(run, stream->stacks); /* the pid has been used again */
     struct mw_check *check = check_of(run, stream);
-    if (!check || run->is_recap || check->leaks.count + check->misuses.count >= MOST_RECORDS)
+    if (!check || run->is_recap || check->leaks.count + check->misuses.count >= MW_MOST_RECORDS)
         return true;
     if (is_leak && check->has_totals) { /* a later search, which replaces the earlier */
         check->leaks.count = 0;
@@ -136,7 +136,8 @@ static void count_errors(struct mw_check *check, uint64_t contexts)
     uint64_t listed = check->misuses.count;
     mw_vec_each (leak, &check->leaks)
         listed += leak->kind == MW_DEFINITE || leak->kind == MW_POSSIBLE;
-    check->unlisted_errors = mw_rest(contexts, listed);
+    const bool counts_every_kind = contexts == check->misuses.count + check->leaks.count;
+    check->unlisted_errors = counts_every_kind ? 0 : mw_rest(contexts, listed);
     check->finished = true;
 }
 

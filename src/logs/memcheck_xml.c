@@ -5,7 +5,7 @@
 
 #include "logs/valgrind.h"
 
-enum { DEEPEST = 64, LONGEST_TEXT = 64 << 10, MOST_RECORDS = 1000000, QUIET_LINES = 100 };
+enum { DEEPEST = 64, LONGEST_TEXT = 64 << 10, QUIET_LINES = 100 };
 
 struct state {
     struct mw_stream *stream;
@@ -38,7 +38,7 @@ static void end_error(struct state *state)
 {
     end_stack(state);
     struct mw_check *check = state->process ? state->process->check : NULL;
-    if (check && state->in_error && check->leaks.count + check->misuses.count < MOST_RECORDS) {
+    if (check && state->in_error && check->leaks.count + check->misuses.count < MW_MOST_RECORDS) {
         if (state->is_leak)
             mw_vec_push(&check->leaks, state->leak);
         else if (state->misuse.kind)

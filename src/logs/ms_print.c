@@ -2,7 +2,7 @@
 #include "logs/graph.h"
 #include "logs/snapshots.h"
 
-enum { DEEPEST = 256, HEADER_LINES = 4 };
+enum { HEADER_LINES = 4 };
 
 struct open_node {
     uint64_t bytes_left; /* for the children still to come */
@@ -17,7 +17,7 @@ struct state {
     uint64_t command_line;
     uint64_t announced; /* the number of snapshots */
     uint64_t last_time;
-    struct open_node path[DEEPEST + 1]; /* from the root */
+    struct open_node path[MW_DEEPEST_NODE + 1]; /* from the root */
     size_t depth;
     bool is_indented;
 };
@@ -124,7 +124,7 @@ static bool read_node(struct state *state, struct mw_stream *stream, const char 
     state->path[depth - 1].bytes_left -= mw_min(state->path[depth - 1].bytes_left, bytes);
     mw_snapshots_add_node(&state->snapshots, stream->stacks, depth, bytes, match.end);
     state->depth = depth;
-    if (depth <= DEEPEST && *match.end == '0')
+    if (depth <= MW_DEEPEST_NODE && *match.end == '0')
         state->path[state->depth++] = node;
     return true;
 }

@@ -16,8 +16,8 @@ static const char *const dates[] = {
 };
 
 static const char *const ranks[] = {
-    "[rank%n]:", "[rank%n]", "[Rank %n]:", "[Rank %n]", "[default%n]:", "[%n,%n]<stdout>:",
-    "[%n,%n]<stderr>:", "[pod/%w]", NULL,
+    "[rank%n]:", "[rank%n]", "[Rank %n]:", "[Rank %n]", "[default%n]:", "[%w]<stdout>:",
+    "[%w]<stderr>:", "[pod/%w]", NULL,
 };
 /* clang-format on */
 

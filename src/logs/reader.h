@@ -9,7 +9,7 @@
 #include "logs/tidy.h"
 #include "logs/traceback.h"
 
-enum { MW_DEEPEST_LOGGED_STACK = 4096 };
+enum { MW_DEEPEST_LOGGED_STACK = 4096, MW_MOST_RECORDS = 1000000 };
 
 struct mw_log;
 

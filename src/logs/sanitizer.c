@@ -1,7 +1,7 @@
 /* LeakSanitizer's reports, and the errors of AddressSanitizer, which it usually comes inside. */
 #include "logs/reader.h"
 
-enum { MOST_RECORDS = 1000000, FRAME_GAP = 20 };
+enum { FRAME_GAP = 20 };
 
 struct state {
     struct mw_process *process;
@@ -52,7 +52,7 @@ static struct mw_check *open_report(struct state *state, struct mw_stream *strea
     }
     state->in_error = false;
     struct mw_check *check = state->process ? state->process->check : NULL;
-    return check && check->leaks.count + check->misuses.count < MOST_RECORDS ? check : NULL;
+    return check && check->leaks.count + check->misuses.count < MW_MOST_RECORDS ? check : NULL;
 }
 
 /* After the function comes "file:line:column", "(module+0x12)", or only a file. */
@@ -115,6 +115,9 @@ static const char *kind_of(struct mw_stream *stream, const char *message)
         {"alloc-dealloc-mismatch", "mismatched-free"},
         {"new-delete-type-mismatch", "mismatched-free"},
         {"%w-param-overlap", "overlap"},
+        {"requested allocation size", "bad-argument"},
+        {"%walloc parameters overflow", "bad-argument"},
+        {"invalid alignment", "bad-argument"},
         {"SEGV", "invalid-access"},
     };
     for (size_t i = 0; i < mw_countof(kinds); i++)

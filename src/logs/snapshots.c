@@ -2,7 +2,7 @@
 
 #include "logs/valgrind.h"
 
-enum { MOST_SNAPSHOTS = 100000, MOST_NODES = 1000000, DEEPEST = 256 };
+enum { MOST_SNAPSHOTS = 100000, MOST_NODES = 1000000 };
 
 bool mw_snapshots_open(struct mw_snapshots *snapshots, struct mw_stream *stream, const char *format)
 {
@@ -21,8 +21,8 @@ void mw_snapshots_set_unit(struct mw_snapshots *snapshots, struct mw_span unit)
 /* A node's children are its callers. What they leave of its bytes is a site that ends there. */
 static void add_sites(const struct mw_snapshots *snapshots, struct mw_stacks *stacks, mw_sites *ret)
 {
-    mw_frame_id path[DEEPEST + 1];
-    uint64_t left[DEEPEST + 1];
+    mw_frame_id path[MW_DEEPEST_NODE + 1];
+    uint64_t left[MW_DEEPEST_NODE + 1];
     size_t open = 0;
     for (size_t at = 0; at <= snapshots->tree.count; at++) {
         const struct mw_snapshot_node *node =
@@ -96,7 +96,7 @@ void mw_snapshots_add(struct mw_snapshots *snapshots, struct mw_stacks *stacks, 
 void mw_snapshots_add_node(struct mw_snapshots *snapshots, struct mw_stacks *stacks, size_t depth,
                            uint64_t bytes, const char *text)
 {
-    if (depth > DEEPEST || snapshots->tree.count == MOST_NODES)
+    if (depth > MW_DEEPEST_NODE || snapshots->tree.count == MOST_NODES)
         return;
     struct mw_frame frame;
     const bool has_frame = depth && mw_valgrind_frame(stacks, text, &frame);

@@ -3,6 +3,8 @@
 
 #include "logs/reader.h"
 
+enum { MW_DEEPEST_NODE = 256 };
+
 struct mw_snapshot_node {
     size_t depth; /* the root has 0 */
     uint64_t bytes;

@@ -266,7 +266,7 @@ static void get_freers(struct decoder *decoder)
 static void get_kill(struct decoder *decoder)
 {
     struct mw_kill *kill = decoder->process->kill = decoder->process->kill ?: mw_kill_create();
-    kill->scope = get_enum(decoder, MW_SCOPE_CGROUP + 1);
+    kill->scope = get_enum(decoder, MW_SCOPE_NODES + 1);
     kill->limit_bytes = get(decoder);
     kill->cgroup = GET_ID(decoder, strings);
 }

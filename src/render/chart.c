@@ -69,14 +69,6 @@ static size_t series_of(const struct chart *chart, mw_frame_id frame)
     return series;
 }
 
-static int by_bytes(const void *a, const void *b)
-{
-    const struct mw_place *one = a;
-    const struct mw_place *other = b;
-    return mw_compare(other->holding.bytes, one->holding.bytes)
-               ?: mw_compare(one->frame, other->frame);
-}
-
 /* The places of the summary come first, and then those that were large at some other time. */
 static void choose_series(struct chart *chart, uint64_t top)
 {
@@ -94,7 +86,7 @@ static void choose_series(struct chart *chart, uint64_t top)
         for (size_t i = 0; i < MW_SAMPLE_SHARES && sample->shares[i].bytes > visible; i++)
             mw_vec_push(&later, mw_place_of(blame, chart->domain, sample->shares[i].stack))
                 ->holding.bytes = sample->shares[i].bytes;
-    mw_vec_sort(&later, by_bytes);
+    mw_vec_sort(&later, mw_places_by_size);
     mw_vec_each (place, &later)
         if (chart->series.count < MW_SERIES_COUNT &&
             series_of(chart, place->frame) == chart->series.count)

@@ -79,8 +79,7 @@ static void add_domain(struct mw_json_writer *writer, json_t *object,
 static void add_details(struct mw_json_writer *writer, json_t *object,
                         const struct mw_process *process, size_t nodes)
 {
-    static const char *const clocks[] = {"ns", "instructions", "bytes"};
-    mw_json_string(object, "clock", clocks[process->clock]);
+    mw_json_string(object, "clock", mw_json_clock_unit(process->clock));
     mw_json_integer(object, "start", process->start_time);
     mw_json_integer(object, "end", process->end_time);
     uint64_t weight;
@@ -153,8 +152,6 @@ void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
     own.top = 5; /* so a hundred leak records of each kind */
     struct mw_json_writer writer;
     json_t *root = mw_json_begin(&writer, &own);
-    if (view->process)
-        mw_json_string(root, "verdict", mw_verdict_name(view->process->verdict));
     writer.frame_list = mw_json_array(root, "frames");
     json_t *findings = json_object_get(root, "findings");
     size_t at = 0;

@@ -131,11 +131,16 @@ void mw_json_domain_usage(json_t *object, const struct mw_domain *domain,
     mw_json_integer(object, "allocated_bytes", usage->allocated_bytes);
 }
 
+const char *mw_json_clock_unit(enum mw_clock clock)
+{
+    static const char *const units[] = {"ns", "instructions", "bytes"};
+    return units[clock];
+}
+
 /* A key says its unit: "time_ns", "time_instructions" or "time_bytes". */
 static void set_time(json_t *object, const char *name, enum mw_clock clock, uint64_t time)
 {
-    static const char *const units[] = {"ns", "instructions", "bytes"};
-    mw_autofree char *key = mw_format("%s_%s", name, units[clock]);
+    mw_autofree char *key = mw_format("%s_%s", name, mw_json_clock_unit(clock));
     mw_json_integer(object, key, time);
 }
 
@@ -269,7 +274,7 @@ json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view)
     mw_blame_init(&writer->blame, &evidence->stacks, view->allocators);
     json_t *root = new_object();
     mw_json_integer(root, "schema", SCHEMA);
-    mw_json_string(root, "verdict", mw_verdict_name(evidence->verdict));
+    mw_json_string(root, "verdict", mw_verdict_name(view->process ? view->process->verdict : evidence->verdict));
     const struct mw_process *focus = view->process ?: mw_evidence_focus(evidence);
     mw_json_string(root, "headline",
                    (view->process ? NULL : evidence->headline) ?: focus->headline);

@@ -57,3 +57,5 @@ void mw_json_contents(struct mw_json_writer *writer, json_t *object,
 /* A process's failure, kill, leaks, errors and threads. */
 void mw_json_faults(struct mw_json_writer *writer, json_t *object,
                     const struct mw_process *process);
+
+const char *mw_json_clock_unit(enum mw_clock clock);

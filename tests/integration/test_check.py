@@ -283,6 +283,7 @@ def test_errors_are_suppressed(way):
         ("{\nn\nHelgrind,Memcheck:Leak\nfun:calloc\nobj:*/leaks\n}", [0, 0]),
         ("{\nn\nMemcheck:Leak\nfun:malloc\n...\n}", [32, 112]),
         ("{\nn\nMemcheck:Leak\nfun:make\n}", [32, 112]),
+        ("{\nn\nMemcheck:Leak\nfun:calloc\nfun:*.constprop.*\n}", [32, 112]),
         ("{\nn\nHelgrind:Race\n...\n}\n{\nn\nMemcheck:Param\nwrite(buf)\n...\n}", [32, 112]),
     ],
 )

@@ -218,19 +218,22 @@ def test_a_message_without_figures_is_no_guess():
     assert (answer["verdict"], list(oom(answer))) == ("unknown", ["stack"])
 
 
-def test_interleaved_ranks_are_kept_apart():
+@pytest.mark.parametrize("form", ["[rank{}]", "[1,10{}]<stderr>"])
+def test_interleaved_ranks_are_kept_apart(form):
+    first, second = form.format(0), form.format(1)
     one = (TRACEBACK + torch()).splitlines()
     other = (TRACEBACK.replace("41", "77") + torch(request="90.00 GiB")).splitlines()
-    answer = explain(save("".join(f"[rank0]: {a}\n[rank1]: {b}\n" for a, b in zip(one, other))))
+    answer = explain(save("".join(f"{first}: {a}\n{second}: {b}\n" for a, b in zip(one, other))))
     assert [
         (event["log"]["label"], event["verdict"], event["oom"]["stack"][1]["line"])
         for event in answer["processes"]
-    ] == [("[rank0]", "retained", 41), ("[rank1]", "oversized", 77)]
+    ] == [(first, "retained", 41), (second, "oversized", 77)]
 
 
 def test_two_dumps_are_two_events_and_a_repeated_message_is_one():
     answer = explain(save(bfc(CHECKERED, 8 * MIB) + bfc([MIB], GIB, name="GPU_1_bfc")))
     assert [event["verdict"] for event in answer["processes"]] == ["fragmented", "oversized"]
+    assert explain("log", "--process=#1")["verdict"] == "fragmented"
     assert len(explain(save(torch() * 2))["processes"]) == 1
 
 
@@ -245,6 +248,31 @@ def test_the_kernels_report():
     assert (process["oom"]["limit_bytes"], process["kill"]["cgroup"]) == (4 * GIB, "/jobs/7")
     assert "3 processes named loader held 3.00 GiB" in screen(KERNEL)
     assert "before the kernel names" in screen("\n".join(KERNEL.splitlines()[:4]))
+
+
+def machine_kill(constraint):
+    invoked, _, _, *tasks, _, kill = KERNEL.splitlines(keepends=True)
+    return (
+        invoked
+        + "[91.101]  some_function+0x4a/0x63\n" * 60
+        + "[91.102] 4194304 pages RAM\n"
+        + "".join(tasks)
+        + f"[91.106] oom-kill:constraint={constraint},global_oom,task=main (x),pid=650,uid=1000\n"
+        + kill.replace("Memory cgroup out", "Out")
+    )
+
+
+def test_a_kill_in_a_long_syslog():
+    chatter = "[90.000] usb 1-1: new high-speed device\n" * 30_000
+    [process] = explain(save(chatter + machine_kill("CONSTRAINT_NONE")))["processes"]
+    assert (process["oom"]["limit_bytes"], len(process["kill"]["tasks"])) == (16 * GIB, 4)
+
+
+@pytest.mark.parametrize("constraint", ["CONSTRAINT_MEMORY_POLICY", "CONSTRAINT_CPUSET"])
+def test_full_numa_nodes_are_not_a_full_machine(constraint):
+    text = screen(machine_kill(constraint))
+    assert "NUMA nodes that it is bound to" in text and "not the main user" not in text
+    assert explain("log")["processes"][0]["kill"]["scope"] == "numa-nodes"
 
 
 def test_only_the_kernels_kills_count():

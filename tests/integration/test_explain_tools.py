@@ -107,6 +107,43 @@ def test_a_sound_program_is_clean(options):
     assert explain(save(memcheck("none", *options)))["verdict"] == "clean"
 
 
+def program_of(name, source):
+    Path(name).write_text(source)
+    return build(Path(name).resolve(), "-O0", "-fno-builtin")
+
+
+@pytest.mark.parametrize(
+    ("file", "scope", "function"),
+    [
+        ("game.c", "", "address_in_range"),
+        ("game.c", "", "allocate_and_init"),
+        ("game_object.c", "", "spawn"),
+        ("game.cc", "core", "spawn"),
+    ],
+)
+@pytest.mark.parametrize("fault", ["free(p); return *p;", "return 0;"])
+def test_names_that_runtimes_have_too(file, scope, function, fault):
+    code = f"int {function}(void) {{ int *p = (int *)malloc(4); {fault} }}"
+    code = f"namespace {scope} {{ {code} }} using namespace {scope};" if scope else code
+    program = program_of(file, f"#include <stdlib.h>\n{code}\nint main() {{ {function}(); }}")
+    answer = explain(save(execute(["valgrind", "--leak-check=full", program]).stderr))
+    assert answer["verdict"] != "clean"
+    assert f"in {scope and scope + '::'}{function} ({file}:2)" in first_screen("log")
+
+
+def test_reachable_blocks_that_count_as_errors():
+    program = program_of("keep.c", "void *kept; int main() { kept = __builtin_malloc(9); }")
+    every = ["--leak-check=full", "--show-leak-kinds=all", "--errors-for-leak-kinds=all"]
+    assert explain(save(execute(["valgrind", *every, program]).stderr))["verdict"] == "clean"
+
+
+def test_a_size_that_addresssanitizer_refuses():
+    Path("huge.c").write_text("int main() { return !__builtin_malloc(1L << 45); }")
+    program = build(Path("huge.c").resolve(), "-O0", "-fsanitize=address")
+    [error] = explain(save(execute([program]).stderr))["processes"][0]["errors"]
+    assert error["kind"] == "bad-argument"
+
+
 def test_a_running_threads_storage_is_noise():
     answer = explain(save(memcheck("thread")))
     [record] = answer["processes"][0]["leaks"]["records"]
@@ -207,6 +244,12 @@ def test_two_mutexes(show, setup):
     assert answer["verdict"] == "deadlock" and len(functions) == 3
     assert sorted("transfer" in functions[tid] for tid in cycle) == [False, True]
     assert "same order" in first_screen("log")
+
+
+def test_a_users_printf_is_not_stdio():
+    program = build("hangs.c", "-O0", "-rdynamic", "-Dtransfer=log_printf")
+    assert explain(save(gdb(program, "pair", show=OWNERS)))["processes"][0]["deadlocks"]
+    assert "stdio" not in first_screen("log")
 
 
 def test_victims_and_bystanders_need_the_owners():

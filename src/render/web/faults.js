@@ -145,7 +145,7 @@ function killView({ kill, oom }) {
 
 function errorView(error) {
   const stacks = [
-    [error.found_later ? "Found at" : "Here", error.stack],
+    ["Here", !error.found_later && error.stack],
     ["Allocated", error.allocation_stack],
     ["Freed", error.free_stack],
   ];

@@ -78,14 +78,20 @@ static void add_pattern(struct mw_suppression *suppression, enum mw_frame_test t
     mw_vec_push(&suppression->frames, {test, glob.bytes});
 }
 
+/* Frames have no version, nor the suffix of a clone. A pattern keeps them if that is all it has. */
+static size_t length_of_name(const char *pattern)
+{
+    const size_t length = strcspn(pattern, "@.");
+    return strchr(pattern, '$') || length == strspn(pattern, "*?") ? strlen(pattern) : length;
+}
+
 static bool parse_frame(struct mw_suppression *suppression, const char *line)
 {
     const char *text = line + strnlen(line, strlen("fun:"));
     if (mw_equal(line, "...")) {
         add_pattern(suppression, MW_ANY_FRAMES, "", "", 0, "");
-    } else if (mw_starts_with(line, "fun:")) { /* we drop a version, and the suffix of a clone */
-        add_pattern(suppression, MW_IN_FUNCTION, "", text,
-                    strchr(text, '$') ? strlen(text) : strcspn(text, "@."), "");
+    } else if (mw_starts_with(line, "fun:")) {
+        add_pattern(suppression, MW_IN_FUNCTION, "", text, length_of_name(text), "");
     } else if (mw_starts_with(line, "obj:")) {
         add_pattern(suppression, MW_IN_OBJECT, "", text, strlen(text), "");
     } else if (mw_starts_with(line, "src:")) {
