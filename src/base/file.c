@@ -7,6 +7,14 @@
 
 #include "base/text.h"
 
+int mw_open_regular(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 int mw_fd_read(int fd, size_t limit, struct mw_buffer *ret)
 {
     while (limit) {

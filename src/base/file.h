@@ -32,3 +32,6 @@ bool mw_is_same_file(const char *path, const char *other);
 
 /* The folder part of a path, with its last slash; "" if there is none. */
 char *mw_folder_of(const char *path);
+
+/* Opens only a regular file: a path in a ledger may since have become anything. */
+int mw_open_regular(const char *path);

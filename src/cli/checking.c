@@ -43,11 +43,22 @@ static const char *file_to_generate(const struct mw_options *options)
                : options->generated;
 }
 
+/* For /dev/stdout and its like, which are let go of when the program starts. */
+static int stream_to_generate = STDERR_FILENO;
+
+static bool is_stream(const char *path)
+{
+    return mw_matches_any(path, MW_PATTERNS("/dev/std*", "/dev/fd/*", "/proc/self/fd/*"));
+}
+
 struct mw_error *mw_checking_prepare(const struct mw_options *options, struct mw_buffer *ret)
 {
     struct stat status;
     const char *path = file_to_generate(options);
-    if (path && stat(path, &status) == 0 && (status.st_size || S_ISDIR(status.st_mode)))
+    if (is_stream(path) && (stream_to_generate = open(path, O_WRONLY | O_APPEND | O_CLOEXEC)) < 0)
+        return mw_error_os(errno, "cannot write %s", path);
+    if (path && !is_stream(path) && stat(path, &status) == 0 &&
+        (status.st_size || S_ISDIR(status.st_mode)))
         return mw_error_create("%s exists, so new suppressions will not replace it", path);
     struct mw_error *error = NULL;
     mw_vec_each (file, &options->suppressions)
@@ -67,8 +78,9 @@ static void generate(const struct mw_evidence *evidence, const struct mw_options
     const char *path = file_to_generate(options);
     mw_autobuffer out = {0};
     mw_render_suppressions(&view, options->shown_leaks, &out);
-    const int failure = path ? mw_file_write(path, mw_buffer_text(&out), out.size)
-                             : mw_fd_write(STDERR_FILENO, out.bytes, out.size);
+    const int failure = path && !is_stream(path)
+                            ? mw_file_write(path, mw_buffer_text(&out), out.size)
+                            : mw_fd_write(stream_to_generate, out.bytes, out.size);
     if (failure && path)
         mw_error_report(mw_error_os(failure, "cannot write %s", path));
 }
@@ -90,11 +102,22 @@ static bool has_errors(const struct mw_evidence *evidence, const struct mw_optio
     return is_found;
 }
 
+static bool has_checked(const struct mw_evidence *evidence)
+{
+    mw_vec_each (process, &evidence->processes)
+        if (process->check)
+            return true;
+    return false;
+}
+
 int mw_checking_conclude(const struct mw_evidence *evidence, const struct mw_options *options,
                          int status)
 {
     if (options->generated && !mw_equal(options->generated, "no"))
         generate(evidence, options);
+    if (options->error_status && !status && !has_checked(evidence))
+        return W_EXITCODE(
+            mw_fail(mw_error_create("nothing was checked, so --error-exitcode cannot pass")), 0);
     return options->error_status && WIFEXITED(status) && has_errors(evidence, options)
                ? W_EXITCODE(options->error_status, 0)
                : status;

@@ -1,5 +1,6 @@
 #include "cli/child.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -85,11 +86,19 @@ struct mw_error *mw_child_init(struct mw_child *child, const char *path, char *c
 }
 
 /* Whoever is at the other end of a pipe must see it close when the command closes it. */
-static void release_standard_streams(void)
+static void release_inherited_files(void)
 {
     mw_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
+    DIR *listing = opendir("/proc/self/fd");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD)) /* our own all close on exec */
+            close(fd);
+    }
+    if (listing)
+        closedir(listing);
 }
 
 int mw_child_start(struct mw_child *child, const char *ledgers)
@@ -104,7 +113,7 @@ int mw_child_start(struct mw_child *child, const char *ledgers)
     if (failure || !ledgers)
         waitpid(child->pid, NULL, 0);
     else
-        release_standard_streams();
+        release_inherited_files();
     return failure;
 }
 

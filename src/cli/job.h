@@ -5,5 +5,4 @@
 
 /* One that is damaged becomes a gap, unless all are. */
 MW_MUST_CHECK struct mw_error *mw_job_read(const struct mw_options *options,
-
                                            struct mw_evidence *evidence);

@@ -112,8 +112,8 @@ __attribute__((noreturn)) static void record(struct run *run)
     struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
     supervise(run, symbolizer);
 
-    mw_child_allow_interrupt(
-        &run->child); /* the ledgers stay until the finished file is in place */
+    /* The ledgers stay until the finished file is in place. */
+    mw_child_allow_interrupt(&run->child);
     struct mw_evidence evidence;
     mw_evidence_init(&evidence);
     evidence.stacks.keeps_symbols = options->generated;
@@ -173,7 +173,7 @@ static struct mw_error *name_recording(const struct mw_options *options, int pid
             mw_buffer_printf(ret, "%d", pid);
         else if (*at == 'r' && !rank)
             return mw_error_create("%s has %%r, but no launcher has set a rank: RANK, "
-                                   "OMPI_COMM_WORLD_RANK, PMI_RANK or SLURM_PROCID",
+                                   "OMPI_COMM_WORLD_RANK, PMIX_RANK, PMI_RANK or SLURM_PROCID",
                                    options->output);
         else
             mw_buffer_puts(ret, *at == 'r' ? rank : *at == 'h' ? host : "%");

@@ -67,7 +67,8 @@ static void tell_misuse(struct mw_diagnosis *diagnosis, const struct mw_misuse_g
     mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR, "%s%s",
                 misuse->is_late ? late_title : title_of(misuse->kind), mw_buffer_text(&place));
     mw_autobuffer text = {0};
-    mw_buffer_printf(&text, "%.*s%s", whole_words(misuse->message, 160), misuse->message, mw_buffer_text(&place));
+    mw_buffer_printf(&text, "%.*s%s", whole_words(misuse->message, 160), misuse->message,
+                     mw_buffer_text(&place));
     if (group->reports > 1)
         mw_buffer_printf(&text, " (%s reports)", mw_count(group->reports));
     const char *detail = misuse->detail ? strstr(misuse->detail, " is ") : NULL;

@@ -26,7 +26,8 @@ static uint64_t weight_of(const struct mw_growth *growth)
     return growth->domain ? mw_domain_weigh(growth->domain, rise_of(growth)) : 0;
 }
 
-/* Memory that is given back, and took less than this to gather, was work: a table built flat out. */
+/* Memory that is given back, and took less than this to gather, was work: a table built flat out.
+ */
 static uint64_t time_of_work(const struct mw_domain *domain)
 {
     const uint64_t time_per_block = MW_SECOND / 50000;
@@ -110,6 +111,31 @@ static void follow_places(struct search *search, size_t count)
     free(search->places);
 }
 
+/* What imports, the allocator's own mappings and single blocks hold. */
+static uint64_t innocent_by_place(const struct search *search)
+{
+    mw_places places = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
+    uint64_t bytes = 0;
+    mw_vec_each (place, &places)
+        if (place->is_import || !place->frame || place->holding.blocks == 1)
+            bytes += place->holding.bytes;
+    mw_vec_deinit(&places);
+    return bytes;
+}
+
+/* Slower, but one line may both import and allocate. */
+static uint64_t innocent_by_site(const struct search *search)
+{
+    uint64_t bytes = 0;
+    mw_vec_each (site, &search->domain->sites) {
+        const struct mw_holding *held = &site->usage.at[MW_AT_PEAK];
+        if ((held->blocks == 1 && held->bytes >= rise_of(&search->best) / 8) ||
+            (held->bytes && mw_place_of(search->blame, search->domain, site->stack).is_import))
+            bytes += held->bytes;
+    }
+    return bytes;
+}
+
 /* Growth that is spread over many stacks shows only in the total. */
 static void follow_total(struct search *search, size_t count)
 {
@@ -118,15 +144,10 @@ static void follow_total(struct search *search, size_t count)
     if (search->best.domain != search->domain || search->best.frame ||
         before.domain == search->domain)
         return;
-    mw_places places = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
-    uint64_t innocent = 0;
-    mw_vec_each (place, &places)
-        innocent += place->is_import || !place->frame || place->holding.blocks == 1
-                        ? place->holding.bytes
-                        : 0;
-    if (innocent > search->best.profile.baseline + rise_of(&search->best) / 2)
+    const uint64_t most = search->best.profile.baseline + rise_of(&search->best) / 2;
+    if (innocent_by_place(search) > most ||
+        (!search->process->log_format && innocent_by_site(search) > most))
         search->best = before;
-    mw_vec_deinit(&places);
 }
 
 struct mw_growth mw_find_growth(const struct mw_blame *blame, const struct mw_process *process)

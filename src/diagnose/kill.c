@@ -68,10 +68,12 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
     const bool is_cgroup = kill->scope == MW_SCOPE_CGROUP;
     mw_autobuffer text = {0};
     static const char *const causes[] = {
-        [MW_SCOPE_UNKNOWN] = "Memory ran out; the log does not say whether a cgroup's or the machine's",
+        [MW_SCOPE_UNKNOWN] =
+            "Memory ran out; the log does not say whether a cgroup's or the machine's",
         [MW_SCOPE_MACHINE] = "The machine ran out of memory",
         [MW_SCOPE_CGROUP] = "Its cgroup reached its limit",
-        [MW_SCOPE_NODES] = "The NUMA nodes that it is bound to ran out of memory; others may have room",
+        [MW_SCOPE_NODES] =
+            "The NUMA nodes that it is bound to ran out of memory; others may have room",
     };
     mw_buffer_puts(&text, causes[kill->scope]);
     if (mw_known(kill->limit_bytes))
@@ -91,7 +93,9 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
     mw_add_finding(diagnosis, "oom-killed",
                    !process->log_format
                        ? "find what keeps those blocks alive, or give it more memory."
-                   : kill->scope == MW_SCOPE_NODES ? "bind it to more nodes (numactl, the cpuset, or the launcher's binding), or record it with `memwhy run` to see what holds its memory."
+                   : kill->scope == MW_SCOPE_NODES
+                       ? "bind it to more nodes (numactl, the cpuset, or the launcher's binding), "
+                         "or record it with `memwhy run` to see what holds its memory."
                    : is_small  ? "look at what else was running, and at files in tmpfs: this "
                                  "process was not the main user."
                    : is_cgroup ? "raise the container's or the job's memory limit, or record the "

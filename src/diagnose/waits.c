@@ -179,6 +179,9 @@ static enum mw_wait reconcile(const struct mw_blame *blame, const struct mw_wait
     if (thread->sighting.wait == MW_WAIT_FUTEX ||
         (thread->sighting.wait == MW_WAIT_SEMAPHORE && thread->wait == MW_WAIT_PYTHON_LOCK))
         return thread->wait;
+    /* A poll that was stopped and continued goes on under the same call number as a sleep. */
+    if (thread->sighting.wait == MW_WAIT_SLEEP && thread->wait == MW_WAIT_INPUT)
+        return thread->wait;
     if (!thread->sighting.wait &&
         (thread->wait == MW_WAIT_WORK ||
          mw_waiter_find(blame, waiter, 0, ANY("pthread_spin_lock")) < waiter->caller))

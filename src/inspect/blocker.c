@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/glibc.h"
 #include "base/text.h"
 
 enum { LOCK_PI2 = 13, CONTENDED = 2, MOST_TIDS = 1 << 22, LARGEST_DESCRIPTOR = 4096 };
@@ -130,8 +131,8 @@ static bool is_refused_mutex(const struct futex *futex, struct mw_blocker *block
 
 static bool is_arena(const struct futex *futex, struct mw_blocker *blocker)
 {
-    enum { ALIGNMENT = 64 << 20, LONGEST_HEADER = 64 };
-    const uint64_t offset = futex->address % ALIGNMENT;
+    enum { LONGEST_HEADER = 64 };
+    const uint64_t offset = futex->address % MW_ARENA_ALIGNMENT;
     const struct mw_module *module = mw_module_at(futex->target, futex->address);
     if (futex->value != CONTENDED ||
         !(offset <= LONGEST_HEADER
@@ -161,7 +162,10 @@ static bool is_stream(const struct futex *futex, struct mw_blocker *blocker)
 static bool is_rwlock(const struct futex *futex, struct mw_blocker *blocker)
 {
     struct rwlock lock;
-    const uint64_t address = futex->address / 8 * 8 - offsetof(struct rwlock, phase_word);
+    enum { READERS_WAIT = 4 }; /* on the first word, where writers are preferred */
+    const uint64_t address = futex->value & READERS_WAIT
+                                 ? futex->address
+                                 : futex->address / 8 * 8 - offsetof(struct rwlock, phase_word);
     if (!mw_target_read(futex->target, address, &lock, sizeof lock))
         return false;
     const bool has_writer = futex->operation == FUTEX_WAIT_BITSET && futex->value == 3 &&

@@ -129,7 +129,8 @@ void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspectio
     mw_vec_each (thread, &live->threads) {
         if (!has_registers(thread)) /* Python's frames need none */
             mw_python_walk(&live->python, thread->task.own_tid, &thread->capture.python);
-        else if (!thread->blocker.wait && thread->task.state == 'D')
+        else if (thread->task.state == 'D' &&
+                 (!thread->blocker.wait || thread->blocker.wait == MW_WAIT_INPUT))
             thread->blocker.wait = MW_WAIT_KERNEL;
         seen->stack =
             mw_capture_resolve(&thread->capture, &live->python, inspection->with_interpreter);

@@ -42,7 +42,6 @@ static void read_mappings(struct mw_live *live)
         mw_auxiliary_value(mw_cursor_over(file.bytes, file.size), AT_ENTRY);
 }
 
-/* The value that the first of these variables had at the start. The names end in '='. */
 static const char *find_folder(char *const *environment)
 {
     return mw_environment_get(environment, "PWD");
@@ -192,14 +191,6 @@ static void watch(struct mw_live *lives, size_t count, uint64_t start, uint64_t 
     }
 }
 
-/* Each process and each of its files takes a descriptor. */
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static bool is_listed(const struct mw_live *lives, size_t count, uint32_t pid)
 {
     struct mw_task task;
@@ -217,7 +208,6 @@ struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, co
         mw_vec_push(&pids, *pid);
     if (inspection->with_descendants)
         mw_add_descendants(&pids);
-    allow_many_files();
 
     mw_autofree struct mw_live *lives = mw_zalloc(pids.count, sizeof *lives);
     struct mw_error *first_error = NULL;

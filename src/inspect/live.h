@@ -13,7 +13,7 @@ struct mw_live_thread {
     bool was_paused;   /* since the last look */
     bool is_confirmed; /* a later look has found it in its wait */
     bool is_unbroken;  /* it has slept from one look to the next */
-    bool is_awake; /* at the latest look, though it has a lock to wait for */
+    bool is_awake;     /* at the latest look, though it has a lock to wait for */
     bool has_ended;
 };
 

@@ -190,7 +190,8 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
 
 const struct mw_reader mw_kernel_reader = {
     .name = "the kernel's OOM killer",
-    .signs = MW_PATTERNS("oom-kill", "illed process", "ill process", "oom_reaper", "pages RAM", "memory: usage", "total_vm"),
+    .signs = MW_PATTERNS("oom-kill", "illed process", "ill process", "oom_reaper", "pages RAM",
+                         "memory: usage", "total_vm"),
     .openers = MW_PATTERNS("[ %n] %n %n", "Out of memory:", "Memory cgroup", "oom-kill:",
                            "oom_reaper:", "Killed process %n (%s) total", "%w invoked oom-killer"),
     .state_size = sizeof(struct state),

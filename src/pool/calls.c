@@ -48,6 +48,7 @@ static bool is_valid(size_t size, size_t alignment)
     return true;
 }
 
+/* Reports know the pool's frames by their prefix, so even a static function has it. */
 MW_NOINLINE __attribute__((flatten)) static void *mw_pool_allocate(struct memwhy_pool *pool,
                                                                    size_t size)
 {
@@ -109,9 +110,10 @@ MW_NOINLINE static bool refuse_pointer(const struct memwhy_pool *pool, const voi
     const uintptr_t address = (uintptr_t)pointer;
     const char *fault = "is not from this pool";
     for (const struct mw_region *region = pool->regions; region; region = region->next)
-        mw_each_block(block, region) if (address - block->start < block->size) fault =
-            mw_peek(block->state) == MW_BLOCK_LIVE ? "points into a live block"
-                                                   : "has already been freed";
+        mw_each_block (block, region)
+            if (address - block->start < block->size)
+                fault = mw_peek(block->state) == MW_BLOCK_LIVE ? "points into a live block"
+                                                               : "has already been freed";
     return mw_pool_fail(EINVAL, "%s of %p, which %s", call, pointer, fault);
 }
 

@@ -31,8 +31,7 @@ static size_t copy_chunks(const struct memwhy_pool *pool, struct chunk *chunks)
     size_t count = 0;
     for (const struct mw_region *region = pool->regions; region; region = region->next) {
         size_t first = count;
-        mw_each_block(block, region)
-        {
+        mw_each_block (block, region) {
             if (block->state == MW_BLOCK_ABSENT) {
                 first = count;
                 continue;

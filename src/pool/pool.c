@@ -143,9 +143,9 @@ void memwhy_pool_destroy(struct memwhy_pool *pool)
     if (!pool)
         return;
     for (const struct mw_region *region = pool->regions; region; region = region->next)
-        mw_each_block(block,
-                      region) if (block->state == MW_BLOCK_LIVE || block->state == MW_BLOCK_WAITING)
-            mw_remarks_destroy(block->remarks);
+        mw_each_block (block, region)
+            if (block->state == MW_BLOCK_LIVE || block->state == MW_BLOCK_WAITING)
+                mw_remarks_destroy(block->remarks);
     mw_streams_deinit(pool);
     mw_regions_deinit(pool);
     mw_heap_deinit(&pool->heap);

@@ -113,8 +113,7 @@ static void release(struct memwhy_pool *pool, struct mw_region *region)
 static void release_range(struct memwhy_pool *pool, struct mw_region *range)
 {
     uintptr_t mapped_from = range->start;
-    mw_each_block(block, range)
-    {
+    mw_each_block (block, range) {
         if (block->state == MW_BLOCK_ABSENT)
             mapped_from = mw_block_end(block);
         else if (block->above->state <= MW_BLOCK_ABSENT)

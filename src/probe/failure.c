@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/glibc.h"
 #include "base/procfs.h"
 #include "probe/lock.h"
 #include "probe/maps.h"
@@ -50,11 +51,9 @@ static uint64_t limit_of(int resource)
     return limit.rlim_cur;
 }
 
-/* glibc aligns every arena but the first to its largest size. */
 static bool add_if_arena(const struct mw_map *map, void *sum)
 {
-    const uint64_t alignment = 64 * MW_MIB;
-    if (!*map->name && map->access[1] == 'w' && map->start % alignment == 0)
+    if (!*map->name && map->access[1] == 'w' && map->start % MW_ARENA_ALIGNMENT == 0)
         *(uint64_t *)sum += map->end - map->start;
     return false;
 }

@@ -1,5 +1,6 @@
 #include "probe/heap.h"
 
+#include "base/glibc.h"
 #include "probe/failure.h"
 #include "probe/lock.h"
 #include "probe/tally.h"
@@ -24,6 +25,8 @@ static void apply(uint32_t site, uint64_t size, struct mw_change change)
 {
     if (mw_local.tally && mw_likely(size < MW_SLACK)) {
         mw_tally_apply(mw_local.tally, site, change);
+        if (change.is_call && mw_unlikely(mw_peek(mw_heap.awaits_retry)))
+            mw_failure_consider_retry(&mw_heap, site, size);
         return;
     }
     if (mw_unlikely(mw_sampling.interval)) { /* and so no thread gets a tally */
@@ -36,12 +39,10 @@ static void apply(uint32_t site, uint64_t size, struct mw_change change)
         mw_thread_borrow_tally();
 }
 
-/* A flag in the word before a block of glibc's says that it has a mapping to itself. */
 MW_NOINLINE void mw_heap_count_mapped(const void *address, int64_t bytes)
 {
-    enum { IS_MMAPPED = 2 };
     struct mw_ledger_header *header = mw_store_header();
-    if (header->has_libc_malloc && ((const size_t *)address)[-1] & IS_MMAPPED)
+    if (header->has_libc_malloc && ((const size_t *)address)[-1] & MW_IS_MMAPPED)
         __atomic_fetch_add(&header->mapped_heap_bytes, bytes, __ATOMIC_RELAXED);
 }
 

@@ -31,6 +31,18 @@ void mw_heap_count_mapped(const void *address, int64_t bytes);
 struct mw_block mw_heap_take(void *address);
 struct mw_block mw_heap_put(void *address, size_t size, uint32_t site);
 
+MW_INLINE size_t mw_array_size(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+/* A bad alignment is the caller's mistake, not a want of memory. */
+MW_INLINE bool mw_is_alignment(size_t alignment)
+{
+    return alignment && !(alignment & (alignment - 1));
+}
+
 /* Walks first, so that the site's entry is fetched while the allocator works. */
 MW_INLINE struct mw_heap_call mw_heap_begin(const struct mw_origin *origin)
 {
@@ -60,7 +72,7 @@ MW_INLINE bool mw_heap_may_know(const void *block)
 
 MW_INLINE uint32_t mw_heap_site(struct mw_heap_call call)
 {
-    const uint64_t known = mw_index_get(&mw_site_index, call.key);
+    const uint64_t known = mw_likely(call.key) ? mw_index_get(&mw_site_index, call.key) : 0;
     return mw_likely(known) ? (uint32_t)known - 1
                             : mw_site_for_key(&mw_heap, call.origin, call.key);
 }

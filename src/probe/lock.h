@@ -5,7 +5,8 @@
  * fails. Callers then leave without doing their work.
  *
  * Order: threads, mappings, a register of pieces, pool creation, rules, modules, domain creation,
- * sites, a domain, one site, a region or shard of blocks, the ledger file, private memory. */
+ * sites, a domain, one site, a region or shard of blocks, the ledger file, private memory.
+ * The locks of the drivers' hooks, of failures and of the checker guard tables of their own. */
 #pragma once
 
 #include "base/compiler.h"

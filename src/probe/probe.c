@@ -181,11 +181,16 @@ void mw_probe_note_exit(int status)
     mw_publish(mw_store_header()->has_exit_status, true);
 }
 
+static void check_at_exit(void)
+{
+    mw_check_exit(2); /* exit, and the function that runs its handlers */
+}
+
 static void note_exit(int status, void *unused)
 {
     (void)unused;
     mw_probe_note_exit(status);
-    mw_check_exit(2); /* exit, and the function that runs its handlers */
+    check_at_exit();
 }
 
 /* Starts even a program that never allocates, so that its recording is not empty. */
@@ -194,6 +199,8 @@ __attribute__((constructor)) static void probe_loaded(void)
     if (mw_hook_enter()) {
         pthread_atfork(NULL, NULL, forget_parent);
         on_exit(note_exit, NULL);
+        if (MW_IS_CHECKING)
+            at_quick_exit(check_at_exit);
         mw_check_claim_signals();
         mw_interpreter_spare_free_threaded();
         mw_hook_leave();

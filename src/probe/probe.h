@@ -7,6 +7,7 @@
 #include "ledger/environment.h"
 #include "ledger/layout.h"
 #include "probe/arch.h"
+#include "probe/check/check.h"
 
 #define MW_EXPORT __attribute__((visibility("default")))
 
@@ -60,6 +61,8 @@ MW_INLINE void mw_hook_switch(enum mw_phase phase)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     mw_local.phase = phase;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (phase == MW_IN_PROGRAM)
+        mw_check_left_hook();
 }
 
 MW_INLINE void mw_hook_leave(void)
@@ -74,7 +77,7 @@ MW_INLINE bool mw_hook_enter_nested(enum mw_phase *outer_ret)
     *outer_ret = mw_local.phase;
     if (*outer_ret == MW_IN_PROBE)
         return false;
-    mw_hook_leave();
+    mw_local.phase = MW_IN_PROGRAM;
     if (mw_hook_enter())
         return true;
     mw_hook_switch(*outer_ret);

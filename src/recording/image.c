@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "recording/autopsy.h"
 #include "recording/checked.h"
+#include "recording/kills.h"
 #include "recording/pieces.h"
 #include "recording/troubles.h"
-#include "recording/watch.h"
 #include "symbols/demangle.h"
 #include "symbols/lines.h"
 

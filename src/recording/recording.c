@@ -24,6 +24,15 @@ bool mw_is_recording(const char *path)
            !mw_file_read(path, MW_FORMAT_MAGIC_SIZE, &head) && has_magic(&head);
 }
 
+/* A stub's folder lies beside the file itself, not beside a link to it. */
+static char *follow_link(const char *path)
+{
+    struct stat status;
+    char *target =
+        lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
+    return target ?: mw_format("%s", path);
+}
+
 bool mw_recording_is_live(const char *path)
 {
     mw_autobuffer contents = {0};
@@ -32,7 +41,8 @@ bool mw_recording_is_live(const char *path)
         !mw_is_stub(&contents))
         return false;
     struct mw_error *error = mw_stub_parse(path, &contents, &stub);
-    const bool is_live = !error && mw_stub_is_running(&stub);
+    mw_autofree char *target = follow_link(path);
+    const bool is_live = !error && mw_stub_is_running(&stub, target);
     mw_error_destroy(error);
     return is_live;
 }
@@ -45,15 +55,6 @@ static struct mw_error *read_contents(const char *path, struct mw_buffer *ret)
     if (!failure && has_magic(ret))
         failure = mw_fd_read(fd, SIZE_MAX, ret);
     return failure ? mw_error_os(failure, "cannot read %s", path) : NULL;
-}
-
-/* A stub's folder lies beside the file itself, not beside a link to it. */
-static char *follow_link(const char *path)
-{
-    struct stat status;
-    char *target =
-        lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
-    return target ?: mw_format("%s", path);
 }
 
 static bool still_has_stub(const char *path, const struct mw_stub *stub)
@@ -91,8 +92,8 @@ struct mw_error *mw_recording_read(const char *path, struct mw_symbolizer *symbo
     return mw_recording_read(path, symbolizer, evidence);
 }
 
-static struct mw_error *finish(const char *path, const struct mw_stub *stub,
-                               struct mw_symbolizer *symbolizer, struct mw_evidence *evidence)
+static struct mw_error *save(const char *path, const struct mw_stub *stub,
+                             struct mw_symbolizer *symbolizer, struct mw_evidence *evidence)
 {
     struct mw_error *error = mw_unfinished_read(path, stub, symbolizer, evidence);
     if (error)
@@ -100,10 +101,8 @@ static struct mw_error *finish(const char *path, const struct mw_stub *stub,
     mw_autobuffer file = {0};
     mw_format_encode(evidence, &file);
     int failure = mw_file_replace(path, file.bytes, file.size, true);
-    if (failure)
-        return mw_error_os(failure, "cannot finish %s (`memwhy pack` can try again)", path);
-    mw_stub_remove_folder(stub, path);
-    return NULL;
+    return failure ? mw_error_os(failure, "cannot finish %s (`memwhy pack` can try again)", path)
+                   : NULL;
 }
 
 struct mw_error *mw_recording_pack(const char *path, struct mw_symbolizer *symbolizer,
@@ -116,12 +115,14 @@ struct mw_error *mw_recording_pack(const char *path, struct mw_symbolizer *symbo
         return error ?: mw_format_decode(path, &contents, evidence);
     if ((error = mw_stub_parse(path, &contents, &stub)))
         return error;
-    if (mw_stub_is_running(&stub))
+    mw_autofree char *target = follow_link(path);
+    if (mw_stub_is_running(&stub, target))
         return mw_error_create("%s is still being written by process %d; "
                                "`memwhy report` reads it as it is",
                                path, stub.main.pid);
-    mw_autofree char *target = follow_link(path);
-    return finish(target, &stub, symbolizer, evidence);
+    if (!(error = save(target, &stub, symbolizer, evidence)))
+        mw_stub_remove_folder(&stub, target);
+    return error;
 }
 
 static struct mw_error *resolve_output(const char *path, char **ret)
@@ -152,7 +153,7 @@ static struct mw_error *check_replaceable(const char *path, const char *target, 
     if (mw_file_read(target, sizeof stub, &contents) || !mw_is_stub(&contents))
         return NULL;
     struct mw_error *error = mw_stub_parse(path, &contents, &stub);
-    if (!error && mw_stub_is_running(&stub))
+    if (!error && mw_stub_is_running(&stub, target))
         return mw_error_create("%s is being written by process %d", path, stub.main.pid);
     return error;
 }
@@ -160,7 +161,7 @@ static struct mw_error *check_replaceable(const char *path, const char *target, 
 struct mw_error *mw_draft_init(struct mw_draft *draft, const char *path, int main_pid,
                                char *const *command)
 {
-    *draft = (struct mw_draft){0};
+    *draft = (struct mw_draft){.lock = -1};
     bool exists;
     struct mw_error *error;
     if ((error = resolve_output(path, &draft->path)) ||
@@ -172,6 +173,7 @@ struct mw_error *mw_draft_init(struct mw_draft *draft, const char *path, int mai
     if (failure)
         return mw_error_os(failure, "cannot write %s", path);
     draft->folder = mw_stub_folder(&draft->stub, draft->path);
+    draft->lock = mw_stub_lock(&draft->stub, draft->path);
     if (exists) { /* with a link, a kill leaves the one or the other at `path` */
         draft->backup = mw_format("%s/previous", draft->folder);
         if (link(draft->path, draft->backup) != 0 &&
@@ -206,6 +208,12 @@ void mw_draft_confirm(struct mw_draft *draft)
     unlink(draft->backup);
 }
 
+static void remove_folder(struct mw_draft *draft)
+{
+    mw_close_at(&draft->lock);
+    mw_stub_remove_folder(&draft->stub, draft->path);
+}
+
 void mw_draft_abandon(struct mw_draft *draft)
 {
     if (draft->is_placed && draft->backup) {
@@ -216,7 +224,7 @@ void mw_draft_abandon(struct mw_draft *draft)
         unlink(draft->backup ?: draft->path);
     }
     if (draft->folder)
-        mw_stub_remove_folder(&draft->stub, draft->path);
+        remove_folder(draft);
 }
 
 void mw_draft_note_ending(struct mw_draft *draft, int wait_status)
@@ -232,12 +240,16 @@ void mw_draft_note_ending(struct mw_draft *draft, int wait_status)
 struct mw_error *mw_draft_finish(struct mw_draft *draft, struct mw_symbolizer *symbolizer,
                                  struct mw_evidence *evidence)
 {
-    const struct mw_stub *stub = &draft->stub;
-    if (!still_has_stub(draft->path, stub) && access(draft->path, F_OK) == 0) {
-        mw_error_destroy(mw_unfinished_read(draft->path, stub, symbolizer, evidence));
-        mw_stub_remove_folder(stub, draft->path);
-        return mw_error_create("%s was overwritten during the run, so the recording is not saved",
-                               draft->path);
-    }
-    return finish(draft->path, stub, symbolizer, evidence);
+    const bool is_taken =
+        !still_has_stub(draft->path, &draft->stub) && access(draft->path, F_OK) == 0;
+    /* The folder's name is unique, and so is one made from it. */
+    mw_autofree char *spare = mw_format("%s.mwhy", draft->folder);
+    struct mw_error *error =
+        save(is_taken ? spare : draft->path, &draft->stub, symbolizer, evidence);
+    if (error)
+        return error;
+    remove_folder(draft);
+    return is_taken ? mw_error_create("%s was overwritten during the run, so the recording is %s",
+                                      draft->path, spare)
+                    : NULL;
 }

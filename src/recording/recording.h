@@ -24,6 +24,7 @@ struct mw_draft {
     char *path;     /* absolute, with links followed */
     char *folder;   /* of the ledgers */
     char *backup;   /* the recording that was at `path`, until the program has started */
+    int lock;       /* see mw_stub_lock */
     bool is_placed; /* `path` no longer has what it had */
     struct mw_stub stub;
 };

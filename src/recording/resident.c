@@ -81,6 +81,7 @@ static struct mw_resident_file *create_samples(const struct mw_sampler *sampler,
     struct mw_resident_file *samples = mw_zalloc(1, sizeof *samples);
     stpcpy(samples->counter, MW_MACHINE_COUNTER);
     samples->kill_count = sampler->machine_kills;
+    samples->machine_memory = mw_machine_memory();
     mw_vec_each (other, &sampler->watched) {
         if ((uint32_t)other->process.pid != parent)
             continue;
@@ -175,7 +176,7 @@ static bool sample_process(struct mw_sampler *sampler, struct watched *watched)
     struct mw_resident_file *samples = watched->samples;
     mw_autofree char *path = mw_format("/proc/%d/status", watched->process.pid);
     mw_autobuffer status = {0};
-    samples->saw_end = mw_file_read(path, 8192, &status) ||
+    samples->saw_end = mw_file_read(path, MW_MIB, &status) ||
                        mw_birth_of(watched->process.pid) != watched->process.birth;
     const uint64_t bytes = samples->saw_end ? 0 : mw_proc_size(mw_buffer_text(&status), "VmRSS:");
     if (bytes) {

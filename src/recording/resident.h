@@ -15,6 +15,7 @@ struct mw_resident_file {
 
     char counter[512]; /* see cgroup.h */
     uint64_t cgroup_limit;
+    uint64_t machine_memory; /* it may be read on another */
     uint64_t kill_count;
     uint64_t kill_time; /* when that was last seen to have risen */
     bool saw_end;

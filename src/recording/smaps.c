@@ -1,10 +1,9 @@
 #include "recording/smaps.h"
 
+#include "base/glibc.h"
 #include "base/text.h"
 #include "ledger/environment.h"
 
-/* glibc aligns every arena but the first to this. */
-#define ARENA_ALIGNMENT (64 * MW_MIB)
 #define LARGEST_GUARD MW_MIB
 
 struct mapping {
@@ -30,7 +29,7 @@ static enum mw_part part_of(const struct mapping *mapping, const struct mapping 
         return MW_PART_PROBE;
     if (*name == '/')
         return mw_starts_with(name, "/dev/zero") ? MW_PART_OTHER : MW_PART_FILES;
-    if (mw_starts_with(name, "[heap]") || mapping->start % ARENA_ALIGNMENT == 0)
+    if (mw_starts_with(name, "[heap]") || mapping->start % MW_ARENA_ALIGNMENT == 0)
         return MW_PART_FREE_HEAP;
     const bool is_guarded = below->end == mapping->start && !below->is_accessible &&
                             *below->name != '/' && below->end - below->start <= LARGEST_GUARD;

@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -14,6 +16,7 @@
 #include "recording/stall.h"
 
 #define FOLDER_MARK ".ledgers-"
+#define LOCK_FILE "recorder"
 
 uint64_t mw_birth_of(int pid)
 {
@@ -97,10 +100,11 @@ static void remove_own_files(const char *folder)
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (mw_ends_with(entry->d_name, MW_LEDGER_SUFFIX) ||
             mw_ends_with(entry->d_name, MW_RESIDENT_SUFFIX) ||
-            mw_matches_any(entry->d_name, MW_PATTERNS(MW_UNSEEN_FILE, MW_INTERPRETER_FRAMES_FILE,
-                                                      MW_PYTHON_OBJECTS_FILE, MW_STALL_FILE,
-                                                      MW_GUARD_FILE, MW_SAMPLE_FILE,
-                                                      MW_NO_LEAK_CHECK_FILE, MW_SUPPRESSIONS_FILE)))
+            mw_matches_any(entry->d_name,
+                           MW_PATTERNS(LOCK_FILE, MW_UNSEEN_FILE, MW_INTERPRETER_FRAMES_FILE,
+                                       MW_PYTHON_OBJECTS_FILE, MW_STALL_FILE, MW_GUARD_FILE,
+                                       MW_SAMPLE_FILE, MW_NO_LEAK_CHECK_FILE,
+                                       MW_SUPPRESSIONS_FILE)))
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
 }
@@ -127,7 +131,29 @@ bool mw_stub_sees_alive(const struct mw_stub *stub, struct mw_lifetime process)
            mw_birth_of(process.pid) == process.birth;
 }
 
-bool mw_stub_is_running(const struct mw_stub *stub)
+static int open_lock(const struct mw_stub *stub, const char *path, int flags)
 {
-    return mw_stub_sees_alive(stub, stub->recorder) || mw_stub_sees_alive(stub, stub->main);
+    mw_autofree char *folder = mw_stub_folder(stub, path);
+    mw_autofree char *file = mw_format("%s/" LOCK_FILE, folder);
+    return open(file, flags | O_CLOEXEC | O_NONBLOCK, 0600);
+}
+
+int mw_stub_lock(const struct mw_stub *stub, const char *path)
+{
+    const int fd = open_lock(stub, path, O_RDWR | O_CREAT);
+    (void)!flock(fd, LOCK_EX | LOCK_NB); /* not every file system can */
+    return fd;
+}
+
+bool mw_stub_runs_elsewhere(const struct mw_stub *stub, const char *path)
+{
+    mw_autoclose int fd =
+        mw_stub_sees_alive(stub, stub->recorder) ? -1 : open_lock(stub, path, O_RDONLY);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+bool mw_stub_is_running(const struct mw_stub *stub, const char *path)
+{
+    return mw_stub_sees_alive(stub, stub->recorder) || mw_stub_sees_alive(stub, stub->main) ||
+           mw_stub_runs_elsewhere(stub, path);
 }

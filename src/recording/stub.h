@@ -50,7 +50,13 @@ bool mw_stub_is_of_this_boot(const struct mw_stub *stub);
 
 /* On this machine, since the stub's boot. */
 bool mw_stub_sees_alive(const struct mw_stub *stub, struct mw_lifetime process);
-bool mw_stub_is_running(const struct mw_stub *stub);
+
+/* In another container or on another host, only a lock shows that the recorder lives. It holds
+ * until the descriptor is closed, which NFS needs done before the folder is removed. */
+int mw_stub_lock(const struct mw_stub *stub, const char *path);
+bool mw_stub_runs_elsewhere(const struct mw_stub *stub, const char *path);
+
+bool mw_stub_is_running(const struct mw_stub *stub, const char *path);
 
 /* See mw_proc_birth. */
 uint64_t mw_birth_of(int pid);

@@ -7,9 +7,9 @@
 #include "base/progress.h"
 #include "base/units.h"
 #include "recording/checked.h"
+#include "recording/kills.h"
 #include "recording/stall.h"
 #include "recording/troubles.h"
-#include "recording/watch.h"
 
 /* A forked child that holds less than this and then calls exec was only starting a program. */
 #define TRIVIAL_BYTES MW_MIB
@@ -19,6 +19,7 @@ struct entry {
     char *path;
     uint64_t replaced_time; /* when the same process started its next image, or 0 */
     bool is_main;
+    bool runs_elsewhere; /* as far as can be told from here */
 };
 
 struct listing {
@@ -58,8 +59,9 @@ static int main_first(const void *a, const void *b)
                ?: mw_compare(one->header.start_time, other->header.start_time);
 }
 
-static void order_entries(struct listing *listing, const struct mw_stub *stub)
+static void order_entries(struct listing *listing, const struct mw_stub *stub, const char *path)
 {
+    const bool runs_elsewhere = !stub->end_time && mw_stub_runs_elsewhere(stub, path);
     mw_vec_sort(&listing->entries, by_process);
     mw_vec_each (entry, &listing->entries) {
         const struct mw_ledger_header *header = &entry->header;
@@ -68,6 +70,7 @@ static void order_entries(struct listing *listing, const struct mw_stub *stub)
             entry->replaced_time = entry[1].header.start_time;
         entry->is_main = !entry->replaced_time && header->pid == stub->main.pid &&
                          (!header->birth || header->birth == stub->main.birth);
+        entry->runs_elsewhere = runs_elsewhere;
     }
     mw_vec_sort(&listing->entries, main_first);
 }
@@ -92,6 +95,8 @@ static void set_ending(const struct mw_stub *stub, const struct entry *entry,
     } else if (entry->header.has_exit_status) {
         process->ending = MW_EXITED;
         process->end_code = entry->header.exit_status;
+    } else if (entry->runs_elsewhere) {
+        process->ending = MW_RUNNING;
     }
     if (end_time > stub->start_time)
         process->end_time = mw_max(process->end_time, end_time - stub->start_time);
@@ -177,12 +182,12 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
     if (!error) {
         bool explained =
             mw_note_unseen(evidence, folder, !listing.entries.count) || listing.unstarted;
-        if (listing.unstarted && (stub->end_time || !mw_stub_is_running(stub)))
+        if (listing.unstarted && (stub->end_time || !mw_stub_is_running(stub, path)))
             mw_evidence_gap(evidence, "incomplete", "Record to a disk with more room.",
                             "%s process%s could not start a ledger, for want of disk space, "
                             "address space or a descriptor.",
                             mw_count(listing.unstarted), listing.unstarted == 1 ? "" : "es");
-        order_entries(&listing, stub);
+        order_entries(&listing, stub, path);
         const size_t first = evidence->processes.count;
         mw_suppressions suppressions = read_suppressions(folder, evidence);
         if (!listing.entries.count || !listing.entries.items[0].is_main)

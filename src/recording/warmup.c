@@ -82,6 +82,7 @@ void mw_warmup_destroy(struct mw_warmup *warmup)
     mw_poke(warmup->stopping, true);
     sem_post(&warmup->stop_signal);
     pthread_join(warmup->thread, NULL);
+    mw_symbolizer_forget_changed(warmup->symbolizer);
     sem_destroy(&warmup->stop_signal);
     free(warmup);
 }

@@ -274,7 +274,8 @@ json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view)
     mw_blame_init(&writer->blame, &evidence->stacks, view->allocators);
     json_t *root = new_object();
     mw_json_integer(root, "schema", SCHEMA);
-    mw_json_string(root, "verdict", mw_verdict_name(view->process ? view->process->verdict : evidence->verdict));
+    mw_json_string(root, "verdict",
+                   mw_verdict_name(view->process ? view->process->verdict : evidence->verdict));
     const struct mw_process *focus = view->process ?: mw_evidence_focus(evidence);
     mw_json_string(root, "headline",
                    (view->process ? NULL : evidence->headline) ?: focus->headline);

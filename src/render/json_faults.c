@@ -100,10 +100,10 @@ static void set_kill(json_t *process, const struct mw_kill *kill)
 {
     json_t *object = mw_json_object(process, "kill");
     mw_json_string(object, "scope",
-                   kill->scope == MW_SCOPE_CGROUP ? "cgroup"
+                   kill->scope == MW_SCOPE_CGROUP  ? "cgroup"
                    : kill->scope == MW_SCOPE_NODES ? "numa-nodes"
-                   : kill->scope                  ? "machine"
-                                                  : NULL);
+                   : kill->scope                   ? "machine"
+                                                   : NULL);
     mw_json_string(object, "cgroup", kill->cgroup);
     mw_json_integer(object, "anonymous_bytes", kill->anonymous_bytes);
     mw_json_integer(object, "file_bytes", kill->file_bytes);

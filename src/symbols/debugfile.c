@@ -11,14 +11,6 @@
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
-int mw_open_regular(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 bool mw_has_build_id(int fd, const uint8_t *build_id, size_t size)
 {
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);

@@ -16,7 +16,4 @@ struct mw_debug_query {
 int mw_debug_file_open(const struct mw_debug_query *query, const char *const *folders,
                        char **path_ret);
 
-/* Opens only a regular file: a path in a ledger may since have become anything. */
-int mw_open_regular(const char *path);
-
 bool mw_has_build_id(int fd, const uint8_t *build_id, size_t size);

@@ -1,6 +1,7 @@
 #include "symbols/symbolizer.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <elfutils/libdwfl.h>
@@ -25,6 +26,8 @@ struct mw_binary {
     Dwfl_Module *module; /* NULL if the file is lost */
     uint64_t bias;       /* from the file's addresses to the session's */
     uint64_t file_sizes;
+    int fd; /* the session's */
+    uint64_t stamp;
 
     bool symbols_loaded;
     mw_spans symbols;
@@ -49,8 +52,17 @@ struct mw_symbolizer {
     struct mw_hash binary_index;
 };
 
+/* Each binary keeps a descriptor. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 struct mw_symbolizer *mw_symbolizer_create(const char *const *debug_folders)
 {
+    allow_many_files();
     elf_version(EV_CURRENT);
     struct mw_symbolizer *symbolizer = mw_zalloc(1, sizeof *symbolizer);
     symbolizer->debug_folders = debug_folders;
@@ -83,6 +95,13 @@ static uint64_t size_of(int fd)
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
+static uint64_t stamp_of(int fd)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    return mw_hash_bytes(&status.st_mtim, sizeof status.st_mtim, (uint64_t)status.st_size);
+}
+
 static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
                            const char *file, const char *link, GElf_Word link_crc, char **path_ret)
 {
@@ -103,7 +122,7 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
     return fd;
 }
 
-static bool is_same_file(int fd, const struct mw_file_identity *identity)
+static bool has_identity(int fd, const struct mw_file_identity *identity)
 {
     if (identity->build_id_size)
         return mw_has_build_id(fd, identity->build_id, identity->build_id_size);
@@ -124,6 +143,8 @@ static void attach_file(struct mw_binary *binary, const struct mw_file_identity 
             return;
     }
     binary->file_sizes = size_of(fd);
+    binary->fd = fd;
+    binary->stamp = stamp_of(fd);
     binary->session = mw_must_have(dwfl_begin(&callbacks));
     binary->module =
         dwfl_report_elf(binary->session, binary->path, stand_in ?: binary->path, fd, 0, true);
@@ -175,10 +196,17 @@ struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
     if (binary)
         return binary;
     const int fd = mw_open_regular(identity->path);
-    if (fd >= 0 && is_same_file(fd, identity))
+    if (fd >= 0 && has_identity(fd, identity))
         return mw_symbolizer_adopt(symbolizer, identity, fd);
     mw_close_at(&fd);
     return mw_symbolizer_adopt(symbolizer, identity, -1);
+}
+
+void mw_symbolizer_forget_changed(struct mw_symbolizer *symbolizer)
+{
+    mw_vec_each (binary, &symbolizer->binaries)
+        if ((*binary)->module && stamp_of((*binary)->fd) != (*binary)->stamp)
+            (*binary)->identity_hash = 0;
 }
 
 bool mw_binary_is_lost(const struct mw_binary *binary)

@@ -31,6 +31,9 @@ struct mw_binary *mw_symbolizer_find(const struct mw_symbolizer *symbolizer,
 struct mw_binary *mw_symbolizer_adopt(struct mw_symbolizer *symbolizer,
                                       const struct mw_file_identity *identity, int fd);
 
+/* Files are mapped, so one that was since overwritten in place must not be read again. */
+void mw_symbolizer_forget_changed(struct mw_symbolizer *symbolizer);
+
 /* The file is gone or has changed, and no debug file stands in: its frames have no names. */
 bool mw_binary_is_lost(const struct mw_binary *binary);
 

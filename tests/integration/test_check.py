@@ -361,14 +361,16 @@ def test_it_is_installed():
     ],
 )
 def test_corners(way, kind):
-    assert check(build("corners.c"), way).returncode == 0
+    assert check(build("corners.c", INCLUDE), way).returncode == 0
     assert [error["kind"] for error in errors()] == [kind] * bool(kind)
     assert read()["verdict"] == ("memory-error" if kind else "clean")
 
 
 @pytest.mark.parametrize("way", ["grown again", "used again", "SIGPIPE", "quick_exit"])
 def test_leaks_in_corners(way):
-    assert check(build("corners.c"), way).returncode == -signal.SIGPIPE * (way == "SIGPIPE")
+    assert check(build("corners.c", INCLUDE), way).returncode == -signal.SIGPIPE * (
+        way == "SIGPIPE"
+    )
     assert totals()[0] == 99
 
 
@@ -386,3 +388,22 @@ def test_a_suppression_may_name_any_alias():
     assert (
         execute([*VALGRIND, "--error-exitcode=9", "--suppressions=ours", program]).returncode == 0
     )
+
+
+@pytest.mark.parametrize(
+    ("way", "status"),
+    [("quick_exit joins", 0), ("alarm in a pool", -signal.SIGALRM), ("own handle", 0)],
+)
+def test_the_program_ends_as_it_would(way, status):
+    for _ in range(5 if status else 1):
+        assert check("--guard", build("corners.c", INCLUDE), way, timeout=60).returncode == status
+    assert not errors()
+
+
+def test_error_exitcode_does_not_pass_unchecked():
+    result = check("--error-exitcode=7", build("corners.c", INCLUDE, "-static"), "nothing")
+    assert result.returncode == 2 and "nothing was checked" in result.stderr
+
+
+def test_suppressions_to_standard_output():
+    assert "Memcheck:Leak" in check("--gen-suppressions=/dev/stdout", leaky("list")).stdout

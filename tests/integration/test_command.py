@@ -116,7 +116,8 @@ def test_output_never_destroys_another_file():
 
     result = run("sh", "-c", f"echo mine > {RECORDING}")
     assert (result.returncode, Path(RECORDING).read_text()) == (0, "mine\n")
-    assert "was overwritten" in result.stderr
+    spare = re.search(r"was overwritten .* is (\S+)", result.stderr)[1]
+    assert read(recording=spare)["processes"][0]["state"] == "exited"
 
 
 def test_the_usual_name_and_privacy():
@@ -171,8 +172,11 @@ def test_options_choose_the_view():
 
 
 def test_the_chart_shows_the_spike_and_the_plateau():
-    record(build("spike.c"))
-    rows = [line.split("|")[1] for line in report().splitlines() if re.match(r".{13}\|", line)]
+    for _ in range(5):  # a busy machine can draw the spike out
+        run(build("spike.c"))
+        rows = [line.split("|")[1] for line in report().splitlines() if re.match(r".{13}\|", line)]
+        if len(rows[0].replace(" ", "")) <= 8:
+            break
     assert len(rows) == 10
     assert 1 <= len(rows[0].split()) <= 2 and len(rows[0].replace(" ", "")) <= 8
     assert len(rows[-1]) == len(rows[4]) == 66

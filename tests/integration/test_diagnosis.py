@@ -50,10 +50,13 @@ def fail(*way, limit=resource.RLIMIT_AS):
     ],
 )
 def test_shapes(shape, verdict, kind, phrase):
-    summary = flat(run(build("shapes.c"), shape, "3000").stderr)
-    answer = read()
-    assert answer["verdict"] == verdict and phrase in summary
-    assert kind in (None, kinds(answer)[0])
+    for _ in range(10):
+        result, answer = run(build("shapes.c"), shape, "3000"), read()
+        is_right = answer["verdict"] == verdict and kind in (None, kinds(answer)[0])
+        is_right = is_right and phrase in flat(result.stderr)
+        if is_right or "held up" not in result.stdout:
+            break
+    assert is_right, result.stderr
 
 
 @pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
@@ -111,6 +114,10 @@ def test_the_machine_is_the_limit_when_there_is_no_other():
 def test_a_failure_that_was_survived_is_only_a_finding(way):
     _, answer = fail(way)
     assert answer["verdict"] == "clean" and "failed-allocation" in kinds(answer)
+
+
+def test_a_busy_threads_retry_is_seen():
+    assert "a retry succeeded" in fail("retried by a busy thread")[0]
 
 
 def test_a_childs_failure_is_the_commands():

@@ -37,8 +37,8 @@ def memcheck(fault, *options):
 
 
 @functools.cache
-def sanitized(fault, sanitizer="address", compiler="gcc"):
-    program = build("misuse.c", "-O0", f"-fsanitize={sanitizer}", compiler=compiler)
+def sanitized(fault, sanitizer="address"):
+    program = build("misuse.c", "-O0", f"-fsanitize={sanitizer}")
     return execute([program, fault]).stderr
 
 

@@ -91,10 +91,10 @@ def failures(command, fail):
     fail(command, 0, 0)
     count = int(Path("calls").read_text())
     assert count
-    chance = random.Random(count)
+    chance = random.Random(1)
     # Most calls come from a few loops late in the run, so the early ones get more tries.
     numbers = {round(count ** chance.random()) for _ in range(TRIES)}
-    numbers |= set(chance.sample(range(1, count + 1), min(count, TRIES)))
+    numbers |= {1 + int(count * (part + chance.random()) / TRIES) for part in range(TRIES)}
     for number in sorted(numbers):
         for last in [number, 1 << 60]:
             clear()

@@ -1,6 +1,7 @@
 """memwhy hang: what each thread waits for, and the cycles."""
 
 import os
+import signal
 
 import pytest
 from harness import (
@@ -14,7 +15,17 @@ from harness import (
     line_of,
     python_for,
 )
-from stuck import cycle_of, first_screen, gil_deadlock, look, look_text, places, started
+from stuck import (
+    cycle_of,
+    first_screen,
+    gil_deadlock,
+    look,
+    look_text,
+    places,
+    started,
+    states,
+    wait_until,
+)
 
 MUTEXES = [
     "plain",
@@ -73,7 +84,10 @@ def test_each_kind_of_lock(way, wait, lock):
 
 
 def test_a_signalled_thread_that_queues_for_its_processor():
-    with locks("signalled") as process, started("sh", "-c", "while :; do :; done", ready=0, running=1) as hog:
+    with (
+        locks("signalled") as process,
+        started("sh", "-c", "while :; do :; done", ready=0, running=1) as hog,
+    ):
         processor = {min(os.sched_getaffinity(0))}
         os.sched_setaffinity(hog.pid, processor)
         os.sched_setaffinity(process.pid, processor)
@@ -113,6 +127,32 @@ def test_cycles_of_other_lengths(way, size):
 def test_a_read_write_lock_without_any_symbols():
     with locks("reader", "-static", "-s") as process:
         assert cycle_of(look(process.pid))[0]["waits_for"] == "rwlock"
+
+
+def test_a_reader_behind_a_preferred_writer():
+    with locks("behind a writer") as process:
+        threads = look(process.pid)["processes"][0]["threads"]
+    assert [thread["lock"] for thread in threads] == ["fair", "fair"]
+
+
+def test_a_read_that_is_stuck_in_the_kernel_is_not_idle():
+    with locks("in the kernel") as process:
+        if not process.stdout.readline():
+            pytest.skip("userfaultfd is not allowed here")
+        wait_until(lambda: "D" in states(process.pid))
+        answer = look(process.pid)
+    assert (answer["verdict"], answer["processes"][0]["threads"][0]["waits_for"]) == (
+        "unknown",
+        "kernel",
+    )
+
+
+def test_a_poll_that_was_stopped_and_continued():
+    with locks("polling") as process:
+        for number, state in [(signal.SIGSTOP, "T"), (signal.SIGCONT, "S")]:
+            process.send_signal(number)
+            wait_until(lambda state=state: states(process.pid) == [state])
+        assert look(process.pid)["processes"][0]["threads"][0]["waits_for"] == "input"
 
 
 def test_several_cycles_are_told_apart():
@@ -297,6 +337,12 @@ def test_python_frames_stand_in_order(version):
 @pytest.mark.parametrize("version", ["3.8", "3.12", "system"])
 def test_threads_that_take_turns_with_the_gil(version):
     with python(version, "busy", running=4) as process:
+
+        def counting():
+            threads = look(process.pid)["processes"][0]["threads"]
+            return sum("count" in functions(thread) for thread in threads)
+
+        wait_until(lambda: counting() == 4)
         for _ in range(10):
             answer = look("--interval=0.03", process.pid)
             assert answer["verdict"] == "no-deadlock"

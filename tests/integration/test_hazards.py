@@ -84,6 +84,13 @@ def test_coroutines():
     assert functions(*sites_in(heap, "target")) == ["target", "on_bare_stack", "run_on"]
 
 
+@pytest.mark.parametrize("who", ["child", "thread"])
+def test_coroutine_stacks_without_guard_pages(who):
+    assert (
+        total(domain(record(build("bare_stacks.c"), who), process=-1), "target", "allocations") == 3
+    )
+
+
 def test_signal_frames():
     sites = sites_in(domain(record(build("signal_frames.c"))), "target")
     assert len(sites) == 2

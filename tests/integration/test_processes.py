@@ -1,6 +1,7 @@
 """Descendants, and every way in which a run can end."""
 
 import os
+import select
 import signal
 import subprocess
 import time
@@ -14,6 +15,7 @@ from harness import (
     SANITIZED,
     build,
     domain,
+    execute,
     flat,
     kinds,
     read,
@@ -113,12 +115,33 @@ def test_a_kill_in_the_middle_of_threads_at_work(moment):
         while (
             not Path(RECORDING).exists()
             or not read()["processes"][0]["domains"]
-            or domain(read())["allocations"] < 10**6
+            or total(domain(read()), "worker", "live_blocks") < 3 * 16385 - 50
         ):
             time.sleep(0.01)
         time.sleep(0.013 * moment)
         kill_both(process)
     assert total(domain(read()), "worker", "live_blocks") == pytest.approx(3 * 16385, abs=300)
+
+
+def test_a_run_in_another_container_is_not_packed():
+    container = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if execute([*container, "true"]).returncode:
+        pytest.skip("no namespaces can be made here")
+    command = [*container, *run_command(build("ending.c"), "wait")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert read()["processes"][0]["state"] == "running"
+        assert "still being written" in refusal("pack", RECORDING)
+    assert os.listdir() == [RECORDING] and read()["processes"][0]["state"] == "exited"
+
+
+def test_a_pipe_closes_when_the_program_closes_it():
+    ours, theirs = os.pipe()
+    command = run_command("bash", "-c", f"exec {theirs}>&-; read")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs]):
+        os.close(theirs)
+        assert select.select([ours], [], [], 30)[0] and not os.read(ours, 1)
+    os.close(ours)
 
 
 def test_the_program_outlives_memwhy():

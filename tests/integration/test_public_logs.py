@@ -1,13 +1,15 @@
 """Real logs from public reports, with model-labelled answers. They lie outside the project, in
-../shared/logs, and these tests skip without them."""
+the folder that PUBLIC_LOGS names, and these tests skip without them."""
 
 import csv
+import os
+from pathlib import Path
 
 import pytest
 from harness import ROOT, explain, explain_text, flat
 from mangle import MANGLERS
 
-LOGS = ROOT.parent / "shared" / "logs"
+LOGS = Path(os.environ.get("PUBLIC_LOGS", ROOT.parent / "shared" / "logs"))
 pytestmark = pytest.mark.skipif(not LOGS.is_dir(), reason="the public logs are not here")
 
 

@@ -24,6 +24,7 @@ from harness import (
     report,
     run,
     succeed,
+    total,
 )
 
 
@@ -166,6 +167,9 @@ kept = {{}}
 for step in range(300):
     kept[{key}] = bytearray(300_000)
     time.sleep(0.002)
+    last, now = now if step else time.monotonic(), time.monotonic()
+    if now - last > 0.02:
+        print("held up")  # which spoils the shape
 """
 
 
@@ -174,9 +178,20 @@ for step in range(300):
 )
 def test_growth_is_told_from_a_cache_that_fills(key, verdict):
     Path("job.py").write_text(LOOP.format(key=key))
-    summary = flat(run(sys.executable, "job.py").stderr)
+    for _ in range(10):
+        result = run(sys.executable, "job.py")
+        if read()["verdict"] == verdict or "held up" not in result.stdout:
+            break
+    summary = flat(result.stderr)
     assert read()["verdict"] == verdict
     assert ("(job.py:4) has gathered 85.8" in summary) == (key == "step")
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_greenlets(command):
+    result = execute([MEMWHY, command, "-o", RECORDING, sys.executable, PROGRAMS / "greenlets.py"])
+    assert (result.returncode, result.stdout) == (0, "done\n")
+    assert total(domain(read()), "work", "allocated_bytes") >= 90 * 200_000
 
 
 def test_imports_are_not_growth():

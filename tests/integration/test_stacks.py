@@ -21,6 +21,7 @@ from harness import (
     read,
     record,
     report,
+    run_command,
     sites_in,
     succeed,
     total,
@@ -45,6 +46,25 @@ CROSS_CHECKED = {
     "c++": lambda: [build(ROOT / "examples" / "concordance.cc"), ROOT / "src" / "base"],
     "rust": lambda: [build("inventory.rs")],
 }
+
+
+def test_a_program_that_is_overwritten_in_place():
+    shutil.copy(build("ending.c"), "program")
+    answer = record("sh", "-c", "sleep 1 | ./program wait; echo > program")
+    assert "no-symbols" in kinds(answer)
+
+
+def test_more_libraries_than_descriptors():
+    Path("many.py").write_text(
+        "import ctypes, shutil, sys\nfor n in range(60):\n"
+        "    ctypes.CDLL(shutil.copy(sys.argv[1], f'./{n}.so')).entry()\n"
+    )
+    command = run_command(
+        sys.executable, "many.py", build("plugin.c", "-shared", "-fPIC", "-DSIZE=8", "-DNAME=take")
+    )
+    succeed(["sh", "-c", 'ulimit -Sn 40 && exec "$@"', "sh", *command])
+    answer = read()
+    assert len(sites_in(domain(answer), "entry")) == 60 and "no-symbols" not in kinds(answer)
 
 
 def first_place():

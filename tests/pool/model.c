@@ -42,8 +42,7 @@ static struct census check_regions(void)
     struct census census = {0};
     for (const struct mw_region *region = model.pool->regions; region; region = region->next) {
         uintptr_t at = region->start;
-        mw_each_block(block, region)
-        {
+        mw_each_block (block, region) {
             assert_true(block->start == at && block->size && block->above->below == block);
             assert_true(block->state > MW_BLOCK_EDGE);
             assert_true(block->state == MW_BLOCK_ABSENT ? block->above->state != MW_BLOCK_ABSENT

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <malloc.h>
+#include <memwhy/annotate.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -25,6 +26,29 @@ SITE static void scrub(void)
 
 static void ignore(int number)
 {
+}
+
+static pthread_t worker;
+static volatile int is_over;
+
+static void *doze(void *unused)
+{
+    while (!is_over)
+        usleep(20000);
+    return unused;
+}
+
+static void join_worker(void)
+{
+    is_over = 1;
+    pthread_join(worker, NULL);
+}
+
+static void *free_own_handle(void *handle)
+{
+    pthread_detach(pthread_self());
+    free(handle);
+    return NULL;
 }
 
 int main(int argc, char **argv)
@@ -62,6 +86,21 @@ int main(int argc, char **argv)
         siginterrupt(SIGINT, 1);
         signal(SIGINT, ignore);
         CHECK(!sigaction(SIGINT, NULL, &action) && !(action.sa_flags & SA_RESTART));
+    }
+
+    if (IS("quick_exit joins")) {
+        pthread_create(&worker, NULL, doze, NULL);
+        at_quick_exit(join_worker);
+        usleep(50000);
+        quick_exit(0);
+    }
+    if (IS("alarm in a pool")) {
+        for (ualarm(20000, 0);; memwhy_note_block_returned("pool", text))
+            memwhy_note_block("pool", text, 8, 8);
+    }
+    for (int i = 0; IS("own handle") && i < 3000; i++) {
+        pthread_t *handle = malloc(sizeof *handle);
+        pthread_create(handle, NULL, free_own_handle, handle);
     }
 
     if (IS("grown again")) {

@@ -12,15 +12,18 @@ int main(int argc, char **argv)
         abort();
     if (strcmp(argv[1], "kill") == 0)
         raise(SIGKILL);
+    int recorded[2];
+    CHECK(pipe(recorded) == 0);
     if (strcmp(argv[1], "daemon") == 0 && fork() == 0) { /* goes on until its input ends */
         held();
+        CHECK(write(recorded[1], "", 1) == 1);
         CHECK(write(1, "ready\n", 6) == 6 && read(0, &argc, 1) >= 0);
         for (int i = 0; i < 100000; i++)
             free(KEEP(malloc(i)));
         CHECK(system("echo survived") == 0);
+    } else if (strcmp(argv[1], "daemon") == 0) {
+        CHECK(read(recorded[0], &argc, 1) == 1);
     }
-    if (strcmp(argv[1], "daemon") == 0)
-        usleep(100000);
     if (strcmp(argv[1], "wait") == 0)
         CHECK(write(1, "ready\n", 6) == 6 && read(0, &argc, 1) >= 0);
     _exit(7);

@@ -81,9 +81,19 @@ int main(int argc, char **argv)
     } else if (!strcmp(way, "retried")) {
         for (size_t size = (size_t)1 << 40; !ask(size); size /= 2)
             ;
+    } else if (!strcmp(way, "retried by a busy thread")) {
+        pthread_create(&thread, NULL, rest, NULL);
+        int count = 0;
+        for (volatile int round = 0; round < 2; round++) {
+            while (count)
+                free(blocks[--count]);
+            count = hoard(20000, round ? 1 : MOST, 0);
+        }
+        return 0;
     } else if (!strcmp(way, "handled")) {
         return ask((size_t)1 << 46) != NULL;
     } else if (!strcmp(way, "touches")) {
+        usleep(300000); /* for memwhy to learn its cgroup */
         hoard(1 << 20, 1000, 1);
     } else if (!strcmp(way, "killed")) {
         hoard(1 << 20, 20, 1);

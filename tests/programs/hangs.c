@@ -29,7 +29,8 @@ static void *audit(void *unused)
 
 static void *queue_up(void *unused)
 {
-    usleep(100000);
+    while (!((volatile pthread_mutex_t *)&accounts)->__data.__owner)
+        usleep(1000);
     pthread_mutex_lock(&accounts);
     return unused;
 }

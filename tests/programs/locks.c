@@ -3,8 +3,12 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <threads.h>
 
@@ -219,6 +223,48 @@ static void in_two_processes(void)
     take(&shared->locks[!own]);
 }
 
+static pthread_rwlock_t fair = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void *write_fairly(void *unused)
+{
+    return (void *)(long)pthread_rwlock_wrlock(&fair);
+}
+
+static void read_behind_a_writer(void)
+{
+    pthread_rwlock_rdlock(&fair);
+    start(write_fairly, NULL);
+    while (!pthread_rwlock_tryrdlock(&fair))
+        pthread_rwlock_unlock(&fair);
+    puts("ready");
+    pthread_rwlock_rdlock(&fair);
+}
+
+static int shared_file;
+
+static void *read_into(void *page)
+{
+    return (void *)read(shared_file, page, 100);
+}
+
+/* One read keeps the file's position locked while its page never comes, so another sleeps in D. */
+static void read_for_ever(void)
+{
+    const int faults = syscall(SYS_userfaultfd, 0);
+    char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct uffdio_register range = {{(long)page, 4096}, UFFDIO_REGISTER_MODE_MISSING};
+    struct uffd_msg fault;
+    puts("ready");
+    if (ioctl(faults, UFFDIO_API, &(struct uffdio_api){UFFD_API}) ||
+        ioctl(faults, UFFDIO_REGISTER, &range))
+        exit(0);
+    shared_file = open("/proc/self/exe", O_RDONLY);
+    start(read_into, page);
+    CHECK(read(faults, &fault, sizeof fault) > 0);
+    puts("stuck");
+    read_into(&fault);
+}
+
 int main(int argc, char **argv)
 {
     way = argv[1];
@@ -285,6 +331,12 @@ int main(int argc, char **argv)
         start(await_change, NULL), start(await_ticket, NULL), start(await_input, NULL);
         start(await_room, NULL), start(await_event, NULL), start(await_child, NULL);
         puts("ready"), pause();
+    } else if (IS("behind a writer")) {
+        read_behind_a_writer();
+    } else if (IS("in the kernel")) {
+        read_for_ever();
+    } else if (IS("polling")) {
+        puts("ready"), poll(NULL, 0, -1);
     } else if (IS("forgotten")) {
         puts("ready"), await_change(NULL);
     } else if (IS("spinning")) {

@@ -1,13 +1,26 @@
 /* Heaps of known shapes over time, chosen by the argument. A second argument makes the steps take
- * that many microseconds. */
+ * that many microseconds; if one takes far longer the shape is spoilt, and it says so. */
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { STEPS = 200, PIECE = 256 << 10 };
 
 static void *volatile kept[STEPS];
 static int pause_time;
+
+static void pause_evenly(void)
+{
+    static long last;
+    struct timespec time;
+    usleep(pause_time);
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    const long now = time.tv_sec * 1000000 + time.tv_nsec / 1000;
+    if (last && now - last > 3 * pause_time)
+        write(1, "held up\n", 8);
+    last = now;
+}
 
 static __attribute__((noinline)) void work(void)
 {
@@ -16,7 +29,7 @@ static __attribute__((noinline)) void work(void)
     void *volatile scratch = malloc(1000);
     free(scratch);
     if (pause_time)
-        usleep(pause_time);
+        pause_evenly();
 }
 
 static __attribute__((noinline)) void load_table(void)

@@ -37,11 +37,13 @@ def processes():
 
 
 def joins():
+    both = threading.Barrier(3)
     threads = [
-        threading.Thread(target=lambda n=n: (time.sleep(0.02), threads[n].join())) for n in (1, 0)
+        threading.Thread(target=lambda n=n: (both.wait(), threads[n].join())) for n in (1, 0)
     ]
     for thread in threads:
         thread.start()
+    both.wait()
     os.write(1, b"ready\n")
     time.sleep(1000)
 

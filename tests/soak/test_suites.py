@@ -49,15 +49,15 @@ def test_cpython(name):
 def test_a_parallel_cxx_build():
     sources = [*sorted(PROGRAMS.glob("*.cc")), ROOT / "examples/concordance.cc"]
     Path("CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.16)\nproject(all CXX)\nset(CMAKE_CXX_STANDARD 17)\n"
+        "cmake_minimum_required(VERSION 3.16)\nproject(parts CXX)\nset(CMAKE_CXX_STANDARD 17)\n"
         f"include_directories({ROOT}/include)\nadd_compile_options(-O2 -w -DCASE=main)\n"
-        f"add_library(all STATIC {' '.join(map(str, sources))})\n"
+        f"add_library(parts STATIC {' '.join(map(str, sources))})\n"
     )
 
     def library(prefix):
         shutil.rmtree("out", ignore_errors=True)
         succeed([*prefix, "sh", "-c", "cmake -S. -Bout && make -C out -j8"], timeout=HOUR)
-        return Path("out/liball.a").read_bytes()
+        return Path("out/libparts.a").read_bytes()
 
     assert all("incomplete" not in kinds(answer) for answer in compare(library))
 

@@ -7,7 +7,10 @@ struct mw_span {
     uintptr_t start;
     uint64_t size : 56;
     uint64_t state : 8; /* these three are the search's */
-    uint32_t site;
+    union {
+        uint32_t site;   /* of a block */
+        uint32_t traits; /* of a mapping */
+    };
     uint32_t next;
 };
 

@@ -39,6 +39,7 @@ void mw_check_end(struct mw_interruption at)
             mw_threads_stop(&self, &threads) && mw_scan(threads, true);
         mw_checker.ledger->search_time = mw_now() - start;
         mw_threads_resume();
+        mw_publish(is_done, true); /* a deferred signal comes here again */
         mw_hook_switch(outer);
     }
     mw_publish(is_done, true);

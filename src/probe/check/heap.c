@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "base/glibc.h"
 #include "probe/check/guard.h"
 #include "probe/check/lookup.h"
 #include "probe/check/quarantine.h"
@@ -12,7 +13,7 @@
 #include "probe/unwind/modules.h"
 
 /* A smaller block always moves, so that a stale pointer to it shows. */
-enum { LEAST_RESIZED_IN_PLACE = MW_LARGE_BLOCK, IS_MMAPPED = 2 };
+enum { LEAST_RESIZED_IN_PLACE = MW_LARGE_BLOCK };
 
 MW_INLINE uint32_t site_of(const struct mw_origin *origin)
 {
@@ -45,7 +46,7 @@ static void record(char *block, struct mw_request request, uint32_t site)
 static void clear(char *block, size_t from, size_t size)
 {
     const bool is_fresh =
-        size >= MW_LARGE_BLOCK && mw_real.is_libc_malloc && mw_word_at(block - 8) & IS_MMAPPED;
+        size >= MW_LARGE_BLOCK && mw_real.is_libc_malloc && mw_word_at(block - 8) & MW_IS_MMAPPED;
     const uintptr_t start = (uintptr_t)block + from;
     const uintptr_t end = (uintptr_t)block + size;
     if (!is_fresh && size - from <= MW_MOST_POISON) {
@@ -85,7 +86,7 @@ void *mw_checked_allocate(struct mw_request request, const struct mw_origin *ori
         return take_from_allocator(request, request.size);
     }
     void *block = allocate(request, site_of(origin));
-    mw_check_leave();
+    mw_hook_leave();
     return block;
 }
 
@@ -93,7 +94,7 @@ static bool has_sound_header(const struct mw_known_block *block)
 {
     enum { MOST_SLACK = 128 };
     const uint64_t header = mw_word_at((const char *)block->start - 8);
-    return header / 8 * 8 - with_zone(block->size) < (header & IS_MMAPPED ? MW_GIB : MOST_SLACK);
+    return header / 8 * 8 - with_zone(block->size) < (header & MW_IS_MMAPPED ? MW_GIB : MOST_SLACK);
 }
 
 bool mw_check_zones(struct mw_known_block *block, uint32_t site)
@@ -248,7 +249,7 @@ void mw_checked_free(void *address, const char *function, const struct mw_origin
         retire(&block, examine(&block, function, site));
     else if (is_stranger(block.start, function, site))
         free_stranger(address, site);
-    mw_check_leave();
+    mw_hook_leave();
 }
 
 static size_t size_of_stranger(void *block)
@@ -329,7 +330,7 @@ void *mw_checked_reallocate(void *old, size_t size, const struct mw_origin *orig
         memmove(block, old, mw_min(size, size_of_stranger(old)));
         free_stranger(old, site);
     }
-    mw_check_leave();
+    mw_hook_leave();
     return block;
 }
 
@@ -340,7 +341,7 @@ size_t mw_checked_size(void *block)
     mw_probe_carrier();
     if (block && mw_check_enter()) {
         known.start = mw_lookup_live((uintptr_t)block, &known) ? known.start : 0;
-        mw_check_leave();
+        mw_hook_leave();
     }
     return block && known.start == (uintptr_t)block ? known.size : size_of_stranger(block);
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "base/glibc.h"
 #include "base/text.h"
 #include "probe/check/quarantine.h"
 #include "probe/check/state.h"
@@ -10,8 +11,6 @@
 #include "probe/maps.h"
 #include "probe/memory.h"
 #include "probe/sys.h"
-
-#define ARENA_ALIGNMENT (64 * MW_MIB)
 
 enum { LEAST_ASKED_ABOUT = 16 * MW_PAGE, PAGES_AT_ONCE = 4096 };
 
@@ -60,10 +59,10 @@ static bool is_arena(const struct mw_map *map)
     enum { LONGEST_HEADER = 64 };
     if (mw_equal(map->name, "[heap]"))
         return true;
-    if (*map->name || map->start % ARENA_ALIGNMENT || map->end - map->start > ARENA_ALIGNMENT)
+    if (*map->name || map->start % MW_ARENA_ALIGNMENT || map->end - map->start > MW_ARENA_ALIGNMENT)
         return false;
     const uintptr_t header = *(const uintptr_t *)map->start;
-    return header > ARENA_ALIGNMENT && header % ARENA_ALIGNMENT - 1 < LONGEST_HEADER;
+    return header > MW_ARENA_ALIGNMENT && header % MW_ARENA_ALIGNMENT - 1 < LONGEST_HEADER;
 }
 
 static bool is_device(const char *name)
@@ -189,7 +188,7 @@ void mw_atlas_visit(const struct mw_atlas *atlas, uintptr_t start, uintptr_t end
          map < atlas->maps.items + atlas->maps.count && map->start < end; map++) {
         const uintptr_t from = mw_max(start, map->start);
         const uintptr_t to = mw_min(end, map->start + map->size);
-        if (map->site & MW_IS_FILE || to - from >= LEAST_ASKED_ABOUT)
+        if (map->traits & MW_IS_FILE || to - from >= LEAST_ASKED_ABOUT)
             visit_touched(atlas, from, to, visit, context);
         else
             visit_words(from, to, visit, context);
@@ -214,7 +213,7 @@ void mw_atlas_visit_roots(const struct mw_atlas *atlas, const struct mw_census *
     for (const struct mw_span *map = atlas->maps.items; map < atlas->maps.items + atlas->maps.count;
          map++) {
         const uintptr_t end = map->start + map->size;
-        for (at = mw_max(at, map->start); map->site & MW_IS_ROOT && at < end;) {
+        for (at = mw_max(at, map->start); map->traits & MW_IS_ROOT && at < end;) {
             const uintptr_t from = at;
             const uintptr_t next_hole = skip(&atlas->holes, &hole, &at);
             const uintptr_t next_block = skip(&census->blocks, &block, &at);
@@ -222,7 +221,7 @@ void mw_atlas_visit_roots(const struct mw_atlas *atlas, const struct mw_census *
                 continue;
             at = mw_min(end, mw_min(next_hole, next_block));
             /* The gaps between live blocks are touched, and too many to ask about. */
-            if (at == next_block && at - from < MW_PAGE && !(map->site & MW_IS_FILE))
+            if (at == next_block && at - from < MW_PAGE && !(map->traits & MW_IS_FILE))
                 visit_words(from, at, visit, context);
             else
                 visit_touched(atlas, from, at, visit, context);

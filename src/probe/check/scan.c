@@ -15,7 +15,7 @@ struct search {
     struct mw_atlas atlas;
     uint32_t pending; /* a stack through `next`, so that no list is too long; 0 ends it */
     bool is_sure;     /* only start pointers have led to the words being read */
-    const struct mw_span *leader; /* the lost block that has, in the second pass */
+    const struct mw_span *leader; /* in the second pass, the lost block being followed */
 };
 
 static bool is_virtual_table(const struct mw_atlas *atlas, uintptr_t address)
@@ -23,14 +23,14 @@ static bool is_virtual_table(const struct mw_atlas *atlas, uintptr_t address)
     enum { MOST_ENTRIES = 20, LEAST_FUNCTIONS = 2 };
     const struct mw_span *map =
         address > MW_PAGE && address % 8 == 0 ? mw_atlas_map(atlas, address) : NULL;
-    if (!map || !(map->site & MW_IS_FILE))
+    if (!map || !(map->traits & MW_IS_FILE))
         return false;
     const uintptr_t end = mw_min(address + MOST_ENTRIES * 8, map->start + map->size);
     unsigned functions = 0;
     for (; address < end && functions < LEAST_FUNCTIONS && mw_sys_readable(address); address += 8) {
         const uintptr_t entry = *(const uintptr_t *)address;
         const struct mw_span *code = mw_atlas_map(atlas, entry);
-        if (entry && (!code || (~code->site & (MW_IS_FILE | MW_IS_CODE))))
+        if (entry && (!code || (~code->traits & (MW_IS_FILE | MW_IS_CODE))))
             return false;
         functions += entry != 0;
     }

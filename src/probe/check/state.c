@@ -22,7 +22,7 @@ void mw_check_resolve(void)
 bool mw_check_reset(void)
 {
     mw_checker.heap_is_root |= mw_store_header()->forked;
-    mw_checker.deferred_signal = 0;
+    mw_deferred_signal = 0;
     mw_checker.ledger = mw_store_section(MW_SECTION_CHECK, sizeof *mw_checker.ledger);
     if (!mw_checker.ledger)
         return false;

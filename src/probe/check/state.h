@@ -16,20 +16,10 @@ struct mw_checker {
     bool protects_blocks; /* the program has used mprotect on one, which may still be closed when
                              freed */
     struct mw_object
-        allocator;       /* unless it is glibc's; it has calls of its own that we do not see */
-    int deferred_signal; /* a fatal one that found its thread in the probe */
+        allocator; /* unless it is glibc's; it has calls of its own that we do not see */
 };
 
 extern struct mw_checker mw_checker;
-
-void mw_check_raise_deferred(void);
-
-MW_INLINE void mw_check_leave(void)
-{
-    mw_hook_leave();
-    if (mw_unlikely(mw_peek(mw_checker.deferred_signal)))
-        mw_check_raise_deferred();
-}
 
 /* As mw_hook_enter, but never starts a recording: a child on its way to exec needs none. */
 MW_INLINE bool mw_check_enter(void)

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "probe/check/guard.h"
 #include "probe/check/state.h"
 #include "probe/linker.h"
 #include "probe/sys.h"
@@ -38,9 +40,22 @@ static struct stack {
     size_t size;
 } stacks[MOST_STACKS];
 
-void mw_check_thread_started(uintptr_t handle, size_t stack_size)
+/* The new thread may already have freed the block that holds its handle. */
+static uintptr_t read_handle(const pthread_t *place)
 {
-    for (size_t i = 0; i < MOST_STACKS / 16; i++) {
+    pthread_t handle = 0;
+    if (!mw_is_guarded((uintptr_t)place))
+        return *place;
+    const struct iovec to = {&handle, sizeof handle};
+    const struct iovec from = {(void *)place, sizeof handle};
+    mw_syscall(process_vm_readv, mw_syscall(gettid), &to, 1, &from, 1, 0);
+    return handle;
+}
+
+void mw_check_thread_started(const pthread_t *place, size_t stack_size)
+{
+    const uintptr_t handle = read_handle(place);
+    for (size_t i = 0; handle && i < MOST_STACKS / 16; i++) {
         struct stack *stack = &stacks[(mw_mix(handle) + i) % MOST_STACKS];
         uintptr_t known = 0;
         if (__atomic_compare_exchange_n(&stack->handle, &known, handle, false, __ATOMIC_RELAXED,

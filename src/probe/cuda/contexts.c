@@ -5,7 +5,7 @@
 
 enum { NOT_PRIMARY = -1 };
 
-/* A context that has none has the one reference of its creator. */
+/* A context without a record has only its creator's reference. */
 struct context {
     CUcontext handle;
     CUdevice primary_of;

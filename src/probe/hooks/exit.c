@@ -18,7 +18,6 @@ MW_EXPORT void quick_exit(int status)
 {
     mw_probe_carrier();
     mw_probe_note_exit(status);
-    mw_check_exit(0);
     mw_real.quick_exit(status);
     __builtin_unreachable();
 }

@@ -19,18 +19,6 @@
 
 #define RECORDED(real_call, size) RECORDED_IF(real_call, size, true)
 
-static size_t product(size_t count, size_t size)
-{
-    size_t bytes;
-    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
-}
-
-/* A bad alignment is the caller's mistake, not a want of memory. */
-static bool is_alignment(size_t alignment)
-{
-    return alignment && !(alignment & (alignment - 1));
-}
-
 MW_EXPORT void *malloc(size_t size)
 {
     return RECORDED(malloc(size), size);
@@ -38,7 +26,7 @@ MW_EXPORT void *malloc(size_t size)
 
 MW_EXPORT void *calloc(size_t count, size_t size)
 {
-    return RECORDED(calloc(count, size), product(count, size));
+    return RECORDED(calloc(count, size), mw_array_size(count, size));
 }
 
 MW_EXPORT void *valloc(size_t size)
@@ -53,12 +41,12 @@ MW_EXPORT void *pvalloc(size_t size)
 
 MW_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return RECORDED_IF(memalign(alignment, size), size, is_alignment(alignment));
+    return RECORDED_IF(memalign(alignment, size), size, mw_is_alignment(alignment));
 }
 
 MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return RECORDED_IF(aligned_alloc(alignment, size), size, is_alignment(alignment));
+    return RECORDED_IF(aligned_alloc(alignment, size), size, mw_is_alignment(alignment));
 }
 
 MW_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
@@ -97,9 +85,9 @@ MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
     if (mw_real.program_defines_malloc) { /* as glibc's would, go through the program's realloc */
         void *(*volatile programs_realloc)(void *, size_t) = realloc;
-        return programs_realloc(block, product(count, size));
+        return programs_realloc(block, mw_array_size(count, size));
     }
-    return reallocate(block, product(count, size), MW_ORIGIN);
+    return reallocate(block, mw_array_size(count, size), MW_ORIGIN);
 }
 
 MW_EXPORT void free(void *block)

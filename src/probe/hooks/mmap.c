@@ -7,6 +7,7 @@
 #include "probe/mappings.h"
 #include "probe/probe.h"
 #include "probe/real.h"
+#include "probe/unwind/walk.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -58,6 +59,7 @@ MW_EXPORT int munmap(void *start, size_t size)
     int result = mw_real.munmap(start, size);
     if (result == 0 && mw_hook_enter_nested(&outer)) {
         mw_mappings_remove((uintptr_t)start, size, stamp);
+        mw_walker_note_unmapped(mw_local.walker, (uintptr_t)start, size);
         mw_hook_switch(outer);
     }
     return result;

@@ -34,7 +34,7 @@ MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
         mw_hook_leave();
     }
     if (!failure)
-        mw_check_thread_started(*ret, has_own_stack(attributes) ? 0 : stack_size(attributes));
+        mw_check_thread_started(ret, has_own_stack(attributes) ? 0 : stack_size(attributes));
     errno = errno ?: original;
     return failure;
 }

@@ -68,9 +68,14 @@ static struct mw_code_range find_cold_part(const struct mw_object *object, struc
     return lead > 2 ? leader : (struct mw_code_range){0};
 }
 
-void mw_interpreter_consider(const struct mw_object *object, const char *path)
+void mw_interpreter_consider(const struct mw_object *object, const char *path, uint32_t module)
 {
     const struct link_map *link = object->link;
+    /* greenlet overwrites the C stack, where 3.11 and 3.12 keep the way to their frames, and calls
+     * free before it has told the interpreter. Only `check` takes the stack of a free. */
+    if (MW_IS_CHECKING && found.layout && found.layout->thread.cframe_top >= 0 &&
+        mw_starts_with(mw_basename(path), "_greenlet."))
+        mw_poke(mw_interpreter.greenlet, module + 1);
     if (found.link || !mw_linker_defined_in(link, "PyEval_EvalFrameEx"))
         return;
     const struct mw_python_layout *layout = layout_of(link);

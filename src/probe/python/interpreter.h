@@ -14,7 +14,8 @@ struct mw_interpreter {
     const uintptr_t *finalizing; /* the thread that is shutting it down, or 0 */
     pthread_key_t key;           /* of each thread's state */
     bool has_key;
-    bool folds; /* its own native frames are left out */
+    uint32_t greenlet; /* that module's id plus one, if its frames are to be feared */
+    bool folds;        /* its own native frames are left out */
 };
 
 extern struct mw_interpreter mw_interpreter;
@@ -22,7 +23,7 @@ extern struct mw_interpreter mw_interpreter;
 void mw_interpreter_reset(void);
 
 /* These three are called under the modules lock. */
-void mw_interpreter_consider(const struct mw_object *object, const char *path);
+void mw_interpreter_consider(const struct mw_object *object, const char *path, uint32_t module);
 void mw_interpreter_forget(const struct mw_object *object);
 enum mw_frame_tag mw_interpreter_tag(const struct mw_object *object, uintptr_t address);
 

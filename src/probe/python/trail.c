@@ -4,8 +4,10 @@
 
 #include "probe/index.h"
 #include "probe/memory.h"
+#include "probe/probe.h"
 #include "probe/store.h"
 #include "probe/unwind/modules.h"
+#include "probe/unwind/shortcut.h"
 #include "python/code.h"
 
 enum {
@@ -207,12 +209,34 @@ MW_INLINE uint64_t follow(const struct mw_python_layout *layout, struct mw_trail
     return commit(memory, trail, count, is_unchanged);
 }
 
+static bool is_evaluator(uint32_t frame)
+{
+    return mw_interpreter.folds ? frame == MW_FRAME_FOLDED_EVALUATOR
+                                : mw_modules_frame_at(frame)->tag == MW_FRAME_EVALUATOR;
+}
+
+/* Such a stack is never left among the shortcuts, so one that came from there is none. */
+static MW_NOINLINE bool is_in_greenlet(struct mw_walker *walker)
+{
+    for (uint32_t at = walker->is_behind ? 0 : walker->depth;
+         at-- > 0 && !is_evaluator(walker->stack[at].frame);) {
+        const struct mw_ledger_frame *frame = mw_modules_frame_at(walker->stack[at].frame);
+        if (frame->tag == MW_FRAME_NATIVE && frame->module + 1 == mw_interpreter.greenlet) {
+            mw_shortcuts_forget(walker);
+            return true;
+        }
+    }
+    return false;
+}
+
 uint64_t mw_trail_follow(struct mw_walker *walker)
 {
     const struct mw_python_layout *layout = mw_acquire(mw_interpreter.active);
     if (!layout ||
         (mw_unlikely(!walker->trail) && !(walker->trail = mw_memory_take(sizeof *walker->trail))))
         return 0;
+    if (MW_IS_CHECKING && mw_peek(mw_interpreter.greenlet) && is_in_greenlet(walker))
+        return walker->trail->depth = 0;
     /* A copy of the loops for each version has its offsets as constants. */
     switch (layout->minor) {
     case 10:
@@ -288,12 +312,6 @@ static uint32_t *add_python(struct mw_python_memory memory, struct mw_trail *tra
             break;
     }
     return out;
-}
-
-static bool is_evaluator(uint32_t frame)
-{
-    return mw_interpreter.folds ? frame == MW_FRAME_FOLDED_EVALUATOR
-                                : mw_modules_tag(frame) == MW_FRAME_EVALUATOR;
 }
 
 uint32_t mw_trail_weave(const struct mw_walker *walker, uint32_t ret[static MW_MAX_MIXED_DEPTH])

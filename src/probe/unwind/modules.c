@@ -184,7 +184,7 @@ static const struct loaded *intern_loaded(const struct mw_object *object)
     if (!intern_module(object, &module) || !(loaded = mw_memory_take(sizeof *loaded)))
         return NULL;
     *loaded = (struct loaded){*object, module};
-    mw_interpreter_consider(object, draft.record.path);
+    mw_interpreter_consider(object, draft.record.path, module);
     uint64_t key = mw_mix((uintptr_t)object->link);
     return mw_index_put(&modules.loaded_by_link, key, (uintptr_t)loaded) ? loaded : NULL;
 }
@@ -228,11 +228,9 @@ uint32_t mw_modules_add_frame(struct mw_ledger_frame frame)
     return id;
 }
 
-enum mw_frame_tag mw_modules_tag(uint32_t frame)
+const struct mw_ledger_frame *mw_modules_frame_at(uint32_t id)
 {
-    return ((const struct mw_ledger_frame *)mw_table_at(&modules.frames, frame,
-                                                        sizeof(struct mw_ledger_frame)))
-        ->tag;
+    return mw_table_at(&modules.frames, id, sizeof(struct mw_ledger_frame));
 }
 
 bool mw_modules_retire(const void *link, struct mw_object *ret)

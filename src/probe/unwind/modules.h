@@ -16,7 +16,7 @@ uint32_t mw_modules_frame(const struct mw_object *object, uintptr_t address);
 
 /* Likewise, for a frame that lies in no object. */
 uint32_t mw_modules_add_frame(struct mw_ledger_frame frame);
-enum mw_frame_tag mw_modules_tag(uint32_t frame);
+const struct mw_ledger_frame *mw_modules_frame_at(uint32_t id);
 
 /* If `link` is the loader's record of an object that has frames, forgets it and tells where it
  * was. The record must not be freed until this returns. */

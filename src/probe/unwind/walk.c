@@ -8,6 +8,7 @@
 #include "probe/sys.h"
 #include "probe/unwind/careful.h"
 #include "probe/unwind/rules.h"
+#include "probe/unwind/shortcut.h"
 
 enum { FIRST_CAPACITY = 32 };
 
@@ -50,14 +51,23 @@ struct mw_walker *mw_walker_create(void)
  * its stack, and the kernel puts the random bytes of AT_RANDOM near the top of the first one. */
 void mw_walker_adopt(struct mw_walker *walker)
 {
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    uintptr_t descriptor = (uintptr_t)pthread_self();
-    uintptr_t first_top = getauxval(AT_RANDOM);
-    uintptr_t top =
-        here < descriptor && descriptor - here < first_top - here ? descriptor : first_top;
+    static uintptr_t first_descriptor; /* a forked child's only thread need not be that one */
+    const uintptr_t descriptor = (uintptr_t)pthread_self();
+    if (!mw_peek(first_descriptor) && mw_syscall(gettid) == mw_syscall(getpid))
+        mw_poke(first_descriptor, descriptor);
+    const uintptr_t top =
+        descriptor == mw_peek(first_descriptor) ? getauxval(AT_RANDOM) : descriptor;
     walker->home_low = walker->home_high = top & -sizeof(uintptr_t);
     walker->home_floor = 0;
     walker->reusable = 0;
+}
+
+void mw_walker_note_unmapped(struct mw_walker *walker, uintptr_t start, size_t size)
+{
+    if (!walker || start >= walker->home_high || start + size <= walker->home_low)
+        return;
+    mw_walker_adopt(walker);
+    mw_shortcuts_forget(walker);
 }
 
 static MW_NOINLINE bool extend_home(struct mw_walker *walker, uintptr_t address)

@@ -56,6 +56,9 @@ struct mw_walker *mw_walker_create(void);
 /* Makes it the calling thread's. */
 void mw_walker_adopt(struct mw_walker *walker);
 
+/* With no guard page between them, a coroutine's stack passes for a part of the thread's. */
+void mw_walker_note_unmapped(struct mw_walker *walker, uintptr_t start, size_t size);
+
 /* Leaves the stack in the walker and returns its hash. The hash is the sum of each frame's id
  * times a random weight for its depth, so two stacks collide with a chance of about 2^-60. */
 uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin);

@@ -4,17 +4,7 @@
 
 #include "probe/check/heap.h"
 #include "probe/check/state.h"
-
-static size_t product(size_t count, size_t size)
-{
-    size_t bytes;
-    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
-}
-
-static bool is_alignment(size_t alignment)
-{
-    return alignment && !(alignment & (alignment - 1));
-}
+#include "probe/heap.h"
 
 /* What a bad alignment means is the allocator's to say. */
 static void *leave_to(void *(*const *function)(size_t, size_t), size_t alignment, size_t size)
@@ -36,7 +26,7 @@ MW_EXPORT void *malloc(size_t size)
 
 MW_EXPORT void *calloc(size_t count, size_t size)
 {
-    return ALLOCATE(product(count, size), 0, MW_BY_CALLOC);
+    return ALLOCATE(mw_array_size(count, size), 0, MW_BY_CALLOC);
 }
 
 MW_EXPORT void *valloc(size_t size)
@@ -51,19 +41,19 @@ MW_EXPORT void *pvalloc(size_t size)
 
 MW_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return is_alignment(alignment) ? ALLOCATE(size, alignment, MW_BY_MEMALIGN)
-                                   : leave_to(&mw_real.memalign, alignment, size);
+    return mw_is_alignment(alignment) ? ALLOCATE(size, alignment, MW_BY_MEMALIGN)
+                                      : leave_to(&mw_real.memalign, alignment, size);
 }
 
 MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return is_alignment(alignment) ? ALLOCATE(size, alignment, MW_BY_ALIGNED_ALLOC)
-                                   : leave_to(&mw_real.aligned_alloc, alignment, size);
+    return mw_is_alignment(alignment) ? ALLOCATE(size, alignment, MW_BY_ALIGNED_ALLOC)
+                                      : leave_to(&mw_real.aligned_alloc, alignment, size);
 }
 
 MW_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
 {
-    if (!is_alignment(alignment) || alignment < sizeof *ret)
+    if (!mw_is_alignment(alignment) || alignment < sizeof *ret)
         return EINVAL;
     void *block = ALLOCATE(size, alignment, MW_BY_POSIX_MEMALIGN);
     if (block)
@@ -80,8 +70,8 @@ MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
     void *(*volatile programs_realloc)(void *, size_t) = realloc;
     return mw_real.program_defines_malloc
-               ? programs_realloc(block, product(count, size))
-               : mw_checked_reallocate(block, product(count, size), MW_ORIGIN);
+               ? programs_realloc(block, mw_array_size(count, size))
+               : mw_checked_reallocate(block, mw_array_size(count, size), MW_ORIGIN);
 }
 
 MW_EXPORT void free(void *block)

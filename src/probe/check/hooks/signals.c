@@ -18,6 +18,8 @@ static __typeof__(sigaction) *real_sigaction;
 static sighandler_t (*real_signal)(int, sighandler_t);
 static sighandler_t (*real_sysv_signal)(int, sighandler_t);
 
+int mw_deferred_signal;
+
 static struct sigaction programs_handler; /* behind on_guarded_fault */
 
 void mw_signals_resolve(void)
@@ -68,7 +70,7 @@ static void on_fatal_signal(int number, siginfo_t *signal, void *context)
                                                   number == SIGILL || number == SIGFPE);
     if (!is_fault && number != SIGABRT && mw_local.phase != MW_IN_PROGRAM &&
         mw_check_is_own_process() &&
-        !__atomic_exchange_n(&mw_checker.deferred_signal, number, __ATOMIC_RELAXED))
+        !__atomic_exchange_n(&mw_deferred_signal, number, __ATOMIC_RELAXED))
         return;
     if (is_fault && number == SIGSEGV)
         note_fault(signal, context, MW_ORIGIN);
@@ -80,7 +82,7 @@ static void on_fatal_signal(int number, siginfo_t *signal, void *context)
 
 void mw_check_raise_deferred(void)
 {
-    const int number = __atomic_exchange_n(&mw_checker.deferred_signal, 0, __ATOMIC_RELAXED);
+    const int number = __atomic_exchange_n(&mw_deferred_signal, 0, __ATOMIC_RELAXED);
     if (number)
         mw_syscall(kill, mw_syscall(getpid), number);
 }

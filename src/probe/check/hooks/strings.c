@@ -15,7 +15,7 @@ static MW_NOINLINE void note_overlap(const char *function, const char *to, size_
         block = (struct mw_known_block){.place = MW_ELSEWHERE};
     mw_misuse_note(MW_OVERLAP, function, mw_site_of_caller(&mw_heap, origin), (uintptr_t)to, size,
                    &block);
-    mw_check_leave();
+    mw_hook_leave();
 }
 
 MW_INLINE void check(const char *function, const char *to, size_t written, const void *from,

@@ -50,7 +50,7 @@ static void check_buffer(struct call *call, const void *buffer, size_t size)
         if (block.place == MW_IN_FREED_BLOCK && !block.is_gone)
             note(call, address, size, &block);
     }
-    mw_check_leave();
+    mw_hook_leave();
 }
 
 static void check_pieces(struct call *call, const struct iovec *pieces, size_t count)
@@ -97,7 +97,7 @@ static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
         note(call, (uintptr_t)buffer, 0, &(struct mw_known_block){.place = MW_UNMAPPED});
     else if (call->block.place <= MW_IN_FREED_BLOCK)
         repaint(&call->block);
-    mw_check_leave();
+    mw_hook_leave();
     return result;
 }
 

@@ -1,4 +1,4 @@
-#include "recording/watch.h"
+#include "recording/kills.h"
 
 #include <signal.h>
 
@@ -13,7 +13,7 @@ struct mw_kill *mw_watched_kill(struct mw_stacks *stacks, const struct mw_reside
 {
     const char *counter =
         mw_intern_format(stacks, "%.*s", (int)sizeof file->counter, file->counter);
-    const uint64_t limit = mw_min(file->cgroup_limit ?: UINT64_MAX, mw_machine_memory());
+    const uint64_t limit = mw_min(file->cgroup_limit ?: UINT64_MAX, file->machine_memory);
     uint64_t count;
     bool is_confirmed = file->kill_time && file->kill_time + LONGEST_DEATH >= file->last_time;
     /* By now the count may have risen for another, so it must also have been near its limit. */

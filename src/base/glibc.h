@@ -1,0 +1,10 @@
+/* What is relied on of the layout of glibc's malloc. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* A flag in the word before a block, which says that it has a mapping to itself. */
+enum { MW_IS_MMAPPED = 2 };
+
+/* Of every arena but the first, and also the most that one piece of an arena spans. */
+#define MW_ARENA_ALIGNMENT (64 * MW_MIB)
