@@ -29,6 +29,16 @@ MW_INLINE bool mw_sample_takes(uint64_t size)
     return false;
 }
 
+/* The common case of mw_hook_enter and mw_sample_takes together. If false, nothing has changed. */
+MW_INLINE bool mw_sample_skips_at_once(uint64_t size)
+{
+    if (size >= mw_local.bytes_to_sample || !size || size >= mw_sampling.interval ||
+        mw_local.phase != MW_IN_PROGRAM || mw_local.image != mw_peek(mw_gate.image))
+        return false;
+    mw_local.bytes_to_sample -= size;
+    return true;
+}
+
 /* How many blocks a recorded one of this size stands for. */
 int32_t mw_sample_weight(uint64_t size);
 

@@ -11,7 +11,7 @@ enum { DEEPEST_NESTING = 256 };
 struct unit {
     Dwarf_Die skeleton; /* has the line table */
     Dwarf_Die root;     /* the same, unless the unit is split off into a .dwo file */
-    bool indexed;
+    enum { UNINDEXED, WITHOUT_TYPES, INDEXED } progress;
     MW_VEC(Dwarf_Die) functions;
     mw_spans function_spans;
 };
@@ -56,7 +56,8 @@ void mw_source_index_destroy(struct mw_source_index *index)
     free(index);
 }
 
-static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)
+/* Most of a C++ unit is classes, which as a rule only declare their functions. */
+static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth, bool skips_types)
 {
     Dwarf_Die die;
     if (depth == DEEPEST_NESTING || dwarf_child(parent, &die) != 0)
@@ -66,37 +67,24 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)
         case DW_TAG_subprogram:
             if (add_spans(&unit->function_spans, &die, unit->functions.count))
                 mw_vec_push(&unit->functions, die);
-            __attribute__((fallthrough)); /* for lambdas and nested functions */
-        case DW_TAG_namespace:
-        case DW_TAG_module:
+            index_functions(unit, &die, depth + 1, false); /* for lambdas and nested functions */
+            break;
         case DW_TAG_class_type:
         case DW_TAG_structure_type:
         case DW_TAG_union_type:
         case DW_TAG_enumeration_type:
+            if (skips_types)
+                break;
+            __attribute__((fallthrough));
+        case DW_TAG_namespace:
+        case DW_TAG_module:
         case DW_TAG_lexical_block:
-            index_functions(unit, &die, depth + 1);
+            index_functions(unit, &die, depth + 1, skips_types);
             break;
         default:
             break;
         }
     } while (dwarf_siblingof(&die, &die) == 0);
-}
-
-static struct unit *find_unit(struct mw_source_index *index, uint64_t address)
-{
-    const struct mw_span *span = mw_spans_find(&index->unit_spans, address);
-    struct unit *unit = span ? &index->units.items[span->item] : NULL;
-    if (unit && !unit->indexed) {
-        Dwarf_Die split = {0};
-        uint8_t type = 0;
-        if (dwarf_cu_info(unit->skeleton.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
-            type == DW_UT_skeleton && split.addr)
-            unit->root = split;
-        index_functions(unit, &unit->root, 0);
-        mw_spans_sort(&unit->function_spans);
-        unit->indexed = true;
-    }
-    return unit;
 }
 
 static enum mw_language language_of(Dwarf_Die *unit)
@@ -123,6 +111,28 @@ static enum mw_language language_of(Dwarf_Die *unit)
     default:
         return MW_LANGUAGE_UNKNOWN;
     }
+}
+
+static void index_unit(struct unit *unit)
+{
+    Dwarf_Die split = {0};
+    uint8_t type = 0;
+    if (dwarf_cu_info(unit->skeleton.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+        type == DW_UT_skeleton && split.addr)
+        unit->root = split;
+    const bool skips_types = unit->progress == UNINDEXED && language_of(&unit->root) == MW_LANGUAGE_CXX;
+    unit->functions.count = unit->function_spans.count = 0;
+    index_functions(unit, &unit->root, 0, skips_types);
+    mw_spans_sort(&unit->function_spans);
+    unit->progress = skips_types ? WITHOUT_TYPES : INDEXED;
+}
+
+static const struct mw_span *find_function(struct unit *unit, uint64_t address)
+{
+    const struct mw_span *span;
+    while (!(span = mw_spans_find(&unit->function_spans, address)) && unit->progress != INDEXED)
+        index_unit(unit);
+    return span;
 }
 
 static const char *string_attribute(Dwarf_Die *die, unsigned name)
@@ -195,11 +205,12 @@ static const char *call_file(struct unit *unit, Dwarf_Die *call)
 mw_frame_id mw_source_resolve(struct mw_source_index *index, uint64_t address,
                               struct mw_frame frame, struct mw_stacks *stacks)
 {
-    struct unit *unit = find_unit(index, address);
-    if (!unit)
+    const struct mw_span *span = mw_spans_find(&index->unit_spans, address);
+    if (!span)
         return mw_intern_frame(stacks, &frame);
 
-    const struct mw_span *span = mw_spans_find(&unit->function_spans, address);
+    struct unit *unit = &index->units.items[span->item];
+    span = find_function(unit, address);
     if (span) {
         Dwarf_Die scope = unit->functions.items[span->item];
         name_frame(&scope, &frame, stacks);

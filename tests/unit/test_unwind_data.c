@@ -79,7 +79,8 @@ TEST(rows_agree_with_libdw)
         struct mw_row row;
         mw_autofree Dwarf_Frame *frame = NULL;
         bool found = dwarf_cfi_addrframe(cfi, address - object.link->l_addr, &frame) == 0;
-        assert_int_equal(mw_cfi_find_row(&object, address, &row), found);
+        static struct mw_cfi_bookmarks bookmarks;
+        assert_int_equal(mw_cfi_find_row(&object, address, &bookmarks, &row), found);
         if (found) {
             compare_cfa(&row, frame);
             compare_saved(&row, frame, MW_REGISTER_FP);
@@ -104,7 +105,7 @@ TEST(damaged_unwind_data_is_survived)
         copy[12 + random_below(size - 12)] ^= (uint8_t)(i % 4 ? 0 : random_below(256));
         struct mw_row row;
         uintptr_t distance = random_below((uintptr_t)real.eh_frame_hdr - real.start);
-        found += mw_cfi_find_row(&object, (uintptr_t)copy - distance, &row);
+        found += mw_cfi_find_row(&object, (uintptr_t)copy - distance, NULL, &row);
     }
     assert_in_range(found, 1000, 49999);
 }

@@ -19,9 +19,29 @@
 
 #define RECORDED(real_call, size) RECORDED_IF(real_call, size, true)
 
-MW_EXPORT void *malloc(size_t size)
+/* These two are jumped to, and so stand where malloc would in a stack. */
+static MW_NOINLINE void *recorded_malloc(size_t size)
 {
     return RECORDED(malloc(size), size);
+}
+
+static MW_NOINLINE void *failed_malloc(size_t size)
+{
+    mw_heap_finish((struct mw_heap_call){MW_ORIGIN, MW_NOT_SAMPLED}, NULL, size);
+    return NULL;
+}
+
+/* A block that sampling passes over need not pay for a frame. */
+MW_EXPORT void *malloc(size_t size)
+{
+    if (!mw_sample_skips_at_once(size))
+        return recorded_malloc(size);
+    mw_hook_switch(MW_IN_ALLOCATOR);
+    void *block = mw_real.malloc(size);
+    if (mw_unlikely(!block))
+        return failed_malloc(size);
+    mw_hook_leave();
+    return block;
 }
 
 MW_EXPORT void *calloc(size_t count, size_t size)

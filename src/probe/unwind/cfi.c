@@ -7,6 +7,8 @@
 /* Each one costs a row on the program's stack. Compilers never nest them. */
 enum { MOST_REMEMBERED = 2 };
 
+enum { LONG_ENTRY = 256 }; /* bytes of instructions */
+
 /* What a group of functions has in common: the CIE. */
 struct common {
     uint64_t code_factor;
@@ -286,10 +288,10 @@ static void execute_extended(struct machine *machine, uint8_t opcode, struct mw_
     }
 }
 
-static bool execute(struct machine *machine, struct mw_cursor code, uintptr_t address)
+static bool execute(struct machine *machine, struct mw_cursor *code, uintptr_t address)
 {
-    while (mw_cursor_left(&code) && machine->location <= address) {
-        uint8_t opcode = (uint8_t)mw_cursor_uint(&code, 1);
+    while (mw_cursor_left(code) && machine->location <= address) {
+        uint8_t opcode = (uint8_t)mw_cursor_uint(code, 1);
         uint8_t operand = opcode & 0x3f;
         switch (opcode - operand) {
         case DW_CFA_advance_loc:
@@ -298,29 +300,49 @@ static bool execute(struct machine *machine, struct mw_cursor code, uintptr_t ad
         case DW_CFA_offset:
             set_register(machine, operand,
                          (struct mw_recovery){.kind = MW_AT_OFFSET,
-                                              .offset = read_scaled(machine, &code, false)});
+                                              .offset = read_scaled(machine, code, false)});
             break;
         case DW_CFA_restore:
             restore_register(machine, operand);
             break;
         default:
-            execute_extended(machine, opcode, &code);
+            execute_extended(machine, opcode, code);
         }
     }
-    return !code.failed;
+    return !code->failed;
 }
 
-bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address, struct mw_row *ret)
+static bool execute_from_bookmark(struct machine *machine, struct mw_cursor code, uintptr_t address,
+                                  struct mw_cfi_bookmarks *bookmarks)
+{
+    const uint8_t *entry = code.at;
+    struct mw_cfi_bookmark *mark = &bookmarks->marks[mw_mix((uintptr_t)entry) % mw_countof(bookmarks->marks)];
+    if (mark->entry == entry && mark->address <= address) {
+        mw_cursor_take(&code, (size_t)(mark->next_instruction - entry));
+        machine->location = mark->location;
+        *machine->row = mark->row;
+    }
+    if (!execute(machine, &code, address))
+        return false;
+    if (!machine->remembered_count)
+        *mark = (struct mw_cfi_bookmark){entry, code.at, address, machine->location, *machine->row};
+    return true;
+}
+
+bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address, struct mw_cfi_bookmarks *bookmarks, struct mw_row *ret)
 {
     struct function function;
     if (!find_function(object, address, &function))
         return false;
     *ret = (struct mw_row){.is_signal_frame = function.common.is_signal_frame};
     struct machine machine = {.common = &function.common, .location = function.start, .row = ret};
-    if (!execute(&machine, function.common.program, address))
+    if (!execute(&machine, &function.common.program, address))
         return false;
     machine.initial = *ret;
-    return execute(&machine, function.program, address) && ret->cfa.kind != MW_UNCHANGED;
+    const bool is_sound = bookmarks && mw_cursor_left(&function.program) >= LONG_ENTRY
+                              ? execute_from_bookmark(&machine, function.program, address, bookmarks)
+                              : execute(&machine, &function.program, address);
+    return is_sound && ret->cfa.kind != MW_UNCHANGED;
 }
 
 bool mw_cfi_find_function(const struct mw_object *object, uintptr_t address,

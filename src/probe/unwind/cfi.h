@@ -31,9 +31,22 @@ struct mw_row {
     bool is_signal_frame; /* the caller was interrupted: its PC is not a return address */
 };
 
-/* Reads nothing outside the object. Fails if there is no entry for `address`, or a broken one. */
+/* How far some long entries have been read. A library's initialiser makes thousands of calls in
+ * the order of their addresses, and each would start from the top. Zeroed, it is empty. */
+struct mw_cfi_bookmarks {
+    struct mw_cfi_bookmark {
+        const uint8_t *entry;
+        const uint8_t *next_instruction;
+        uintptr_t address; /* that was asked for */
+        uintptr_t location;
+        struct mw_row row;
+    } marks[16];
+};
+
+/* Reads nothing outside the object. Fails if there is no entry for `address`, or a broken one.
+ * `bookmarks` may be NULL. */
 MW_MUST_CHECK bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address,
-                                   struct mw_row *ret);
+                                   struct mw_cfi_bookmarks *bookmarks, struct mw_row *ret);
 
 struct mw_code_range {
     uintptr_t start;

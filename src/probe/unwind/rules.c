@@ -16,8 +16,16 @@ static struct writers {
     struct mw_index rows_by_return_address;
 } writers;
 
+static struct {
+    uint32_t lock;    /* never waited for */
+    uint32_t unloads; /* as of which they hold */
+    struct mw_cfi_bookmarks marks;
+} reading;
+
 bool mw_rules_reset(void)
 {
+    reading.lock = 0;
+    reading.unloads = UINT32_MAX;
     mw_rules.unloads = writers.lock = 0;
     return mw_index_init(&mw_rules.by_return_address, 1024) &&
            mw_index_init(&writers.rows_by_return_address, 16);
@@ -64,6 +72,19 @@ static void remember(struct mw_index *index, uintptr_t return_address, uint64_t 
     mw_unlock(&writers.lock);
 }
 
+static bool find_row(const struct mw_object *object, uintptr_t address, struct mw_row *ret)
+{
+    if (!mw_lock_try(&reading.lock))
+        return mw_cfi_find_row(object, address, NULL, ret);
+    const uint32_t unloads = mw_acquire(mw_rules.unloads);
+    for (size_t i = 0; reading.unloads != unloads && i < mw_countof(reading.marks.marks); i++)
+        reading.marks.marks[i].entry = NULL;
+    reading.unloads = unloads;
+    const bool is_found = mw_cfi_find_row(object, address, &reading.marks, ret);
+    mw_unlock(&reading.lock);
+    return is_found;
+}
+
 MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
 {
     uintptr_t call = return_address - 1; /* after a call that never returns comes other code */
@@ -73,7 +94,7 @@ MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
 
     struct mw_row row;
     mw_rule rule =
-        mw_cfi_find_row(&object, call, &row) ? summarize(&row) : pack(MW_RULE_NO_CFI, 0, 0);
+        find_row(&object, call, &row) ? summarize(&row) : pack(MW_RULE_NO_CFI, 0, 0);
     rule |= mw_modules_frame(&object, call);
     remember(&mw_rules.by_return_address, return_address, rule);
     return rule;
@@ -100,7 +121,7 @@ static MW_NOINLINE const struct mw_row *decode_row(uintptr_t return_address)
     struct mw_object object;
     struct mw_row row;
     if (!mw_modules_find(return_address - 1, &object) ||
-        !mw_cfi_find_row(&object, return_address - 1, &row))
+        !find_row(&object, return_address - 1, &row))
         return NULL;
     struct mw_row *copy = mw_memory_take(sizeof row + expressions_size(&row));
     if (!copy)
