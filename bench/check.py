@@ -10,7 +10,17 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from run import MEMWHY, Load, compile_load, judged, print_heading, print_row, seconds, speed_loads
+from run import (
+    MEMWHY,
+    Load,
+    compile_load,
+    judged,
+    paired,
+    print_heading,
+    print_row,
+    seconds,
+    speed_loads,
+)
 
 ROUNDS = 3
 MEMCHECK = ["valgrind", "--leak-check=full"]
@@ -33,15 +43,18 @@ def speed_row(load: Load, most: float | None, least_gain: float) -> list[str]:
         rounds.append({name: seconds(tool.command, tool) for name, tool in tools.items()})
         if number == 0:
             memcheck = seconds([*MEMCHECK, *load.command], load)
-    plain, ours, theirs = (statistics.median(each[name] for each in rounds) for name in tools)
+    bases = [each["plain"] for each in rounds]
+    plain = statistics.median(bases)
+    ours, theirs = (paired([each[name] for each in rounds], bases) for name in ["memwhy", "LSan"])
+    gain = memcheck / plain / ours
     return [
         load.name,
         f"{plain:.2f} s",
-        f"**{ours / plain:.2f}x**",
-        judged(f"{most}x", ours / plain <= most) if most else "",
-        f"{theirs / plain:.1f}x",
+        f"**{ours:.2f}x**",
+        judged(f"{most}x", ours <= most) if most else "",
+        f"{theirs:.1f}x",
         f"{memcheck / plain:.0f}x",
-        judged(f"{memcheck / ours:.1f}x ({least_gain}x)", memcheck / ours >= least_gain),
+        judged(f"{gain:.1f}x ({least_gain}x)", gain >= least_gain),
     ]
 
 

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -87,6 +88,11 @@ def seconds(command: list[str], load: Load, timeout: float | None = None) -> flo
         return time.perf_counter() - start
 
 
+def paired(times: Sequence[float], bases: Sequence[float]) -> float:
+    """The median of each round's own ratio, which a machine's drift leaves alone."""
+    return statistics.median(taken / base for taken, base in zip(times, bases))
+
+
 def judged(text: str, holds: bool) -> str:
     return text if holds else f"{text} MISSED"
 
@@ -109,8 +115,8 @@ def massif_cell(load: Load, plain: float) -> str:
 
 def speed_rows(load: Load, rounds: int, peers: bool) -> tuple[list[str], list[str]]:
     """One for the exact recorders, and one for those that sample."""
-    tools = {"plain": load.command, "memwhy": [MEMWHY, "run", "--", *load.command]}
-    tools["sampled"] = [MEMWHY, "run", "--sample", "--", *load.command]
+    tools = {"plain": load.command, "sampled": [MEMWHY, "run", "--sample", "--", *load.command]}
+    tools["memwhy"] = [MEMWHY, "run", "--", *load.command]
     # The peers record only the first process, so on that load they have nothing to compare.
     peers = peers and load.command[0] != "bash"
     if peers:
@@ -122,12 +128,14 @@ def speed_rows(load: Load, rounds: int, peers: bool) -> tuple[list[str], list[st
         tools["Memray"] += load.command[1:]
     seconds(load.command, load)  # warms the caches
     times: dict[str, list[float]] = {tool: [] for tool in tools}
+    bases: dict[str, list[float]] = {tool: [] for tool in tools}
     for number in range(rounds):
         for tool, command in tools.items():
             if tool not in SLOW_PEERS or number % 4 == 0:
                 times[tool].append(seconds(command, load))
+                bases[tool].append(times["jemalloc" if tool == "profiled" else "plain"][-1])
     plain = statistics.median(times["plain"])
-    ratios = {tool: statistics.median(values) / plain for tool, values in times.items()}
+    ratios = {tool: paired(times[tool], bases[tool]) for tool in tools}
     exact = [
         load.name,
         f"{plain:.2f} s",
@@ -140,9 +148,9 @@ def speed_rows(load: Load, rounds: int, peers: bool) -> tuple[list[str], list[st
     most = load.sampled_target
     return exact, [
         load.name,
-        f"**{ratios['sampled']:.2f}x**",
+        f"**{ratios['sampled']:.3f}x**",
         judged(f"{most}x", ratios["sampled"] <= most) if most else "",
-        f"{ratios['profiled'] / ratios['jemalloc']:.2f}x" if peers else "",
+        f"{ratios['profiled']:.2f}x" if peers else "",
     ]
 
 

@@ -46,18 +46,24 @@ static const char *file_to_generate(const struct mw_options *options)
 /* For /dev/stdout and its like, which are let go of when the program starts. */
 static int stream_to_generate = STDERR_FILENO;
 
-static bool is_stream(const char *path)
+/* The descriptor that it names, or -1. */
+static int stream_of(const char *path)
 {
-    return mw_matches_any(path, MW_PATTERNS("/dev/std*", "/dev/fd/*", "/proc/self/fd/*"));
+    return mw_equal(path, "/dev/stdout")   ? STDOUT_FILENO
+           : mw_equal(path, "/dev/stderr") ? STDERR_FILENO
+           : mw_matches_any(path, MW_PATTERNS("/dev/fd/[0-9]*", "/proc/self/fd/[0-9]*"))
+               ? (int)strtol(mw_basename(path), NULL, 10)
+               : -1;
 }
 
 struct mw_error *mw_checking_prepare(const struct mw_options *options, struct mw_buffer *ret)
 {
     struct stat status;
     const char *path = file_to_generate(options);
-    if (is_stream(path) && (stream_to_generate = open(path, O_WRONLY | O_APPEND | O_CLOEXEC)) < 0)
+    const int stream = stream_of(path);
+    if (stream >= 0 && (stream_to_generate = fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
         return mw_error_os(errno, "cannot write %s", path);
-    if (path && !is_stream(path) && stat(path, &status) == 0 &&
+    if (path && stream < 0 && stat(path, &status) == 0 &&
         (status.st_size || S_ISDIR(status.st_mode)))
         return mw_error_create("%s exists, so new suppressions will not replace it", path);
     struct mw_error *error = NULL;
@@ -78,7 +84,7 @@ static void generate(const struct mw_evidence *evidence, const struct mw_options
     const char *path = file_to_generate(options);
     mw_autobuffer out = {0};
     mw_render_suppressions(&view, options->shown_leaks, &out);
-    const int failure = path && !is_stream(path)
+    const int failure = path && stream_of(path) < 0
                             ? mw_file_write(path, mw_buffer_text(&out), out.size)
                             : mw_fd_write(stream_to_generate, out.bytes, out.size);
     if (failure && path)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -86,7 +87,7 @@ struct mw_error *mw_child_init(struct mw_child *child, const char *path, char *c
 }
 
 /* Whoever is at the other end of a pipe must see it close when the command closes it. */
-static void release_inherited_files(void)
+static void release_pipes(void)
 {
     mw_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup2(null, STDIN_FILENO);
@@ -94,7 +95,10 @@ static void release_inherited_files(void)
     DIR *listing = opendir("/proc/self/fd");
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD)) /* our own all close on exec */
+        /* Our own all close on exec. A file may bear a lock that was taken before we were run. */
+        struct stat status;
+        if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD) && fstat(fd, &status) == 0 &&
+            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
             close(fd);
     }
     if (listing)
@@ -113,7 +117,7 @@ int mw_child_start(struct mw_child *child, const char *ledgers)
     if (failure || !ledgers)
         waitpid(child->pid, NULL, 0);
     else
-        release_inherited_files();
+        release_pipes();
     return failure;
 }
 

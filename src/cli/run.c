@@ -122,7 +122,7 @@ __attribute__((noreturn)) static void record(struct run *run)
     mw_progress_end();
     const int status = mw_checking_conclude(&evidence, options, run->child.status);
     if (evidence.processes.count && !options->quiet)
-        print_summary(&evidence, options, run->path.bytes);
+        print_summary(&evidence, options, error ? run->draft.path : run->path.bytes);
     if (error)
         mw_error_report(error);
     mw_end_like(status);

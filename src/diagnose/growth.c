@@ -26,15 +26,28 @@ static uint64_t weight_of(const struct mw_growth *growth)
     return growth->domain ? mw_domain_weigh(growth->domain, rise_of(growth)) : 0;
 }
 
+/* Other places' blocks may be part of the same table, as far as their share of the bytes goes. */
+static uint64_t blocks_around(const struct search *search, mw_frame_id frame)
+{
+    const struct mw_holding *whole = &search->domain->usage.at[MW_AT_PEAK];
+    mw_places places = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
+    struct mw_holding own = {0};
+    mw_vec_each (place, &places)
+        if (frame && mw_same_place(search->blame->stacks, place->frame, frame))
+            own = place->holding;
+    mw_vec_deinit(&places);
+    const uint64_t freed = mw_rest(whole->blocks, search->domain->usage.at[MW_AT_END].blocks);
+    const double others = mw_percent(mw_rest(whole->bytes, own.bytes), whole->bytes) / 100;
+    return own.blocks + (uint64_t)((double)mw_min(mw_rest(freed, own.blocks), UINT32_MAX) * others);
+}
+
 /* Memory that is given back, and took less than this to gather, was work: a table built flat out.
  */
-static uint64_t time_of_work(const struct mw_domain *domain)
+static uint64_t time_of_work(const struct search *search, mw_frame_id frame)
 {
     const uint64_t time_per_block = MW_SECOND / 50000;
     const uint64_t most_blocks = 500000;
-    const uint64_t blocks =
-        mw_rest(domain->usage.at[MW_AT_PEAK].blocks, domain->usage.at[MW_AT_END].blocks);
-    return MW_SECOND / 2 + mw_min(blocks, most_blocks) * time_per_block;
+    return MW_SECOND / 2 + mw_min(blocks_around(search, frame), most_blocks) * time_per_block;
 }
 
 static void consider(struct search *search, const mw_samples *series, mw_frame_id frame)
@@ -64,7 +77,7 @@ static void consider(struct search *search, const mw_samples *series, mw_frame_i
         rise_of(&growth) < (is_log  ? LEAST_RISE_IN_A_LOG / 2
                             : frame ? LEAST_RISE / 2
                                     : LEAST_RISE) ||
-        (!is_log && is_released && span < time_of_work(search->domain)))
+        (!is_log && is_released && span < time_of_work(search, frame)))
         return;
     /* A place says more than the whole that it is part of. */
     const bool has_place = search->best.frame;

@@ -27,7 +27,7 @@ static enum finding find_thread(struct mw_live *live, const struct mw_live_threa
     struct mw_registers registers;
     /* A signal may have woken it for a moment. */
     for (int tries = 1; !mw_task_read_syscall(thread->task.tid, &syscall, &registers); tries++) {
-        if (!thread->owner.tid || (tries >= TRIES && (thread->is_confirmed || mw_now() > deadline ||
+        if (!thread->owner.tid || (tries >= TRIES && (thread->is_shut_out || mw_now() > deadline ||
                                                       !has_same_owner(live, thread))))
             return ON_A_PROCESSOR;
         mw_sleep(200 * MW_MICROSECOND);
@@ -84,18 +84,27 @@ static bool is_in_cycle(const struct mw_live *live, const struct mw_live_thread 
     return false;
 }
 
+/* One that is found awake still waits only if its lock's owner has slept since it was seen to. */
+static void weigh_wakefulness(const struct mw_live *live, struct mw_live_thread *thread)
+{
+    const struct mw_live_thread *owner = thread_known_as(live, thread->owner.tid);
+    const bool owner_slept = owner && owner->is_unbroken;
+    thread->is_shut_out = owner_slept && (thread->is_shut_out || !thread->is_awake);
+    if (thread->is_awake && !owner_slept)
+        thread->motion = MW_MOVES;
+    else if (thread->is_awake)
+        thread->is_confirmed = thread->is_shut_out;
+}
+
 bool mw_live_look_again(struct mw_live *live)
 {
     const uint64_t deadline = mw_now() + PATIENCE;
     mw_vec_each (thread, &live->threads)
         if (thread->motion != MW_MOVES)
             look_at(live, thread, deadline);
-    /* One that was found awake cannot have had its lock, if the owner has slept all the while. */
-    mw_vec_each (thread, &live->threads) {
-        const struct mw_live_thread *owner = thread_known_as(live, thread->owner.tid);
-        if (thread->is_awake && !(owner && owner->is_unbroken))
-            thread->motion = MW_MOVES;
-    }
+    mw_vec_each (thread, &live->threads)
+        if (thread->motion != MW_MOVES)
+            weigh_wakefulness(live, thread);
     mw_vec_each (thread, &live->threads)
         if (thread->is_unbroken && is_in_cycle(live, thread))
             return true;

@@ -14,6 +14,7 @@ struct mw_live_thread {
     bool is_confirmed; /* a later look has found it in its wait */
     bool is_unbroken;  /* it has slept from one look to the next */
     bool is_awake;     /* at the latest look, though it has a lock to wait for */
+    bool is_shut_out;  /* seen in its wait, and the owner has slept from before then until now */
     bool has_ended;
 };
 

@@ -134,6 +134,7 @@ MW_NOINLINE uint32_t mw_site_of_caller(const struct mw_domain *domain,
     if (!walker)
         return domain->unnamed_site;
     const uint64_t native_hash = mw_walk(walker, origin); /* which may discover the interpreter */
+    walker->is_behind = false;
     uint64_t key = mw_site_key(native_hash + mw_trail_hash(walker), domain->salt);
     uint64_t known = mw_index_get(&mw_site_index, key);
     uint32_t site = known ? (uint32_t)known - 1 : add_site(domain, walker, key);

@@ -249,7 +249,11 @@ struct mw_error *mw_draft_finish(struct mw_draft *draft, struct mw_symbolizer *s
     if (error)
         return error;
     remove_folder(draft);
-    return is_taken ? mw_error_create("%s was overwritten during the run, so the recording is %s",
-                                      draft->path, spare)
-                    : NULL;
+    if (!is_taken)
+        return NULL;
+    error = mw_error_create("%s was overwritten during the run, so the recording is %s",
+                            draft->path, spare);
+    free(draft->path);
+    draft->path = mw_format("%s", spare);
+    return error;
 }

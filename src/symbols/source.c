@@ -120,7 +120,8 @@ static void index_unit(struct unit *unit)
     if (dwarf_cu_info(unit->skeleton.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
         type == DW_UT_skeleton && split.addr)
         unit->root = split;
-    const bool skips_types = unit->progress == UNINDEXED && language_of(&unit->root) == MW_LANGUAGE_CXX;
+    const bool skips_types =
+        unit->progress == UNINDEXED && language_of(&unit->root) == MW_LANGUAGE_CXX;
     unit->functions.count = unit->function_spans.count = 0;
     index_functions(unit, &unit->root, 0, skips_types);
     mw_spans_sort(&unit->function_spans);

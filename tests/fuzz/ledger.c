@@ -4,6 +4,14 @@
 #include "fuzz.h"
 #include "recording/image.h"
 
+/* libc's debug file would be found by its build id, and unpacked for every input. */
+int __wrap_mw_debug_file_open(
+    void); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __wrap_mw_debug_file_open(void)
+{
+    return -1;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     mw_autoclose int fd = memfd_create("ledger", 0);

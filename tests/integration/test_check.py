@@ -392,7 +392,12 @@ def test_a_suppression_may_name_any_alias():
 
 @pytest.mark.parametrize(
     ("way", "status"),
-    [("quick_exit joins", 0), ("alarm in a pool", -signal.SIGALRM), ("own handle", 0)],
+    [
+        ("quick_exit joins", 0),
+        ("alarm in a pool", -signal.SIGALRM),
+        ("own handle", 0),
+        ("alarm after the end", 0),
+    ],
 )
 def test_the_program_ends_as_it_would(way, status):
     for _ in range(5 if status else 1):

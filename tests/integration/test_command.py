@@ -16,6 +16,7 @@ from harness import (
     build,
     domain,
     execute,
+    flat,
     line_of,
     read,
     record,
@@ -117,6 +118,7 @@ def test_output_never_destroys_another_file():
     result = run("sh", "-c", f"echo mine > {RECORDING}")
     assert (result.returncode, Path(RECORDING).read_text()) == (0, "mine\n")
     spare = re.search(r"was overwritten .* is (\S+)", result.stderr)[1]
+    assert spare in re.search(r"More: .*", flat(result.stderr))[0].split("memwhy: ")[0]
     assert read(recording=spare)["processes"][0]["state"] == "exited"
 
 

@@ -58,6 +58,11 @@ def test_a_thousand_looks_at_contention():
         assert finish(process) == 0
 
 
+def test_a_waiter_that_has_since_had_its_lock():
+    with started(build("near_miss.c")) as process:
+        succeed([MEMWHY, "hang", "--fail-on=deadlock", process.pid])
+
+
 def test_a_thread_that_has_just_got_the_gil_does_not_wait_for_itself():
     with started(sys.executable, PROGRAMS / "waits.py", "hogs", running=4) as process:
         for _ in range(150):

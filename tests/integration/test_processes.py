@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -142,6 +143,16 @@ def test_a_pipe_closes_when_the_program_closes_it():
         os.close(theirs)
         assert select.select([ours], [], [], 30)[0] and not os.read(ours, 1)
     os.close(ours)
+
+
+def test_a_wrappers_lock_is_kept():
+    wrapper = (
+        "import fcntl, os, sys; file = open('lock', 'w'); fcntl.lockf(file, fcntl.LOCK_EX); "
+        "os.set_inheritable(file.fileno(), True); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    rival = "import fcntl; fcntl.lockf(open('lock', 'w'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    result = execute([sys.executable, "-c", wrapper, *run_command(sys.executable, "-c", rival)])
+    assert "BlockingIOError" in result.stderr
 
 
 def test_the_program_outlives_memwhy():

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <time.h>
 
 #include "common.h"
 
@@ -93,6 +94,14 @@ int main(int argc, char **argv)
         at_quick_exit(join_worker);
         usleep(50000);
         quick_exit(0);
+    }
+    if (IS("alarm after the end")) {
+        for (int i = 0; i < 500000; i++)
+            *(void **)(block = malloc(16)) = kept, kept = block;
+        timer_t timer; /* of processor time, so that only the search can run it down */
+        timer_create(CLOCK_PROCESS_CPUTIME_ID, NULL, &timer);
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 10000000}, NULL);
+        _exit(0);
     }
     if (IS("alarm in a pool")) {
         for (ualarm(20000, 0);; memwhy_note_block_returned("pool", text))

@@ -6,7 +6,8 @@ main = getcurrent()
 
 
 def below(depth, function):
-    return list(map(lambda _: below(depth - 1, function), [0])) if depth else function()
+    """Through C at each level."""
+    return max([0], key=lambda _: below(depth - 1, function)) if depth else function()
 
 
 def work(number):

@@ -77,6 +77,15 @@ static __attribute__((noinline)) void add_rows(int count, size_t size)
     }
 }
 
+static __attribute__((noinline)) void add_names(int count)
+{
+    while (count--) {
+        void **name = malloc(sizeof *name);
+        *name = rows;
+        rows = name;
+    }
+}
+
 static void drop_rows(void)
 {
     for (void **next; rows; rows = next) {
@@ -95,6 +104,8 @@ int main(int argc, char **argv)
         free(huge);
         shape = "growth";
     }
+    if (!strcmp(shape, "few rows"))
+        add_names(40000); /* which have nothing to do with them */
     for (int step = 0; step < STEPS; step++) {
         work();
         if (!strcmp(shape, "spike") && step == STEPS / 2)

@@ -50,7 +50,8 @@ def test_a_parallel_cxx_build():
     sources = [*sorted(PROGRAMS.glob("*.cc")), ROOT / "examples/concordance.cc"]
     Path("CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.16)\nproject(parts CXX)\nset(CMAKE_CXX_STANDARD 17)\n"
-        f"include_directories({ROOT}/include)\nadd_compile_options(-O2 -w -fpermissive -DCASE=main)\n"
+        f"include_directories({ROOT}/include)\n"
+        "add_compile_options(-O2 -w -fpermissive -DCASE=main)\n"
         f"add_library(parts STATIC {' '.join(map(str, sources))})\n"
     )
 

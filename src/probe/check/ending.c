@@ -25,7 +25,8 @@ void mw_check_end(struct mw_interruption at)
     long other = 0;
     if (!__atomic_compare_exchange_n(&searcher, &other, mw_syscall(gettid), false, __ATOMIC_RELAXED,
                                      __ATOMIC_RELAXED)) {
-        while (!mw_acquire(is_done)) /* the first one is about to stop this thread */
+        /* The first one is about to stop this thread. */
+        while (!mw_acquire(is_done) && other != mw_syscall(gettid))
             mw_syscall(sched_yield);
         return;
     }
@@ -39,7 +40,7 @@ void mw_check_end(struct mw_interruption at)
             mw_threads_stop(&self, &threads) && mw_scan(threads, true);
         mw_checker.ledger->search_time = mw_now() - start;
         mw_threads_resume();
-        mw_publish(is_done, true); /* a deferred signal comes here again */
+        mw_poke(mw_deferred_signal, 0); /* but for the search, the program would be gone */
         mw_hook_switch(outer);
     }
     mw_publish(is_done, true);

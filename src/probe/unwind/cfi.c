@@ -316,7 +316,8 @@ static bool execute_from_bookmark(struct machine *machine, struct mw_cursor code
                                   struct mw_cfi_bookmarks *bookmarks)
 {
     const uint8_t *entry = code.at;
-    struct mw_cfi_bookmark *mark = &bookmarks->marks[mw_mix((uintptr_t)entry) % mw_countof(bookmarks->marks)];
+    struct mw_cfi_bookmark *mark =
+        &bookmarks->marks[mw_mix((uintptr_t)entry) % mw_countof(bookmarks->marks)];
     if (mark->entry == entry && mark->address <= address) {
         mw_cursor_take(&code, (size_t)(mark->next_instruction - entry));
         machine->location = mark->location;
@@ -329,7 +330,8 @@ static bool execute_from_bookmark(struct machine *machine, struct mw_cursor code
     return true;
 }
 
-bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address, struct mw_cfi_bookmarks *bookmarks, struct mw_row *ret)
+bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address,
+                     struct mw_cfi_bookmarks *bookmarks, struct mw_row *ret)
 {
     struct function function;
     if (!find_function(object, address, &function))
@@ -339,9 +341,10 @@ bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address, struct m
     if (!execute(&machine, &function.common.program, address))
         return false;
     machine.initial = *ret;
-    const bool is_sound = bookmarks && mw_cursor_left(&function.program) >= LONG_ENTRY
-                              ? execute_from_bookmark(&machine, function.program, address, bookmarks)
-                              : execute(&machine, &function.program, address);
+    const bool is_sound =
+        bookmarks && mw_cursor_left(&function.program) >= LONG_ENTRY
+            ? execute_from_bookmark(&machine, function.program, address, bookmarks)
+            : execute(&machine, &function.program, address);
     return is_sound && ret->cfa.kind != MW_UNCHANGED;
 }
 

@@ -93,8 +93,7 @@ MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
         return pack(MW_RULE_NO_CFI, 0, 0) | MW_FRAME_GENERATED;
 
     struct mw_row row;
-    mw_rule rule =
-        find_row(&object, call, &row) ? summarize(&row) : pack(MW_RULE_NO_CFI, 0, 0);
+    mw_rule rule = find_row(&object, call, &row) ? summarize(&row) : pack(MW_RULE_NO_CFI, 0, 0);
     rule |= mw_modules_frame(&object, call);
     remember(&mw_rules.by_return_address, return_address, rule);
     return rule;
