@@ -125,6 +125,11 @@ def read(*options, recording=RECORDING):
     return parse(report("--format=json", "--top=0", *options, recording=recording))
 
 
+def quickly_read(*options):
+    """Without the sanitizers, for a loop or a huge recording."""
+    return json.loads(succeed([MEMWHY, "report", "--format=json", "--top=0", *options, RECORDING]))
+
+
 def record(*command, status=0, **options):
     result = run(*command, **options)
     assert result.returncode == status, result.stderr

@@ -1,7 +1,6 @@
 """Kills at random moments, and allocations and writes that fail. `make soak` runs more of each."""
 
 import contextlib
-import json
 import os
 import random
 import select
@@ -21,6 +20,7 @@ from harness import (
     domain,
     execute,
     kinds,
+    quickly_read,
     run,
     run_command,
     succeed,
@@ -29,10 +29,6 @@ from harness import (
 
 TRIES = int(os.environ.get("TRIES", "10"))
 HELD = 3 << 20
-
-
-def quickly_read():
-    return json.loads(succeed([MEMWHY, "report", "-f", "json", "--top=0", RECORDING]))
 
 
 def clear():

@@ -19,6 +19,7 @@ from harness import (
     execute,
     flat,
     kinds,
+    quickly_read,
     read,
     record,
     refusal,
@@ -85,7 +86,7 @@ def started(*command):
 def kill_both(process):
     os.killpg(process.pid, signal.SIGKILL)
     process.stdout.read()
-    while read()["processes"][0]["state"] == "running":
+    while quickly_read("--top=1")["processes"][0]["state"] == "running":
         time.sleep(0.01)
 
 
@@ -113,11 +114,9 @@ def test_one_path_serves_while_running_after_a_kill_and_after_packing():
 @pytest.mark.parametrize("moment", range(2))
 def test_a_kill_in_the_middle_of_threads_at_work(moment):
     with started(build(LOADS / "churn.c"), 3, 10**9) as process:
-        while (
-            not Path(RECORDING).exists()
-            or not read()["processes"][0]["domains"]
-            or total(domain(read()), "worker", "live_blocks") < 3 * 16385 - 50
-        ):
+        while not Path(RECORDING).exists() or not quickly_read()["processes"][0]["domains"]:
+            time.sleep(0.01)
+        while total(domain(quickly_read()), "worker", "live_blocks") < 3 * 16385 - 50:
             time.sleep(0.01)
         time.sleep(0.013 * moment)
         kill_both(process)

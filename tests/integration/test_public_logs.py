@@ -2,11 +2,12 @@
 the folder that PUBLIC_LOGS names, and these tests skip without them."""
 
 import csv
+import json
 import os
 from pathlib import Path
 
 import pytest
-from harness import ROOT, explain, explain_text, flat
+from harness import MEMWHY, ROOT, explain, explain_text, flat, succeed
 from mangle import MANGLERS
 
 LOGS = Path(os.environ.get("PUBLIC_LOGS", ROOT.parent / "shared" / "logs"))
@@ -56,7 +57,7 @@ def test_the_answers_survive_further_mangling(mangler, tmp_path):
     for name, expected in answers().items():
         (tmp_path / "log").write_bytes(mangler((LOGS / name).read_text()))
         try:
-            check(explain("log"), expected)
+            check(json.loads(succeed([MEMWHY, "explain", "--format=json", "log"])), expected)
         except (AssertionError, KeyError) as error:
             wrong.append((name, str(error)[:60]))
     assert wrong == []

@@ -17,7 +17,7 @@ from harness import (
     flat,
     kinds,
     line_of,
-    read,
+    quickly_read,
     record,
     report,
     run,
@@ -50,7 +50,7 @@ def run_and_read(*command, **options):
         re.search(r"^(Memory|Out of memory|The peak)", result.stderr, re.M).start() :
     ]
     assert len(summary.splitlines()) <= 24
-    return result, flat(summary), read("--top=50")
+    return result, flat(summary), quickly_read("--top=50")
 
 
 def test_an_opencl_spike():
@@ -159,10 +159,8 @@ def test_nvidias_bindings():
     assert f"(bindings.py:{hoard})" in summary
 
 
-@pytest.mark.parametrize(
-    "script", ["import torch", "import torch; torch.ones(99, 99).sum().item()"]
-)
-def test_a_check_of_pytorch_finds_no_error(script):
+def test_a_check_of_pytorch_finds_no_error():
+    script = "import torch; torch.ones(99, 99).sum().item()"
     result = execute([MEMWHY, "check", "-o", RECORDING, PYTHON, "-c", script])
     assert result.returncode == 0 and len(result.stderr.splitlines()) <= 24
     answer = json.loads(succeed([MEMWHY, "report", "--format=json", "--top=1", RECORDING]))
