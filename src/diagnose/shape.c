@@ -166,12 +166,12 @@ static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_
     mw_places at_end = {0};
     if (frame && !subject->process->log_format)
         at_end = mw_places_find(&subject->diagnosis->blame, subject->domain, MW_AT_END);
-    /* The domain's peak may have come before the growth. */
+    /* The domain's peak may have come before the growth, whose top may include temporaries. */
     const mw_places *lists[] = {&subject->places, &at_end};
     for (size_t i = 0; frame && i < mw_countof(lists); i++)
         mw_vec_each (other, lists[i])
             if (mw_same_place(subject->diagnosis->blame.stacks, other->frame, frame) &&
-                other->holding.bytes >= subject->profile.top &&
+                other->holding.bytes >= subject->profile.top / 8 * 7 &&
                 (!place || other->largest_site.bytes > place->largest_site.bytes))
                 place = other;
     frame = place ? place->frame : frame;
