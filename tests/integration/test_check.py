@@ -203,13 +203,17 @@ def test_reachable_memory_by_site_and_pools():
 
 
 def test_python_lines():
-    Path("job.py").write_text("import ctypes\nlibc = ctypes.CDLL(None)\nlibc.malloc(123456)\n")
-    assert "from <module> (job.py:3)" in flat(check(sys.executable, "job.py").stderr)
-    check("--gen-suppressions=ours", sys.executable, "job.py")
+    # Python's own allocator leaves old pointers about, and one that leads into a block by chance
+    # makes it only possibly lost.
+    def check_job(*options):
+        return check(*options, sys.executable, "job.py", env={"PYTHONMALLOC": "malloc"})
+
+    Path("job.py").write_text("import ctypes\nlibc = ctypes.CDLL(None)\nlibc.malloc(1234)\n")
+    assert "from <module> (job.py:3)" in flat(check_job("--gen-suppressions=ours").stderr)
     assert "src:job.py:3" in Path("ours").read_text()
-    Path("job.py").write_text(Path("job.py").read_text() + "libc.malloc(654321)\n")
-    check("--suppressions=ours", sys.executable, "job.py")
-    assert totals()[0] == 654321
+    Path("job.py").write_text(Path("job.py").read_text() + "libc.malloc(4321)\n")
+    check_job("--suppressions=ours")
+    assert totals()[0] == 4321
 
 
 COMMIT = "git -c user.name=a -c user.email=a@b commit -qm a"
