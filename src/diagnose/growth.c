@@ -13,6 +13,7 @@ struct search {
     const struct mw_domain *domain;
     uint64_t end_time;                           /* of the program's own work */
     struct mw_place (*places)[MW_SAMPLE_SHARES]; /* of each sample's shares */
+    mw_places at_peak;                           /* found when first needed */
     struct mw_growth best;
 };
 
@@ -26,16 +27,21 @@ static uint64_t weight_of(const struct mw_growth *growth)
     return growth->domain ? mw_domain_weigh(growth->domain, rise_of(growth)) : 0;
 }
 
+static const mw_places *places_at_peak(struct search *search)
+{
+    if (!search->at_peak.items)
+        search->at_peak = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
+    return &search->at_peak;
+}
+
 /* Other places' blocks may be part of the same table, as far as their share of the bytes goes. */
-static uint64_t blocks_around(const struct search *search, mw_frame_id frame)
+static uint64_t blocks_around(struct search *search, mw_frame_id frame)
 {
     const struct mw_holding *whole = &search->domain->usage.at[MW_AT_PEAK];
-    mw_places places = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
     struct mw_holding own = {0};
-    mw_vec_each (place, &places)
+    mw_vec_each (place, places_at_peak(search))
         if (frame && mw_same_place(search->blame->stacks, place->frame, frame))
             own = place->holding;
-    mw_vec_deinit(&places);
     const uint64_t freed = mw_rest(whole->blocks, search->domain->usage.at[MW_AT_END].blocks);
     const double others = mw_percent(mw_rest(whole->bytes, own.bytes), whole->bytes) / 100;
     return own.blocks + (uint64_t)((double)mw_min(mw_rest(freed, own.blocks), UINT32_MAX) * others);
@@ -43,7 +49,7 @@ static uint64_t blocks_around(const struct search *search, mw_frame_id frame)
 
 /* Memory that is given back, and took less than this to gather, was work: a table built flat out.
  */
-static uint64_t time_of_work(const struct search *search, mw_frame_id frame)
+static uint64_t time_of_work(struct search *search, mw_frame_id frame)
 {
     const uint64_t time_per_block = MW_SECOND / 50000;
     const uint64_t most_blocks = 500000;
@@ -125,14 +131,12 @@ static void follow_places(struct search *search, size_t count)
 }
 
 /* What imports, the allocator's own mappings and single blocks hold. */
-static uint64_t innocent_by_place(const struct search *search)
+static uint64_t innocent_by_place(struct search *search)
 {
-    mw_places places = mw_places_find(search->blame, search->domain, MW_AT_PEAK);
     uint64_t bytes = 0;
-    mw_vec_each (place, &places)
+    mw_vec_each (place, places_at_peak(search))
         if (place->is_import || !place->frame || place->holding.blocks == 1)
             bytes += place->holding.bytes;
-    mw_vec_deinit(&places);
     return bytes;
 }
 
@@ -180,6 +184,7 @@ struct mw_growth mw_find_growth(const struct mw_blame *blame, const struct mw_pr
         if (!process->log_format) /* Massif names sites too seldom */
             follow_places(&search, count);
         follow_total(&search, count);
+        mw_vec_deinit(&search.at_peak);
     }
     return search.best;
 }
