@@ -322,8 +322,9 @@ const struct mw_reader mw_bfc_reader = {
                          "memory allocating", "Async failed to"),
     .openers = MW_PATTERNS(
         "Bin (%n)", "Bin for", "InUse at", "InUse:", "Free at", "Chunk at", "%n Chunks of size",
-        "Next region", "Limit:", "Max%w:", "NumAllocs:", "Stats:", "Sum Total", "Total bytes in",
-        "Allocator (", "memwhy pool", "BFCAllocator dump", "If the cause", "Current allocation",
+        "Next region", "Spatial partitioning",
+        "Limit:", "Max%w:", "NumAllocs:", "Stats:", "Sum Total", "Total bytes in", "Allocator (",
+        "memwhy pool", "BFCAllocator dump", "If the cause", "Current allocation",
         "Buffer %n:", "Size:", "XLA Label:", "Shape:", "Entry Parameter",
         "Operator:", "BufferAssignment", "Peak buffers", "%w allocation:", "preallocated temp"),
     .state_size = sizeof(struct state),

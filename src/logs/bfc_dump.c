@@ -12,6 +12,7 @@ enum line_kind {
     SUM,
     POOL,
     NEW_POOL,
+    CENTRAL_GAP,
     BOTH_STATS,
     LIMIT,
     IN_USE,
@@ -34,6 +35,7 @@ static const struct {
     [POOL] = {MW_BFC_STAT, "%z memory_limit_: %z"},
     [NEW_POOL] = {MW_BFC_STAT, "rounded request %z, total free in pool %z, largest free chunk%s%z, "
                                "unallocated bytes %z, pool size %z, pool limit %z"},
+    [CENTRAL_GAP] = {MW_BFC_STAT, "end: central gap %z"},
     [BOTH_STATS] = {MW_BFC_STAT, "Limit: %z InUse: %z"}, /* when the line ends are lost */
     [LIMIT] = {MW_BFC_STAT, "Limit: %z%$"},
     [IN_USE] = {MW_BFC_STAT, "InUse: %z%$"},
@@ -111,6 +113,9 @@ void mw_bfc_dump_read(struct mw_bfc_dump *dump, struct mw_stream *stream, struct
         oom->held_bytes = numbers[4];
         oom->limit_bytes = numbers[5];
         break;
+    case CENTRAL_GAP:
+        dump->gap_bytes = numbers[0];
+        break;
     case BOTH_STATS:
         oom->in_use_bytes = numbers[1];
         __attribute__((fallthrough));
@@ -120,8 +125,9 @@ void mw_bfc_dump_read(struct mw_bfc_dump *dump, struct mw_stream *stream, struct
     case IN_USE:
         oom->in_use_bytes = numbers[0];
         break;
-    case LARGEST_FREE: /* most versions print 0, whatever is free */
-        oom->largest_free_bytes = numbers[0] ?: oom->largest_free_bytes;
+    case LARGEST_FREE: /* most versions print 0, whatever is free; the newest, either end's */
+        if (numbers[0] && !(dump->gap_bytes && mw_known(oom->largest_free_bytes)))
+            oom->largest_free_bytes = numbers[0];
         break;
     case LINE_KIND_COUNT:
         oom->bar = mw_intern(stream->stacks, find_bar(line));
@@ -139,7 +145,8 @@ struct totals {
 
 static struct totals total_of_bins(const struct mw_bfc_dump *dump)
 {
-    struct totals totals = {.complete = true};
+    struct totals totals = {
+        .complete = true, .chunks = !!dump->gap_bytes, .bytes = dump->gap_bytes};
     for (const struct mw_bfc_bin *bin = dump->bins; bin < dump->bins + MW_BFC_BINS; bin++) {
         totals.complete &= bin->seen;
         totals.chunks += bin->chunks;
@@ -166,7 +173,9 @@ static struct totals total_of_list(const struct mw_bfc_dump *dump, const struct 
     }
     /* The oldest dumps count only the free chunks in their bins. */
     if (bins->complete && bins->used_chunks)
-        totals.complete = totals.chunks == bins->chunks;
+        totals.complete =
+            totals.chunks == bins->chunks ||
+            (!dump->gap_bytes && totals.chunks == bins->chunks + 1); /* the gap's line is lost */
     else if (mw_known(oom->held_bytes))
         totals.complete = about_equal(totals.bytes, oom->held_bytes);
     else
@@ -199,15 +208,19 @@ static int by_bytes(const void *a, const void *b)
 static void draw_map(struct mw_bfc_dump *dump, struct mw_oom *oom)
 {
     mw_vec_sort(&dump->chunks, by_address);
-    oom->largest_free_bytes = 0;
+    uint64_t largest = 0;
     mw_vec_each (chunk, &dump->chunks) {
         if (chunk->in_use && oom->map.count && mw_vec_last(&oom->map)->in_use)
             mw_vec_last(&oom->map)->bytes += chunk->bytes;
         else
             mw_vec_push(&oom->map, {chunk->bytes, chunk->in_use});
         if (!chunk->in_use)
-            oom->largest_free_bytes = mw_max(oom->largest_free_bytes, (uint64_t)chunk->bytes);
+            largest = mw_max(largest, (uint64_t)chunk->bytes);
     }
+    /* Around a central gap, each end may use only its own holes, and the dump says which is best.
+     */
+    if (!dump->gap_bytes || !mw_known(oom->largest_free_bytes))
+        oom->largest_free_bytes = largest;
 }
 
 /* From the summary, the list or the bins: whichever accounts for the most. */
@@ -260,6 +273,8 @@ static void fill_figures(const struct mw_bfc_dump *dump, struct mw_oom *oom,
     } else if (!mw_known(oom->in_use_bytes) && (dump->sum_in_use || dump->free_bytes)) {
         oom->in_use_bytes = dump->sum_in_use ?: mw_rest(oom->held_bytes, dump->free_bytes);
     }
+    if (whole == bins && dump->gap_bytes && bins->used_chunks + 1 == bins->chunks)
+        oom->largest_free_bytes = dump->gap_bytes;
 }
 
 void mw_bfc_dump_finish(struct mw_bfc_dump *dump, struct mw_stacks *stacks,

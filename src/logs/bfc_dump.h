@@ -27,6 +27,7 @@ struct mw_bfc_dump {
     mw_size_classes sizes;
     uint64_t sum_in_use; /* as rounded; 0 if not seen */
     uint64_t free_bytes; /* likewise */
+    uint64_t gap_bytes;  /* the free chunk between a pool's two ends, which is in no bin */
 };
 
 enum mw_bfc_part mw_bfc_part_of(const char *line);

@@ -31,8 +31,8 @@ def human(size):
     return f"{size}B" if size < 1024 else f"{size / MIB:.2f}MiB"
 
 
-def bfc(chunks, request, limit=None, name="GPU_0_bfc"):
-    """`chunks` are sizes by address, negative for a hole."""
+def bfc(chunks, request, limit=None, name="GPU_0_bfc", gap=0):
+    """`chunks` are sizes by address, negative for a hole. The hole of size `gap` is in no bin."""
     pool = sum(map(abs, chunks))
     in_use = sum(size for size in chunks if size > 0)
     lines = [
@@ -42,6 +42,7 @@ def bfc(chunks, request, limit=None, name="GPU_0_bfc"):
     ]
     for index in range(21):
         inside = [size for size in chunks if min(20, (abs(size) >> 9).bit_length()) == index]
+        inside = [size for size in inside if size != -gap]
         used = [size for size in inside if size > 0]
         lines.append(
             f"Bin ({256 << index}): \tTotal Chunks: {len(inside)}, Chunks in use: {len(used)}. "
@@ -56,6 +57,8 @@ def bfc(chunks, request, limit=None, name="GPU_0_bfc"):
         address += abs(size)
     lines.append(f"Sum Total of in-use chunks: {human(in_use)}")
     lines.append(f"Total bytes in pool: {pool} memory_limit_: {limit or pool} available bytes: 0")
+    if gap:
+        lines.append(f"Spatial partitioning summary for lower end: central gap {human(gap)}, and")
     head = "2031-01-02 03:04:05.678: I tsl/framework/bfc_allocator.cc:1065] "
     stats = f"Stats: \nLimit: {limit or pool:20}\nInUse: {in_use:20}\nLargestFreeBlock: {0:12}\n\n"
     return "".join(head + line + "\n" for line in lines) + head + stats
@@ -109,6 +112,24 @@ def test_a_bfc_dump(chunks, request_bytes, limit, verdict, hole):
     assert answer["verdict"] == verdict
     assert oom(answer)["largest_free_bytes"] == hole
     assert oom(answer)["in_use_bytes"] == sum(size for size in chunks if size > 0)
+
+
+@pytest.mark.parametrize("lost", [None, "Spatial", " at 7f"])
+def test_a_central_gap_is_free_although_it_is_in_no_bin(lost):
+    lines = bfc([40 * MIB, -24 * MIB, 36 * MIB], 30 * MIB, gap=24 * MIB).splitlines(keepends=True)
+    found = oom(explain(save("".join(line for line in lines if not lost or lost not in line))))
+    assert (found["in_use_bytes"], found["largest_free_bytes"]) == (76 * MIB, 24 * MIB)
+
+
+def test_a_hole_at_the_other_end_is_of_no_use():
+    summary = (
+        "Allocator memory summary: rounded request 8.00MiB, total free in pool 21.00MiB, largest "
+        "free chunk usable by lower end 1.00MiB, unallocated bytes 0B, pool size 64.00MiB, pool "
+        "limit 64.00MiB\n"
+    )
+    text = bfc([40 * MIB, -MIB, MIB, -20 * MIB, 2 * MIB], 8 * MIB, gap=MIB)
+    answer = explain(save(text.replace("Total bytes in pool", summary + "Total bytes in pool")))
+    assert (answer["verdict"], oom(answer)["largest_free_bytes"]) == ("fragmented", MIB)
 
 
 def test_the_map_shows_where_the_hole_is():
