@@ -66,14 +66,15 @@ bool mw_parse_leak_kinds(const char *text, unsigned *ret)
     return true;
 }
 
-/* Only * and ? are special. */
+/* Only * is special, and for Valgrind also ?. */
 static void add_pattern(struct mw_suppression *suppression, enum mw_frame_test test,
                         const char *before, const char *text, size_t length, const char *after)
 {
+    const char *quoted = test == MW_IN_ANY_NAME ? "[?" : "[";
     struct mw_buffer glob = {0};
     mw_buffer_puts(&glob, before);
     for (size_t i = 0; i < length; i++)
-        mw_buffer_printf(&glob, text[i] == '[' ? "[%c]" : "%c", text[i]);
+        mw_buffer_printf(&glob, strchr(quoted, text[i]) ? "[%c]" : "%c", text[i]);
     mw_buffer_printf(&glob, "%s", after);
     mw_vec_push(&suppression->frames, {test, glob.bytes});
 }

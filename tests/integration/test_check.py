@@ -282,6 +282,7 @@ def test_errors_are_suppressed(way):
     [
         ("leak:mak", [0, 0]),
         ("leak:^mak$", [32, 112]),
+        ("leak:ma?e", [32, 112]),
         ("# a comment\nleak:leaks.c", [0, 0]),
         ("{\nn\nMemcheck:Leak\nmatch-leak-kinds: indirect\n...\nfun:ma?n\n}", [32, 0]),
         ("{\nn\nHelgrind,Memcheck:Leak\nfun:calloc\nobj:*/leaks\n}", [0, 0]),
