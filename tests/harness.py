@@ -85,6 +85,17 @@ def run(*command, **options):
     return execute(run_command(*command), **options)
 
 
+def run_until(is_right, *command):
+    """A shape follows wall time, so a program that says it was held up gets another try."""
+    for _ in range(10):
+        result = run(*command)
+        if is_right(flat(result.stderr)):
+            return flat(result.stderr)
+        if "held up" not in result.stdout:
+            break
+    pytest.fail(result.stderr)
+
+
 def report(*options, recording=RECORDING):
     return succeed([SANITIZED, "report", *options, recording])
 

@@ -109,7 +109,8 @@ static bool find_stairs(const struct slices *slices, uint64_t peak, struct mw_pr
     } stairs[SLICES] = {{0}};
     struct stair *last = stairs;
     for (size_t at = 1, rising_at = 0; at <= slices->count; at++) {
-        if (slices->low[at] < last->level - last->level / 10)
+        /* The last slice may have the first of the frees at exit. */
+        if (at < slices->count && slices->low[at] < last->level - last->level / 10)
             return false;
         if (slices->low[at] <= last->level + peak / 100)
             continue;

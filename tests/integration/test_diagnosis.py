@@ -19,6 +19,7 @@ from harness import (
     report,
     run,
     run_command,
+    run_until,
 )
 
 MIB = 1 << 20
@@ -50,13 +51,12 @@ def fail(*way, limit=resource.RLIMIT_AS):
     ],
 )
 def test_shapes(shape, verdict, kind, phrase):
-    for _ in range(10):
-        result, answer = run(build("shapes.c"), shape, "3000"), read()
-        is_right = answer["verdict"] == verdict and kind in (None, kinds(answer)[0])
-        is_right = is_right and phrase in flat(result.stderr)
-        if is_right or "held up" not in result.stdout:
-            break
-    assert is_right, result.stderr
+    def is_right(summary):
+        answer = read()
+        has_kind = kind in (None, kinds(answer)[0])
+        return answer["verdict"] == verdict and has_kind and phrase in summary
+
+    run_until(is_right, build("shapes.c"), shape, "3000")
 
 
 @pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA])

@@ -23,6 +23,7 @@ from harness import (
     record,
     report,
     run,
+    run_until,
     succeed,
     total,
 )
@@ -178,13 +179,27 @@ for step in range(300):
 )
 def test_growth_is_told_from_a_cache_that_fills(key, verdict):
     Path("job.py").write_text(LOOP.format(key=key))
-    for _ in range(10):
-        result = run(sys.executable, "job.py")
-        if read()["verdict"] == verdict or "held up" not in result.stdout:
-            break
-    summary = flat(result.stderr)
-    assert read()["verdict"] == verdict
+    summary = run_until(lambda _: read()["verdict"] == verdict, sys.executable, "job.py")
     assert ("(job.py:4) has gathered 85.8" in summary) == (key == "step")
+
+
+STAIRS = """import time
+kept = {}
+for epoch in range(6):
+    start = time.monotonic()
+    kept[epoch], scratch = bytes(20 << 20), bytes(2 << 20)
+    time.sleep(0.2 if epoch < 5 else 0.05)
+    if time.monotonic() - start > 0.22:
+        print("held up")
+del scratch
+"""
+
+
+@pytest.mark.parametrize("ending", ["", "higher_peak = bytes(8 << 20)"])
+def test_a_line_that_keeps_a_result_from_each_epoch_and_makes_temporaries(ending):
+    Path("job.py").write_text(STAIRS + ending)
+    summary = run_until(lambda _: read()["verdict"] == "growing", sys.executable, "job.py")
+    assert "(job.py:5) has gathered 12" in summary
 
 
 @pytest.mark.parametrize("command", ["run", "check"])
