@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -86,23 +87,31 @@ struct mw_error *mw_child_init(struct mw_child *child, const char *path, char *c
     return error;
 }
 
-/* Whoever is at the other end of a pipe must see it close when the command closes it. */
+/* Our own all close on exec. A file may bear a lock that was taken before we were run. */
+static bool is_inherited_pipe(int fd)
+{
+    struct stat status;
+    return fd > STDERR_FILENO && !fcntl(fd, F_GETFD) && fstat(fd, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+/* Whoever is at the other end of a pipe must see it close when the command closes it.
+ * Not with opendir, which allocates: the command runs, and our caller does not know that yet. */
 static void release_pipes(void)
 {
     mw_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
-    DIR *listing = opendir("/proc/self/fd");
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        const int fd = (int)strtol(entry->d_name, NULL, 10);
-        /* Our own all close on exec. A file may bear a lock that was taken before we were run. */
-        struct stat status;
-        if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD) && fstat(fd, &status) == 0 &&
-            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-            close(fd);
-    }
-    if (listing)
-        closedir(listing);
+    mw_autoclose int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[4096];
+    for (long size; (size = syscall(SYS_getdents64, listing, entries, sizeof entries)) > 0;)
+        for (long at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            const int fd = (int)strtol(entry->d_name, NULL, 10);
+            if (is_inherited_pipe(fd))
+                close(fd);
+            at += entry->d_reclen;
+        }
 }
 
 int mw_child_start(struct mw_child *child, const char *ledgers)

@@ -22,7 +22,8 @@ struct mw_child {
 MW_MUST_CHECK struct mw_error *mw_child_init(struct mw_child *child, const char *path,
                                              char *const *argv, const char *probe, bool with_probe);
 
-/* Returns 0, or the errno of a failed exec. With NULL for `ledgers` the child leaves instead. */
+/* Returns 0, or the errno of a failed exec. With NULL for `ledgers` the child leaves instead.
+ * It allocates nothing, so the caller can change its answer to running out of memory in time. */
 int mw_child_start(struct mw_child *child, const char *ledgers);
 
 /* Passes signals on until the child ends or `timeout` nanoseconds are over. Any thread may. */

@@ -29,11 +29,17 @@ from harness import (
 
 TRIES = int(os.environ.get("TRIES", "10"))
 HELD = 3 << 20
+LAST_CALL = 1 << 60
 
 
 def clear():
     for path in Path().glob(f"{RECORDING}*"):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def restore_earlier():
+    clear()
+    shutil.copy("earlier", RECORDING)
 
 
 def start_and_kill(command, victims, delay):
@@ -92,9 +98,8 @@ def failures(command, fail):
     numbers = {round(count ** chance.random()) for _ in range(TRIES)}
     numbers |= {1 + int(count * (part + chance.random()) / TRIES) for part in range(TRIES)}
     for number in sorted(numbers):
-        for last in [number, 1 << 60]:
-            clear()
-            shutil.copy("earlier", RECORDING)
+        for last in [number, LAST_CALL]:
+            restore_earlier()
             print("failing from", number, "to", last)
             yield fail(command, number, last)
 
@@ -137,17 +142,33 @@ def test_the_probe_fails(errands, command):
             assert domain(answer, "pool:errands")["live_bytes"] == 64000
 
 
+def assert_ends_cleanly(result):
+    if result.stdout:
+        assert (result.returncode, result.stdout) == (7, "done\n"), result.stderr
+        assert not is_untouched() and domain(quickly_read())["live_bytes"] > HELD
+    elif "cannot put" in result.stderr:
+        assert is_untouched(result.stderr.split()[3]) and result.returncode in (2, 126)
+    else:
+        assert result.returncode in (2, 126) and is_one_error(result), result.stderr
+        assert is_untouched()
+
+
 @pytest.mark.parametrize("fail", [calls_of("command"), allocations], ids=["write", "malloc"])
 def test_run_fails(errands, fail):
     for result in failures(run_command(errands), fail):
-        if result.stdout:
-            assert (result.returncode, result.stdout) == (7, "done\n"), result.stderr
-            assert not is_untouched() and domain(quickly_read())["live_bytes"] > HELD
-        elif "cannot put" in result.stderr:
-            assert is_untouched(result.stderr.split()[3]) and result.returncode in (2, 126)
-        else:
-            assert result.returncode in (2, 126) and is_one_error(result), result.stderr
-            assert is_untouched()
+        assert_ends_cleanly(result)
+
+
+def test_each_allocation_fails_until_the_program_is_under_way(errands):
+    """Here the way out changes, from giving up to seeing the program out."""
+    number = starts = 0
+    while starts < 8:
+        number += 1
+        assert number < 1000
+        restore_earlier()
+        result = allocations(run_command(errands), number, LAST_CALL)
+        assert_ends_cleanly(result)
+        starts += bool(result.stdout)
 
 
 @pytest.mark.parametrize("fail", [calls_of("command"), allocations], ids=["write", "malloc"])
