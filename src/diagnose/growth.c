@@ -7,11 +7,14 @@
 #define LEAST_RISE (4 * MW_MIB)
 #define LEAST_RISE_IN_A_LOG (256 * MW_KIB) /* Massif is given small examples */
 
+enum { LEAST_DROPS = 8 };
+
 struct search {
     const struct mw_blame *blame;
     const struct mw_process *process;
     const struct mw_domain *domain;
     uint64_t end_time;                           /* of the program's own work */
+    uint64_t unseen_teardown;                    /* how much earlier that may have been */
     struct mw_place (*places)[MW_SAMPLE_SHARES]; /* of each sample's shares */
     mw_places at_peak;                           /* found when first needed */
     struct mw_growth best;
@@ -56,6 +59,21 @@ static uint64_t time_of_work(struct search *search, mw_frame_id frame)
     return MW_SECOND / 2 + mw_min(blocks_around(search, frame), most_blocks) * time_per_block;
 }
 
+/* A loop drops temporaries as it climbs, and a model that is being built does not. Only the loop
+ * gets the benefit of the doubt about when teardown began, and only for a part of its time. */
+static uint64_t end_of_work_for(const struct search *search, uint64_t start, uint64_t top)
+{
+    size_t drops = 0;
+    uint64_t level = 0;
+    mw_vec_each (sample, &search->domain->timeline) {
+        if (sample->time >= start && sample->time < search->end_time)
+            drops += mw_rest(mw_max(level, sample->bytes), sample->last_bytes) > top / 100;
+        level = sample->last_bytes;
+    }
+    const uint64_t most = drops < LEAST_DROPS ? 0 : mw_rest(search->end_time, start) / 4;
+    return search->end_time - mw_min(search->unseen_teardown, most);
+}
+
 static void consider(struct search *search, const mw_samples *series, mw_frame_id frame)
 {
     uint64_t top = 0;
@@ -70,9 +88,10 @@ static void consider(struct search *search, const mw_samples *series, mw_frame_i
         first++;
     while (is_released && last > first && last->bytes < top / 2)
         last--;
-    const uint64_t end = is_released ? last->time : search->end_time;
+    const uint64_t end_of_work = end_of_work_for(search, first->time, top);
+    const uint64_t end = is_released ? mw_min(last->time, end_of_work) : end_of_work;
     const uint64_t span = end - mw_min(first->time, end);
-    if (search->end_time - mw_min(end, search->end_time) > span / 8)
+    if (mw_rest(end_of_work, end) > span / 8)
         return;
 
     const mw_samples window = {(struct mw_sample *)first, (size_t)(last - first) + 1};
@@ -167,10 +186,22 @@ static void follow_total(struct search *search, size_t count)
         search->best = before;
 }
 
+/* CPython's shutdown opens with a full collection, which makes no call for the probe to see.
+ * The rest of the shutdown collects again, and so takes longer. */
+static uint64_t unseen_teardown_of(const struct mw_process *process)
+{
+    uint64_t silence = mw_rest(process->end_time, process->teardown_time);
+    mw_vec_each (domain, &process->domains)
+        mw_vec_each (sample, &domain->timeline)
+            if (sample->time < process->teardown_time)
+                silence = mw_min(silence, process->teardown_time - sample->time);
+    return process->teardown_time ? silence : 0;
+}
+
 struct mw_growth mw_find_growth(const struct mw_blame *blame, const struct mw_process *process)
 {
-    struct search search = {blame, process,
-                            .end_time = process->teardown_time ?: process->end_time};
+    struct search search = {blame, process, .end_time = process->teardown_time ?: process->end_time,
+                            .unseen_teardown = unseen_teardown_of(process)};
     mw_vec_each (domain, &process->domains) {
         size_t count = 0;
         while (count < domain->timeline.count &&
