@@ -10,7 +10,7 @@ enum { STEPS = 100 };
 struct python_run {
     uint64_t climbs;
     uint64_t works_on; /* with calls, at the same level */
-    uint64_t is_silent;
+    uint64_t pauses;
     uint64_t shuts_down;
     bool only_builds; /* with no temporaries */
 };
@@ -27,7 +27,7 @@ static bool is_growing(struct python_run run)
     const uint64_t top = heap.usage.at[MW_AT_PEAK].bytes = STEPS * MW_MIB;
     time += run.works_on * MW_MILLISECOND;
     mw_vec_push(&heap.timeline, {time, top, top});
-    time += run.is_silent * MW_MILLISECOND;
+    time += run.pauses * MW_MILLISECOND;
     mw_vec_push(&heap.timeline, {time, top, top});
     const struct mw_process process = {.domains = {&heap, 1},
                                        .teardown_time = time,
@@ -53,10 +53,10 @@ TEST(the_collection_that_opens_shutdown_is_no_plateau)
 
 TEST(other_level_stretches_are_plateaus)
 {
-    const struct python_run busy = {700, .works_on = 350, .is_silent = 10, .shuts_down = 600};
-    const struct python_run asleep = {700, .is_silent = 350, .shuts_down = 10};
-    const struct python_run slow_to_leave = {700, .is_silent = 5000, .shuts_down = 9000};
-    const struct python_run model = {700, .is_silent = 350, .shuts_down = 600, .only_builds = true};
+    const struct python_run busy = {700, .works_on = 350, .pauses = 10, .shuts_down = 600};
+    const struct python_run asleep = {700, .pauses = 350, .shuts_down = 10};
+    const struct python_run slow_to_leave = {700, .pauses = 5000, .shuts_down = 9000};
+    const struct python_run model = {700, .pauses = 350, .shuts_down = 600, .only_builds = true};
     assert_false(is_growing(model));
     assert_false(is_growing(busy));
     assert_false(is_growing(asleep));
