@@ -63,16 +63,16 @@ set_target_properties(memwhy-probe memwhy-check PROPERTIES INTERPROCEDURAL_OPTIM
 
 # The command.
 set(CORE_SOURCES)
-foreach(folder base ledger python evidence symbols recording inspect logs diagnose render)
-  file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
+foreach(folder base ledger python model catalog symbols sources analysis verdict report)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
   list(APPEND CORE_SOURCES ${sources})
 endforeach()
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 
 # The page's script and styles go into the command as they are.
-file(GLOB WEB_FILES CONFIGURE_DEPENDS src/render/web/*)
-set_source_files_properties(src/render/html.c PROPERTIES OBJECT_DEPENDS "${WEB_FILES}")
-add_compile_definitions(MW_WEB_FOLDER="${PROJECT_SOURCE_DIR}/src/render/web")
+file(GLOB WEB_FILES CONFIGURE_DEPENDS src/report/web/*)
+set_source_files_properties(src/report/html.c PROPERTIES OBJECT_DEPENDS "${WEB_FILES}")
+add_compile_definitions(MW_WEB_FOLDER="${PROJECT_SOURCE_DIR}/src/report/web")
 
 function(add_core name)
   add_library(${name} STATIC ${CORE_SOURCES})

@@ -24,9 +24,9 @@ function(add_unit_tests suffix core)
   endforeach()
 endfunction()
 
-# Everything is tested twice: as it ships, and under the sanitizers.
+# Everything is tested twice: as it ships, and under the sanitizers with assertions on.
 add_core(memwhy-core-sanitized)
-set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
+set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all -UNDEBUG)
 target_compile_options(memwhy-core-sanitized PUBLIC ${SANITIZE} -O1 -Wno-conversion -Wno-sign-conversion)
 target_link_options(memwhy-core-sanitized PUBLIC ${SANITIZE})
 add_unit_tests("" memwhy-core)

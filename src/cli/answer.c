@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "diagnose/diagnose.h"
-#include "recording/recording.h"
+#include "sources/recording/recording.h"
+#include "verdict/diagnose.h"
 
 enum { USUAL_WIDTH = 80, LEAST_WIDTH = 60, MOST_WIDTH = 132 };
 

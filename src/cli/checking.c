@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "analysis/culprits.h"
+#include "analysis/suppressions.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "evidence/culprits.h"
-#include "evidence/suppressions.h"
-#include "logs/input.h"
+#include "sources/logs/input.h"
 
 #define LARGEST_FILE (64 * MW_MIB)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "render/render.h"
+#include "report/report.h"
 
 enum { MW_EXIT_ANSWERED, MW_EXIT_VERDICT_MATCHED, MW_EXIT_UNUSABLE };
 

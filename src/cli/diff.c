@@ -4,8 +4,8 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "diagnose/diagnose.h"
-#include "recording/recording.h"
+#include "sources/recording/recording.h"
+#include "verdict/diagnose.h"
 
 /* `ends_ret` gets the number of processes after each side. */
 static struct mw_error *read_sides(const struct mw_options *options, struct mw_evidence *evidence,

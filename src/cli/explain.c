@@ -6,8 +6,8 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "logs/logs.h"
-#include "recording/recording.h"
+#include "sources/logs/logs.h"
+#include "sources/recording/recording.h"
 
 static struct mw_error *read_log(const struct mw_options *options, struct mw_evidence *evidence)
 {

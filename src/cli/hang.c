@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "inspect/inspect.h"
+#include "sources/process/process.h"
 
 static struct mw_error *parse_pids(const mw_word_list *words, mw_ids *ret)
 {

@@ -4,11 +4,11 @@
 
 #include <sys/stat.h>
 
+#include "analysis/outline.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/diagnose.h"
-#include "evidence/outline.h"
-#include "recording/recording.h"
+#include "sources/recording/recording.h"
+#include "verdict/diagnose.h"
 
 /* A recording takes up to some 30 times its size. That of an unfinished one is not known. */
 enum { MOST_WHOLE = 64, MOST_WHOLE_BYTES = 16 << 20, UNFINISHED_BYTES = 1 << 20 };

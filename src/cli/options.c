@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
+#include "analysis/suppressions.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "cli/option_table.h"
-#include "evidence/suppressions.h"
 #include "ledger/layout.h"
 
 static void add_word(mw_word_list *list, const char *word)

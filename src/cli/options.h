@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
+#include "analysis/tree.h"
 #include "base/alloc.h"
 #include "base/error.h"
-#include "diagnose/diagnose.h"
-#include "evidence/tree.h"
+#include "verdict/diagnose.h"
 
 enum mw_command_id {
     MW_RUN,

@@ -4,7 +4,7 @@
 #include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/job.h"
-#include "recording/recording.h"
+#include "sources/recording/recording.h"
 
 static bool is_any_live(const mw_word_list *paths)
 {

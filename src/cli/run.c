@@ -10,14 +10,14 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/watchdog.h"
-#include "diagnose/diagnose.h"
 #include "ledger/environment.h"
 #include "ledger/layout.h"
 #include "ledger/unseen.h"
-#include "recording/checked.h"
-#include "recording/recording.h"
-#include "recording/resident.h"
-#include "recording/warmup.h"
+#include "sources/recording/checked.h"
+#include "sources/recording/recording.h"
+#include "sources/recording/resident.h"
+#include "sources/recording/warmup.h"
+#include "verdict/diagnose.h"
 
 /* As in a shell. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -57,17 +57,17 @@ static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
 {
     const char *folder = run->draft.folder;
     struct mw_warmup *warmup = mw_warmup_create(folder, symbolizer);
-    struct mw_sampler *sampler = mw_sampler_create(folder);
+    struct mw_meter *meter = mw_meter_create(folder);
     struct mw_watchdog watchdog;
     mw_watchdog_init(&watchdog, run->options, folder, (uint32_t)run->child.pid);
     for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(&run->child, pause);) {
         const uint64_t until_check = mw_watchdog_check(&watchdog);
-        pause = mw_sampler_sample(sampler);
+        pause = mw_meter_read(meter);
         pause = mw_min(pause, until_check);
     }
     mw_draft_note_ending(&run->draft, run->child.status);
-    mw_sampler_sample(sampler); /* the kernel may have killed */
-    mw_sampler_destroy(sampler);
+    mw_meter_read(meter); /* the kernel may have killed */
+    mw_meter_destroy(meter);
     mw_warmup_destroy(warmup);
 }
 

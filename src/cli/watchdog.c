@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/commands.h"
-#include "diagnose/diagnose.h"
-#include "inspect/inspect.h"
-#include "recording/ledgers.h"
-#include "recording/stall.h"
-#include "recording/stub.h"
+#include "sources/process/process.h"
+#include "sources/recording/ledgers.h"
+#include "sources/recording/stall.h"
+#include "sources/recording/stub.h"
+#include "verdict/diagnose.h"
 
 enum { SAMPLES_PER_PERIOD = 8, QUIET_PERCENT = 3 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "inspect/task.h"
+#include "sources/process/task.h"
 
 struct mw_watchdog {
     const struct mw_options *options;

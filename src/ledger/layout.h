@@ -47,7 +47,7 @@ enum mw_trouble {
     MW_TROUBLE_UNKNOWN_PYTHON = 1 << 5, /* these two have only native frames */
     MW_TROUBLE_FREE_THREADED = 1 << 6,
     MW_TROUBLE_TOO_MANY_POOLS = 1 << 7,
-    MW_TROUBLE_LOST_PIECES = 1 << 8, /* blocks of devices and pools went uncounted */
+    MW_TROUBLE_LOST_ENTRIES = 1 << 8, /* blocks of devices and pools went uncounted */
 };
 
 struct mw_ledger_header {
@@ -92,9 +92,9 @@ enum mw_section_tag {
     MW_SECTION_CODE,   /* a Python function's name and file, each with its terminator */
     MW_SECTION_FAILURES,
     MW_SECTION_POOL,
-    MW_SECTION_PIECES,
-    MW_SECTION_FIRST_PIECES, /* copies of that table, made at the first and the latest failure */
-    MW_SECTION_LATEST_PIECES,
+    MW_SECTION_ENTRIES,
+    MW_SECTION_FIRST_ENTRIES, /* copies of that table, made at the first and the latest failure */
+    MW_SECTION_LATEST_ENTRIES,
     MW_SECTION_CHECK, /* see check.h for these three */
     MW_SECTION_MISUSES,
     MW_SECTION_LEAKS,
@@ -174,20 +174,20 @@ struct mw_ledger_delta {
     uint32_t allocated;
 };
 
-enum mw_piece_kind {
-    MW_PIECE_UNUSED,
-    MW_PIECE_BLOCK,
-    MW_PIECE_HANDLE, /* a block whose `address` is only its name */
-    MW_PIECE_FREED,  /* a block that its `site` has freed, and that lies idle */
-    MW_PIECE_REGION,
-    MW_PIECE_JOINING_REGION, /* is one with a region that ends where it starts */
-    MW_PIECE_MAPPING,        /* addresses that a device has backed with memory */
+enum mw_entry_kind {
+    MW_ENTRY_UNUSED,
+    MW_ENTRY_BLOCK,
+    MW_ENTRY_HANDLE, /* a block whose `address` is only its name */
+    MW_ENTRY_FREED,  /* a block that its `site` has freed, and that lies idle */
+    MW_ENTRY_REGION,
+    MW_ENTRY_JOINING_REGION, /* is one with a region that ends where it starts */
+    MW_ENTRY_MAPPING,        /* addresses that a device has backed with memory */
 };
 
 enum { MW_LABEL_SIZE = 64, MW_DOMAIN_NAME_SIZE = 64 };
 
 /* A piece of a device or a pool. Records are used again, in no order. */
-struct mw_ledger_piece {
+struct mw_ledger_entry {
     uint64_t address;
     uint64_t size;   /* requested */
     uint64_t extent; /* taken up */
@@ -253,11 +253,11 @@ struct mw_ledger_failure {
     uint64_t mapped_heap_bytes;
     uint64_t mmap_bytes;
     uint64_t arena_bytes; /* the usable size of glibc's arenas */
-    struct mw_ledger_holder {
+    struct mw_ledger_site_total {
         int64_t bytes;
         int64_t blocks;
         uint32_t site;
-    } holders[MW_FROZEN_SITES]; /* the largest, of all domains */
+    } largest_sites[MW_FROZEN_SITES]; /* the largest, of all domains */
 };
 
 struct mw_ledger_failures {

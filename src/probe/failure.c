@@ -21,7 +21,7 @@ enum { FEW_PIECES = 4096 };
 #define LONGEST_REQUEST (12 * MW_SECOND)
 
 struct copy {
-    struct mw_ledger_piece *pieces;
+    struct mw_ledger_entry *pieces;
     uint32_t capacity;
 };
 
@@ -82,20 +82,20 @@ static void read_limits(struct mw_ledger_failure *failure)
 /* Keeps the largest sites, in order. */
 static void survey_sites(struct mw_ledger_failure *failure)
 {
-    struct mw_ledger_holder *const holders = failure->holders;
+    struct mw_ledger_site_total *const largest_sites = failure->largest_sites;
     for (size_t at = 0; at < MW_FROZEN_SITES; at++)
-        holders[at] = (struct mw_ledger_holder){0};
+        largest_sites[at] = (struct mw_ledger_site_total){0};
     failure->heap_blocks = 0;
     for (uint32_t id = 0, count = mw_acquire(mw_site_table.count); id < count; id++) {
         const struct mw_ledger_site *site = mw_site_at(id);
-        const struct mw_ledger_holder holder = {mw_peek(site->bytes), mw_peek(site->blocks), id};
-        failure->heap_blocks += site->domain == mw_heap.id ? holder.blocks : 0;
+        const struct mw_ledger_site_total total = {mw_peek(site->bytes), mw_peek(site->blocks), id};
+        failure->heap_blocks += site->domain == mw_heap.id ? total.blocks : 0;
         size_t at = MW_FROZEN_SITES;
-        for (; at && holders[at - 1].bytes < holder.bytes; at--)
+        for (; at && largest_sites[at - 1].bytes < total.bytes; at--)
             if (at < MW_FROZEN_SITES)
-                holders[at] = holders[at - 1];
+                largest_sites[at] = largest_sites[at - 1];
         if (at < MW_FROZEN_SITES)
-            holders[at] = holder;
+            largest_sites[at] = total;
     }
 }
 
@@ -168,14 +168,14 @@ static void copy_pieces(struct copy *copy, enum mw_section_tag tag)
         mw_store_commit(copy->pieces, 0);
     if (count > copy->capacity) {
         const uint32_t capacity = count + (copy->pieces ? count : 0);
-        struct mw_ledger_piece *room = mw_store_section(tag, capacity * sizeof *room);
+        struct mw_ledger_entry *room = mw_store_section(tag, capacity * sizeof *room);
         *copy = (struct copy){room, room ? capacity : 0};
     }
     if (!copy->pieces)
         return;
     for (uint32_t id = 0; id < count; id++)
         copy->pieces[id] =
-            *(struct mw_ledger_piece *)mw_table_at(&mw_piece_table, id, sizeof *copy->pieces);
+            *(struct mw_ledger_entry *)mw_table_at(&mw_piece_table, id, sizeof *copy->pieces);
     mw_store_commit(copy->pieces, count * sizeof *copy->pieces);
 }
 
@@ -196,11 +196,11 @@ void mw_failure_note_in_pool(struct mw_domain *domain, const struct mw_origin *o
         fill.device = failure->fill.device;
     failure->fill = fill;
     if (is_worth_a_look(domain, fill.taken_bytes, now) || mw_piece_table.count <= FEW_PIECES) {
-        copy_pieces(&failures.latest_pieces, MW_SECTION_LATEST_PIECES);
+        copy_pieces(&failures.latest_pieces, MW_SECTION_LATEST_ENTRIES);
         rest_after_work(now);
     }
     if (!failures.ledger->count)
-        copy_pieces(&failures.first_pieces, MW_SECTION_FIRST_PIECES);
+        copy_pieces(&failures.first_pieces, MW_SECTION_FIRST_ENTRIES);
     publish(domain, site, size, now, has_cause);
     mw_unlock(&failures.lock);
 }

@@ -133,7 +133,7 @@ void mw_opencl_created(const struct mw_call *call, cl_context context, cl_mem_fl
         return;
     if (mw_call_ask(call, clSetMemObjectDestructorCallback, object, object_ends, NULL))
         add(call, &opencl.objects, context,
-            (struct mw_piece){MW_PIECE_HANDLE, (uintptr_t)object, size});
+            (struct mw_piece){MW_ENTRY_HANDLE, (uintptr_t)object, size});
 }
 
 /* clSVMAlloc gives no reason, so a failure counts only if the request was a valid one. */
@@ -142,7 +142,7 @@ void mw_opencl_allocated(const struct mw_call *call, cl_context context, size_t 
 {
     if (block) {
         add(call, &opencl.shared, context,
-            (struct mw_piece){MW_PIECE_BLOCK, (uintptr_t)block, size});
+            (struct mw_piece){MW_ENTRY_BLOCK, (uintptr_t)block, size});
         return;
     }
     const bool is_valid = size && alignment <= sizeof(cl_long16) && !(alignment & (alignment - 1));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "evidence/stacks.h"
+#include "model/stacks.h"
 
 /* Sets the frame's function from a symbol's name, and its language if the mangling tells it.
  * Versions and the suffixes of compiler-made clones are dropped. */

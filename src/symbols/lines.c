@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/blame.h"
 #include "base/file.h"
-#include "evidence/blame.h"
 #include "symbols/debugfile.h"
 
 enum { LARGEST_FILE = 16 << 20, LONGEST_LINE = 200 };

@@ -2,7 +2,7 @@
  * machine. */
 #pragma once
 
-#include "evidence/stacks.h"
+#include "model/stacks.h"
 
 struct mw_source_place {
     const char *root;   /* goes before an absolute path */

@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "evidence/stacks.h"
+#include "model/stacks.h"
 
 struct mw_source_index;
 

@@ -2,7 +2,7 @@
  * once, however many processes and stacks it appears in. */
 #pragma once
 
-#include "evidence/stacks.h"
+#include "model/stacks.h"
 
 /* A file as it was when a program had it loaded. */
 struct mw_file_identity {

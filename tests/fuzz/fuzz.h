@@ -1,8 +1,8 @@
 /* What the targets of libFuzzer share. */
 #pragma once
 
-#include "diagnose/diagnose.h"
-#include "render/render.h"
+#include "report/report.h"
+#include "verdict/diagnose.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "fuzz.h"
-#include "logs/logs.h"
+#include "sources/logs/logs.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -1,6 +1,6 @@
 /* The chunks, since no mutation would get past the envelope's checksum. */
 #include "fuzz.h"
-#include "recording/format.h"
+#include "sources/recording/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

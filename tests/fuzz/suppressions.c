@@ -1,4 +1,4 @@
-#include "evidence/suppressions.h"
+#include "analysis/suppressions.h"
 
 #include "fuzz.h"
 

@@ -4,9 +4,9 @@
 #include <zstd.h>
 
 #include "base/text.h"
-#include "diagnose/diagnose.h"
-#include "recording/format.h"
-#include "render/render.h"
+#include "report/report.h"
+#include "sources/recording/format.h"
+#include "verdict/diagnose.h"
 
 static uint64_t random_size(void)
 {
@@ -78,22 +78,24 @@ static void add_random_pool(struct mw_evidence *evidence, struct mw_process *pro
 
 static void add_random_failure(struct mw_stacks *stacks, struct mw_process *process)
 {
-    struct mw_oom *oom = process->oom = mw_oom_create(random_below(MW_SUPPLIER_COUNT));
+    struct mw_failure *failure = process->failure =
+        mw_failure_create(random_below(MW_SUPPLIER_COUNT));
     process->ending = MW_EXITED;
     process->end_code = (uint32_t)random_below(3);
-    oom->memory = oom->supplier ? mw_vec_last(&process->domains)->name : NULL;
-    oom->stack = random_stack(stacks);
-    uint64_t *figures[] = {&oom->requested_bytes, &oom->in_use_bytes,      &oom->held_bytes,
-                           &oom->limit_bytes,     &oom->device_free_bytes, &oom->device_bytes,
-                           &oom->counted_bytes,   &oom->largest_free_bytes};
+    failure->memory = failure->supplier ? mw_vec_last(&process->domains)->name : NULL;
+    failure->stack = random_stack(stacks);
+    uint64_t *figures[] = {&failure->requested_bytes,   &failure->in_use_bytes,
+                           &failure->held_bytes,        &failure->limit_bytes,
+                           &failure->device_free_bytes, &failure->device_bytes,
+                           &failure->counted_bytes,     &failure->largest_free_bytes};
     for (size_t i = 0; i < mw_countof(figures); i++)
         *figures[i] = random_figure();
     for (uint64_t count = random_below(4); count > 0; count--) {
-        mw_vec_push(&oom->holders, {random_stack(stacks), random_size(), count});
-        mw_vec_push(&oom->map, {random_size(), count % 2});
-        mw_vec_push(&oom->sizes, {count, random_size(), true});
+        mw_vec_push(&failure->largest_sites, {random_stack(stacks), random_size(), count});
+        mw_vec_push(&failure->map, {random_size(), count % 2});
+        mw_vec_push(&failure->sizes, {count, random_size(), true});
     }
-    fill_randomly(stacks, &oom->contents);
+    fill_randomly(stacks, &failure->contents);
 }
 
 static void init_random_evidence(struct mw_evidence *evidence)

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "base/clock.h"
-#include "diagnose/growth.h"
+#include "verdict/growth.h"
 
 enum { STEPS = 100 };
 

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "ledger/environment.h"
 #include "ledger/layout.h"
-#include "recording/smaps.h"
+#include "sources/recording/smaps.h"
 
 TEST(a_series_keeps_every_spike_in_bounded_space)
 {

@@ -1,5 +1,5 @@
-#include "logs/sieve.h"
-#include "logs/tidy.h"
+#include "sources/logs/sieve.h"
+#include "sources/logs/tidy.h"
 #include "support.h"
 
 static void patterns_give_their_fields(void **state)
@@ -9,7 +9,7 @@ static void patterns_give_their_fields(void **state)
     assert_true(mw_seek("> 12: lost:   1,024 in f(a b) at 0x1f", "lost: %n in %s at %x%$", &match));
     assert_int_equal(match.numbers[0], 1024);
     assert_int_equal(match.numbers[1], 0x1f);
-    assert_true(mw_span_is(match.texts[0], "f(a b)"));
+    assert_true(mw_slice_is(match.texts[0], "f(a b)"));
     assert_false(mw_seek("MaxInUse: 3", "InUse: %n", NULL));
     assert_false(mw_scan("$1 x", "$%n%$", NULL));
 }
@@ -58,7 +58,7 @@ static void prefixes_come_off_and_leave_their_label(void **state)
     for (size_t i = 0; i < mw_countof(cases); i++) {
         const struct mw_prefix prefix = mw_prefix_of(cases[i][0], MW_UNNUMBERED);
         assert_string_equal(prefix.rest, cases[i][1]);
-        assert_true(mw_span_is(prefix.label, cases[i][2]));
+        assert_true(mw_slice_is(prefix.label, cases[i][2]));
     }
 }
 

@@ -1,8 +1,8 @@
 #include "support.h"
 
+#include "analysis/blame.h"
 #include "base/text.h"
-#include "evidence/blame.h"
-#include "evidence/names.h"
+#include "model/names.h"
 #include "symbols/demangle.h"
 #include "symbols/spans.h"
 

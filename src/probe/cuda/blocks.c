@@ -22,7 +22,7 @@ static void add(const struct mw_call *call, CUresult result, CUdevice device, st
     struct mw_pool *pool = piece.size ? mw_cuda_charge(call, result, device, &piece) : NULL;
     if (!pool)
         return;
-    mw_register_add(piece.kind == MW_PIECE_HANDLE ? &blocks.arrays : &blocks.by_address, pool,
+    mw_register_add(piece.kind == MW_ENTRY_HANDLE ? &blocks.arrays : &blocks.by_address, pool,
                     piece);
     mw_cuda_watch(call, pool, device);
 }
@@ -31,7 +31,7 @@ void mw_cuda_allocated(const struct mw_call *call, CUresult result, const CUdevi
                        size_t size)
 {
     add(call, result, mw_cuda_current_device(call),
-        (struct mw_piece){MW_PIECE_BLOCK, result ? 0 : *block, size,
+        (struct mw_piece){MW_ENTRY_BLOCK, result ? 0 : *block, size,
                           .owner = current_context(call)});
 }
 
@@ -47,13 +47,13 @@ void mw_cuda_allocated_in_stream(const struct mw_call *call, CUresult result,
         !mw_call_ask(call, cuPointerGetAttribute, &device, MW_CUDA_DEVICE_ORDINAL, *block) ||
         device < 0)
         device = mw_cuda_current_device(call);
-    add(call, result, device, (struct mw_piece){MW_PIECE_BLOCK, result ? 0 : *block, size});
+    add(call, result, device, (struct mw_piece){MW_ENTRY_BLOCK, result ? 0 : *block, size});
 }
 
 void mw_cuda_pinned(const struct mw_call *call, CUresult result, void *const *block, size_t size)
 {
     add(call, result, MW_CUDA_HOST,
-        (struct mw_piece){MW_PIECE_BLOCK, result ? 0 : (uintptr_t)*block, size,
+        (struct mw_piece){MW_ENTRY_BLOCK, result ? 0 : (uintptr_t)*block, size,
                           .owner = current_context(call)});
 }
 
@@ -104,7 +104,7 @@ void mw_cuda_volume_created(const struct mw_call *call, CUresult result, const v
     if ((!result || result == MW_CUDA_OUT_OF_MEMORY) &&
         !(shape->flags & (MW_CUDA_SPARSE | MW_CUDA_DEFERRED)))
         add(call, result, mw_cuda_current_device(call),
-            (struct mw_piece){MW_PIECE_HANDLE, result ? 0 : (uintptr_t) * (void *const *)handle,
+            (struct mw_piece){MW_ENTRY_HANDLE, result ? 0 : (uintptr_t) * (void *const *)handle,
                               volume_size(*shape, levels), .owner = current_context(call)});
 }
 

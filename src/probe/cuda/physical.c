@@ -7,7 +7,7 @@
 
 struct memory {
     struct mw_pool *pool;
-    struct mw_ledger_piece *record;
+    struct mw_ledger_entry *record;
     uint64_t users;
 };
 
@@ -15,7 +15,7 @@ struct memory {
 struct user {
     struct mw_range range;
     struct memory *memory;
-    struct mw_ledger_piece *mapping;
+    struct mw_ledger_entry *mapping;
     uint64_t references;
 };
 
@@ -79,7 +79,7 @@ void mw_cuda_created(const struct mw_call *call, CUresult result,
     if (result && result != MW_CUDA_OUT_OF_MEMORY)
         return;
     const CUdevice device = where->location == MW_CUDA_ON_DEVICE ? where->device : MW_CUDA_HOST;
-    struct mw_piece piece = {MW_PIECE_HANDLE, result ? 0 : *handle, size};
+    struct mw_piece piece = {MW_ENTRY_HANDLE, result ? 0 : *handle, size};
     struct mw_pool *pool = mw_cuda_charge(call, result, device, &piece);
     struct memory *memory = pool ? mw_memory_take(sizeof *memory) : NULL;
     if (!memory || !mw_lock(&physical.lock))
@@ -126,7 +126,7 @@ void mw_cuda_mapped(CUresult result, CUdeviceptr start, size_t size,
     struct user *user = known ? add_user(&physical.mappings, start, size, known->memory) : NULL;
     if (user)
         user->mapping =
-            mw_pool_open(user->memory->pool, (struct mw_piece){MW_PIECE_MAPPING, start, size});
+            mw_pool_open(user->memory->pool, (struct mw_piece){MW_ENTRY_MAPPING, start, size});
     mw_unlock(&physical.lock);
 }
 

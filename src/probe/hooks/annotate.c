@@ -21,7 +21,7 @@ static void note(enum memwhy_event event, struct mw_pool *pool, struct mw_piece 
     switch (event) {
     case MEMWHY_REGION:
     case MEMWHY_SPAN:
-        piece.kind = event == MEMWHY_SPAN ? MW_PIECE_JOINING_REGION : MW_PIECE_REGION;
+        piece.kind = event == MEMWHY_SPAN ? MW_ENTRY_JOINING_REGION : MW_ENTRY_REGION;
         piece.extent = piece.size;
         mw_register_add(&pool->regions, pool, piece);
         break;

@@ -122,7 +122,7 @@ void mw_bfc_deallocate(struct allocator *self, void *block)
     real(self, block);
 }
 
-static void note_region(enum mw_piece_kind kind, void *start, size_t size)
+static void note_region(enum mw_entry_kind kind, void *start, size_t size)
 {
     enum mw_phase outer;
     struct mw_pool *pool = enter(allocating, &outer);
@@ -139,7 +139,7 @@ MW_EXPORT void mw_bfc_add_region(void *regions, void *start, size_t size) __asm_
 void mw_bfc_add_region(void *regions, void *start, size_t size)
 {
     __typeof__(mw_bfc_add_region) *real = mw_foreign(ADD_REGION, __builtin_return_address(0));
-    note_region(MW_PIECE_REGION, start, size);
+    note_region(MW_ENTRY_REGION, start, size);
     real(regions, start, size);
 }
 
@@ -149,7 +149,7 @@ MW_EXPORT void *mw_bfc_extend_region(void *regions, void *start,
 void *mw_bfc_extend_region(void *regions, void *start, size_t size)
 {
     __typeof__(mw_bfc_extend_region) *real = mw_foreign(EXTEND_REGION, __builtin_return_address(0));
-    note_region(MW_PIECE_JOINING_REGION, start, size);
+    note_region(MW_ENTRY_JOINING_REGION, start, size);
     return real(regions, start, size);
 }
 

@@ -18,13 +18,13 @@ static struct pools {
     struct mw_index by_key; /* made with the first pool */
 
     _Alignas(64) uint32_t records_lock;
-    struct mw_ledger_piece *spare_record; /* linked through `address` */
+    struct mw_ledger_entry *spare_record; /* linked through `address` */
 } pools;
 
 void mw_pools_reset(void)
 {
     pools = (struct pools){0};
-    mw_piece_table = (struct mw_table){.tag = MW_SECTION_PIECES};
+    mw_piece_table = (struct mw_table){.tag = MW_SECTION_ENTRIES};
 }
 
 struct mw_pool *mw_pool_find(uint64_t key)
@@ -104,37 +104,37 @@ void mw_pool_set_held(struct mw_pool *pool, uint64_t bytes)
         change_held(pool, bytes, false);
 }
 
-static void count(struct mw_pool *pool, const struct mw_ledger_piece *record, bool is_new)
+static void count(struct mw_pool *pool, const struct mw_ledger_entry *record, bool is_new)
 {
     const uint64_t extent = is_new ? record->extent : -record->extent;
-    if (record->kind == MW_PIECE_REGION || record->kind == MW_PIECE_JOINING_REGION)
+    if (record->kind == MW_ENTRY_REGION || record->kind == MW_ENTRY_JOINING_REGION)
         change_held(pool, extent, true);
-    if (record->kind != MW_PIECE_BLOCK && record->kind != MW_PIECE_HANDLE)
+    if (record->kind != MW_ENTRY_BLOCK && record->kind != MW_ENTRY_HANDLE)
         return;
     __atomic_fetch_add(&pool->ledger->fill.taken_bytes, extent, __ATOMIC_RELAXED);
     mw_domain_apply(&pool->domain, record->site,
                     is_new ? mw_allocation(record->size) : mw_release(record->size));
 }
 
-static struct mw_ledger_piece *take_record(void)
+static struct mw_ledger_entry *take_record(void)
 {
-    static const struct mw_ledger_piece unused;
+    static const struct mw_ledger_entry unused;
     if (!mw_lock(&pools.records_lock))
         return NULL;
-    struct mw_ledger_piece *record = pools.spare_record;
+    struct mw_ledger_entry *record = pools.spare_record;
     if (record)
-        pools.spare_record = (struct mw_ledger_piece *)record->address;
+        pools.spare_record = (struct mw_ledger_entry *)record->address;
     else if (mw_table_append(&mw_piece_table, &unused, sizeof unused))
         record = mw_table_at(&mw_piece_table, mw_piece_table.count - 1, sizeof unused);
     else
-        mw_store_note(MW_TROUBLE_LOST_PIECES);
+        mw_store_note(MW_TROUBLE_LOST_ENTRIES);
     mw_unlock(&pools.records_lock);
     return record;
 }
 
-struct mw_ledger_piece *mw_pool_open(struct mw_pool *pool, struct mw_piece piece)
+struct mw_ledger_entry *mw_pool_open(struct mw_pool *pool, struct mw_piece piece)
 {
-    struct mw_ledger_piece *record = take_record();
+    struct mw_ledger_entry *record = take_record();
     if (!record)
         return NULL;
     record->address = piece.address;
@@ -148,10 +148,10 @@ struct mw_ledger_piece *mw_pool_open(struct mw_pool *pool, struct mw_piece piece
     return record;
 }
 
-void mw_pool_close(struct mw_pool *pool, struct mw_ledger_piece *record)
+void mw_pool_close(struct mw_pool *pool, struct mw_ledger_entry *record)
 {
     count(pool, record, false);
-    mw_publish(record->kind, MW_PIECE_UNUSED);
+    mw_publish(record->kind, MW_ENTRY_UNUSED);
     if (!mw_lock(&pools.records_lock))
         return;
     record->address = (uintptr_t)pools.spare_record;
@@ -159,16 +159,16 @@ void mw_pool_close(struct mw_pool *pool, struct mw_ledger_piece *record)
     mw_unlock(&pools.records_lock);
 }
 
-void mw_pool_vacate(struct mw_pool *pool, struct mw_ledger_piece *record, uint32_t site)
+void mw_pool_vacate(struct mw_pool *pool, struct mw_ledger_entry *record, uint32_t site)
 {
     count(pool, record, false);
-    mw_publish(record->kind, MW_PIECE_FREED);
+    mw_publish(record->kind, MW_ENTRY_FREED);
     record->site = site;
 }
 
 void mw_pool_hand_out(struct mw_pool *pool, struct mw_piece block, const struct mw_origin *origin)
 {
-    block.kind = MW_PIECE_BLOCK;
+    block.kind = MW_ENTRY_BLOCK;
     block.extent = mw_max(block.extent, block.size);
     block.site = mw_site_of_caller(&pool->domain, origin);
     mw_register_add(&pool->blocks, pool, block);

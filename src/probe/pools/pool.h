@@ -49,6 +49,6 @@ void mw_pool_set_held(struct mw_pool *pool, uint64_t bytes);
 void mw_pools_lose_range(uintptr_t start, uint64_t size, uint64_t stamp);
 
 /* Counts a piece, and returns its record; NULL if there is no room, and then it is not counted. */
-struct mw_ledger_piece *mw_pool_open(struct mw_pool *pool, struct mw_piece piece);
-void mw_pool_close(struct mw_pool *pool, struct mw_ledger_piece *record);
-void mw_pool_vacate(struct mw_pool *pool, struct mw_ledger_piece *record, uint32_t site);
+struct mw_ledger_entry *mw_pool_open(struct mw_pool *pool, struct mw_piece piece);
+void mw_pool_close(struct mw_pool *pool, struct mw_ledger_entry *record);
+void mw_pool_vacate(struct mw_pool *pool, struct mw_ledger_entry *record, uint32_t site);

@@ -10,7 +10,7 @@
 struct entry {
     struct mw_range range;
     struct mw_pool *pool;
-    struct mw_ledger_piece *record;
+    struct mw_ledger_entry *record;
     uintptr_t owner;
 };
 
@@ -51,7 +51,7 @@ static bool trim(struct entry *entry, uintptr_t start, uintptr_t end)
     struct mw_range *range = &entry->range;
     const uint64_t before = start - mw_min(start, range->start);
     const uint64_t after = range->end - mw_min(end, range->end);
-    if (entry->record->kind != MW_PIECE_FREED || (!before && !after))
+    if (entry->record->kind != MW_ENTRY_FREED || (!before && !after))
         return false;
     if (before > after)
         range->end = start;
@@ -77,13 +77,13 @@ static void clear(struct mw_register *set, uintptr_t start, uintptr_t end, uint6
 void mw_register_add(struct mw_register *set, struct mw_pool *pool, struct mw_piece piece)
 {
     const uintptr_t end =
-        end_of(piece.address, piece.kind == MW_PIECE_HANDLE ? 1 : mw_max(piece.extent, 1));
+        end_of(piece.address, piece.kind == MW_ENTRY_HANDLE ? 1 : mw_max(piece.extent, 1));
     if (end == piece.address || !mw_lock(&set->lock))
         return;
     clear(set, piece.address, end, MW_ANY_STAMP);
     set->spare = set->spare ?: mw_memory_take(sizeof(struct entry));
     struct entry *entry = (struct entry *)set->spare;
-    struct mw_ledger_piece *record = entry ? mw_pool_open(pool, piece) : NULL;
+    struct mw_ledger_entry *record = entry ? mw_pool_open(pool, piece) : NULL;
     if (record) {
         set->spare = entry->range.lower;
         *entry =
@@ -117,7 +117,7 @@ void mw_register_remove_range(struct mw_register *set, uintptr_t start, uint64_t
 
 static struct mw_piece span_of(uintptr_t start, uintptr_t end)
 {
-    return (struct mw_piece){MW_PIECE_JOINING_REGION, start, end - start, end - start};
+    return (struct mw_piece){MW_ENTRY_JOINING_REGION, start, end - start, end - start};
 }
 
 void mw_register_cut(struct mw_register *set, uintptr_t start, uint64_t size)
@@ -156,7 +156,7 @@ void mw_register_vacate(struct mw_register *set, uintptr_t address, uint32_t sit
     if (!mw_lock(&set->lock))
         return;
     struct entry *entry = at(set, address);
-    if (entry && entry->record->kind == MW_PIECE_BLOCK)
+    if (entry && entry->record->kind == MW_ENTRY_BLOCK)
         mw_pool_vacate(entry->pool, entry->record, site);
     mw_unlock(&set->lock);
 }

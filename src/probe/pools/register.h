@@ -16,7 +16,7 @@ struct mw_register {
 };
 
 struct mw_piece {
-    enum mw_piece_kind kind;
+    enum mw_entry_kind kind;
     uintptr_t address;
     uint64_t size;   /* requested */
     uint64_t extent; /* taken up */

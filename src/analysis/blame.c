@@ -1,0 +1,282 @@
+#include "analysis/blame.h"
+
+#include "base/text.h"
+#include "model/names.h"
+
+/* A stripped library has this many unnamed helpers below its exported allocator, at most. */
+enum { UNNAMED_HELPERS = 3 };
+
+/* The patterns for functions see the short name. */
+/* clang-format off */
+static const char *const allocator_functions[] = {
+    "operator new*", "*::operator new*", "*alloc", "*Alloc", "*alloc[0-9]", "*Alloc[0-9]",
+    "*alloc_n", "*memalign", "*::allocate", "*_alloc_zeroed", "*strdup", "*strndup", "*memdup",
+    "__rust_*", "__rdl_*", "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*",
+    "mmap", "__mmap*", "brk", "__brk", "*sbrk", "memwhy_note_*", NULL,
+};
+
+/* In the user's own code such a name more likely says what the function is for. */
+static const char *const library_allocator_functions[] = {
+    "*malloc*", "*Malloc*", "*calloc*", "*Calloc*", "*realloc*", "*Realloc*", "*lloc[aA]ligned*",
+    "*aligned_alloc*", "*llocate", "*llocateRaw", "*alloc_cpu", "_obstack_*", NULL,
+};
+
+static const char *const allocator_modules[] = {
+    "libmemwhy-pool*", "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*", "lib[al]san.so*",
+    "libclang_rt.*", "vgpreload_*", NULL,
+};
+
+/* The checkers' stand-ins for the allocator and for libc's string functions. */
+static const char *const checker_functions[] = {
+    "__interceptor_*", "___interceptor_*", "__asan*", "__lsan*", "__sanitizer*", NULL,
+};
+
+static const char *const checker_files[] = {
+    "*vg_replace_*", "*mc_replace_*", "*/libsanitizer/*", "*/compiler-rt/*", NULL,
+};
+
+static const char *const installed_paths[] = {
+    "/lib/*", "/lib64/*", "/usr/lib/*", "/usr/lib64/*", "/usr/include/*", "/usr/local/include/*",
+    "/usr/local/cuda*", "*/site-packages/*", "*/dist-packages/*", "*/lib/python[23]*",
+    "*/.cargo/registry/*", "*/.cargo/git/*", "*/conda/*", "*/miniconda*", "*/anaconda*",
+    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *",
+    "<string>", "<__array_function__*", "<attrs *", "<eval_with_key>*", "<decorator-gen*", NULL,
+};
+/* clang-format on */
+
+void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
+                   const char *const *allocators)
+{
+    *blame = (struct mw_blame){
+        .stacks = stacks,
+        .allocators = allocators,
+        .opinions = mw_zalloc(stacks->frames.count, sizeof *blame->opinions),
+        .own_lines = mw_zalloc(stacks->nodes.count, sizeof *blame->own_lines),
+        .classified = mw_zalloc(stacks->frames.count, sizeof *blame->classified),
+        .main = stacks->strings.items[mw_string_id(stacks, "main")],
+    };
+}
+
+void mw_blame_deinit(struct mw_blame *blame)
+{
+    free(blame->opinions);
+    free(blame->own_lines);
+    free(blame->classified);
+}
+
+bool mw_is_installed(const struct mw_frame *frame)
+{
+    return mw_matches_any(frame->module, installed_paths) ||
+           mw_matches_any(frame->file, installed_paths);
+}
+
+static bool named_by_user(const struct mw_blame *blame, const char *full, const char *name)
+{
+    for (const char *const *pattern = blame->allocators; pattern && *pattern; pattern++)
+        if (mw_equal(*pattern, full) || mw_equal(*pattern, name))
+            return true; /* "operator new[]" does not match itself as a pattern */
+    return mw_matches_any(full, blame->allocators) || mw_matches_any(name, blame->allocators);
+}
+
+/* libmemwhy-pool, when it is linked into the program. */
+static bool is_our_pool(const struct mw_blame *blame, const struct mw_frame *frame)
+{
+    while (frame->inlined_into)
+        frame = mw_frame_at(blame->stacks, frame->inlined_into);
+    return mw_matches_any(frame->function,
+                          (const char *const[]){"memwhy_pool_*", "mw_pool_*", NULL});
+}
+
+static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_frame *frame)
+{
+    if (frame->role != MW_ROLE_CODE)
+        return (struct mw_opinion){frame->role == MW_ROLE_HOOK ? MW_CLASS_ALLOCATOR
+                                                               : MW_CLASS_LIBRARY};
+    mw_autobuffer short_name = {0};
+    if (frame->function)
+        mw_add_short_name(&short_name, frame->function);
+    const char *name = short_name.bytes;
+    const char *native_name = frame->language < MW_LANGUAGE_PYTHON ? name : NULL;
+    const char *module = frame->module ? mw_basename(frame->module) : NULL;
+    const struct mw_component *component = mw_component_of(frame, name);
+    const bool installed = component || mw_is_installed(frame);
+
+    struct mw_opinion opinion = {installed || !frame->line ? MW_CLASS_LIBRARY : MW_CLASS_USER,
+                                 !installed && (name || module), component};
+    if (named_by_user(blame, frame->function, name) ||
+        mw_matches_any(native_name, allocator_functions) ||
+        mw_matches_any(module, allocator_modules) || mw_matches_any(name, checker_functions) ||
+        mw_matches_any(frame->file, checker_files) || is_our_pool(blame, frame) ||
+        (installed && mw_matches_any(native_name, library_allocator_functions)))
+        opinion.class = MW_CLASS_ALLOCATOR;
+    else if (component && component->kind == MW_RUNTIME)
+        opinion.class = MW_CLASS_RUNTIME;
+    return opinion;
+}
+
+/* Whether they agree in all that `classify` looks at. */
+static bool are_alike(const struct mw_frame *a, const struct mw_frame *b)
+{
+    return a->function == b->function && a->file == b->file && a->module == b->module &&
+           !a->line == !b->line && a->inlined_into == b->inlined_into &&
+           a->language == b->language && a->role == b->role;
+}
+
+static MW_NOINLINE void form_opinion(const struct mw_blame *blame, mw_frame_id id)
+{
+    const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
+    const uint64_t hash = mw_mix((uintptr_t)(frame->function ?: frame->module));
+    mw_frame_id *earlier = &blame->classified[hash % blame->stacks->frames.count];
+    blame->opinions[id] = *earlier && are_alike(frame, mw_frame_at(blame->stacks, *earlier))
+                              ? blame->opinions[*earlier]
+                              : classify(blame, frame);
+    *earlier = id;
+}
+
+const struct mw_opinion *mw_blame_opinion(const struct mw_blame *blame, mw_frame_id frame)
+{
+    if (!blame->opinions[frame].class)
+        form_opinion(blame, frame);
+    return &blame->opinions[frame];
+}
+
+static bool is_own_line(const struct mw_blame *blame, mw_frame_id frame)
+{
+    return mw_frame_at(blame->stacks, frame)->line && mw_blame_class(blame, frame) == MW_CLASS_USER;
+}
+
+mw_frame_id mw_blame_own_line(const struct mw_blame *blame, mw_stack stack)
+{
+    const mw_frame_id none = UINT32_MAX;
+    const struct mw_stack_node *nodes = blame->stacks->nodes.items;
+    mw_frame_id found = 0;
+    mw_stack at = stack;
+    for (; at && !found; at = nodes[at].caller) {
+        found = blame->own_lines[at];
+        for (mw_frame_id id = nodes[at].frame; id && !found;
+             id = mw_frame_at(blame->stacks, id)->inlined_into)
+            found = is_own_line(blame, id) ? id : 0;
+    }
+    for (; stack != at; stack = nodes[stack].caller)
+        blame->own_lines[stack] = found ?: none;
+    return found == none ? 0 : found;
+}
+
+/* Whatever a function calls is part of it, if the user has named it an allocator. */
+static size_t past_named_allocators(const struct mw_blame *blame, const mw_frame_id *frames,
+                                    size_t count)
+{
+    for (size_t at = blame->allocators ? count - 1 : 0; at-- > 0;) {
+        const char *function = mw_frame_at(blame->stacks, frames[at])->function;
+        if (!function || mw_blame_class(blame, frames[at]) != MW_CLASS_ALLOCATOR)
+            continue;
+        mw_autobuffer name = {0};
+        mw_add_short_name(&name, function);
+        if (named_by_user(blame, function, name.bytes))
+            return at + 1;
+    }
+    return 0;
+}
+
+static size_t count_unnamed_helpers(const struct mw_blame *blame, const mw_frame_id *frames,
+                                    size_t count)
+{
+    const char *module = mw_frame_at(blame->stacks, frames[0])->module;
+    for (size_t at = 0; at < count && at <= UNNAMED_HELPERS; at++) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, frames[at]);
+        if (frame->module != module)
+            break;
+        if (frame->function)
+            return mw_blame_class(blame, frames[at]) == MW_CLASS_ALLOCATOR ? at : 0;
+    }
+    return 0;
+}
+
+size_t mw_blame_past_plumbing(const struct mw_blame *blame, const mw_frame_id *frames, size_t count)
+{
+    const size_t first = past_named_allocators(blame, frames, count);
+    size_t first_runtime = count;
+    for (size_t at = first; at < count; at++) {
+        at += count_unnamed_helpers(blame, frames + at, count - at);
+        enum mw_frame_class class = mw_blame_class(blame, frames[at]);
+        if (class > MW_CLASS_RUNTIME)
+            return at;
+        if (class == MW_CLASS_RUNTIME)
+            first_runtime = mw_min(first_runtime, at);
+    }
+    return first_runtime < count ? first_runtime : first; /* the runtime's own memory */
+}
+
+/* Without a file of the user's, the best Python frame: that of `python -c`, or else the innermost
+ * that is not the import system's. `count` if there is none. */
+static size_t find_script(const struct mw_blame *blame, const mw_frame_id *frames, size_t count)
+{
+    size_t innermost = count;
+    size_t outermost = count;
+    for (size_t at = 0; at < count; at++) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, frames[at]);
+        if (frame->language != MW_LANGUAGE_PYTHON)
+            continue;
+        if (frame->file && *frame->file != '<')
+            innermost = mw_min(innermost, at);
+        outermost = at;
+    }
+    const bool is_command =
+        outermost < count &&
+        mw_equal(mw_frame_at(blame->stacks, frames[outermost])->file, "<string>");
+    for (size_t at = 0; is_command && at < mw_min(innermost, outermost); at++)
+        if (mw_equal(mw_frame_at(blame->stacks, frames[at])->file, "<string>"))
+            return at;
+    return is_command ? outermost : innermost < count ? innermost : outermost;
+}
+
+size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, size_t count)
+{
+    size_t first = mw_blame_past_plumbing(blame, frames, count);
+    for (size_t at = first; at < count; at++)
+        if (is_own_line(blame, frames[at]))
+            return at;
+
+    const size_t script = find_script(blame, frames, count);
+    if (script < count)
+        return script;
+
+    /* A driver's inner names mean nothing to its caller, who knows it by its entry point. */
+    size_t entry = first;
+    for (size_t at = first; at < count && mw_blame_is_in(blame, frames[at], MW_DRIVER); at++)
+        if (mw_frame_at(blame->stacks, frames[at])->function)
+            entry = at;
+    return entry;
+}
+
+/* An interpreter's own main. */
+static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
+{
+    return mw_blame_is_in(blame, frame, MW_INTERPRETER) &&
+           (!mw_frame_at(blame->stacks, frame)->function ||
+            mw_equal(mw_frame_at(blame->stacks, frame)->function, "main"));
+}
+
+static bool is_main(const struct mw_blame *blame, mw_frame_id id)
+{
+    const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
+    return frame->function == blame->main && frame->line && frame->language < MW_LANGUAGE_PYTHON &&
+           !is_launcher(blame, id);
+}
+
+size_t mw_blame_without_startup(const struct mw_blame *blame, const mw_frame_id *frames,
+                                size_t count)
+{
+    for (size_t at = 0; blame->main && at < count; at++)
+        if (is_main(blame, frames[at]))
+            return at + 1;
+    /* In a stripped program, even _start has no name. */
+    size_t kept = count > 1 && !mw_frame_at(blame->stacks, frames[count - 1])->function &&
+                          mw_blame_class(blame, frames[count - 2]) == MW_CLASS_RUNTIME
+                      ? count - 1
+                      : count;
+    while (kept && (mw_blame_class(blame, frames[kept - 1]) == MW_CLASS_RUNTIME ||
+                    is_launcher(blame, frames[kept - 1])))
+        kept--;
+    return kept ?: count;
+}

@@ -1,0 +1,178 @@
+#include "analysis/culprits.h"
+
+#include "analysis/places.h"
+#include "base/text.h"
+#include "model/names.h"
+
+/* `error_kind` is NULL for a leak. */
+static const char *excuse_for(const struct mw_component *component, const char *error_kind)
+{
+    if (!component || !error_kind)
+        return component ? component->leak_excuse : NULL;
+    return mw_matches_any(error_kind, component->excused_errors) ? component->error_excuse : NULL;
+}
+
+static struct mw_culprit culprit_in(const struct mw_blame *blame, const mw_frame_list *frames,
+                                    const char *error_kind)
+{
+    struct mw_culprit culprit = {.party = MW_THIRD_PARTY};
+    const char *runtime = NULL;
+    bool is_settled = false;
+    mw_vec_each (id, frames) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, *id);
+        const struct mw_component *component = mw_blame_component(blame, *id);
+        const bool is_plumbing = mw_blame_class(blame, *id) <= MW_CLASS_RUNTIME;
+        if (!is_plumbing && mw_blame_is_own(blame, *id)) {
+            culprit.party = culprit.name ? culprit.party : MW_OWN_CODE;
+            culprit.frame = *id;
+            return culprit;
+        }
+        const bool is_wrapper = mw_blame_class(blame, *id) == MW_CLASS_ALLOCATOR &&
+                                mw_blame_is_in(blame, *id, MW_RUNTIME);
+        if (runtime && !culprit.name && !error_kind && mw_equal(frame->function, "call_init"))
+            return (struct mw_culprit){MW_NOISE, runtime, "it keeps a few blocks from its start"};
+        /* A driver's threads and plugins are the driver's noise, not the loader's. */
+        const char *excuse = is_settled || is_wrapper ? NULL : excuse_for(component, error_kind);
+        is_settled |= !is_plumbing || (excuse && component->kind != MW_RUNTIME);
+        if (excuse && (is_settled || !culprit.name)) {
+            culprit = (struct mw_culprit){MW_NOISE, component->name, excuse};
+        } else if (culprit.name) {
+            continue;
+        } else if (!is_plumbing && (component || frame->module)) {
+            culprit.name = component ? component->name : mw_basename(frame->module);
+        } else if (component) {
+            runtime = runtime ?: component->name;
+        }
+    }
+    culprit.name = culprit.name ?: runtime ?: "code without symbols";
+    return culprit;
+}
+
+static struct mw_culprit culprit_of(const struct mw_blame *blame, mw_stack stack,
+                                    const char *error_kind)
+{
+    mw_frame_list frames = {0};
+    mw_stack_unfold(blame->stacks, stack, &frames);
+    struct mw_culprit culprit = culprit_in(blame, &frames, error_kind);
+    mw_vec_deinit(&frames);
+    return culprit;
+}
+
+struct mw_culprit mw_leak_culprit(const struct mw_blame *blame, const struct mw_leak *leak)
+{
+    struct mw_culprit culprit = culprit_of(blame, leak->stack, NULL);
+    /* What the user asked for and then lost is no noise, whoever allocated it. */
+    if (culprit.party == MW_NOISE && culprit.frame && leak->kind <= MW_INDIRECT)
+        return (struct mw_culprit){MW_THIRD_PARTY, culprit.name, NULL, culprit.frame};
+    culprit.frame = culprit.party == MW_NOISE ? 0 : culprit.frame;
+    return culprit;
+}
+
+struct mw_culprit mw_misuse_culprit(const struct mw_blame *blame, const struct mw_misuse *misuse)
+{
+    struct mw_culprit culprit = culprit_of(blame, misuse->stack, misuse->kind);
+    culprit.frame = culprit.party == MW_NOISE ? 0 : culprit.frame;
+    return culprit;
+}
+
+static bool same_culprit(const struct mw_blame *blame, const struct mw_culprit *a,
+                         const struct mw_culprit *b)
+{
+    return a->party == b->party && mw_equal(a->name, b->name) &&
+           mw_same_place(blame->stacks, a->frame, b->frame);
+}
+
+static uint64_t hash_culprit(const struct mw_blame *blame, const struct mw_culprit *culprit)
+{
+    const char *name = culprit->name ?: "";
+    return mw_hash_bytes(name, strlen(name),
+                         mw_place_hash(mw_frame_at(blame->stacks, culprit->frame)));
+}
+
+static int by_harm(const void *a, const void *b)
+{
+    const struct mw_leak_group *one = a;
+    const struct mw_leak_group *other = b;
+    int order = mw_compare(one->culprit.party, other->culprit.party);
+    order = order ?: mw_compare(one->worst->kind, other->worst->kind);
+    order = order
+                ?: mw_compare(other->bytes[MW_DEFINITE] + other->bytes[MW_INDIRECT],
+                              one->bytes[MW_DEFINITE] + one->bytes[MW_INDIRECT]);
+    for (size_t kind = MW_POSSIBLE; kind < MW_LEAK_KIND_COUNT; kind++)
+        order = order ?: mw_compare(other->bytes[kind], one->bytes[kind]);
+    return order ?: mw_compare(one->worst, other->worst);
+}
+
+mw_leak_groups mw_group_leaks(const struct mw_blame *blame, const struct mw_check *check)
+{
+    bool lists_indirect = false;
+    mw_vec_each (leak, &check->leaks)
+        lists_indirect |= leak->kind == MW_INDIRECT;
+
+    mw_leak_groups groups = {0};
+    struct mw_hash index = {0};
+    mw_vec_each (leak, &check->leaks) {
+        const struct mw_culprit culprit = mw_leak_culprit(blame, leak);
+        const uint64_t hash = hash_culprit(blame, &culprit);
+        struct mw_leak_group *group = NULL;
+        struct mw_hash_search search = mw_hash_search(&index, hash);
+        for (uint32_t id; groups.count && !group && mw_hash_next(&search, &id);)
+            if (same_culprit(blame, &groups.items[id].culprit, &culprit))
+                group = &groups.items[id];
+        if (!group) {
+            mw_hash_add(&index, hash, groups.count);
+            group = mw_vec_push(&groups, {.culprit = culprit, .worst = leak});
+        }
+        group->bytes[leak->kind] += leak->bytes;
+        group->bytes[MW_INDIRECT] += lists_indirect ? 0 : leak->indirect_bytes;
+        group->blocks += leak->blocks;
+        group->records++;
+        if (leak->kind < group->worst->kind ||
+            (leak->kind == group->worst->kind && leak->bytes > group->worst->bytes))
+            group->worst = leak;
+    }
+    mw_hash_deinit(&index);
+    mw_vec_sort(&groups, by_harm);
+    return groups;
+}
+
+static int by_party(const void *a, const void *b)
+{
+    const struct mw_misuse_group *one = a;
+    const struct mw_misuse_group *other = b;
+    return mw_compare(one->culprit.party, other->culprit.party)
+               ?: mw_compare(one->first, other->first);
+}
+
+mw_misuse_groups mw_group_misuses(const struct mw_blame *blame, const struct mw_check *check)
+{
+    mw_misuse_groups groups = {0};
+    struct mw_hash index = {0};
+    mw_vec_each (misuse, &check->misuses) {
+        const struct mw_culprit culprit = mw_misuse_culprit(blame, misuse);
+        const uint64_t hash = hash_culprit(blame, &culprit);
+        struct mw_misuse_group *group = NULL;
+        struct mw_hash_search search = mw_hash_search(&index, hash);
+        for (uint32_t id; groups.count && !group && mw_hash_next(&search, &id);)
+            if (same_culprit(blame, &groups.items[id].culprit, &culprit) &&
+                mw_equal(groups.items[id].first->kind, misuse->kind))
+                group = &groups.items[id];
+        if (!group) {
+            mw_hash_add(&index, hash, groups.count);
+            group = mw_vec_push(&groups, {.culprit = culprit, .first = misuse});
+        }
+        group->reports++;
+    }
+    mw_hash_deinit(&index);
+    mw_vec_sort(&groups, by_party);
+    return groups;
+}
+
+void mw_add_culprit(struct mw_buffer *out, const struct mw_blame *blame,
+                    const struct mw_culprit *culprit)
+{
+    if (culprit->name)
+        mw_buffer_printf(out, "%s%s", culprit->name, culprit->frame ? ", called from " : "");
+    if (culprit->frame)
+        mw_add_frame(out, mw_frame_at(blame->stacks, culprit->frame));
+}

@@ -1,0 +1,185 @@
+#include "analysis/places.h"
+
+#include "base/text.h"
+
+bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                       mw_stack stack)
+{
+    if (!mw_equal(domain->name, MW_MMAP) && !mw_equal(domain->name, MW_RESERVED))
+        return false;
+    while (stack && mw_frame_at(stacks, stacks->nodes.items[stack].frame)->role != MW_ROLE_HOOK)
+        stack = stacks->nodes.items[stack].caller;
+    return stack;
+}
+
+uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                      enum mw_moment moment)
+{
+    uint64_t bytes = 0;
+    mw_vec_each (site, &domain->sites)
+        if (site->usage.at[moment].bytes && !mw_holds_the_heap(stacks, domain, site->stack))
+            bytes += site->usage.at[moment].bytes;
+    return bytes;
+}
+
+const struct mw_domain *mw_weightiest_domain(const struct mw_stacks *stacks,
+                                             const struct mw_process *process,
+                                             enum mw_moment moment, uint64_t *weight_ret)
+{
+    const struct mw_domain *best = NULL;
+    *weight_ret = 0;
+    mw_vec_each (domain, &process->domains) {
+        if (mw_equal(domain->name, MW_HEAP) || mw_equal(domain->name, MW_RESERVED))
+            continue;
+        const struct mw_pool_use *pool = domain->pool;
+        const uint64_t held = !pool                  ? 0
+                              : moment == MW_AT_PEAK ? pool->peak_held_bytes
+                                                     : pool->held_bytes;
+        const uint64_t bytes = mw_own_bytes(stacks, domain, moment);
+        const uint64_t weight = mw_domain_weigh(domain, mw_max(bytes, held));
+        if (weight > *weight_ret && (pool || weight >= MW_MIB)) {
+            best = domain;
+            *weight_ret = weight;
+        }
+    }
+    return best;
+}
+
+static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id *frames,
+                                size_t count)
+{
+    size_t owner = mw_blame_owner(blame, frames, count);
+    struct mw_place place = {.frame = frames[owner]};
+    const char *function = mw_frame_at(blame->stacks, place.frame)->function;
+    if (owner && mw_frame_at(blame->stacks, frames[owner - 1])->function)
+        place.callee = frames[owner - 1];
+    const bool is_own = mw_blame_class(blame, place.frame) == MW_CLASS_USER;
+    for (size_t at = 0; at < (is_own ? owner : count) && !place.is_import; at++)
+        place.is_import =
+            mw_starts_with(mw_frame_at(blame->stacks, frames[at])->file ?: "", "<frozen importlib");
+    size_t end = mw_blame_without_startup(blame, frames, count);
+    for (size_t at = owner + 1; at < end && !place.caller; at++) {
+        const char *name = mw_frame_at(blame->stacks, frames[at])->function;
+        if (name && name != function && mw_blame_class(blame, frames[at]) > MW_CLASS_RUNTIME)
+            place.caller = frames[at];
+    }
+    return place;
+}
+
+struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
+                            mw_stack stack)
+{
+    mw_frame_list frames = {0};
+    mw_stack_unfold(blame->stacks, stack, &frames);
+    struct mw_place place = {0};
+    if (frames.count && !(domain && mw_holds_the_heap(blame->stacks, domain, stack)))
+        place = place_in(blame, frames.items, frames.count);
+    mw_vec_deinit(&frames);
+    return place;
+}
+
+static uint64_t position_of(const struct mw_frame *frame)
+{
+    return frame->line || frame->function ? frame->line : frame->address;
+}
+
+bool mw_same_place(const struct mw_stacks *stacks, mw_frame_id a, mw_frame_id b)
+{
+    const struct mw_frame *one = mw_frame_at(stacks, a);
+    const struct mw_frame *other = mw_frame_at(stacks, b);
+    return one->function == other->function && one->file == other->file &&
+           one->module == other->module && position_of(one) == position_of(other);
+}
+
+uint64_t mw_place_hash(const struct mw_frame *frame)
+{
+    return mw_mix((uintptr_t)frame->function + position_of(frame) * MW_GOLDEN);
+}
+
+int mw_places_by_size(const void *a, const void *b)
+{
+    const struct mw_place *one = a;
+    const struct mw_place *other = b;
+    return mw_compare(other->holding.bytes, one->holding.bytes)
+               ?: mw_compare(one->frame, other->frame);
+}
+
+/* Going from the largest down leaves each place its largest part's neighbours. */
+static void merge_places(const struct mw_stacks *stacks, mw_places *places)
+{
+    struct mw_hash index = {0};
+    size_t kept = 0;
+    mw_vec_sort(places, mw_places_by_size);
+    mw_vec_each (place, places) {
+        uint64_t hash = mw_place_hash(mw_frame_at(stacks, place->frame));
+        struct mw_place *same = NULL;
+        struct mw_hash_search search = mw_hash_search(&index, hash);
+        for (uint32_t id; !same && mw_hash_next(&search, &id);)
+            if (mw_same_place(stacks, places->items[id].frame, place->frame))
+                same = &places->items[id];
+        if (same) {
+            same->holding.bytes += place->holding.bytes;
+            same->holding.blocks += place->holding.blocks;
+            if (place->largest_site.bytes > same->largest_site.bytes)
+                same->largest_site = place->largest_site;
+        } else {
+            mw_hash_add(&index, hash, kept);
+            places->items[kept++] = *place;
+        }
+    }
+    places->count = kept;
+    mw_hash_deinit(&index);
+    mw_vec_sort(places, mw_places_by_size);
+}
+
+/* Sites by the hundred thousand end at a few lines. Only the largest of each is looked at whole. */
+mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
+                         enum mw_moment moment)
+{
+    struct line {
+        const struct mw_site *largest;
+        struct mw_holding rest;
+    };
+    MW_VEC(struct line) lines = {0};
+    mw_autofree uint32_t *line_of_frame =
+        mw_zalloc(blame->stacks->frames.count, sizeof *line_of_frame);
+    const bool is_plain = !blame->allocators && (domain->pool || mw_equal(domain->name, MW_HEAP));
+    mw_vec_each (site, &domain->sites) {
+        if (!site->usage.at[moment].bytes)
+            continue;
+        const mw_frame_id frame = is_plain ? mw_blame_own_line(blame, site->stack) : 0;
+        if (!frame || !line_of_frame[frame] || !lines.count) {
+            mw_vec_push(&lines, {site});
+            line_of_frame[frame] = (uint32_t)lines.count;
+            continue;
+        }
+        struct line *line = &lines.items[line_of_frame[frame] - 1];
+        const struct mw_site *smaller = site;
+        if (site->usage.at[moment].bytes > line->largest->usage.at[moment].bytes)
+            smaller = line->largest, line->largest = site;
+        line->rest.bytes += smaller->usage.at[moment].bytes;
+        line->rest.blocks += smaller->usage.at[moment].blocks;
+    }
+    mw_places places = {0};
+    mw_vec_each (line, &lines) {
+        struct mw_place *place =
+            mw_vec_push(&places, mw_place_of(blame, domain, line->largest->stack));
+        place->largest_site = line->largest->usage.at[moment];
+        place->holding = (struct mw_holding){place->largest_site.bytes + line->rest.bytes,
+                                             place->largest_site.blocks + line->rest.blocks};
+    }
+    mw_vec_deinit(&lines);
+    merge_places(blame->stacks, &places);
+    return places;
+}
+
+mw_places mw_places_of(const struct mw_blame *blame, const mw_site_totals *totals)
+{
+    mw_places places = {0};
+    mw_vec_each (total, totals) {
+        struct mw_place *place = mw_vec_push(&places, mw_place_of(blame, NULL, total->stack));
+        place->holding = place->largest_site = (struct mw_holding){total->bytes, total->blocks};
+    }
+    merge_places(blame->stacks, &places);
+    return places;
+}

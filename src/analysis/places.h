@@ -1,0 +1,49 @@
+/* A domain's sites, grouped by the frame that is to blame for them. */
+#pragma once
+
+#include "analysis/blame.h"
+#include "model/evidence.h"
+
+struct mw_place {
+    mw_frame_id frame; /* 0 for the mappings in which the allocator keeps the heap */
+    /* Neighbours with a name in the place's largest site, or 0. */
+    mw_frame_id callee;
+    mw_frame_id caller;
+    bool is_import; /* that site allocates while Python imports a module */
+    struct mw_holding holding;
+    struct mw_holding largest_site;
+};
+
+typedef MW_VEC(struct mw_place) mw_places;
+
+/* Whether it is a mapping that the allocator has made. */
+bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                       mw_stack stack);
+
+/* Without those, which the heap already accounts for. */
+uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                      enum mw_moment moment);
+
+/* Of the domains beside the heap, the one that matters most at that moment, or NULL if all are
+ * slight. `weight_ret` can be compared with the heap's bytes. */
+const struct mw_domain *mw_weightiest_domain(const struct mw_stacks *stacks,
+                                             const struct mw_process *process,
+                                             enum mw_moment moment, uint64_t *weight_ret);
+
+/* The place of one stack, holding nothing. `domain` may be NULL. */
+struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
+                            mw_stack stack);
+
+/* Whether two frames are on the same line, wherever they were inlined. */
+bool mw_same_place(const struct mw_stacks *stacks, mw_frame_id a, mw_frame_id b);
+uint64_t mw_place_hash(const struct mw_frame *frame);
+
+/* Those that hold anything at that moment, the largest first. */
+mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
+                         enum mw_moment moment);
+
+/* Likewise, for a list of stacks. */
+mw_places mw_places_of(const struct mw_blame *blame, const mw_site_totals *totals);
+
+/* For sorting, the largest first. */
+int mw_places_by_size(const void *a, const void *b);

@@ -1,0 +1,32 @@
+/* Well-known code that is not the user's: how to recognise its frames, and which complaints about
+ * it are known to be harmless. */
+#pragma once
+
+#include "model/stacks.h"
+
+enum mw_component_kind {
+    MW_RUNTIME,     /* works for its caller, who answers for the result */
+    MW_INTERPRETER, /* its frames say nothing about the program that it runs */
+    MW_DRIVER,      /* known to its callers by its entry points alone */
+    MW_FRAMEWORK,
+};
+
+/* The lists are of shell patterns, NULL-terminated, and may be NULL. */
+struct mw_component {
+    const char *name;
+    enum mw_component_kind kind;
+    const char *const *modules;   /* without their folders */
+    const char *const *functions; /* short names */
+    const char *const *files;
+    /* Functions and files settle it in any module. Otherwise they serve only when the module is
+     * not known, as in most logs once there are source lines. */
+    bool linked_in;
+    const char *home; /* for names that users have too: a function in another file is not ours */
+
+    const char *leak_excuse;
+    const char *const *excused_errors; /* kinds */
+    const char *error_excuse;
+};
+
+/* NULL if the frame is in none. `name` is the short name of its function, or NULL. */
+const struct mw_component *mw_component_of(const struct mw_frame *frame, const char *name);

@@ -1,0 +1,43 @@
+#include "model/check.h"
+
+struct mw_check *mw_check_create(void)
+{
+    struct mw_check *check = mw_zalloc(1, sizeof *check);
+    for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
+        check->totals[kind] = MW_UNKNOWN;
+    check->guarded_calls = MW_UNKNOWN;
+    return check;
+}
+
+void mw_check_destroy(struct mw_check *check)
+{
+    if (!check)
+        return;
+    mw_vec_deinit(&check->leaks);
+    mw_vec_deinit(&check->misuses);
+    free(check);
+}
+
+void mw_check_sum(struct mw_check *check, size_t kinds)
+{
+    uint64_t sums[MW_LEAK_KIND_COUNT] = {0};
+    uint64_t indirect = 0;
+    mw_vec_each (leak, &check->leaks) {
+        sums[leak->kind] += leak->bytes;
+        indirect += leak->indirect_bytes;
+    }
+    /* Indirect blocks may be listed, or counted with those that point to them, or both. */
+    sums[MW_INDIRECT] = mw_max(sums[MW_INDIRECT], indirect);
+    for (size_t kind = 0; kind < kinds; kind++)
+        if (!mw_known(check->totals[kind]) &&
+            (sums[kind] || kind != MW_REACHABLE)) /* seldom listed */
+            check->totals[kind] = sums[kind];
+    check->has_totals = check->summed = true;
+}
+
+const char *mw_leak_kind_name(enum mw_leak_kind kind)
+{
+    static const char *const names[MW_LEAK_KIND_COUNT] = {"definitely lost", "indirectly lost",
+                                                          "possibly lost", "still reachable"};
+    return names[kind];
+}

@@ -1,0 +1,50 @@
+/* What a checker has found in one process: leaks, and misuse of memory. */
+#pragma once
+
+#include "model/failure.h"
+
+/* As Memcheck defines them. */
+enum mw_leak_kind { MW_DEFINITE, MW_INDIRECT, MW_POSSIBLE, MW_REACHABLE, MW_LEAK_KIND_COUNT };
+
+struct mw_leak {
+    enum mw_leak_kind kind;
+    uint64_t bytes;
+    uint64_t blocks;
+    uint64_t indirect_bytes; /* reached only from these blocks */
+    mw_stack stack;
+};
+
+struct mw_misuse {
+    const char *kind;    /* "use-after-free" */
+    const char *message; /* "Invalid read of size 8" */
+    const char *detail;  /* what lies at the address; may be NULL */
+    uint64_t times;
+    mw_stack stack;
+    mw_stack allocated; /* or, for an uninitialised value, where it arose */
+    mw_stack freed;
+    bool is_late; /* a write that was found afterwards: `stack` is one of the other two */
+};
+
+struct mw_check {
+    bool finished;   /* the checker's last word has been seen */
+    bool has_totals; /* each of which may still be MW_UNKNOWN */
+    bool summed;     /* they are only the sums of the records */
+    uint64_t totals[MW_LEAK_KIND_COUNT];
+    uint64_t unlisted_bytes; /* lost, in records that are missing */
+    uint64_t unlisted_errors;
+    uint64_t exit_bytes; /* in use at exit; 0 if not known */
+    uint64_t suppressed_bytes;
+    uint64_t suppressed_errors;
+    uint64_t guarded_calls; /* MW_UNKNOWN without --guard */
+    uint64_t search_time;
+    MW_VEC(struct mw_leak) leaks;
+    MW_VEC(struct mw_misuse) misuses;
+};
+
+struct mw_check *mw_check_create(void);
+void mw_check_destroy(struct mw_check *check); /* NULL is fine */
+
+/* For a source without totals. It sets those of the first `kinds` kinds. */
+void mw_check_sum(struct mw_check *check, size_t kinds);
+
+const char *mw_leak_kind_name(enum mw_leak_kind kind); /* "definitely lost" */

@@ -1,0 +1,138 @@
+/* What is known about memory running out: a request that failed, or a kill by the kernel. */
+#pragma once
+
+#include "model/stacks.h"
+
+/* For a figure that the source does not give. */
+#define MW_UNKNOWN UINT64_MAX
+
+static inline bool mw_known(uint64_t figure)
+{
+    return figure != MW_UNKNOWN;
+}
+
+/* What is left of `whole`, if both are known. Rounded figures can make `part` the larger. */
+static inline uint64_t mw_rest(uint64_t whole, uint64_t part)
+{
+    return mw_known(whole) && mw_known(part) ? whole - mw_min(whole, part) : MW_UNKNOWN;
+}
+
+/* Who was asked for the memory. The advice differs. Recordings store these: add at the end. */
+enum mw_supplier { MW_SYSTEM, MW_BFC, MW_TORCH, MW_DEVICE, MW_POOL, MW_SUPPLIER_COUNT };
+
+/* Neighbouring chunks of a pool that are all in use, or one hole. */
+struct mw_extent {
+    uint64_t bytes;
+    bool in_use;
+};
+
+/* Live blocks of one size, or of one bin of sizes. */
+struct mw_size_class {
+    uint64_t count;
+    uint64_t bytes;
+    bool exact;
+};
+
+typedef MW_VEC(struct mw_size_class) mw_size_classes;
+
+struct mw_site_total {
+    mw_stack stack;
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+typedef MW_VEC(struct mw_site_total) mw_site_totals;
+
+/* One, or several that are alike. */
+struct mw_live_buffer {
+    mw_stack stack;
+    uint64_t bytes; /* of each */
+    uint64_t count;
+    const char *label; /* may be NULL */
+};
+
+/* What lies in a device or a pool at one moment. Both lists have the largest first. */
+struct mw_contents {
+    MW_VEC(struct mw_live_buffer) buffers;
+    mw_site_totals freers; /* the stacks that freed what now lies idle */
+};
+
+void mw_contents_deinit(struct mw_contents *contents);
+
+enum mw_buffer_use { MW_BUFFER, MW_INPUT, MW_OUTPUT, MW_TEMPORARY };
+
+/* A buffer that the failed computation was going to use. */
+struct mw_planned_buffer {
+    uint64_t bytes;
+    enum mw_buffer_use use;
+    const char *shape;
+    const char *label;
+    mw_frame_id frame;
+};
+
+/* A process on the same device, in the same cgroup or on the same machine. */
+struct mw_neighbour {
+    uint32_t pid;
+    const char *name;
+    uint64_t bytes;
+};
+
+typedef MW_VEC(struct mw_neighbour) mw_neighbours;
+
+/* A request that failed. Any figure may be MW_UNKNOWN. */
+struct mw_failure {
+    enum mw_supplier supplier;
+    const char *memory; /* "GPU_0_bfc", "GPU 0"; may be NULL */
+    bool recovered;     /* a retry succeeded, or the caller could do without */
+    bool is_survey;     /* nothing failed: this is only a look at a pool */
+    uint64_t times;
+    uint64_t time;
+    uint64_t requested_bytes;
+    const char *operation;
+    const char *shape;
+    mw_stack stack;
+
+    /* in use <= held by the pool <= limit <= device */
+    uint64_t in_use_bytes;
+    uint64_t held_bytes;
+    uint64_t limit_bytes;
+    const char *limit_name; /* may be NULL */
+    uint64_t other_bytes;   /* also count against the host's limit */
+    uint64_t device_bytes;
+    uint64_t largest_free_bytes;
+    uint64_t device_free_bytes;
+    uint64_t process_bytes; /* on the device: the pool, and what the driver takes */
+    uint64_t counted_bytes; /* the same without what the driver takes */
+    mw_neighbours neighbours;
+
+    struct mw_contents contents;
+    mw_site_totals largest_sites; /* the largest sites, the largest first */
+    MW_VEC(struct mw_extent) map; /* the whole pool, or empty */
+    const char *bar;              /* a coarser map: '_' is free, and all else is not */
+    mw_size_classes sizes;        /* the most bytes first */
+    MW_VEC(struct mw_planned_buffer) plan;
+    uint64_t planned_bytes;
+};
+
+struct mw_failure *mw_failure_create(enum mw_supplier supplier);
+void mw_failure_destroy(struct mw_failure *failure); /* NULL is fine */
+
+/* The kernel's OOM killer at work. Any figure may be MW_UNKNOWN. */
+struct mw_kill {
+    enum { MW_SCOPE_UNKNOWN, MW_SCOPE_MACHINE, MW_SCOPE_CGROUP, MW_SCOPE_NODES } scope;
+    const char *cgroup;
+    const char *trigger; /* the program whose request set it off */
+    uint64_t limit_bytes;
+    uint64_t in_use_bytes;
+    uint64_t anonymous_bytes; /* these three were the victim's, resident */
+    uint64_t file_bytes;
+    uint64_t shared_bytes;
+    int score_adjustment;
+    mw_neighbours tasks; /* the largest first */
+};
+
+struct mw_kill *mw_kill_create(void);
+void mw_kill_destroy(struct mw_kill *kill); /* NULL is fine */
+
+/* 0 if it is not known. */
+uint64_t mw_kill_resident(const struct mw_kill *kill);

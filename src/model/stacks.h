@@ -1,0 +1,102 @@
+/* Strings, frames and stacks, each kept once, so that equal ones have equal pointers or ids.
+ *
+ * A stack is a node in a tree: a frame and the stack that called it. A frame of inlined code
+ * names the frame it was inlined into, so one node stands for all the frames at one address. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+typedef uint32_t mw_frame_id; /* 0 is none */
+typedef uint32_t mw_stack;    /* 0 is the empty stack */
+
+/* The numbers of these two are stored in recordings: add at the end. */
+enum mw_language {
+    MW_LANGUAGE_UNKNOWN,
+    MW_LANGUAGE_C,
+    MW_LANGUAGE_CXX,
+    MW_LANGUAGE_RUST,
+    MW_LANGUAGE_FORTRAN,
+    MW_LANGUAGE_PYTHON,
+    MW_LANGUAGE_ELIXIR,
+    MW_LANGUAGE_JULIA,
+    MW_LANGUAGE_COUNT,
+};
+
+enum mw_frame_role {
+    MW_ROLE_CODE,
+    MW_ROLE_HOOK,        /* a function that the probe stands in front of, such as malloc */
+    MW_ROLE_PLACEHOLDER, /* stands for frames that are not known; `function` says why */
+    MW_ROLE_COUNT,
+};
+
+/* Gaps that mean something to a diagnosis. */
+#define MW_SIGNAL_FRAME "[signal handler]"
+#define MW_SMALL_PLACES "[places below Massif's threshold]"
+
+/* What is not known is NULL or 0. The strings are interned. */
+struct mw_frame {
+    const char *function;
+    const char *file;
+    const char *module;
+    uint64_t address; /* in the module's own numbering, unless `is_absolute` */
+    bool is_absolute;
+    uint32_t line;
+    mw_frame_id inlined_into;
+    enum mw_language language;
+    enum mw_frame_role role;
+    const char *source; /* the text of the line */
+    const char *symbol; /* as the linker knows the function; only with `keeps_symbols` */
+};
+
+struct mw_stack_node {
+    mw_stack caller; /* lower than this node's own id */
+    mw_frame_id frame;
+};
+
+struct mw_stacks {
+    MW_VEC(char *) strings;
+    MW_VEC(struct mw_frame) frames;
+    MW_VEC(struct mw_stack_node) nodes;
+    struct mw_hash string_index;
+    struct mw_hash frame_index;
+    struct mw_hash node_index;
+    bool keeps_symbols;
+};
+
+void mw_stacks_init(struct mw_stacks *stacks);
+void mw_stacks_deinit(struct mw_stacks *stacks);
+
+/* The copy is valid UTF-8. NULL and empty text give NULL, whose id is 0. */
+const char *mw_intern(struct mw_stacks *stacks, const char *text);
+const char *mw_intern_bytes(struct mw_stacks *stacks, const char *text, size_t size);
+const char *mw_intern_format(struct mw_stacks *stacks, const char *format, ...) MW_PRINTF(2, 3);
+uint32_t mw_string_id(const struct mw_stacks *stacks, const char *interned);
+
+/* Frames on one source line are the same frame; it keeps the first one's address. */
+mw_frame_id mw_intern_frame(struct mw_stacks *stacks, const struct mw_frame *frame);
+mw_frame_id mw_intern_placeholder(struct mw_stacks *stacks, const char *reason);
+
+mw_stack mw_stack_push(struct mw_stacks *stacks, mw_stack caller, mw_frame_id frame);
+
+/* For a source whose stacks are all distinct, and are never compared with another's by id. */
+static inline mw_stack mw_stack_append(struct mw_stacks *stacks, mw_stack caller, mw_frame_id frame)
+{
+    mw_vec_push(&stacks->nodes, {caller, frame});
+    return (mw_stack)stacks->nodes.count - 1;
+}
+
+static inline const struct mw_frame *mw_frame_at(const struct mw_stacks *stacks, mw_frame_id id)
+{
+    return &stacks->frames.items[id];
+}
+
+typedef MW_VEC(mw_frame_id) mw_frame_list;
+
+/* The stack of `count` frames, innermost first. */
+mw_stack mw_stack_of(struct mw_stacks *stacks, const mw_frame_id *frames, size_t count);
+
+/* Appends the stack's frames, innermost first, inlined ones included. */
+void mw_stack_unfold(const struct mw_stacks *stacks, mw_stack stack, mw_frame_list *ret);
+
+const char *mw_language_name(enum mw_language language);

@@ -1,9 +1,0 @@
-/* What `memwhy check` has put into a ledger, as evidence. */
-#pragma once
-
-#include "recording/image.h"
-
-#define MW_SUPPRESSIONS_FILE "suppressions" /* among the ledgers, so that `pack` has them too */
-
-/* After the domains have been read. */
-void mw_read_check(struct mw_image *image);

@@ -1,0 +1,129 @@
+/* A checker's records: the user's own first, each with its stack, and the noise in a line each. */
+#include "analysis/culprits.h"
+#include "report/printer.h"
+
+enum { MOST_GROUPS = 20 };
+
+static void write_title(struct mw_printer *printer, const char *before,
+                        const struct mw_culprit *culprit)
+{
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "%s in ", before);
+    mw_add_culprit(&text, printer->blame, culprit);
+    if (culprit->excuse)
+        mw_buffer_printf(&text, ": %s", culprit->excuse);
+    mw_print(printer, MW_PLAIN, "  ");
+    mw_print_paragraph(printer, culprit->party == MW_NOISE ? MW_DIM : MW_PLAIN,
+                       culprit->excuse ? 4 : 2, text.bytes);
+}
+
+static void write_omitted(struct mw_printer *printer, size_t count)
+{
+    if (count > MOST_GROUPS) {
+        mw_print(printer, MW_DIM, "  %s more; --format json lists them all.",
+                 mw_count(count - MOST_GROUPS));
+        mw_print_newline(printer);
+    }
+}
+
+static void write_other_stack(struct mw_printer *printer, const char *title, mw_stack stack)
+{
+    if (!stack)
+        return;
+    mw_print(printer, MW_DIM, "    %s", title);
+    mw_print_newline(printer);
+    mw_print_stack(printer, stack, 6);
+}
+
+static void write_misuses(struct mw_printer *printer, const struct mw_check *check)
+{
+    mw_misuse_groups groups = mw_group_misuses(printer->blame, check);
+    size_t count = 0;
+    mw_print_heading(printer, "Errors");
+    mw_vec_each (group, &groups) {
+        const struct mw_misuse *misuse = group->first;
+        if (group->culprit.party != MW_NOISE && ++count > MOST_GROUPS)
+            continue;
+        mw_autofree char *title = mw_format("%s x %s", mw_count(group->reports), misuse->kind);
+        write_title(printer, title, &group->culprit);
+        if (group->culprit.party == MW_NOISE)
+            continue;
+        write_other_stack(printer, misuse->message, misuse->stack);
+        write_other_stack(printer, "Freed",
+                          misuse->is_late && misuse->freed == misuse->stack ? 0 : misuse->freed);
+        write_other_stack(
+            printer, "Allocated",
+            misuse->is_late && misuse->allocated == misuse->stack ? 0 : misuse->allocated);
+    }
+    write_omitted(printer, count);
+    mw_vec_deinit(&groups);
+}
+
+static void write_leaks(struct mw_printer *printer, const struct mw_check *check)
+{
+    mw_leak_groups groups = mw_group_leaks(printer->blame, check);
+    size_t count = 0;
+    mw_print_heading(printer, "Leak records, by who is responsible");
+    mw_vec_each (group, &groups) {
+        if (group->culprit.party != MW_NOISE && ++count > MOST_GROUPS)
+            continue;
+        mw_autobuffer title = {0};
+        for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
+            if (group->bytes[kind] || kind == group->worst->kind)
+                mw_buffer_printf(&title, "%s%s %s", title.size ? ", " : "",
+                                 mw_exact(group->bytes[kind]), mw_leak_kind_name(kind));
+        mw_buffer_printf(&title, " (%s record%s)", mw_count(group->records),
+                         mw_plural(group->records));
+        write_title(printer, title.bytes, &group->culprit);
+        if (group->culprit.party != MW_NOISE)
+            mw_print_stack(printer, group->worst->stack, 6);
+    }
+    write_omitted(printer, count);
+    mw_vec_deinit(&groups);
+}
+
+void mw_print_check(struct mw_printer *printer, const struct mw_check *check)
+{
+    if (check->misuses.count)
+        write_misuses(printer, check);
+    if (check->has_totals)
+        mw_print_heading(printer, check->summed ? "Sums of the leak records" : "Leak totals");
+    for (size_t kind = 0; check->has_totals && kind < MW_LEAK_KIND_COUNT; kind++) {
+        if (mw_known(check->totals[kind])) {
+            mw_print(printer, MW_PLAIN, "%17s  %s", mw_exact(check->totals[kind]),
+                     mw_leak_kind_name(kind));
+            mw_print_newline(printer);
+        }
+    }
+    if (check->leaks.count)
+        write_leaks(printer, check);
+}
+
+void mw_print_heap_summary(struct mw_printer *printer, const struct mw_process *process)
+{
+    const struct mw_check *check = process->check;
+    const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
+    const struct mw_usage usage = heap ? heap->usage : (struct mw_usage){0};
+    const struct mw_holding *left = &usage.at[MW_AT_END];
+    mw_autobuffer text = {0};
+    mw_buffer_printf(
+        &text, "In use at exit: %s in %s block%s, after %s allocation%s and %s free%s.",
+        mw_exact(check->has_totals ? check->exit_bytes : left->bytes), mw_count(left->blocks),
+        mw_plural(left->blocks), mw_count(usage.calls), mw_plural(usage.calls),
+        mw_count(mw_rest(usage.calls, left->blocks)), mw_plural(usage.calls - left->blocks));
+    if (check->suppressed_bytes || check->suppressed_errors)
+        mw_buffer_printf(&text, " Suppressed: %s and %s error%s.",
+                         mw_exact(check->suppressed_bytes), mw_count(check->suppressed_errors),
+                         mw_plural(check->suppressed_errors));
+    if (mw_known(check->guarded_calls))
+        mw_buffer_printf(&text, " Guard pages covered %s of the allocations (%.0f%%).",
+                         mw_count(check->guarded_calls),
+                         mw_percent(check->guarded_calls, usage.calls));
+    mw_print_paragraph(printer, MW_PLAIN, 2, text.bytes);
+    for (size_t kind = 0; check->has_totals && kind < MW_LEAK_KIND_COUNT; kind++) {
+        mw_print(printer, check->totals[kind] ? MW_PLAIN : MW_DIM, "%17s %-16s",
+                 mw_exact(check->totals[kind]), mw_leak_kind_name(kind));
+        if (kind % 2)
+            mw_print_newline(printer);
+    }
+}

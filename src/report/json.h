@@ -1,0 +1,61 @@
+/* What the parts of the JSON format share. Its keys are a contract: add, but never change. See
+ * docs/json.md. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/text.h"
+#include "report/report.h"
+
+struct mw_json_writer {
+    const struct mw_view *view;
+    const struct mw_stacks *stacks;
+    struct mw_blame blame;
+    json_t **frames;    /* by id: one object serves every stack that has the frame */
+    json_t *frame_list; /* if set, frames go there, and are named by their position */
+};
+
+/* Returns the root, with the verdict and the findings. */
+json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view);
+void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *out);
+
+static inline bool mw_json_lists(const struct mw_view *view, const struct mw_finding *finding)
+{
+    if (view->process && view->process != view->evidence->focus &&
+        mw_equal(finding->kind, MW_PEAK_FINDING))
+        return false;
+    return !view->process || !finding->process || finding->process == view->process;
+}
+
+/* These take over the value. */
+void mw_json_set(json_t *object, const char *key, json_t *value);
+void mw_json_append(json_t *array, json_t *value);
+
+/* These return a new, empty member. */
+json_t *mw_json_array(json_t *object, const char *key);
+json_t *mw_json_object(json_t *object, const char *key);
+json_t *mw_json_item(json_t *array);
+
+/* What is not known is left out: MW_UNKNOWN, 0 and NULL in turn. */
+void mw_json_integer(json_t *object, const char *key, uint64_t value);
+void mw_json_nonzero(json_t *object, const char *key, uint64_t value);
+void mw_json_string(json_t *object, const char *key, const char *text);
+
+void mw_json_usage(json_t *object, const struct mw_usage *usage);
+/* Only what the domain knows of it. */
+void mw_json_domain_usage(json_t *object, const struct mw_domain *domain,
+                          const struct mw_usage *usage);
+/* Who a process is, and how it fared. */
+void mw_json_identity(json_t *object, const struct mw_process *process);
+
+json_t *mw_json_frame(struct mw_json_writer *writer, mw_frame_id id);
+void mw_json_stack(struct mw_json_writer *writer, json_t *object, const char *key, mw_stack stack);
+
+void mw_json_contents(struct mw_json_writer *writer, json_t *object,
+                      const struct mw_contents *contents);
+
+/* A process's failure, kill, leaks, errors and threads. */
+void mw_json_faults(struct mw_json_writer *writer, json_t *object,
+                    const struct mw_process *process);
+
+const char *mw_json_clock_unit(enum mw_clock clock);

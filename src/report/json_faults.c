@@ -1,0 +1,247 @@
+#include "analysis/culprits.h"
+#include "analysis/suppressions.h"
+#include "report/json.h"
+
+static void set_neighbours(json_t *object, const char *key, const mw_neighbours *neighbours)
+{
+    json_t *array = neighbours->count ? mw_json_array(object, key) : NULL;
+    mw_vec_each (neighbour, neighbours) {
+        json_t *item = mw_json_item(array);
+        mw_json_nonzero(item, "pid", neighbour->pid);
+        mw_json_string(item, "name", neighbour->name);
+        mw_json_integer(item, "bytes", neighbour->bytes);
+    }
+}
+
+static void set_pool(json_t *object, const struct mw_failure *failure)
+{
+    json_t *array = failure->sizes.count ? mw_json_array(object, "sizes") : NULL;
+    mw_vec_each (size, &failure->sizes) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, "blocks", size->count);
+        mw_json_integer(item, "bytes", size->bytes);
+    }
+    array = failure->map.count ? mw_json_array(object, "map") : NULL;
+    mw_vec_each (extent, &failure->map)
+        mw_json_integer(mw_json_item(array), extent->in_use ? "used_bytes" : "free_bytes",
+                        extent->bytes);
+    array = failure->plan.count ? mw_json_array(object, "planned_buffers") : NULL;
+    mw_vec_each (buffer, &failure->plan) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, "bytes", buffer->bytes);
+        mw_json_string(item, "shape", buffer->shape);
+        mw_json_string(item, "label", buffer->label);
+    }
+}
+
+static void set_holders(struct mw_json_writer *writer, json_t *object, const char *key,
+                        const mw_site_totals *holders, const char *bytes_key,
+                        const char *blocks_key)
+{
+    json_t *array = holders->count ? mw_json_array(object, key) : NULL;
+    mw_vec_each (holder, holders) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, bytes_key, holder->bytes);
+        mw_json_integer(item, blocks_key, holder->blocks);
+        mw_json_stack(writer, item, "stack", holder->stack);
+    }
+}
+
+void mw_json_contents(struct mw_json_writer *writer, json_t *object,
+                      const struct mw_contents *contents)
+{
+    json_t *array = contents->buffers.count ? mw_json_array(object, "buffers") : NULL;
+    mw_vec_each (buffer, &contents->buffers) {
+        json_t *item = mw_json_item(array);
+        mw_json_integer(item, "bytes", buffer->bytes);
+        mw_json_integer(item, "count", buffer->count);
+        mw_json_string(item, "label", buffer->label);
+        mw_json_stack(writer, item, "stack", buffer->stack);
+    }
+    set_holders(writer, object, "idle_sites", &contents->freers, "bytes", "blocks");
+}
+
+static void set_failure(struct mw_json_writer *writer, json_t *object,
+                        const struct mw_failure *failure)
+{
+    mw_json_string(object, "memory", failure->memory);
+    mw_json_integer(object, "requested_bytes", failure->requested_bytes);
+    mw_json_integer(object, "limit_bytes", failure->limit_bytes);
+    mw_json_integer(object, "in_use_bytes", failure->in_use_bytes);
+    mw_json_integer(object, "largest_free_bytes", failure->largest_free_bytes);
+    mw_json_integer(object, "held_bytes", failure->held_bytes);
+    mw_json_integer(object, "device_bytes", failure->device_bytes);
+    mw_json_integer(object, "device_free_bytes", failure->device_free_bytes);
+    mw_json_string(object, "operation", failure->operation);
+    mw_json_string(object, "shape", failure->shape);
+    set_neighbours(object, "other_processes", &failure->neighbours);
+    mw_json_string(object, "limit", failure->limit_name);
+    mw_json_integer(object, "other_bytes", failure->other_bytes);
+    mw_json_nonzero(object, "time_ns", failure->time);
+    if (failure->recovered)
+        mw_json_set(object, "retried", json_true());
+    set_holders(writer, object, "sites", &failure->largest_sites, "live_bytes", "live_blocks");
+    mw_json_contents(writer, object, &failure->contents);
+    set_pool(object, failure);
+    if (failure->stack)
+        mw_json_stack(writer, object, "stack", failure->stack);
+}
+
+static void set_residency(json_t *object, const struct mw_residency *residency)
+{
+    static const char *const keys[MW_PART_COUNT] = {
+        "live_heap_bytes", "malloc_free_bytes", "mapping_bytes", "file_bytes",
+        "stack_bytes",     "memwhy_bytes",      "other_bytes"};
+    mw_json_integer(object, "time_ns", residency->time);
+    mw_json_integer(object, "total_bytes", mw_residency_total(residency));
+    for (size_t part = 0; part < MW_PART_COUNT; part++)
+        mw_json_integer(object, keys[part], residency->parts[part]);
+}
+
+static void set_kill(json_t *process, const struct mw_kill *kill)
+{
+    json_t *object = mw_json_object(process, "kill");
+    mw_json_string(object, "scope",
+                   kill->scope == MW_SCOPE_CGROUP  ? "cgroup"
+                   : kill->scope == MW_SCOPE_NODES ? "numa-nodes"
+                   : kill->scope                   ? "machine"
+                                                   : NULL);
+    mw_json_string(object, "cgroup", kill->cgroup);
+    mw_json_integer(object, "anonymous_bytes", kill->anonymous_bytes);
+    mw_json_integer(object, "file_bytes", kill->file_bytes);
+    mw_json_integer(object, "shared_bytes", kill->shared_bytes);
+    set_neighbours(object, "tasks", &kill->tasks);
+    if (mw_known(kill->limit_bytes) && !json_object_get(process, "oom")) {
+        json_t *failure = mw_json_object(process, "oom");
+        mw_json_integer(failure, "limit_bytes", kill->limit_bytes);
+        mw_json_integer(failure, "in_use_bytes", kill->in_use_bytes);
+    }
+}
+
+static void set_culprit(json_t *object, struct mw_culprit culprit)
+{
+    static const char *const parties[] = {"own", "third-party", "noise"};
+    mw_json_string(object, "party", parties[culprit.party]);
+    mw_json_string(object, "library", culprit.name);
+    mw_json_string(object, "reason", culprit.excuse);
+}
+
+static void set_check(struct mw_json_writer *writer, json_t *process, const struct mw_check *check,
+                      size_t most)
+{
+    size_t listed[MW_LEAK_KIND_COUNT] = {0};
+    static const char *const keys[MW_LEAK_KIND_COUNT] = {
+        "definitely_lost_bytes", "indirectly_lost_bytes", "possibly_lost_bytes",
+        "still_reachable_bytes"};
+    json_t *leaks = check->has_totals ? mw_json_object(process, "leaks") : NULL;
+    for (size_t kind = 0; leaks && kind < MW_LEAK_KIND_COUNT; kind++)
+        mw_json_integer(leaks, keys[kind], check->totals[kind]);
+    if (leaks) {
+        mw_json_nonzero(leaks, "in_use_bytes", check->exit_bytes);
+        mw_json_nonzero(leaks, "suppressed_bytes", check->suppressed_bytes);
+        mw_json_nonzero(leaks, "scan_ns", check->search_time);
+    }
+    mw_json_nonzero(process, "suppressed_errors", check->suppressed_errors);
+    mw_json_integer(process, "guarded_allocations", check->guarded_calls);
+    json_t *array = leaks ? mw_json_array(leaks, "records") : NULL;
+    for (size_t i = 0; array && i < check->leaks.count; i++) {
+        const struct mw_leak *leak = &check->leaks.items[i];
+        if (most && listed[leak->kind]++ >= most)
+            continue;
+        json_t *item = mw_json_item(array);
+        mw_json_string(item, "kind", mw_leak_kind_word(leak->kind));
+        mw_json_integer(item, "bytes", leak->bytes);
+        mw_json_integer(item, "blocks", leak->blocks);
+        mw_json_nonzero(item, "indirect_bytes", leak->indirect_bytes);
+        set_culprit(item, mw_leak_culprit(&writer->blame, leak));
+        mw_json_stack(writer, item, "stack", leak->stack);
+    }
+    array = mw_json_array(process, "errors");
+    mw_vec_each (misuse, &check->misuses) {
+        json_t *item = mw_json_item(array);
+        mw_json_string(item, "kind", misuse->kind);
+        mw_json_string(item, "message", misuse->message);
+        mw_json_string(item, "detail", misuse->detail);
+        mw_json_nonzero(item, "times", misuse->times);
+        if (misuse->is_late)
+            mw_json_set(item, "found_later", json_true());
+        set_culprit(item, mw_misuse_culprit(&writer->blame, misuse));
+        mw_json_stack(writer, item, "stack", misuse->stack);
+        if (misuse->allocated)
+            mw_json_stack(writer, item, "allocation_stack", misuse->allocated);
+        if (misuse->freed)
+            mw_json_stack(writer, item, "free_stack", misuse->freed);
+    }
+}
+
+static json_int_t id_of(const struct mw_thread *thread)
+{
+    return thread->tid ?: mw_thread_label(thread);
+}
+
+static void set_sighting(json_t *item, const struct mw_thread *thread)
+{
+    static const char *const motions[MW_MOTION_COUNT] = {"still", "wakes", "moves"};
+    static const char *const owners[MW_OWNER_COUNT] = {NULL, "alive", "ended", "in-parent"};
+    const struct mw_sighting *sighting = &thread->sighting;
+    mw_json_string(item, "kernel_state",
+                   sighting->state ? (const char[]){(char)(sighting->state & 0x7f), 0} : NULL);
+    mw_json_string(item, "motion",
+                   thread->process->threads->watch_time ? motions[sighting->motion] : NULL);
+    mw_json_string(item, "lock", thread->lock_name);
+    mw_json_nonzero(item, "lock_address", thread->lock_address);
+    mw_json_nonzero(item, "holder", sighting->owner_tid);
+    mw_json_string(item, "holder_state", owners[sighting->owner]);
+    mw_json_string(item, "object", sighting->object);
+}
+
+static void set_threads(struct mw_json_writer *writer, json_t *process,
+                        const struct mw_threads *threads)
+{
+    json_t *array = mw_json_array(process, "threads");
+    mw_vec_each (thread, &threads->all) {
+        json_t *item = mw_json_item(array);
+        mw_json_nonzero(item, "tid", thread->tid);
+        mw_json_nonzero(item, "number", thread->number);
+        mw_json_string(item, "name", thread->name);
+        mw_json_string(item, "state",
+                       mw_is_unread(threads) ? NULL : mw_thread_role_name(thread->role));
+        mw_json_string(item, "waits_for", mw_wait_name(thread->wait));
+        if (thread->holder)
+            mw_json_set(item, "holder", json_integer(id_of(thread->holder)));
+        if (threads->source != MW_FROM_LOG)
+            set_sighting(item, thread);
+        mw_json_stack(writer, item, "stack", thread->stack);
+    }
+    mw_json_nonzero(process, "stall_time_ns", threads->time);
+    if (threads->watch_time) {
+        mw_json_integer(process, "watched_ns", threads->watch_time);
+        mw_json_integer(process, "paused_ns", threads->pause_time);
+    }
+    array = mw_json_array(process, "deadlocks");
+    mw_vec_each (first, &threads->cycles) {
+        json_t *members = json_array();
+        mw_json_append(array, members);
+        const struct mw_thread *thread = *first;
+        do
+            mw_json_append(members, json_integer(id_of(thread)));
+        while ((thread = thread->holder) != *first);
+    }
+}
+
+void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct mw_process *process)
+{
+    if (process->failure && !process->failure->is_survey &&
+        !(process->failure->recovered && process->log_format))
+        set_failure(writer, mw_json_object(object, "oom"), process->failure);
+    if (process->first_failure)
+        set_failure(writer, mw_json_object(object, "first_oom"), process->first_failure);
+    if (process->residency.time)
+        set_residency(mw_json_object(object, "resident_parts"), &process->residency);
+    if (process->kill)
+        set_kill(object, process->kill);
+    if (process->check)
+        set_check(writer, object, process->check, process->log_format ? 0 : writer->view->top * 20);
+    if (process->threads)
+        set_threads(writer, object, process->threads);
+}

@@ -1,0 +1,78 @@
+/* Text for a terminal, and the parts that the text format is made of. Whatever is written through
+ * a page has its control characters escaped, so a name can never act on the terminal. */
+#pragma once
+
+#include "analysis/places.h"
+#include "report/report.h"
+
+enum mw_style {
+    MW_PLAIN,
+    MW_BOLD,
+    MW_DIM,
+    MW_WARNING,
+    MW_SERIES, /* and the next three: the largest places, alike in the table and the chart */
+};
+
+enum { MW_SERIES_COUNT = 4, MW_SCREEN_LINES = 24 };
+
+struct mw_printer {
+    const struct mw_view *view;
+    const struct mw_blame *blame;
+    struct mw_buffer *out;
+    size_t column;
+    size_t lines;
+    MW_VEC(const struct mw_finding *) left_over; /* what the first screen had no room for */
+};
+
+void mw_print(struct mw_printer *printer, enum mw_style style, const char *format, ...)
+    MW_PRINTF(3, 4);
+void mw_print_newline(struct mw_printer *printer);
+void mw_print_heading(struct mw_printer *printer, const char *heading);
+
+/* Leaves `reserved` columns of the line free, by cutting the middle out of the text. */
+void mw_print_fit(struct mw_printer *printer, enum mw_style style, const char *text,
+                  size_t reserved);
+
+/* For a line of source, whose start says the most: cuts the end to keep `out` within `room`. */
+void mw_add_start(struct mw_buffer *out, const char *text, size_t room);
+
+/* Wraps at spaces, from the current column on, and ends the line. */
+void mw_print_paragraph(struct mw_printer *printer, enum mw_style style, size_t indent,
+                        const char *text);
+
+/* A place's name and location. */
+void mw_print_place(struct mw_printer *printer, mw_frame_id frame, size_t reserved);
+
+/* "Heap" for heap: a domain's name at the start of a line. */
+const char *mw_domain_title(const struct mw_domain *domain);
+const char *mw_moment_phrase(const struct mw_process *process, enum mw_moment moment);
+
+/* The domains of a process that deserve a section, the most important first. */
+enum { MW_MOST_SECTIONS = 2 };
+size_t mw_choose_domains(const struct mw_printer *printer, const struct mw_process *process,
+                         const struct mw_domain *ret[static MW_MOST_SECTIONS]);
+
+void mw_print_summary(struct mw_printer *printer, const char *footer);
+void mw_print_finding(struct mw_printer *printer, const struct mw_finding *finding);
+void mw_print_chart(struct mw_printer *printer, const struct mw_process *process,
+                    const struct mw_domain *domain);
+
+/* These end by the given line, and leave over what does not fit. */
+void mw_print_verdict(struct mw_printer *printer, const struct mw_process *process,
+                      size_t last_line);
+void mw_print_findings(struct mw_printer *printer, const struct mw_process *process, bool gaps,
+                       size_t last_line);
+
+void mw_print_residency(struct mw_printer *printer, const struct mw_residency *residency);
+void mw_print_event(struct mw_printer *printer,
+                    const struct mw_process *process); /* "#2, line 130" */
+void mw_print_stack(struct mw_printer *printer, mw_stack stack, size_t indent);
+void mw_print_failure(struct mw_printer *printer, const struct mw_failure *failure);
+void mw_print_pool(struct mw_printer *printer, const struct mw_process *process,
+                   const struct mw_domain *domain);
+void mw_print_kill(struct mw_printer *printer, const struct mw_process *process);
+void mw_print_heap_summary(struct mw_printer *printer, const struct mw_process *process);
+void mw_print_check(struct mw_printer *printer, const struct mw_check *check);
+
+/* Also those of the other processes, unless one was chosen or they are events in a log. */
+void mw_print_threads(struct mw_printer *printer, const struct mw_process *process);

@@ -1,0 +1,36 @@
+/* The output formats. Each appends to a buffer, from evidence that has been diagnosed. */
+#pragma once
+
+#include "analysis/changes.h"
+#include "analysis/tree.h"
+#include "base/buffer.h"
+
+/* The part of the evidence that the user has asked to see. */
+struct mw_view {
+    const struct mw_evidence *evidence;
+    const struct mw_process *process; /* NULL leaves the choice to the format */
+    const char *domain;               /* likewise */
+    struct mw_tree_options tree;
+    const char *const *allocators; /* as for mw_blame_init */
+    size_t top;                    /* how many sites JSON lists by each measure; 0 for all */
+    unsigned width;                /* of text, in columns */
+    bool color;
+};
+
+/* The first screen alone, with `footer` as its last line unless that is NULL. */
+void mw_render_summary(const struct mw_view *view, const char *footer, struct mw_buffer *out);
+
+/* Not a format: it needs the symbols, which a finished recording lacks. */
+void mw_render_suppressions(const struct mw_view *view, unsigned leak_kinds, struct mw_buffer *out);
+
+void mw_render_text(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_json(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_massif(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_html(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_pprof(const struct mw_view *view, struct mw_buffer *out);
+void mw_render_folded(const struct mw_view *view, struct mw_buffer *out);
+
+void mw_render_difference(const struct mw_view *view, const struct mw_difference *difference,
+                          struct mw_buffer *out);
+void mw_render_difference_json(const struct mw_view *view, const struct mw_difference *difference,
+                               struct mw_buffer *out);

@@ -1,0 +1,287 @@
+/* The first screen: 24 lines at most, however much there is to say. */
+#include "base/text.h"
+#include "base/units.h"
+#include "model/names.h"
+#include "report/printer.h"
+
+enum { MOST_PLACES = 5, MOST_NOTE_LINES = 4, MOST_OTHER_PROCESSES = 3, MOST_OTHER_DOMAINS = 4 };
+
+/* A place with less than this part of the whole is one of "the others". */
+#define LEAST_PERCENT 1.0
+
+static uint64_t bytes_at(const struct mw_printer *printer, const struct mw_domain *domain)
+{
+    return domain ? domain->usage.at[printer->view->tree.moment].bytes : 0;
+}
+
+size_t mw_choose_domains(const struct mw_printer *printer, const struct mw_process *process,
+                         const struct mw_domain *ret[static MW_MOST_SECTIONS])
+{
+    const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
+    uint64_t weight;
+    const struct mw_domain *other =
+        mw_weightiest_domain(printer->blame->stacks, process, printer->view->tree.moment, &weight);
+    if (weight <= bytes_at(printer, heap) / 5)
+        other = NULL;
+    bool other_first = weight > bytes_at(printer, heap);
+    if (process->subject && process->subject->pool) {
+        other = process->subject;
+        other_first = true;
+    }
+    if (printer->view->domain) {
+        other = mw_equal(printer->view->domain, MW_HEAP)
+                    ? NULL
+                    : mw_process_domain(process, printer->view->domain);
+        other_first = true;
+    }
+    size_t count = 0;
+    if (other && other_first)
+        ret[count++] = other;
+    if (heap)
+        ret[count++] = heap;
+    if (other && !other_first)
+        ret[count++] = other;
+    return count;
+}
+
+static void write_headline(struct mw_printer *printer, const struct mw_process *process,
+                           const struct mw_domain *domain)
+{
+    enum mw_moment moment = printer->view->tree.moment;
+    const struct mw_holding *holding = &domain->usage.at[moment];
+    mw_print(printer, MW_BOLD, "%s %s: %s%s", mw_domain_title(domain),
+             moment == MW_AT_PEAK ? "peak" : mw_moment_phrase(process, moment),
+             domain->sample_bytes ? "about " : "", mw_bytes(holding->bytes));
+    mw_print(printer, MW_PLAIN, " in %s block%s", mw_count(holding->blocks),
+             mw_plural(holding->blocks));
+    mw_autofree char *when = mw_format(", reached after %s", mw_time(domain->peak_time));
+    if (moment == MW_AT_PEAK && holding->bytes &&
+        printer->column + strlen(when) <= printer->view->width)
+        mw_print(printer, MW_PLAIN, "%s", when);
+    mw_print_newline(printer);
+}
+
+static void write_process(struct mw_printer *printer, const struct mw_process *process)
+{
+    mw_autobuffer fate = {0};
+    mw_buffer_printf(&fate, " (pid %u%s) ", process->pid, process->forked ? ", forked" : "");
+    mw_add_ending(&fate, process);
+    mw_buffer_printf(&fate, " after %s", mw_time(process->end_time));
+    mw_print(printer, MW_PLAIN, "  ");
+    mw_print_fit(printer, MW_PLAIN, process->command ?: "?", fate.size);
+    mw_print(printer, MW_PLAIN, "%s", fate.bytes);
+    mw_print_newline(printer);
+}
+
+static void write_share(struct mw_printer *printer, enum mw_style style, uint64_t bytes,
+                        uint64_t whole)
+{
+    mw_print(printer, style, "%12s", mw_bytes(bytes));
+    mw_print(printer, MW_PLAIN, " %5.1f%%  ", mw_percent(bytes, whole));
+}
+
+static void write_place(struct mw_printer *printer, const struct mw_place *place, size_t rank,
+                        uint64_t whole)
+{
+    const struct mw_stacks *stacks = printer->blame->stacks;
+    write_share(printer, rank < MW_SERIES_COUNT ? MW_SERIES + rank : MW_PLAIN, place->holding.bytes,
+                whole);
+    int indent = (int)printer->column;
+    mw_print_place(printer, place->frame, 0);
+    mw_print_newline(printer);
+
+    mw_autobuffer detail = {0};
+    mw_buffer_printf(&detail, "%s block%s", mw_count(place->holding.blocks),
+                     mw_plural(place->holding.blocks));
+    const size_t room = printer->view->width - (size_t)indent;
+    const char *source = mw_frame_at(stacks, place->frame)->source;
+    if (source) {
+        mw_buffer_puts(&detail, ": ");
+        mw_add_start(&detail, source, room);
+    } else if (place->callee) {
+        mw_buffer_puts(&detail, " via ");
+        mw_add_short_name(&detail, mw_frame_at(stacks, place->callee)->function);
+    }
+    if (place->caller &&
+        !source) { /* with its location if there is room, and else by name if there is */
+        const struct mw_frame *caller = mw_frame_at(stacks, place->caller);
+        const size_t size = detail.size;
+        mw_buffer_puts(&detail, ", under ");
+        mw_add_frame(&detail, caller);
+        if (detail.size > room) {
+            mw_buffer_resize(&detail, size + strlen(", under "));
+            mw_add_short_name(&detail, caller->function);
+        }
+        if (detail.size > room && place->callee)
+            mw_buffer_resize(&detail, size);
+    }
+    mw_print(printer, MW_PLAIN, "%*s", indent, "");
+    mw_print_fit(printer, MW_DIM, detail.bytes, 0);
+    mw_print_newline(printer);
+}
+
+/* Takes two lines for each of `most` places, and one more. */
+static void write_places(struct mw_printer *printer, const struct mw_domain *domain, size_t most)
+{
+    const uint64_t whole = bytes_at(printer, domain);
+    mw_places places = mw_places_find(printer->blame, domain, printer->view->tree.moment);
+    uint64_t rest = 0;
+    size_t shown = 0;
+    mw_vec_each (place, &places) {
+        if (shown < most && (!shown || mw_percent(place->holding.bytes, whole) >= LEAST_PERCENT))
+            write_place(printer, place, shown++, whole);
+        else
+            rest += place->holding.bytes;
+    }
+    if (rest) {
+        write_share(printer, MW_PLAIN, rest, whole);
+        mw_print(printer, MW_PLAIN, "%s other place%s", mw_count(places.count - shown),
+                 mw_plural(places.count - shown));
+        mw_print_newline(printer);
+    }
+    mw_vec_deinit(&places);
+}
+
+static void write_totals(struct mw_printer *printer, const struct mw_process *process,
+                         const struct mw_domain *const *shown, size_t shown_count)
+{
+    mw_autobuffer text = {0};
+    const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
+    if (heap) {
+        enum mw_moment other = printer->view->tree.moment == MW_AT_PEAK ? MW_AT_END : MW_AT_PEAK;
+        mw_buffer_printf(&text, "The heap had %s call%s and %s %s %s. ",
+                         mw_count(heap->usage.calls), mw_plural(heap->usage.calls),
+                         other == MW_AT_END && process->ending == MW_RUNNING ? "holds" : "held",
+                         mw_bytes(heap->usage.at[other].bytes), mw_moment_phrase(process, other));
+    }
+    const char *separator = "Other peaks: ";
+    if (process->peak_resident_bytes) {
+        mw_buffer_printf(&text, "%sresident %s", separator, mw_bytes(process->peak_resident_bytes));
+        separator = ", ";
+    }
+    mw_domain_list others = mw_domains_by_peak(process);
+    size_t count = 0;
+    mw_vec_each (domain, &others) {
+        if (*domain != shown[0] && *domain != shown[shown_count - 1] &&
+            count++ < MOST_OTHER_DOMAINS) {
+            mw_buffer_printf(&text, "%s%.32s %s", separator, (*domain)->name,
+                             mw_bytes((*domain)->usage.at[MW_AT_PEAK].bytes));
+            separator = ", ";
+        }
+    }
+    mw_vec_deinit(&others);
+    if (count > MOST_OTHER_DOMAINS)
+        mw_buffer_printf(&text, " and %s more", mw_count(count - MOST_OTHER_DOMAINS));
+    mw_buffer_puts(&text, *separator == ',' ? "." : "");
+    mw_print_paragraph(printer, MW_PLAIN, 2, text.bytes);
+}
+
+static void write_other_processes(struct mw_printer *printer, const struct mw_process *shown)
+{
+    mw_process_list list = mw_processes_by_peak(printer->view->evidence);
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "%s other process%s", mw_count(list.count - 1),
+                     list.count > 2 ? "es" : "");
+    size_t listed = 0;
+    mw_vec_each (process, &list)
+        if (*process != shown && listed < MOST_OTHER_PROCESSES)
+            mw_buffer_printf(&text, "%s%.24s (pid %u) %s",
+                             listed++ ? ", " : "; peaks: ", (*process)->program ?: "?",
+                             (*process)->pid, mw_bytes(mw_process_peak(*process)));
+    mw_buffer_puts(&text, ".");
+    if (listed)
+        mw_print_paragraph(printer, MW_PLAIN, 2, text.bytes);
+    mw_vec_deinit(&list);
+}
+
+void mw_print_finding(struct mw_printer *printer, const struct mw_finding *finding)
+{
+    const char *advice = finding->is_gap ? finding->advice : NULL;
+    mw_autofree char *text = mw_format("%s%s%s", finding->summary, advice ? " " : "", advice ?: "");
+    mw_print_paragraph(printer, MW_WARNING, 2, text);
+}
+
+static void write_notes(struct mw_printer *printer, const struct mw_process *process)
+{
+    mw_print_findings(printer, process, true, printer->lines + MOST_NOTE_LINES);
+    if (printer->left_over.count) {
+        mw_print(printer, MW_WARNING, "  The full report ends with %zu more note%s.",
+                 printer->left_over.count, mw_plural(printer->left_over.count));
+        mw_print_newline(printer);
+    }
+}
+
+void mw_print_summary(struct mw_printer *printer, const char *footer)
+{
+    const struct mw_process *process =
+        printer->view->process ?: mw_evidence_focus(printer->view->evidence);
+    const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
+    /* A check's first screen is about its faults, unless something worse has happened. */
+    const bool is_of_check =
+        process->check && !printer->view->domain && !mw_is_failure(process->verdict) &&
+        process->verdict != MW_VERDICT_OOM_KILLED && process->verdict != MW_VERDICT_GROWING;
+    size_t count = is_of_check ? 0 : mw_choose_domains(printer, process, domains);
+
+    const bool is_grave = process->verdict && process->verdict != MW_VERDICT_CLEAN;
+    if (is_grave && count > 1 && !printer->view->domain) { /* the verdict needs the room */
+        domains[0] = domains[0] == process->subject && domains[0]->pool
+                         ? domains[0]
+                         : mw_process_domain(process, MW_HEAP);
+        count = 1;
+    }
+
+    /* The lower part is set first, since the places get whatever room it leaves. */
+    mw_autobuffer lower_text = {0};
+    struct mw_printer lower = {printer->view, printer->blame, &lower_text};
+    if (is_of_check)
+        write_process(&lower, process);
+    if (process->check)
+        mw_print_heap_summary(&lower, process);
+    else if (count)
+        write_totals(&lower, process, domains, count);
+    if (!printer->view->evidence->headline) /* or else the others have been spoken of */
+        write_other_processes(&lower, process);
+    write_notes(&lower, process);
+    if (footer) {
+        mw_print(&lower, MW_DIM, "  %s", footer);
+        mw_print_newline(&lower);
+    }
+
+    if (process->headline) {
+        const size_t below = is_of_check ? lower.lines + 1
+                                         : lower.lines + 3 +
+                                               (mw_is_failure(process->verdict) ? 1 : count * 5) +
+                                               (is_grave ? 0 : 2);
+        mw_print_verdict(printer, process, MW_SCREEN_LINES - mw_min(below, MW_SCREEN_LINES));
+        mw_print_newline(printer);
+    }
+    if (!count && !is_of_check) {
+        mw_print(printer, MW_BOLD, "No heap calls were recorded");
+        mw_print_newline(printer);
+        write_process(printer, process);
+        mw_print_newline(printer);
+    }
+    /* A section has a headline, a line for the other places and a blank one. */
+    size_t fixed = printer->lines + lower.lines + 2 + count * 3;
+    size_t places = (MW_SCREEN_LINES - mw_min(fixed, MW_SCREEN_LINES)) / 2;
+    for (size_t i = 0; i < count; i++) {
+        write_headline(printer, process, domains[i]);
+        if (i == 0) {
+            write_process(printer, process);
+            mw_print_newline(printer);
+        }
+        size_t share =
+            mw_min(i + 1 < count ? places - places / 3 - (places == 2) : places, MOST_PLACES);
+        size_t before = printer->lines;
+        if (share)
+            write_places(printer, domains[i], share);
+        places -= (printer->lines - before) / 2;
+        if (printer->lines > before)
+            mw_print_newline(printer);
+    }
+    mw_buffer_add(printer->out, lower_text.bytes, lower_text.size);
+    printer->lines += lower.lines;
+    mw_vec_each (finding, &lower.left_over)
+        mw_vec_push(&printer->left_over, *finding);
+    mw_vec_deinit(&lower.left_over);
+}

@@ -1,0 +1,119 @@
+/* Suppressions for what a check has found, in Valgrind's format. */
+#include "analysis/suppressions.h"
+
+#include "analysis/blame.h"
+#include "base/text.h"
+#include "report/report.h"
+
+enum { MOST_LINES = 12 }; /* as many frames as Valgrind keeps */
+
+static void add_line(struct mw_buffer *out, const char *test, const char *name)
+{
+    mw_buffer_printf(out, "   %s", test);
+    for (; *name; name++)
+        mw_buffer_add(out, (unsigned char)*name < ' ' || *name == 0x7f ? "?" : name, 1);
+    mw_buffer_puts(out, "\n");
+}
+
+static void add_function(struct mw_buffer *out, const struct mw_frame *frame)
+{
+    mw_autofree char *name = mw_symbol_pattern(mw_valgrinds_name(frame));
+    const bool may_have_version = frame->role == MW_ROLE_CODE && *name != '(' &&
+                                  mw_starts_with(mw_basename(frame->module ?: ""), "libc.so");
+    mw_autofree char *pattern = mw_format("%s%s", name, may_have_version ? "*" : "");
+    add_line(out, "fun:", pattern);
+}
+
+static void add_native(struct mw_buffer *out, const struct mw_frame *frame)
+{
+    mw_autofree char *object = mw_format("*/%s*", mw_basename(frame->module ?: ""));
+    if (frame->role == MW_ROLE_PLACEHOLDER)
+        add_line(out, "...", "");
+    else if (mw_valgrinds_name(frame))
+        add_function(out, frame);
+    else /* Valgrind follows links, to a name that may have a longer version */
+        add_line(out, "obj:", object);
+}
+
+/* The interpreter's own frames may or may not be there, so they are left open. */
+static void add_frames(struct mw_buffer *out, const struct mw_blame *blame, mw_stack stack)
+{
+    mw_frame_list frames = {0};
+    mw_stack_unfold(blame->stacks, stack, &frames);
+    size_t python = 0;
+    while (python < frames.count &&
+           mw_frame_at(blame->stacks, frames.items[python])->language != MW_LANGUAGE_PYTHON)
+        python++;
+    const bool has_python = python < frames.count;
+    for (size_t at = 0; at < mw_min(python, has_python ? MOST_LINES / 2 - 1 : MOST_LINES); at++) {
+        const struct mw_frame *frame = mw_frame_at(blame->stacks, frames.items[at]);
+        if (!at && mw_equal(frame->function, "posix_memalign"))
+            add_line(out, "fun:", "memalign");
+        add_native(out, frame);
+        if (has_python)
+            add_line(out, "...", "");
+        if (mw_matches_any(mw_valgrinds_name(frame), MW_PATTERNS("main", "(below main)")))
+            break;
+    }
+    if (has_python) {
+        const mw_frame_id own = mw_blame_own_line(blame, stack);
+        const struct mw_frame *frame = mw_frame_at(
+            blame->stacks, mw_frame_at(blame->stacks, own)->language == MW_LANGUAGE_PYTHON
+                               ? own
+                               : frames.items[python]);
+        mw_autofree char *place =
+            mw_format("%s:%u", mw_basename(frame->file ?: "*.py"), frame->line);
+        add_line(out, "src:", place);
+    }
+    if (!frames.count)
+        add_line(out, "obj:", "*");
+    mw_vec_deinit(&frames);
+}
+
+struct writer {
+    struct mw_blame blame;
+    struct mw_stacks written;
+    struct mw_buffer *out;
+};
+
+static void add_suppression(struct writer *writer, const char *name, const char *kind,
+                            mw_stack stack)
+{
+    mw_autobuffer text = {0};
+    mw_buffer_printf(&text, "{\n   %s\n   Memcheck:%s\n", name, kind);
+    add_frames(&text, &writer->blame, stack);
+    mw_buffer_puts(&text, "}\n");
+    const size_t known = writer->written.strings.count;
+    mw_intern(&writer->written, text.bytes);
+    if (writer->written.strings.count > known)
+        mw_buffer_puts(writer->out, text.bytes);
+}
+
+void mw_render_suppressions(const struct mw_view *view, unsigned leak_kinds, struct mw_buffer *out)
+{
+    const struct mw_stacks *stacks = &view->evidence->stacks;
+    struct writer writer = {.out = out};
+    mw_blame_init(&writer.blame, stacks, view->allocators);
+    mw_stacks_init(&writer.written);
+    mw_vec_each (process, &view->evidence->processes) {
+        const struct mw_check *check = process->check ?: &(struct mw_check){0};
+        mw_vec_each (misuse, &check->misuses) {
+            const char *kind = mw_suppression_kind(misuse);
+            const char *call =
+                mw_frame_at(stacks, stacks->nodes.items[misuse->stack].frame)->function;
+            mw_autofree char *full =
+                mw_equal(kind, "Param")
+                    ? mw_format("Param\n   %s(buf)", call ?: "*")
+                    : mw_format("%s%s", kind, mw_equal(kind, "Addr") ? "1" : "");
+            add_suppression(&writer, misuse->kind, full, misuse->stack);
+        }
+        mw_vec_each (leak, &check->leaks) {
+            mw_autofree char *kind =
+                mw_format("Leak\n   match-leak-kinds: %s", mw_leak_kind_word(leak->kind));
+            if (leak_kinds >> leak->kind & 1)
+                add_suppression(&writer, mw_leak_kind_name(leak->kind), kind, leak->stack);
+        }
+    }
+    mw_stacks_deinit(&writer.written);
+    mw_blame_deinit(&writer.blame);
+}

@@ -1,0 +1,231 @@
+/* The text format: the summary, and under it a chart and a call tree for each domain shown. */
+#include "base/text.h"
+#include "analysis/ranks.h"
+#include "base/units.h"
+#include "model/names.h"
+#include "report/printer.h"
+
+enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20, MOST_DOMAINS = 24 };
+
+/* A node that has all of its parent's bytes continues the parent's line of calls: it stands
+ * straight below, without figures. Only a fork indents. */
+struct level {
+    uint64_t bytes;
+    uint32_t children_left;
+    bool forks;
+    size_t guide_size;
+};
+
+static void write_node(struct mw_printer *printer, const struct mw_tree_node *node, uint64_t whole,
+                       const char *guide, const char *joint, bool with_figures)
+{
+    if (with_figures)
+        mw_print(printer, MW_PLAIN, "%12s %5.1f%%  ", mw_bytes(node->bytes),
+                 mw_percent(node->bytes, whole));
+    else
+        mw_print(printer, MW_PLAIN, "%21s", "");
+    mw_print(printer, MW_DIM, "%s%s", guide, joint);
+    if (node->folded) {
+        mw_print(printer, MW_DIM, "%s place%s below %g%%", mw_count(node->folded),
+                 mw_plural(node->folded), printer->view->tree.threshold);
+    } else {
+        mw_autobuffer name = {0};
+        mw_add_frame(&name, mw_frame_at(printer->blame->stacks, node->frame));
+        bool is_users = mw_blame_class(printer->blame, node->frame) == MW_CLASS_USER;
+        mw_print(printer, is_users ? MW_BOLD : MW_PLAIN, "%s", name.bytes);
+    }
+    mw_print_newline(printer);
+}
+
+/* How many of the next nodes are the same call again, as in a recursion. */
+static size_t count_repeats(const mw_tree *tree, const struct mw_tree_node *node)
+{
+    size_t count = 0;
+    while (node + count < mw_vec_last(tree) && node[count].children == 1 &&
+           node[count + 1].frame == node->frame && node[count + 1].bytes == node->bytes)
+        count++;
+    return count;
+}
+
+static void write_tree(struct mw_printer *printer, const mw_tree *tree)
+{
+    MW_VEC(struct level) levels = {0};
+    mw_autobuffer guide = {0};
+    mw_vec_push(&levels, {.bytes = tree->items[0].bytes});
+    for (const struct mw_tree_node *node = tree->items + 1; node <= mw_vec_last(tree); node++) {
+        levels.count = node->depth;
+        struct level *parent = mw_vec_last(&levels);
+        mw_buffer_resize(&guide, parent->guide_size);
+        bool last = --parent->children_left == 0;
+        bool is_top = node->depth == 1;
+        write_node(printer, node, tree->items[0].bytes, mw_buffer_text(&guide),
+                   is_top          ? ""
+                   : parent->forks ? (last ? "`- " : "|- ")
+                                   : "",
+                   is_top || parent->forks || node->bytes != parent->bytes);
+        if (is_top)
+            mw_buffer_puts(&guide, "  ");
+        else if (parent->forks && guide.size < DEEPEST_INDENT * 3)
+            mw_buffer_puts(&guide, last ? "   " : "|  ");
+
+        size_t repeats = count_repeats(tree, node);
+        if (repeats > 1) {
+            mw_print(printer, MW_DIM, "%21s%s(%s more times)", "", guide.bytes, mw_count(repeats));
+            mw_print_newline(printer);
+            node += repeats;
+        }
+        while (levels.count <= node->depth)
+            mw_vec_push(&levels, {node->bytes, node->children, node->children > 1, guide.size});
+    }
+    mw_vec_deinit(&levels);
+}
+
+static void write_call_tree(struct mw_printer *printer, const struct mw_process *process,
+                            const struct mw_domain *domain)
+{
+    const struct mw_tree_options *options = &printer->view->tree;
+    mw_tree tree = mw_tree_build(printer->blame, domain, options);
+    if (tree.count > 1) {
+        mw_autofree char *heading = mw_format(
+            "%s %s: %s", mw_domain_title(domain), mw_moment_phrase(process, options->moment),
+            options->direction == MW_TOWARD_CALLERS ? "where it was allocated, then the callers"
+                                                    : "from the outermost call inwards");
+        mw_print_heading(printer, heading);
+        write_tree(printer, &tree);
+    }
+    mw_vec_deinit(&tree);
+}
+
+static void write_processes(struct mw_printer *printer)
+{
+    mw_process_list list = mw_processes_by_peak(printer->view->evidence);
+    mw_print_heading(printer, "Processes, by peak (--process PID chooses one)");
+    for (size_t i = 0; i < mw_min(list.count, MOST_PROCESSES); i++) {
+        const struct mw_process *process = list.items[i];
+        const char *remark = process->ending == MW_REPLACED ? " (before exec)"
+                             : process->forked              ? " (forked)"
+                                                            : "";
+        mw_print(printer, MW_PLAIN, "%12s %7u  ", mw_bytes(mw_process_peak(process)), process->pid);
+        if (process->rank || process->source) {
+            mw_autobuffer name = {0};
+            mw_add_member_name(&name, process);
+            mw_print(printer, MW_DIM, "%.30s  ", name.bytes);
+        }
+        mw_print_fit(printer, MW_PLAIN, process->command ?: "?", strlen(remark));
+        mw_print(printer, MW_DIM, "%s", remark);
+        mw_print_newline(printer);
+    }
+    if (list.count > MOST_PROCESSES) {
+        mw_print(printer, MW_DIM, "%22s%s more", "", mw_count(list.count - MOST_PROCESSES));
+        mw_print_newline(printer);
+    }
+    mw_vec_deinit(&list);
+}
+
+static void write_events(struct mw_printer *printer)
+{
+    const struct mw_evidence *evidence = printer->view->evidence;
+    mw_print_heading(printer, "Events in the log (--process '#2' chooses one)");
+    for (size_t i = 0; i < mw_min(evidence->processes.count, MOST_PROCESSES); i++) {
+        mw_print(printer, MW_PLAIN, "  ");
+        mw_print_event(printer, &evidence->processes.items[i]);
+        mw_print(printer, MW_PLAIN, ": ");
+        mw_print_paragraph(printer, MW_PLAIN, 6, evidence->processes.items[i].headline ?: "?");
+    }
+    if (evidence->processes.count > MOST_PROCESSES) {
+        mw_print(printer, MW_DIM, "  %s more",
+                 mw_count(evidence->processes.count - MOST_PROCESSES));
+        mw_print_newline(printer);
+    }
+}
+
+static void write_snapshots(struct mw_printer *printer)
+{
+    const struct mw_evidence *evidence = printer->view->evidence;
+    mw_print_heading(printer, "Processes (--process PID chooses one)");
+    for (size_t i = 0; i < mw_min(evidence->processes.count, MOST_PROCESSES); i++) {
+        const struct mw_process *process = &evidence->processes.items[i];
+        mw_print(printer, MW_PLAIN, "  %7u  %-11s  ", process->pid,
+                 mw_verdict_name(process->verdict));
+        mw_print_fit(printer, MW_PLAIN, process->command ?: "?", 0);
+        mw_print_newline(printer);
+    }
+    if (evidence->processes.count > MOST_PROCESSES) {
+        mw_print(printer, MW_DIM, "  %s more",
+                 mw_count(evidence->processes.count - MOST_PROCESSES));
+        mw_print_newline(printer);
+    }
+}
+
+static void write_faults(struct mw_printer *printer, const struct mw_process *process)
+{
+    if (process->failure && !(process->failure->recovered && process->log_format))
+        mw_print_failure(printer, process->failure);
+    if (process->kill)
+        mw_print_kill(printer, process);
+    if (process->check)
+        mw_print_check(printer, process->check);
+    mw_print_threads(printer, process);
+}
+
+static void write_domain(struct mw_printer *printer, const struct mw_process *process,
+                         const struct mw_domain *domain)
+{
+    mw_print_chart(printer, process, domain);
+    write_call_tree(printer, process, domain);
+    if (domain->pool)
+        mw_print_pool(printer, process, domain);
+}
+
+static void write_details(struct mw_printer *printer)
+{
+    const struct mw_view *view = printer->view;
+    const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
+    const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
+    size_t count = mw_choose_domains(printer, process, domains);
+    write_faults(printer, process);
+    for (size_t i = 0; i < (view->domain ? mw_min(count, 1) : count); i++)
+        write_domain(printer, process, domains[i]);
+    mw_domain_list others = mw_domains_by_peak(process);
+    for (size_t i = 0; i < mw_min(others.count, MOST_DOMAINS) && !view->domain; i++)
+        if (others.items[i]->pool && others.items[i] != domains[0] && others.items[i] != domains[1])
+            write_domain(printer, process, others.items[i]);
+    mw_vec_deinit(&others);
+    if (process->residency.time)
+        mw_print_residency(printer, &process->residency);
+    if (view->evidence->processes.count > 1)
+        (process->log_format    ? write_events
+         : process->is_snapshot ? write_snapshots
+                                : write_processes)(printer);
+    if (printer->left_over.count)
+        mw_print_heading(printer, "More notes");
+    mw_vec_each (finding, &printer->left_over)
+        mw_print_finding(printer, *finding);
+}
+
+static void render(const struct mw_view *view, const char *footer, bool with_details,
+                   struct mw_buffer *out)
+{
+    struct mw_blame blame;
+    mw_blame_init(&blame, &view->evidence->stacks, view->allocators);
+    struct mw_printer printer = {.view = view, .blame = &blame, .out = out};
+    const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
+    if (!mw_is_recorded(process))
+        mw_print_verdict(&printer, process, MW_SCREEN_LINES);
+    else
+        mw_print_summary(&printer, footer);
+    if (with_details)
+        write_details(&printer);
+    mw_vec_deinit(&printer.left_over);
+    mw_blame_deinit(&blame);
+}
+
+void mw_render_summary(const struct mw_view *view, const char *footer, struct mw_buffer *out)
+{
+    render(view, footer, false, out);
+}
+
+void mw_render_text(const struct mw_view *view, struct mw_buffer *out)
+{
+    render(view, NULL, true, out);
+}

@@ -1,0 +1,334 @@
+/* The BFC allocator of XLA and TensorFlow. One failure shows as up to four things, in this order:
+ * the allocator's warning, its dump, the framework's error, and XLA's plan of the computation. */
+#include "sources/logs/bfc_dump.h"
+
+enum { ROUNDING = 256, MOST_RECENT = 64, MOST_BUFFERS = 100, MOST_DEVICES = 64, PLAN_GAP = 40 };
+
+struct state {
+    MW_VEC(struct mw_process *) events;
+    struct mw_process *dumping; /* the event that `dump` belongs to */
+    struct mw_bfc_dump dump;
+    struct mw_failure *warning;  /* stands for all the requests that were allowed to fail */
+    struct mw_failure *reported; /* the subject of the last error */
+    enum { THEIRS, OUR_FAILURE, OUR_SURVEY } next_dump; /* libmemwhy-pool has a line on top */
+    const char *our_name;
+    uint64_t plan_line; /* of the stream: that of the plan's last line */
+    uint64_t output_bytes;
+    uint64_t temporary_bytes;
+    uint64_t device_limits[MOST_DEVICES]; /* as announced at the start */
+};
+
+static struct mw_process *begin(struct state *state, struct mw_stream *stream)
+{
+    struct mw_process *process = mw_stream_begin(stream, mw_bfc_reader.name);
+    if (process) {
+        process->failure = mw_failure_create(MW_BFC);
+        mw_vec_push(&state->events, process);
+    }
+    return process;
+}
+
+static void end_dump(struct state *state, struct mw_stream *stream)
+{
+    if (state->dumping)
+        mw_bfc_dump_finish(&state->dump, stream->stacks, state->dumping);
+    state->dumping = NULL;
+}
+
+static struct mw_failure *begin_dump(struct state *state, struct mw_stream *stream)
+{
+    end_dump(state, stream);
+    if (!(state->dumping = begin(state, stream)))
+        return NULL;
+    state->dumping->failure->supplier = state->next_dump ? MW_POOL : MW_BFC;
+    state->dumping->failure->is_survey = state->next_dump == OUR_SURVEY;
+    state->next_dump = THEIRS;
+    mw_traceback_attach(stream, state->dumping->failure, false);
+    return state->dumping->failure;
+}
+
+static void add_warning(struct state *state, struct mw_stream *stream, struct mw_slice allocator,
+                        uint64_t bytes)
+{
+    if (state->warning) {
+        state->warning->times++;
+        state->warning->requested_bytes = mw_max(state->warning->requested_bytes, bytes);
+        return;
+    }
+    struct mw_process *process = begin(state, stream);
+    if (!process)
+        return;
+    state->warning = process->failure;
+    state->warning->recovered = true;
+    state->warning->memory = mw_stream_intern(stream, allocator);
+    state->warning->requested_bytes = bytes;
+}
+
+static bool read_allocator_warning(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match head = {0};
+    if (!mw_seek(line, "Allocator (%s) ran out of memory trying to allocate %z", &head) &&
+        !mw_seek(line, "Ran out of memory trying to allocate %z", &head) &&
+        !mw_seek(line, "ran out of memory trying to allocate %z", &head))
+        return false;
+    uint64_t bytes = head.numbers[0];
+    mw_seek_number(head.end, "(rounded to %n)", &bytes);
+    if (mw_seek(head.end, "freed_by_count", NULL) ||
+        mw_seek(head.end, "The caller indicates", NULL)) {
+        add_warning(state, stream, head.texts[0], bytes);
+        return true;
+    }
+    /* The oldest wording comes after its dump. */
+    const bool ends_dump =
+        *head.start == 'R' && state->dumping && !mw_known(state->dumping->failure->requested_bytes);
+    struct mw_failure *failure = ends_dump ? state->dumping->failure : begin_dump(state, stream);
+    if (!failure)
+        return true;
+    failure->memory = mw_stream_intern(stream, head.texts[0]);
+    failure->requested_bytes = bytes;
+    struct mw_match operation;
+    if (mw_seek(head.end, "requested by op %w", &operation) &&
+        !mw_slice_is(operation.texts[0], "If") && !mw_slice_is(operation.texts[0], "Current"))
+        failure->operation = mw_stream_intern(stream, operation.texts[0]);
+    return true;
+}
+
+static bool read_our_heading(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match name;
+    const bool has_failed = mw_seek(line, "memwhy pool %s: A request for", &name);
+    if (!has_failed && !mw_seek(line, "memwhy pool %s: No request has", &name) &&
+        !mw_seek(line, "memwhy pool %s: That was then", &name))
+        return false;
+    end_dump(state, stream);
+    state->our_name = mw_stream_intern(stream, name.texts[0]);
+    state->next_dump = has_failed ? OUR_FAILURE : OUR_SURVEY;
+    return true;
+}
+
+static bool read_dump(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match title = {0};
+    const enum mw_bfc_part part =
+        mw_seek(line, "BFCAllocator dump for %w", &title) ? MW_BFC_BIN : mw_bfc_part_of(line);
+    if (!part)
+        return false;
+    const enum mw_bfc_part last = state->dump.last_part;
+    if (!state->dumping || (part < last && part <= MW_BFC_CHUNK) || last == MW_BFC_BAR) {
+        if (part == MW_BFC_BAR && !strstr(line, "*_") && !strstr(line, "*x"))
+            return false; /* a row of asterisks could be anybody's */
+        if (!begin_dump(state, stream))
+            return true;
+    }
+    struct mw_failure *failure = state->dumping->failure;
+    if (title.start)
+        failure->memory = failure->supplier == MW_POOL ? state->our_name
+                                                       : mw_stream_intern(stream, title.texts[0]);
+    else
+        mw_bfc_dump_read(&state->dump, stream, failure, line);
+    mw_traceback_attach(stream, failure, false);
+    return true;
+}
+
+/* The allocator prints sizes rounded up to its granule, or to a few digits. */
+static bool is_same_request(uint64_t printed, uint64_t bytes)
+{
+    return mw_max(printed, bytes) - mw_min(printed, bytes) < ROUNDING + bytes / 200;
+}
+
+/* The failure that an error is about: a recent one of that size, or a new one. */
+static struct mw_failure *subject_of(struct state *state, struct mw_stream *stream, uint64_t bytes)
+{
+    struct mw_failure *found = NULL;
+    for (size_t back = 1; back <= mw_min(state->events.count, MOST_RECENT); back++) {
+        struct mw_failure *failure = state->events.items[state->events.count - back]->failure;
+        if (failure->recovered)
+            continue;
+        if (!mw_known(failure->requested_bytes) || !mw_known(bytes))
+            found = found ?: failure;
+        else if (is_same_request(failure->requested_bytes, bytes) && (!found || !failure->stack))
+            found = failure;
+    }
+    if (!found) {
+        const struct mw_process *process = begin(state, stream);
+        found = process ? process->failure : NULL;
+    }
+    return found;
+}
+
+static uint64_t tensor_bytes(const char *dimensions, struct mw_slice type)
+{
+    static const struct {
+        const char *name;
+        uint64_t bytes;
+    } types[] = {
+        {"float", 4},   {"float32", 4},  {"double", 8},    {"float64", 8},     {"half", 2},
+        {"float16", 2}, {"bfloat16", 2}, {"int8", 1},      {"uint8", 1},       {"bool", 1},
+        {"int16", 2},   {"uint16", 2},   {"int32", 4},     {"uint32", 4},      {"int64", 8},
+        {"uint64", 8},  {"int64_t", 8},  {"complex64", 8}, {"complex128", 16},
+    };
+    uint64_t bytes = MW_UNKNOWN;
+    for (size_t i = 0; i < mw_countof(types); i++)
+        bytes = mw_slice_is(type, types[i].name) ? types[i].bytes : bytes;
+    for (char *end; mw_known(bytes) && mw_is_digit(*dimensions);
+         dimensions = end + strspn(end, ", "))
+        if (__builtin_mul_overflow(bytes, strtoull(dimensions, &end, 10), &bytes))
+            return MW_UNKNOWN;
+    return bytes;
+}
+
+static bool read_error(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match match;
+    uint64_t bytes = MW_UNKNOWN;
+    const bool is_tensor = mw_seek(line, "OOM when allocating tensor %sshape %s[%s]", &match);
+    if (is_tensor) {
+        struct mw_match type = {0};
+        mw_scan(match.end, "and type %w", &type);
+        bytes = tensor_bytes(match.texts[2].start, type.texts[0]);
+    } else if (!mw_seek_number(line, "Out of memory while trying to allocate %z", &bytes) &&
+               !mw_seek_number(line, "cuMemAllocAsync failed to allocate %n bytes", &bytes) &&
+               !mw_seek_number(line, "Out of memory allocating %n bytes", &bytes) &&
+               !mw_seek_number(line, "Failed to allocate request for %s(%nB) on device", &bytes)) {
+        return false;
+    }
+    struct mw_failure *failure = state->reported = subject_of(state, stream, bytes);
+    if (!failure)
+        return true;
+    if (mw_known(bytes) &&
+        (!mw_known(failure->requested_bytes) || is_tensor || strstr(line, "bytes")))
+        failure->requested_bytes = bytes;
+    if (is_tensor)
+        failure->shape = mw_intern_format(stream->stacks, "[%.*s]", (int)match.texts[2].length,
+                                          match.texts[2].start);
+    if (!failure->memory && mw_seek(line, "allocator %w", &match))
+        failure->memory = mw_stream_intern(stream, match.texts[0]);
+    mw_traceback_attach(stream, failure, true);
+    return true;
+}
+
+static void read_buffer(struct state *state, struct mw_stream *stream,
+                        struct mw_planned_buffer *buffer, const char *line)
+{
+    struct mw_match match;
+    if (mw_seek(line, "Size: %z", &match) && isalpha((unsigned char)match.end[-1])) {
+        buffer->bytes = match.numbers[0];
+        const uint64_t least = buffer->bytes - buffer->bytes / 100;
+        if ((least <= state->output_bytes) != (least <= state->temporary_bytes))
+            buffer->use = least <= state->output_bytes ? MW_OUTPUT : MW_TEMPORARY;
+    } else if (mw_seek(line, "Entry Parameter Subshape: %s", &match)) {
+        buffer->shape = mw_stream_intern(stream, match.texts[0]);
+        buffer->use = MW_INPUT;
+    } else if (mw_seek(line, "Shape: %s", &match)) {
+        buffer->shape = mw_stream_intern(stream, match.texts[0]);
+    } else if (mw_seek(line, "XLA Label: %s", &match)) {
+        buffer->label = mw_stream_intern(stream, match.texts[0]);
+    } else if (mw_seek(line, "source_file=\"%s\" source_line=%n", &match)) {
+        const struct mw_frame frame = {.file = mw_stream_intern(stream, match.texts[0]),
+                                       .line = (uint32_t)match.numbers[0],
+                                       .language = MW_LANGUAGE_PYTHON};
+        buffer->frame = mw_intern_frame(stream->stacks, &frame);
+    }
+}
+
+static bool read_plan(struct state *state, struct mw_stream *stream, const char *line)
+{
+    if (mw_seek(line, "BufferAssignment stats", NULL)) {
+        if (!state->reported)
+            state->reported = subject_of(state, stream, MW_UNKNOWN);
+        if (state->reported)
+            state->reported->plan.count = 0; /* the same error is often printed twice */
+        state->plan_line = stream->lines;
+        return true;
+    }
+    struct mw_failure *failure = state->reported;
+    if (!failure || !state->plan_line || stream->lines - state->plan_line > PLAN_GAP)
+        return false;
+    if (mw_seek(line, "Buffer %n:", NULL)) {
+        if (failure->plan.count < MOST_BUFFERS)
+            mw_vec_push(&failure->plan, {0});
+    } else if (!mw_seek_number(line, "maybe_live_out allocation: %z", &state->output_bytes) &&
+               !mw_seek_number(line, "temp allocation: %z", &state->temporary_bytes) &&
+               !mw_seek_number(line, "total allocation: %z", &failure->planned_bytes)) {
+        if (failure->plan.count)
+            read_buffer(state, stream, mw_vec_last(&failure->plan), line);
+        return false;
+    }
+    state->plan_line = stream->lines;
+    mw_traceback_attach(stream, failure, false);
+    return true;
+}
+
+static bool read_announcement(struct state *state, const char *line)
+{
+    struct mw_match match;
+    uint64_t device;
+    uint64_t limit;
+    if (mw_seek(line, "%n bytes on device %n for BFCAllocator", &match)) {
+        limit = match.numbers[0];
+        device = match.numbers[1];
+    } else if (mw_seek(line, "GPU:%n with %n MB memory", &match)) {
+        device = match.numbers[0];
+        limit = match.numbers[1] * MW_MIB;
+    } else {
+        return false;
+    }
+    if (device < MOST_DEVICES)
+        state->device_limits[device] = limit;
+    return true;
+}
+
+static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+{
+    struct state *state = opaque;
+    return read_our_heading(state, stream, line) || read_allocator_warning(state, stream, line) ||
+           read_error(state, stream, line) || read_dump(state, stream, line) ||
+           read_plan(state, stream, line) || read_announcement(state, line);
+}
+
+static void finish(void *opaque, struct mw_stream *stream)
+{
+    struct state *state = opaque;
+    end_dump(state, stream);
+    mw_vec_each (event, &state->events) {
+        struct mw_failure *failure = (*event)->failure;
+        struct mw_match device = {0};
+        const bool is_bare = (!mw_known(failure->in_use_bytes) || failure->limit_bytes < MW_MIB) &&
+                             !failure->sizes.count && !failure->plan.count &&
+                             !mw_known(failure->requested_bytes) && !mw_known(failure->held_bytes);
+        if (failure->supplier == MW_POOL && !failure->limit_bytes)
+            failure->limit_bytes = MW_UNKNOWN;
+        if (!mw_known(failure->limit_bytes) &&
+            (!failure->memory || mw_scan(failure->memory, "GPU_%n_", &device)) &&
+            device.numbers[0] < MOST_DEVICES)
+            failure->limit_bytes = state->device_limits[device.numbers[0]] ?: MW_UNKNOWN;
+        while (failure->plan.count && !mw_vec_last(&failure->plan)->bytes)
+            failure->plan.count--;
+        if (is_bare && !(failure->bar && strpbrk(failure->bar, "_x")) && !failure->shape &&
+            !failure->memory) { /* somebody else's "Limit:" */
+            if (stream->traceback.failure == failure)
+                stream->traceback.failure = NULL;
+            mw_failure_destroy(failure);
+            (*event)->failure = NULL;
+        }
+    }
+    mw_vec_deinit(&state->events);
+}
+
+const struct mw_reader mw_bfc_reader = {
+    .name = "XLA and TensorFlow BFC dumps",
+    .signs = MW_PATTERNS("trying to allocate", "Chunks in use", "InUse at", "Chunk at 0x",
+                         "Chunks of size", "MaxInUse:", "OOM when alloc", "BufferAssignment",
+                         "BFCAllocator", "MB memory:", "MB memory)", "allocate request for",
+                         "memory allocating", "Async failed to"),
+    .openers = MW_PATTERNS(
+        "Bin (%n)", "Bin for", "InUse at", "InUse:", "Free at", "Chunk at", "%n Chunks of size",
+        "Next region", "Spatial partitioning",
+        "Limit:", "Max%w:", "NumAllocs:", "Stats:", "Sum Total", "Total bytes in", "Allocator (",
+        "memwhy pool", "BFCAllocator dump", "If the cause", "Current allocation",
+        "Buffer %n:", "Size:", "XLA Label:", "Shape:", "Entry Parameter",
+        "Operator:", "BufferAssignment", "Peak buffers", "%w allocation:", "preallocated temp"),
+    .state_size = sizeof(struct state),
+    .read = read_line,
+    .finish = finish,
+};

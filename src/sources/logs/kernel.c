@@ -1,0 +1,200 @@
+/* The Linux OOM killer, from 2.6 on. One event has these lines, of which any may be missing:
+ * who invoked it, the limit, a table of tasks, the choice, the kill, and the reaper's report. */
+#include "sources/logs/reader.h"
+
+enum { PAGE = 4096, MOST_TASKS = 1 << 16 };
+
+struct state {
+    struct mw_process *process;
+    bool has_killed;
+    struct mw_process *previous;
+};
+
+static int by_bytes(const void *a, const void *b)
+{
+    const struct mw_neighbour *one = a;
+    const struct mw_neighbour *other = b;
+    return mw_compare(other->bytes, one->bytes) ?: mw_compare(one->pid, other->pid);
+}
+
+static void finish(void *opaque, struct mw_stream *stream)
+{
+    struct state *state = opaque;
+    struct mw_process *process = state->process;
+    if (!process)
+        return;
+    struct mw_kill *kill = process->kill;
+    mw_vec_sort(&kill->tasks, by_bytes);
+    mw_vec_each (task, &kill->tasks)
+        if (task->pid == process->pid && !mw_known(kill->anonymous_bytes))
+            process->peak_resident_bytes = task->bytes;
+    process->peak_resident_bytes = process->peak_resident_bytes ?: mw_kill_resident(kill);
+    struct mw_process *previous = state->previous;
+    *state = (struct state){.previous = process->pid ? process : previous};
+    if (process->pid)
+        return;
+    if (kill->trigger)
+        mw_process_gap(stream->stacks, previous ?: process, NULL,
+                       previous
+                           ? "The killer was invoked again, but the log does not say whom it chose."
+                           : "The log ends before the kernel names the process that it killed.");
+    if (previous || !kill->trigger) { /* figures alone may be anybody's */
+        mw_kill_destroy(kill);
+        process->kill = NULL;
+    }
+}
+
+/* The event that a line before the kill belongs to, or NULL if there have been too many. */
+static struct mw_kill *open_event(struct state *state, struct mw_stream *stream)
+{
+    if (state->has_killed)
+        finish(state, stream);
+    if (!state->process && (state->process = mw_stream_begin(stream, mw_kernel_reader.name)))
+        state->process->kill = mw_kill_create();
+    return state->process ? state->process->kill : NULL;
+}
+
+static void name_victim(struct state *state, struct mw_stream *stream, uint64_t pid,
+                        struct mw_slice name)
+{
+    struct mw_process *process = state->process;
+    process->pid = (uint32_t)pid;
+    process->command = process->program = mw_stream_intern(stream, name);
+    process->ending = MW_SIGNALED;
+    process->end_code = 9;
+}
+
+static void read_scope(struct mw_kill *kill, const char *line)
+{
+    if (strstr(line, "emory cgroup") || strstr(line, "CONSTRAINT_MEMCG"))
+        kill->scope = MW_SCOPE_CGROUP;
+    else if (strstr(line, "CONSTRAINT_MEMORY_POLICY") || strstr(line, "CONSTRAINT_CPUSET"))
+        kill->scope = MW_SCOPE_NODES, kill->limit_bytes = MW_UNKNOWN; /* "pages RAM" is of all */
+    else if (!kill->scope && (strcasestr(line, "Out of memory") || strstr(line, "global_oom")))
+        kill->scope = MW_SCOPE_MACHINE;
+}
+
+static bool read_kill(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match match;
+    if (!mw_seek(line, "Killed process %n%s(%s) total-vm", &match) &&
+        !mw_seek(line, "Killed process %n%s(%s)", &match))
+        return false;
+    const bool is_expected = state->process && !state->has_killed &&
+                             (state->process->pid || state->process->kill->trigger);
+    if (!is_expected &&
+        !mw_matches_any(line, MW_PATTERNS("*total-vm*", "*anon-rss*", "*of [mM]emory*")) &&
+        !strstr(stream->label ?: "", "kernel"))
+        return false; /* supervisors kill too */
+    /* A cgroup's kill, and one that the tasks share, may be reported twice. */
+    if ((state->has_killed && state->process && state->process->pid == match.numbers[0]) ||
+        (state->previous && state->previous->pid == match.numbers[0] &&
+         (!state->process || state->has_killed)))
+        return true;
+    struct mw_kill *kill = open_event(state, stream);
+    if (!kill)
+        return true;
+    name_victim(state, stream, match.numbers[0], match.texts[1]);
+    read_scope(kill, line);
+    mw_seek_number(line, "anon-rss:%z", &kill->anonymous_bytes);
+    mw_seek_number(line, "file-rss:%z", &kill->file_bytes);
+    mw_seek_number(line, "shmem-rss:%z", &kill->shared_bytes);
+    const char *adjustment = strstr(line, "oom_score_adj:");
+    if (adjustment)
+        kill->score_adjustment = (int)strtol(strchr(adjustment, ':') + 1, NULL, 10);
+    return state->has_killed = true;
+}
+
+/* These lines name the victim too, and serve when the kill's own is missing. */
+static bool read_choice(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match match;
+    const bool is_reaper = mw_seek(line, "reaped process %n (%s), now", &match);
+    if (is_reaper && state->process)
+        return true;
+    if (!is_reaper && !mw_seek(line, "Kill process %n (%s) score", &match) &&
+        !mw_seek(line, "kill process %n (%s) score", &match) &&
+        !(strstr(line, "oom-kill:") && mw_seek(line, ",task=%s,pid=%n", &match)))
+        return false;
+    if (state->process && state->process->pid && state->process->pid != match.numbers[0])
+        finish(state, stream);
+    struct mw_kill *kill = open_event(state, stream);
+    if (!kill)
+        return true;
+    name_victim(state, stream, match.numbers[0], match.texts[0]);
+    read_scope(kill, line);
+    if (mw_seek(line, "oom_memcg=%s,", &match))
+        kill->cgroup = mw_stream_intern(stream, match.texts[0]);
+    return true;
+}
+
+/* "[pid] uid tgid total_vm rss", then columns that differ between versions, and the name. */
+static bool read_task(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match match;
+    if (!mw_seek(line, "[ %n] %n %n %n %n ", &match) || match.numbers[0] != match.numbers[2])
+        return false;
+    const char *name = match.end;
+    for (size_t length; (length = strspn(name, "-0123456789")) && mw_is_blank(name[length]);)
+        name = mw_skip_blanks(name + length);
+    struct mw_kill *kill = open_event(state, stream);
+    if (kill && kill->tasks.count < MOST_TASKS)
+        mw_vec_push(&kill->tasks, {(uint32_t)match.numbers[0], mw_intern(stream->stacks, name),
+                                   match.numbers[4] * PAGE});
+    return true;
+}
+
+static bool read_limits(struct state *state, struct mw_stream *stream, const char *line)
+{
+    struct mw_match match;
+    struct mw_kill *kill;
+    if (mw_seek(line, "memory: usage %z, limit %z", &match)) {
+        if ((kill = open_event(state, stream))) {
+            kill->scope = MW_SCOPE_CGROUP;
+            kill->in_use_bytes = match.numbers[0];
+            kill->limit_bytes = match.numbers[1];
+        }
+    } else if (mw_seek(line, "killed as a result of limit of %w", &match) ||
+               mw_seek(line, "Memory cgroup stats for %w:", &match)) {
+        if ((kill = open_event(state, stream))) {
+            kill->scope = MW_SCOPE_CGROUP;
+            kill->cgroup = kill->cgroup ?: mw_stream_intern(stream, match.texts[0]);
+        }
+    } else if (state->process && !state->has_killed && mw_seek(line, "%n pages RAM", &match)) {
+        kill = state->process->kill;
+        kill->scope = MW_SCOPE_MACHINE;
+        kill->limit_bytes = match.numbers[0] * PAGE;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+{
+    struct state *state = opaque;
+    struct mw_match match;
+    if (!mw_seek(line, "invoked oom-killer", &match))
+        return read_kill(state, stream, line) || read_choice(state, stream, line) ||
+               read_task(state, stream, line) || read_limits(state, stream, line);
+    finish(state, stream);
+    struct mw_kill *kill = open_event(state, stream);
+    const char *after_prefix = memrchr(line, ']', (size_t)(match.start - line));
+    if (kill)
+        kill->trigger =
+            mw_stream_intern(stream,
+                             mw_slice_between(after_prefix ? after_prefix + 1 : line, match.start))
+                ?: "?";
+    return true;
+}
+
+const struct mw_reader mw_kernel_reader = {
+    .name = "the kernel's OOM killer",
+    .signs = MW_PATTERNS("oom-kill", "illed process", "ill process", "oom_reaper", "pages RAM",
+                         "memory: usage", "total_vm"),
+    .openers = MW_PATTERNS("[ %n] %n %n", "Out of memory:", "Memory cgroup", "oom-kill:",
+                           "oom_reaper:", "Killed process %n (%s) total", "%w invoked oom-killer"),
+    .state_size = sizeof(struct state),
+    .read = read_line,
+    .finish = finish,
+};

@@ -1,0 +1,8 @@
+/* Other tools' logs as a source of evidence. Each event in a log becomes a process. */
+#pragma once
+
+#include "base/error.h"
+#include "model/evidence.h"
+
+/* Reads to the end. `name` is for messages. It is an error if nothing is recognised. */
+MW_MUST_CHECK struct mw_error *mw_log_read(const char *name, int fd, struct mw_evidence *evidence);

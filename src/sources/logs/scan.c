@@ -1,0 +1,212 @@
+#include "sources/logs/scan.h"
+
+/* %s backtracks, so a search has a budget. It is far above what any real line takes. */
+enum { STEPS = 1 << 20 };
+
+/* Larger numbers stop here, which leaves room to add and scale them. */
+#define LARGEST (UINT64_C(1) << 62)
+
+struct matcher {
+    struct mw_match match;
+    long steps;
+};
+
+static bool starts_group(const char *text)
+{
+    return text[0] == ',' && mw_is_digit(text[1]) && mw_is_digit(text[2]) && mw_is_digit(text[3]) &&
+           !mw_is_digit(text[4]);
+}
+
+/* Each of these returns what follows, or NULL. */
+static const char *read_decimal(const char *text, uint64_t *ret)
+{
+    if (!mw_is_digit(*text))
+        return NULL;
+    for (*ret = 0; mw_is_digit(*text) || starts_group(text); text++)
+        if (*text != ',')
+            *ret = *ret < LARGEST / 10 ? *ret * 10 + (uint64_t)(*text - '0') : LARGEST;
+    return text;
+}
+
+static const char *read_hexadecimal(const char *text, uint64_t *ret)
+{
+    text += text[0] == '0' && text[1] == 'x' ? 2 : 0;
+    if (!isxdigit((unsigned char)*text))
+        return NULL;
+    for (*ret = 0; isxdigit((unsigned char)*text); text++)
+        *ret = *ret << 4 | (uint64_t)(mw_is_digit(*text) ? *text - '0' : (*text | 0x20) - 'a' + 10);
+    return text;
+}
+
+/* Every tool here means powers of 1024, however it spells them. */
+static const char *read_unit(const char *text, uint64_t *ret)
+{
+    static const char letters[] = "KMGTPE";
+    const char *unit = mw_skip_blanks(text);
+    const char *letter = *unit ? strchr(letters, *unit == 'k' ? 'K' : *unit) : NULL;
+    const char *end = letter ? unit + 1 + (unit[1] == 'i') : unit;
+    *ret = letter && *end == 'B' ? UINT64_C(1) << 10 * (letter - letters + 1) : 1;
+    return *end == 'B' ? end + 1 : strncmp(unit, "bytes", 5) == 0 ? unit + 5 : text;
+}
+
+static const char *read_scaled(const char *text, bool has_unit, uint64_t *ret)
+{
+    uint64_t whole;
+    if (!(text = read_decimal(text, &whole)))
+        return NULL;
+    double fraction = 0;
+    if (*text == '.' && mw_is_digit(text[1]))
+        for (double weight = 1; mw_is_digit(*++text);)
+            fraction += (*text - '0') * (weight /= 10);
+    uint64_t unit = 1000;
+    text = has_unit ? read_unit(text, &unit) : text;
+    *ret =
+        whole < LARGEST / unit ? whole * unit + (uint64_t)(fraction * (double)unit + 0.5) : LARGEST;
+    return text;
+}
+
+static const char *read_number(const char *text, char directive, uint64_t *ret)
+{
+    return directive == 'n'   ? read_decimal(text, ret)
+           : directive == 'x' ? read_hexadecimal(text, ret)
+                              : read_scaled(text, directive == 'z', ret);
+}
+
+static bool match_here(struct matcher *matcher, const char *text, const char *pattern,
+                       size_t numbers, size_t texts);
+
+static bool match_text(struct matcher *matcher, const char *text, const char *pattern,
+                       size_t numbers, size_t texts)
+{
+    const bool is_word = pattern[1] == 'w';
+    const char *rest = pattern + 2;
+    const char *end = text;
+    if (is_word && (!*text || mw_is_blank(*text)))
+        return false;
+    /* With nothing to stop it, it takes all that it may. */
+    if (!*rest || (is_word && *rest == ' '))
+        end += is_word ? strcspn(text, " \t") : strlen(text);
+    else
+        end += is_word;
+    for (; --matcher->steps > 0; end++) {
+        if (match_here(matcher, end, rest, numbers, texts + 1)) {
+            matcher->match.texts[texts] = mw_slice_between(text, end);
+            return true;
+        }
+        if (!*end || (is_word && mw_is_blank(*end)))
+            break;
+    }
+    return false;
+}
+
+static bool match_here(struct matcher *matcher, const char *text, const char *pattern,
+                       size_t numbers, size_t texts)
+{
+    for (; *pattern; pattern++) {
+        const char *const start = text;
+        if (*pattern == ' ') {
+            text = mw_skip_blanks(text);
+        } else if (*pattern != '%' || *++pattern == '%') {
+            if (*text++ != *pattern)
+                return false;
+        } else if (*pattern == '$') {
+            if (*(text = mw_skip_blanks(text)))
+                return false;
+        } else if (*pattern == 's' || *pattern == 'w') {
+            return match_text(matcher, text, pattern - 1, numbers, texts);
+        } else if (!(text = read_number(text, *pattern, &matcher->match.numbers[numbers++]))) {
+            return false;
+        }
+        matcher->steps -= text - start;
+    }
+    matcher->match.end = text;
+    return true;
+}
+
+static bool match_at(struct matcher *matcher, const char *text, const char *pattern,
+                     struct mw_match *ret)
+{
+    matcher->match.start = text;
+    if (!match_here(matcher, text, pattern, 0, 0))
+        return false;
+    if (ret)
+        *ret = matcher->match;
+    return true;
+}
+
+bool mw_scan(const char *text, const char *pattern, struct mw_match *ret)
+{
+    text = mw_skip_blanks(text);
+    if (*pattern != '%' && *pattern != *text)
+        return false;
+    struct matcher matcher = {.steps = STEPS};
+    return match_at(&matcher, text, pattern, ret);
+}
+
+/* Most lines lack the pattern's first stretch of plain text, and that is quick to see. */
+static bool may_hold(const char *text, const char *pattern)
+{
+    enum { ENOUGH = 4 };
+    char literal[ENOUGH + 1];
+    size_t length = 0;
+    for (; *pattern && length < ENOUGH; pattern++) {
+        if (*pattern != ' ' && *pattern != '%')
+            literal[length++] = *pattern;
+        else if (length > 1)
+            break;
+        else
+            length = 0, pattern += *pattern == '%';
+    }
+    literal[length] = '\0';
+    return strstr(text, literal);
+}
+
+/* A match does not start in the middle of a word or a number. */
+static bool can_start(const char *text, const char *at, const char *pattern)
+{
+    if (*pattern == ' ')
+        return *at == pattern[1];
+    if (*pattern != '%')
+        return *at == *pattern &&
+               (at == text || !isalpha((unsigned char)*at) || !isalpha((unsigned char)at[-1]));
+    return mw_is_digit(*at) &&
+           (at == text || !(isalnum((unsigned char)at[-1]) || starts_group(at - 1)));
+}
+
+bool mw_seek(const char *text, const char *pattern, struct mw_match *ret)
+{
+    if (!may_hold(text, pattern))
+        return false;
+    struct matcher matcher = {.steps = STEPS};
+    for (const char *at = text; *at && matcher.steps > 0; at++)
+        if (can_start(text, at, pattern) && match_at(&matcher, at, pattern, ret))
+            return true;
+    return false;
+}
+
+bool mw_seek_number(const char *text, const char *pattern, uint64_t *ret)
+{
+    struct mw_match match;
+    if (!mw_seek(text, pattern, &match))
+        return false;
+    *ret = match.numbers[0];
+    return true;
+}
+
+int mw_scan_any(const char *text, const char *const *patterns, struct mw_match *ret)
+{
+    text = mw_skip_blanks(text);
+    for (int i = 0; patterns && patterns[i]; i++)
+        if ((*patterns[i] == *text || *patterns[i] == '%') && mw_scan(text, patterns[i], ret))
+            return i;
+    return -1;
+}
+
+struct mw_slice mw_slice_between(const char *start, const char *end)
+{
+    while (start < end && mw_is_blank(*start))
+        start++;
+    while (start < end && mw_is_blank(end[-1]))
+        end--;
+    return (struct mw_slice){start, (size_t)(end - start)};
+}

@@ -1,0 +1,187 @@
+/* PyTorch's out-of-memory messages. The wording has changed with most releases:
+ *
+ *   1.0   Tried to allocate A (GPU 0; B total capacity; C already allocated; D free; E cached)
+ *   1.4   ...; D free; [L allowed;] E reserved in total by PyTorch)
+ *   2.1   Tried to allocate A. GPU 0 has a total capacity of B of which D is free. [Processes.]
+ *         [L allowed;] Of the allocated memory C is allocated by PyTorch, and E is reserved ...
+ *   cudaMallocAsync: "Allocation on device 0 would exceed allowed memory", and then a table.
+ *
+ * So a message is gathered whole, and each figure is looked for by the words beside it. */
+#include "sources/logs/reader.h"
+
+enum { MOST_LINES = 24, MOST_NEIGHBOURS = 256, LONGEST_MESSAGE = 16 << 10 };
+
+struct state {
+    struct mw_process *process; /* whose message is being gathered */
+    struct mw_buffer message;
+    uint64_t first_line;
+    bool is_error; /* without figures, it could be a title or a remark */
+    struct mw_failure *previous;
+};
+
+static bool seek_any(const char *text, const char *const *patterns, uint64_t *ret)
+{
+    while (*patterns && !mw_seek_number(text, *patterns, ret))
+        patterns++;
+    return *patterns;
+}
+
+static void read_processes(const char *text, struct mw_failure *failure)
+{
+    mw_seek_number(text, " this process has %z memory in use", &failure->process_bytes);
+    struct mw_match match = {.end = text};
+    while (failure->neighbours.count < MOST_NEIGHBOURS &&
+           mw_seek(match.end, " Process %n has %z memory in use", &match))
+        if (match.numbers[1] <= failure->device_bytes) /* WSL gives nonsense */
+            mw_vec_push(&failure->neighbours, {(uint32_t)match.numbers[0], NULL, match.numbers[1]});
+    if (failure->process_bytes > failure->device_bytes)
+        failure->process_bytes = MW_UNKNOWN;
+    if (mw_known(failure->process_bytes) || !mw_known(failure->held_bytes))
+        return;
+
+    /* In a container the pids differ, so PyTorch lists itself as one of the others. */
+    struct mw_neighbour *self = NULL;
+    mw_vec_each (neighbour, &failure->neighbours)
+        if (neighbour->bytes >= failure->held_bytes - failure->held_bytes / 100 &&
+            (!self || neighbour->bytes < self->bytes))
+            self = neighbour;
+    if (self) {
+        failure->process_bytes = self->bytes;
+        *self = failure->neighbours.items[--failure->neighbours.count];
+    }
+}
+
+static void read_figures(const char *text, struct mw_failure *failure)
+{
+    seek_any(text,
+             MW_PATTERNS(" Tried to allocate %z", " tried to allocate %z",
+                         " Tried to allocate more than %z", " Requested : %z"),
+             &failure->requested_bytes);
+    seek_any(text,
+             MW_PATTERNS(" total capacity of %z", " total capacty of %z", "; %z total capacity",
+                         " Device limit : %z"),
+             &failure->device_bytes);
+    seek_any(text, MW_PATTERNS(" which %z is free", "; %z free", " Free (according to %w): %z"),
+             &failure->device_free_bytes);
+    seek_any(text,
+             MW_PATTERNS("%z is allocated by PyTorch", " memory %z is allocated",
+                         "; %z already allocated", " Currently allocated : %z"),
+             &failure->in_use_bytes);
+    uint64_t idle;
+    if (seek_any(text, MW_PATTERNS(" and %z is reserved", "; %z cached"), &idle) &&
+        mw_known(failure->in_use_bytes))
+        failure->held_bytes = failure->in_use_bytes + idle;
+    mw_seek_number(text, "; %z reserved in total", &failure->held_bytes);
+    read_processes(text, failure);
+
+    /* A memory fraction is the limit only if the request ran into it. */
+    uint64_t allowed = MW_UNKNOWN;
+    seek_any(text, MW_PATTERNS("%z allowed;", " memory fraction) : %z"), &allowed);
+    const uint64_t held =
+        mw_known(failure->held_bytes) ? failure->held_bytes : failure->in_use_bytes;
+    const bool ran_into = allowed < failure->device_bytes && mw_known(held) &&
+                          mw_known(failure->requested_bytes) &&
+                          held + failure->requested_bytes > allowed - allowed / 100;
+    failure->limit_bytes = ran_into ? allowed : failure->device_bytes;
+}
+
+static bool is_repeat(const struct mw_failure *a, const struct mw_failure *b)
+{
+    return a->memory == b->memory && a->requested_bytes == b->requested_bytes &&
+           a->in_use_bytes == b->in_use_bytes && a->device_free_bytes == b->device_free_bytes;
+}
+
+static void end_message(struct state *state, struct mw_stream *stream)
+{
+    struct mw_process *process = state->process;
+    if (!process)
+        return;
+    state->process = NULL;
+    struct mw_failure *failure = process->failure;
+    const char *text = state->message.bytes;
+    read_figures(text, failure);
+    uint64_t device;
+    if (mw_seek(text, "DefaultCPUAllocator", NULL)) {
+        failure->supplier = MW_SYSTEM;
+        failure->memory = "the host";
+    } else if (seek_any(text, MW_PATTERNS("GPU %n", "on device %n"), &device)) {
+        failure->memory = mw_intern_format(stream->stacks, "GPU %u", (unsigned)device);
+    }
+
+    struct mw_failure *previous = state->previous;
+    if (previous && is_repeat(previous, failure)) {
+        previous->times++;
+        previous->stack = previous->stack ?: failure->stack;
+    } else if (state->is_error || mw_known(failure->requested_bytes) ||
+               mw_known(failure->limit_bytes)) {
+        state->previous = failure;
+        return;
+    }
+    if (stream->traceback.failure == failure)
+        stream->traceback.failure = NULL;
+    mw_failure_destroy(failure);
+    process->failure = NULL;
+}
+
+static const char *find_start(const char *line)
+{
+    static const char *const starts[] = {
+        "CUDA out of memory",
+        "HIP out of memory",
+        "XPU out of memory",
+        "out of memory. Tried to allocate",
+        "CUDA error: out of memory",
+        "HIP error: out of memory",
+        "DefaultCPUAllocator:",
+        "Allocation on device %n would exceed",
+        "OutOfMemoryError: Allocation on device",
+        "runtime error (2) : out of memory",
+    };
+    struct mw_match match;
+    for (size_t i = 0; i < mw_countof(starts); i++)
+        if (mw_seek(line, starts[i], &match))
+            return match.start;
+    return NULL;
+}
+
+static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+{
+    struct state *state = opaque;
+    const char *start = find_start(line);
+    if (start || stream->lines - state->first_line > MOST_LINES)
+        end_message(state, stream);
+    if (start && (state->process = mw_stream_begin(stream, mw_torch_reader.name))) {
+        state->process->failure = mw_failure_create(MW_TORCH);
+        mw_traceback_attach(stream, state->process->failure, true);
+        mw_buffer_resize(&state->message, 0);
+        state->first_line = stream->lines;
+        state->is_error = strstr(line, "Error") || strstr(line, "error");
+    }
+    if (!state->process)
+        return start;
+
+    /* Joined without a space, a word that was split is whole again; the patterns need none. */
+    const char *text = start ?: mw_skip_blanks(line);
+    mw_buffer_add(&state->message, text, strnlen(text, LONGEST_MESSAGE));
+    if (mw_seek(text, "unallocated.", NULL) || mw_seek(text, "in total by PyTorch)", NULL) ||
+        mw_seek(text, "cached)", NULL))
+        end_message(state, stream);
+    return start;
+}
+
+static void finish(void *opaque, struct mw_stream *stream)
+{
+    struct state *state = opaque;
+    end_message(state, stream);
+    mw_buffer_deinit(&state->message);
+}
+
+const struct mw_reader mw_torch_reader = {
+    .name = "PyTorch out-of-memory messages",
+    .signs = MW_PATTERNS("A out of memory", "P out of memory", "U out of memory", ": out of memory",
+                         "ried to allocate", "Allocation on device"),
+    .openers = MW_PATTERNS("Currently allocated :", "Requested :", "Device limit"),
+    .state_size = sizeof(struct state),
+    .read = read_line,
+    .finish = finish,
+};

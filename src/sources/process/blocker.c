@@ -1,0 +1,305 @@
+/* The layouts are glibc's. A word that merely looks like an owner must never make a cycle, so each
+ * kind of lock is checked in several fields. */
+#include "sources/process/blocker.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/glibc.h"
+#include "base/text.h"
+
+enum { LOCK_PI2 = 13, CONTENDED = 2, MOST_TIDS = 1 << 22, LARGEST_DESCRIPTOR = 4096 };
+
+enum { ROBUST = 16, INHERITS = 32, SHARED = 128, KIND_BITS = 0x3f3, CEILING_SHIFT = 19 };
+
+struct mutex {
+    uint32_t word;
+    uint32_t depth;
+    uint32_t owner;
+    uint32_t users;
+    uint32_t kind;
+    uint32_t spins;
+    uint64_t robust_list[2];
+};
+
+struct rwlock {
+    uint32_t readers; /* above three bits of state */
+    uint32_t writers;
+    uint32_t phase_word;
+    uint32_t writers_word;
+    uint32_t unused[2];
+    uint32_t writer;
+};
+
+struct futex {
+    struct mw_target *target;
+    const struct mw_capture *capture;
+    uint64_t address;
+    uint32_t operation;
+    uint32_t value;
+    const char *entry;  /* the function of libc that the program has called, if it has a name */
+    uint64_t entry_end; /* of its frame */
+};
+
+static void find_entry(struct futex *futex)
+{
+    mw_vec_each (frame, &futex->capture->native.frames) {
+        const struct mw_module *module = mw_module_at(futex->target, frame->address);
+        const char *name = mw_function_at(futex->target, frame->address);
+        futex->entry_end = frame->stack_pointer;
+        /* In a static program only the names tell libc's frames apart. */
+        if (!module || frame->is_signal_frame ||
+            (!module->is_libc && !mw_matches_any(name, MW_PATTERNS("__*futex*", "__lll_*",
+                                                                   "*pthread_*lock*", "syscall"))))
+            break;
+        futex->entry = name;
+    }
+}
+
+static bool read_mutex(struct mw_target *target, uint64_t address, struct mutex *ret)
+{
+    return address % 8 == 0 && mw_target_read(target, address, ret, sizeof *ret) &&
+           !(ret->kind & ~(uint32_t)KIND_BITS) && ret->users < MOST_TIDS &&
+           (ret->kind & ROBUST ||
+            (ret->owner < MOST_TIDS && !ret->robust_list[0] && !ret->robust_list[1]));
+}
+
+static void set_mutex(struct mw_target *target, uint64_t address, const struct mutex *mutex,
+                      struct mw_blocker *blocker)
+{
+    const struct mw_module *module = mw_module_at(target, address);
+    blocker->wait = module && mw_starts_with(module->name, "ld-") ? MW_WAIT_LOADER : MW_WAIT_MUTEX;
+    blocker->lock = address;
+    blocker->owner_form = MW_OWNER_BY_TID;
+    blocker->owner_address =
+        address + (mutex->kind & (ROBUST | INHERITS) ? 0 : offsetof(struct mutex, owner));
+    if (!target->folder) /* a core does not say which mappings were shared */
+        blocker->is_shared = mutex->kind & SHARED;
+}
+
+static bool is_mutex(const struct futex *futex, struct mw_blocker *blocker)
+{
+    struct mutex mutex;
+    if (!read_mutex(futex->target, futex->address, &mutex))
+        return false;
+    const bool inherits = futex->operation == FUTEX_LOCK_PI || futex->operation == LOCK_PI2;
+    const bool is_timed = futex->operation == FUTEX_WAIT_BITSET && blocker->time_left;
+    if (inherits ? !(mutex.kind & INHERITS)
+                 : (futex->operation != FUTEX_WAIT && !is_timed) ||
+                       (mutex.kind & ROBUST ? !(futex->value & FUTEX_WAITERS)
+                                            : futex->value % (1U << CEILING_SHIFT) != CONTENDED))
+        return false;
+    if (futex->entry ? !mw_matches_any(futex->entry, MW_PATTERNS("*mutex_*lock*", "*mtx_*lock*")) &&
+                           (is_timed || !mutex.owner || !mutex.users)
+                     : !mutex.owner || !mutex.users)
+        return false;
+    set_mutex(futex->target, futex->address, &mutex, blocker);
+    return true;
+}
+
+/* The kernel refuses to close a cycle of priority-inheriting mutexes, or to wait for an owner that
+ * has ended. glibc then sleeps on a word in its own frame, but a pointer to the mutex or to its
+ * kind is usually still about. */
+static bool is_refused_mutex(const struct futex *futex, struct mw_blocker *blocker)
+{
+    const struct mw_registers *registers = &futex->capture->registers;
+    const uint64_t bottom = registers->values[MW_SP];
+    if (futex->value || futex->address < bottom || futex->address >= futex->entry_end)
+        return false;
+    blocker->needs_registers = true;
+    const size_t words = mw_min(futex->entry_end - bottom, MW_PAGE_SIZE) / 8;
+    bool is_found = false;
+    for (size_t i = 0; i < 2 * (MW_REGISTER_COUNT + words); i++) {
+        const size_t at = i / 2;
+        const uint64_t address =
+            (at < MW_REGISTER_COUNT
+                 ? registers->values[at]
+                 : mw_target_u64(futex->target, bottom + (at - MW_REGISTER_COUNT) * 8)) -
+            i % 2 * offsetof(struct mutex, kind);
+        struct mutex mutex;
+        if (!read_mutex(futex->target, address, &mutex) || !(mutex.kind & INHERITS) ||
+            !mutex.owner || (mutex.word & FUTEX_TID_MASK) != mutex.owner)
+            continue;
+        set_mutex(futex->target, address, &mutex, blocker);
+        is_found = true;
+        if (mutex.owner != futex->capture->own_tid) /* one that it holds may be in view as well */
+            break;
+    }
+    return is_found;
+}
+
+static bool is_arena(const struct futex *futex, struct mw_blocker *blocker)
+{
+    enum { LONGEST_HEADER = 64 };
+    const uint64_t offset = futex->address % MW_ARENA_ALIGNMENT;
+    const struct mw_module *module = mw_module_at(futex->target, futex->address);
+    if (futex->value != CONTENDED ||
+        !(offset <= LONGEST_HEADER
+              ? mw_target_u64(futex->target, futex->address - offset) == futex->address
+              : module && module->is_libc &&
+                    mw_matches_any(futex->entry,
+                                   MW_PATTERNS("*alloc", "*free", "*memalign", "malloc_*"))))
+        return false;
+    blocker->wait = MW_WAIT_MALLOC;
+    return true;
+}
+
+static bool is_stream(const struct futex *futex, struct mw_blocker *blocker)
+{
+    enum { DEPTH = 4, OWNER = 8, DEEPEST = 1 << 16 };
+    const uint64_t owner = mw_target_u64(futex->target, futex->address + OWNER);
+    if (futex->operation != FUTEX_WAIT || futex->value != CONTENDED ||
+        mw_target_u32(futex->target, futex->address + DEPTH) > DEEPEST ||
+        !mw_tid_address(futex->target, owner))
+        return false;
+    blocker->wait = MW_WAIT_STDIO;
+    blocker->owner_form = MW_OWNER_BY_HANDLE;
+    blocker->owner_address = futex->address + OWNER;
+    return true;
+}
+
+static bool is_rwlock(const struct futex *futex, struct mw_blocker *blocker)
+{
+    struct rwlock lock;
+    enum { READERS_WAIT = 4 }; /* on the first word, where writers are preferred */
+    const uint64_t address = futex->value & READERS_WAIT
+                                 ? futex->address
+                                 : futex->address / 8 * 8 - offsetof(struct rwlock, phase_word);
+    if (!mw_target_read(futex->target, address, &lock, sizeof lock))
+        return false;
+    const bool has_writer = futex->operation == FUTEX_WAIT_BITSET && futex->value == 3 &&
+                            (lock.readers & 3) == 3 && !lock.unused[0] && !lock.unused[1] &&
+                            lock.writer && lock.writer < MOST_TIDS;
+    if (futex->entry ? !strstr(futex->entry, "pthread_rwlock_") : !has_writer)
+        return false;
+    blocker->wait = MW_WAIT_RWLOCK;
+    blocker->lock = address;
+    blocker->owner_form = MW_OWNER_BY_TID;
+    blocker->owner_address = address + offsetof(struct rwlock, writer);
+    blocker->readers = lock.readers & 1 ? 0 : lock.readers >> 3;
+    return true;
+}
+
+/* Which word of the descriptor it sleeps on depends on glibc's version. */
+static bool is_join(const struct futex *futex, struct mw_blocker *blocker)
+{
+    enum { ALIGNMENT = 64, FIRST_FIELD = 512 };
+    for (uint64_t offset = FIRST_FIELD + futex->address % ALIGNMENT;
+         futex->value && offset < LARGEST_DESCRIPTOR; offset += ALIGNMENT) {
+        const uint64_t tid_address = mw_tid_address(futex->target, futex->address - offset);
+        if (!tid_address)
+            continue;
+        if (futex->address != tid_address && futex->entry && !strstr(futex->entry, "join"))
+            return false;
+        blocker->wait = MW_WAIT_JOIN;
+        blocker->owner_form = MW_OWNER_BY_TID;
+        blocker->owner_address = tid_address;
+        return true;
+    }
+    return false;
+}
+
+/* sem_wait leaves no frame of its own. A count of waiters follows the value. */
+static bool is_semaphore(const struct futex *futex, struct mw_blocker *blocker)
+{
+    if (futex->operation != FUTEX_WAIT_BITSET || futex->value || futex->address % 8 ||
+        futex->entry || mw_target_u32(futex->target, futex->address + 4) - 1 >= MOST_TIDS ||
+        mw_target_u32(futex->target, futex->address + 8) & ~(uint32_t)SHARED)
+        return false;
+    blocker->wait = MW_WAIT_SEMAPHORE;
+    return true;
+}
+
+static uint64_t time_left(const struct futex *futex)
+{
+    const uint64_t *arguments = futex->capture->syscall.arguments;
+    uint64_t limit[2];
+    if (!arguments[3])
+        return 0;
+    if (!futex->target->folder || !mw_target_read(futex->target, arguments[3], limit, sizeof limit))
+        return 1;
+    const bool is_date = arguments[1] & FUTEX_CLOCK_REALTIME || futex->operation == FUTEX_LOCK_PI;
+    const uint64_t now = futex->operation == FUTEX_WAIT
+                             ? 0
+                             : mw_clock_read(is_date ? CLOCK_REALTIME : CLOCK_MONOTONIC);
+    if (limit[0] > INT64_MAX / MW_SECOND)
+        return 0;
+    return mw_max(mw_rest(limit[0] * MW_SECOND + limit[1] % MW_SECOND, now), 1);
+}
+
+/* After a stop, a timed wait goes on under another number, with its arguments still in place. */
+static bool is_resumed_futex(const struct futex *futex)
+{
+    const struct mw_syscall *call = &futex->capture->syscall;
+    uint32_t word;
+    return call->number == SYS_restart_syscall &&
+           (futex->operation == FUTEX_WAIT || futex->operation == FUTEX_WAIT_BITSET) &&
+           mw_target_mapping(futex->target, call->arguments[3]) &&
+           mw_target_read(futex->target, futex->address, &word, sizeof word) &&
+           word == futex->value;
+}
+
+struct mw_blocker mw_blocker_of(const struct mw_capture *capture, const struct mw_python *python)
+{
+    const uint64_t *arguments = capture->syscall.arguments;
+    struct futex futex = {python->target, capture, arguments[0],
+                          (uint32_t)arguments[1] & (uint32_t)FUTEX_CMD_MASK,
+                          (uint32_t)arguments[2]};
+    if (capture->syscall.number != SYS_futex && !is_resumed_futex(&futex))
+        return (struct mw_blocker){mw_syscall_kind(capture->syscall.number).wait};
+
+    const uint64_t gil = mw_python_gil_around(python, futex.address);
+    if (gil) /* its holder also waits for a moment, on the other parts */
+        return (struct mw_blocker){MW_WAIT_GIL, gil,
+                                   futex.address - gil < MW_PY_GIL_MUTEX ? MW_OWNER_OF_GIL
+                                                                         : MW_NO_OWNER};
+    const struct mw_mapping *mapping = mw_target_mapping(futex.target, futex.address);
+    struct mw_blocker blocker = {MW_WAIT_FUTEX, futex.address,
+                                 .is_shared = mapping && mapping->is_shared,
+                                 .time_left = time_left(&futex)};
+    find_entry(&futex);
+    if (!mw_equal(futex.entry, "syscall")) /* as Rust's and Abseil's locks call it */
+        (void)(is_rwlock(&futex, &blocker) || is_arena(&futex, &blocker) ||
+               is_stream(&futex, &blocker) || is_mutex(&futex, &blocker) ||
+               is_join(&futex, &blocker) || is_refused_mutex(&futex, &blocker) ||
+               is_semaphore(&futex, &blocker));
+    return blocker;
+}
+
+void mw_blocker_describe(const struct mw_blocker *blocker, struct mw_target *target,
+                         struct mw_thread *thread)
+{
+    thread->lock_address = blocker->lock;
+    thread->lock_name = blocker->lock && blocker->wait != MW_WAIT_GIL
+                            ? mw_variable_at(target, blocker->lock)
+                            : NULL;
+    thread->sighting.wait = blocker->wait;
+    thread->sighting.is_shared = blocker->is_shared;
+    thread->sighting.readers = blocker->readers;
+    thread->sighting.time_left = blocker->time_left;
+}
+
+static uint32_t tid_of(struct mw_target *target, uint64_t handle)
+{
+    const uint64_t address = mw_tid_address(target, handle);
+    const uint32_t tid = mw_target_u32(target, address);
+    return !address ? 0 : tid && tid < MOST_TIDS ? tid : MW_ENDED_THREAD;
+}
+
+struct mw_ownership mw_blocker_owner(const struct mw_blocker *blocker,
+                                     const struct mw_python *python)
+{
+    struct mw_target *target = python->target;
+    switch (blocker->owner_form) {
+    case MW_OWNER_BY_TID:
+        return (struct mw_ownership){mw_target_u32(target, blocker->owner_address) % MOST_TIDS};
+    case MW_OWNER_BY_HANDLE:
+        return (struct mw_ownership){tid_of(target, mw_target_u64(target, blocker->owner_address))};
+    case MW_OWNER_OF_GIL:
+        return (struct mw_ownership){tid_of(target, mw_python_gil_holder(python, blocker->lock)),
+                                     mw_target_u64(target, blocker->lock + MW_PY_GIL_TURN)};
+    default:
+        return (struct mw_ownership){0};
+    }
+}

@@ -1,0 +1,144 @@
+/* A blocked thread is read where it lies. Only one that runs has to be stopped. */
+#include <errno.h>
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "sources/process/live.h"
+#include "sources/process/pause.h"
+#include "sources/process/permission.h"
+
+/* One that waits for the GIL, or polls, runs for a moment now and then. */
+enum { TRIES = 3 };
+
+static bool has_registers(const struct mw_live_thread *thread)
+{
+    return thread->capture.registers.known;
+}
+
+static void read_in_place(struct mw_live *live, struct mw_live_thread *thread)
+{
+    struct mw_capture *capture = &thread->capture;
+    struct mw_syscall syscall;
+    struct mw_registers registers;
+    if (mw_task_read_syscall(thread->task.tid, &capture->syscall, &capture->registers)) {
+        mw_capture_copy(capture, &live->python);
+        if (mw_task_read_syscall(thread->task.tid, &syscall, &registers) &&
+            registers.values[MW_SP] == capture->registers.values[MW_SP] &&
+            syscall.number == capture->syscall.number)
+            return;
+    }
+    capture->registers.known = 0;
+    capture->syscall.number = MW_NO_SYSCALL;
+}
+
+static void read_paused(const struct mw_pause *pause, void *context)
+{
+    const struct mw_live *live = context;
+    struct mw_live_thread *thread = pause->item;
+    thread->was_paused = true;
+    thread->capture.registers = mw_registers_of(&pause->registers);
+    thread->capture.syscall = mw_syscall_of(&pause->registers);
+    mw_capture_copy(&thread->capture, &live->python);
+}
+
+static bool needs_pause(const struct mw_live_thread *thread)
+{
+    const struct mw_capture *capture = &thread->capture;
+    return !has_registers(thread) ||
+           ((capture->native.is_unsure || thread->blocker.needs_registers) &&
+            thread->task.state == 'S' &&
+            mw_syscall_kind(capture->syscall.number).if_stopped == MW_RESUMED);
+}
+
+static void examine(struct mw_live *live, struct mw_live_thread *thread)
+{
+    mw_capture_unwind(&thread->capture, &live->target);
+    mw_target_refresh(&live->target);
+    thread->blocker = mw_blocker_of(&thread->capture, &live->python);
+    thread->owner = mw_blocker_owner(&thread->blocker, &live->python);
+}
+
+static void note_unstopped(struct mw_live *live, struct mw_live_thread *thread, int failure)
+{
+    if (failure == ESRCH || !mw_task_read(thread->task.tid, &thread->task))
+        thread->has_ended = true;
+    if (thread->has_ended || has_registers(thread))
+        return;
+    mw_autofree char *cause = failure == ETIMEDOUT ? mw_format("it is busy in the kernel")
+                                                   : mw_explain_refusal(&thread->task, failure);
+    mw_evidence_gap(
+        live->target.evidence, "unstopped", NULL,
+        "A running thread of process %u could not be stopped, and lacks its native stack: %s.",
+        live->task.pid, cause);
+}
+
+static void pause_where_needed(struct mw_live *live)
+{
+    MW_VEC(struct mw_pause) pauses = {0};
+    mw_vec_each (thread, &live->threads)
+        if (needs_pause(thread))
+            mw_vec_push(&pauses, {thread->task.tid, thread});
+    live->seen->pause_time = mw_pause_threads(pauses.items, pauses.count, read_paused, live);
+    mw_vec_each (pause, &pauses) {
+        if (pause->failure)
+            note_unstopped(live, pause->item, pause->failure);
+        else
+            examine(live, pause->item);
+    }
+    mw_vec_deinit(&pauses);
+}
+
+/* The file that it is blocked on, or else where in the kernel it is. */
+static const char *object_of(const struct mw_live *live, const struct mw_live_thread *thread)
+{
+    struct mw_stacks *stacks = &live->target.evidence->stacks;
+    const struct mw_syscall *call = &thread->capture.syscall;
+    if (mw_syscall_kind(call->number).takes_descriptor) {
+        mw_autofree char *link = mw_format("%s/fd/%d", live->folder, (int)call->arguments[0]);
+        char path[PATH_MAX];
+        const ssize_t size = readlink(link, path, sizeof path);
+        return mw_intern_bytes(stacks, path, (size_t)mw_max(size, 0));
+    }
+    mw_autobuffer name = {0};
+    if (thread->blocker.wait == MW_WAIT_KERNEL)
+        mw_task_file(thread->task.tid, "wchan", &name);
+    return mw_equal(name.bytes, "0") ? NULL : mw_intern(stacks, name.bytes);
+}
+
+void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspection)
+{
+    for (size_t tries = 0, missing = 1; tries < TRIES && missing; tries++) {
+        missing = 0;
+        mw_vec_each (thread, &live->threads) {
+            if (has_registers(thread))
+                continue;
+            read_in_place(live, thread);
+            if (has_registers(thread))
+                examine(live, thread);
+            missing += !has_registers(thread);
+        }
+        if (missing)
+            mw_sleep(100 * MW_MICROSECOND);
+    }
+    if (!inspection->never_pauses)
+        pause_where_needed(live);
+
+    struct mw_thread *seen = live->seen->all.items;
+    mw_vec_each (thread, &live->threads) {
+        if (!has_registers(thread)) /* Python's frames need none */
+            mw_python_walk(&live->python, thread->task.own_tid, &thread->capture.python);
+        else if (thread->task.state == 'D' &&
+                 (!thread->blocker.wait || thread->blocker.wait == MW_WAIT_INPUT))
+            thread->blocker.wait = MW_WAIT_KERNEL;
+        seen->stack =
+            mw_capture_resolve(&thread->capture, &live->python, inspection->with_interpreter);
+        mw_blocker_describe(&thread->blocker, &live->target, seen);
+        seen++->sighting.object = object_of(live, thread);
+    }
+    /* One that is asleep again by now need not wait a look for its count of switches. */
+    mw_vec_each (thread, &live->threads)
+        if (thread->was_paused && mw_task_read(thread->task.tid, &thread->task))
+            thread->was_paused = thread->task.state != 'S';
+}

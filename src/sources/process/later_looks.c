@@ -1,0 +1,174 @@
+/* Threads are read one after another while they run on, so one look can show a cycle that never
+ * was. A wait counts only if every look finds it unchanged, with the same owner. If a member has
+ * also slept all the way from one look to the next, it has kept its locks, and two looks are proof.
+ */
+#include "base/clock.h"
+#include "sources/process/live.h"
+
+enum { TRIES = 3, LONGEST_CYCLE = 64 };
+
+/* For a whole look. On a busy machine a woken thread may queue for a processor. */
+#define PATIENCE (40 * MW_MILLISECOND)
+
+enum finding { ON_A_PROCESSOR, IN_ANOTHER_WAIT, IN_THE_SAME_WAIT };
+
+static bool has_same_owner(struct mw_live *live, const struct mw_live_thread *thread)
+{
+    mw_target_refresh(&live->target);
+    const struct mw_ownership owner = mw_blocker_owner(&thread->blocker, &live->python);
+    return owner.tid == thread->owner.tid && owner.turn == thread->owner.turn;
+}
+
+static enum finding find_thread(struct mw_live *live, const struct mw_live_thread *thread,
+                                uint64_t deadline)
+{
+    const struct mw_capture *capture = &thread->capture;
+    struct mw_syscall syscall;
+    struct mw_registers registers;
+    /* A signal may have woken it for a moment. */
+    for (int tries = 1; !mw_task_read_syscall(thread->task.tid, &syscall, &registers); tries++) {
+        if (!thread->owner.tid || (tries >= TRIES && (thread->is_shut_out || mw_now() > deadline ||
+                                                      !has_same_owner(live, thread))))
+            return ON_A_PROCESSOR;
+        mw_sleep(200 * MW_MICROSECOND);
+    }
+    if (thread->blocker.wait == MW_WAIT_GIL &&
+        mw_python_gil_around(&live->python, syscall.arguments[0]) == thread->blocker.lock)
+        return IN_THE_SAME_WAIT;
+    return registers.values[MW_SP] == capture->registers.values[MW_SP] &&
+                   (syscall.number == MW_NO_SYSCALL ||
+                    syscall.arguments[0] == capture->syscall.arguments[0])
+               ? IN_THE_SAME_WAIT
+               : IN_ANOTHER_WAIT;
+}
+
+static void look_at(struct mw_live *live, struct mw_live_thread *thread, uint64_t deadline)
+{
+    /* One that wants the GIL wakes every 5 ms, but gets nowhere until that changes hands. */
+    const bool wants_gil = thread->blocker.owner_form == MW_OWNER_OF_GIL && thread->owner.tid;
+    const enum finding finding = find_thread(live, thread, deadline);
+    thread->is_awake =
+        finding == ON_A_PROCESSOR && !wants_gil && thread->owner.tid && !thread->blocker.time_left;
+    const bool is_same = (finding == IN_THE_SAME_WAIT || thread->is_awake ||
+                          (finding == ON_A_PROCESSOR && wants_gil)) &&
+                         has_same_owner(live, thread);
+    thread->is_confirmed |= finding == IN_THE_SAME_WAIT;
+    const uint64_t switches = thread->task.switches;
+    thread->has_ended = !mw_task_read(thread->task.tid, &thread->task);
+    thread->is_unbroken = is_same && thread->task.switches == switches && thread->task.state != 'R';
+    if (!is_same || thread->has_ended)
+        thread->motion = MW_MOVES;
+    else if (!thread->is_unbroken && !thread->was_paused && !wants_gil)
+        thread->motion = MW_WAKES;
+    thread->was_paused = false;
+}
+
+static const struct mw_live_thread *thread_known_as(const struct mw_live *live, uint32_t own_tid)
+{
+    struct mw_hash_search search = mw_hash_search(&live->thread_index, mw_mix(own_tid));
+    for (uint32_t id; mw_hash_next(&search, &id);)
+        if (live->threads.items[id].capture.own_tid == own_tid &&
+            !live->threads.items[id].has_ended)
+            return &live->threads.items[id];
+    return NULL;
+}
+
+static bool is_in_cycle(const struct mw_live *live, const struct mw_live_thread *first)
+{
+    const struct mw_live_thread *at = first;
+    for (int i = 0; i < LONGEST_CYCLE && at && at->is_confirmed && at->motion != MW_MOVES &&
+                    !at->blocker.time_left;
+         i++)
+        if ((at = thread_known_as(live, at->owner.tid)) == first)
+            return true;
+    return false;
+}
+
+/* One that is found awake still waits only if its lock's owner has slept since it was seen to. */
+static void weigh_wakefulness(const struct mw_live *live, struct mw_live_thread *thread)
+{
+    const struct mw_live_thread *owner = thread_known_as(live, thread->owner.tid);
+    const bool owner_slept = owner && owner->is_unbroken;
+    thread->is_shut_out = owner_slept && (thread->is_shut_out || !thread->is_awake);
+    if (thread->is_awake && !owner_slept)
+        thread->motion = MW_MOVES;
+    else if (thread->is_awake)
+        thread->is_confirmed = thread->is_shut_out;
+}
+
+bool mw_live_look_again(struct mw_live *live)
+{
+    const uint64_t deadline = mw_now() + PATIENCE;
+    mw_vec_each (thread, &live->threads)
+        if (thread->motion != MW_MOVES)
+            look_at(live, thread, deadline);
+    mw_vec_each (thread, &live->threads)
+        if (thread->motion != MW_MOVES)
+            weigh_wakefulness(live, thread);
+    mw_vec_each (thread, &live->threads)
+        if (thread->is_unbroken && is_in_cycle(live, thread))
+            return true;
+    return false;
+}
+
+/* Our id for a thread of the process as it is now, or 0. */
+static uint32_t find_afresh(struct mw_live *live, uint32_t own_tid)
+{
+    mw_ids tids = live->newcomers.count ? (mw_ids){0} : mw_list_threads(live->task.pid);
+    struct mw_task task;
+    mw_vec_each (tid, &tids) {
+        if (!mw_task_read(*tid, &task))
+            continue;
+        mw_vec_push(&live->newcomers, task.own_tid);
+        mw_vec_push(&live->newcomers, task.tid);
+    }
+    mw_vec_deinit(&tids);
+    for (size_t i = 0; i < live->newcomers.count; i += 2)
+        if (live->newcomers.items[i] == own_tid)
+            return live->newcomers.items[i + 1];
+    return 0;
+}
+
+static void place_owner(struct mw_live *live, const struct mw_live_thread *thread,
+                        struct mw_sighting *sighting)
+{
+    const uint32_t own_tid = thread->owner.tid;
+    const struct mw_live_thread *known = thread_known_as(live, own_tid);
+    sighting->owner = MW_OWNER_ALIVE;
+    if ((sighting->owner_tid = known ? known->task.tid : find_afresh(live, own_tid)))
+        return;
+    const bool has_our_ids = live->task.own_tid == live->task.tid;
+    struct mw_task owner;
+    const bool is_alive = has_our_ids && mw_task_read(own_tid, &owner);
+    sighting->owner_tid = has_our_ids && own_tid != MW_ENDED_THREAD ? own_tid : 0;
+    /* An owner that has ended since the last look has released its locks first. */
+    if (!has_same_owner(live, thread))
+        sighting->motion = MW_MOVES;
+    if (is_alive && owner.pid == live->task.pid) /* a listing can miss one while others end */
+        return;
+    if (sighting->motion == MW_MOVES || (thread->blocker.is_shared && !has_our_ids))
+        sighting->owner = MW_OWNER_UNKNOWN;
+    else if (!is_alive || !thread->blocker.is_shared)
+        sighting->owner =
+            is_alive && owner.pid == live->task.parent_pid ? MW_OWNER_IN_PARENT : MW_OWNER_ENDED;
+}
+
+void mw_live_conclude(struct mw_live *live)
+{
+    struct mw_threads *threads = live->seen;
+    const bool has_traffic = mw_task_traffic(live->task.tid) != live->traffic;
+    size_t count = 0;
+    for (size_t i = 0; i < live->threads.count; i++) {
+        const struct mw_live_thread *thread = &live->threads.items[i];
+        struct mw_thread *seen = &threads->all.items[i];
+        seen->sighting.motion = thread->is_confirmed ? thread->motion : MW_MOVES;
+        if (has_traffic && thread->motion == MW_WAKES && !thread->blocker.lock)
+            seen->sighting.motion = MW_MOVES;
+        if (thread->owner.tid)
+            place_owner(live, thread, &seen->sighting);
+        if (seen->stack || !thread->has_ended || i == 0)
+            threads->all.items[count++] = *seen;
+    }
+    threads->all.count = count;
+    threads->complete = true;
+}

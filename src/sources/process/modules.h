@@ -1,0 +1,29 @@
+/* The ELF files of a target. Each is opened when an address in it is first asked about. */
+#pragma once
+
+#include "sources/process/target.h"
+
+struct mw_module {
+    uint64_t start;
+    uint64_t end;
+    uint64_t bias;    /* from the file's addresses to the target's */
+    const char *name; /* without its folder */
+    struct mw_binary *binary;
+    bool is_libc; /* or another part of glibc */
+};
+
+/* NULL if there is none. */
+const struct mw_module *mw_module_at(struct mw_target *target, uint64_t address);
+
+/* The symbol of the function there, or NULL. */
+const char *mw_function_at(struct mw_target *target, uint64_t address);
+
+/* "name" or "name+40", interned; NULL if no variable with a symbol is there. */
+const char *mw_variable_at(struct mw_target *target, uint64_t address);
+
+/* The address of what it exports as `name`, or 0. `module` and `size_ret` may be NULL. */
+uint64_t mw_module_find(const struct mw_module *module, const char *name, uint64_t *size_ret);
+
+/* Where the thread with this pthread_t has its id, as its own process numbers it. 0 if `handle` is
+ * not a thread's. */
+uint64_t mw_tid_address(struct mw_target *target, uint64_t handle);

@@ -1,0 +1,99 @@
+#include "sources/process/pause.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* Those that have stopped wait only so long for the others, who then get a round of their own. */
+#define LONGEST_HOLD (10 * MW_MILLISECOND)
+#define PATIENCE MW_SECOND
+
+enum { ARMED = EINPROGRESS, WAITING = ETIMEDOUT };
+
+struct round {
+    struct mw_pause *pauses;
+    struct mw_pause *end;
+    void (*visit)(const struct mw_pause *, void *);
+    void *context;
+    uint64_t deadline;
+    uint64_t end_time;
+    uint64_t longest_hold;
+    long helper_tid;
+};
+
+/* Returns whether it is still to stop. */
+static bool poll_thread(struct round *round, struct mw_pause *pause)
+{
+    siginfo_t event = {0};
+    if (waitid(P_PID, pause->tid, &event, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
+        !event.si_pid)
+        return true;
+    pause->failure = ptrace(PTRACE_GETREGS, pause->tid, NULL, &pause->registers) == 0 ? 0 : ESRCH;
+    if (!pause->failure && mw_undo_interruption(&pause->registers))
+        ptrace(PTRACE_SETREGS, pause->tid, NULL, &pause->registers);
+    if (!pause->failure)
+        round->visit(pause, round->context);
+    return false;
+}
+
+static void *hold_round(void *context)
+{
+    struct round *round = context;
+    round->helper_tid = syscall(SYS_gettid);
+    /* Among many busy threads it would wait for a processor while it holds some. Only root may. */
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
+    for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
+        if (pause->failure == WAITING)
+            pause->failure = ptrace(PTRACE_SEIZE, pause->tid, NULL, NULL) == 0 ? ARMED : errno;
+    round->deadline = round->deadline ?: mw_now() + PATIENCE;
+    uint64_t empty_time = mw_now(); /* the last at which none had stopped */
+    size_t armed = 0;
+    for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
+        armed +=
+            pause->failure == ARMED && (ptrace(PTRACE_INTERRUPT, pause->tid, NULL, NULL), true);
+
+    for (size_t left = armed; left;) {
+        const uint64_t now = mw_now();
+        const size_t before = left;
+        for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
+            left -= pause->failure == ARMED && !poll_thread(round, pause);
+        if (left == armed)
+            empty_time = now;
+        if (left == before && (now > round->deadline || now - empty_time > LONGEST_HOLD))
+            break;
+        if (left == before)
+            mw_sleep(50 * MW_MICROSECOND);
+    }
+    round->end_time = mw_now();
+    round->longest_hold = mw_max(round->longest_hold, round->end_time - empty_time);
+    return NULL;
+}
+
+uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
+                          void (*visit)(const struct mw_pause *, void *), void *context)
+{
+    struct round round = {pauses, pauses + count, visit, context};
+    for (size_t i = 0; i < count; i++)
+        pauses[i].failure = WAITING;
+    for (bool has_more = count; has_more && round.end_time <= round.deadline;) {
+        pthread_t helper;
+        if (pthread_create(&helper, NULL, hold_round, &round) != 0)
+            break;
+        pthread_join(helper, NULL);
+        while (syscall(SYS_tgkill, getpid(), round.helper_tid, 0) ==
+               0) /* it lets go just after the join */
+            sched_yield();
+        has_more = false;
+        for (size_t i = 0; i < count; i++) {
+            has_more |= pauses[i].failure == ARMED;
+            pauses[i].failure = pauses[i].failure == ARMED ? WAITING : pauses[i].failure;
+        }
+    }
+    return round.longest_hold;
+}

@@ -1,0 +1,64 @@
+#include "sources/process/permission.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+static bool may_trace_anyone(void)
+{
+    mw_autobuffer status = {0};
+    mw_task_file((uint32_t)getpid(), "status", &status);
+    const char *line = strstr(mw_buffer_text(&status), "\nCapEff:");
+    return line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> CAP_SYS_PTRACE & 1;
+}
+
+static int yama_scope(void)
+{
+    mw_autobuffer text = {0};
+    return mw_file_read("/proc/sys/kernel/yama/ptrace_scope", 8, &text) || !text.size
+               ? 0
+               : *text.bytes - '0';
+}
+
+/* The files of one that is not dumpable belong to root. */
+static bool is_sealed(const struct mw_task *task)
+{
+    mw_autofree char *path = mw_format("/proc/%u/mem", task->tid);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_uid != task->user;
+}
+
+char *mw_explain_refusal(const struct mw_task *task, int failure)
+{
+    enum { YAMA_CHILDREN = 1, YAMA_NOBODY = 3 };
+    const int scope = yama_scope();
+    if (failure == EPERM && task->tracer_pid)
+        return mw_format("process %u is tracing it already", task->tracer_pid);
+    if (failure != EPERM && failure != EACCES)
+        return mw_format("%s", strerror(failure));
+    if (scope >= YAMA_NOBODY)
+        return mw_format(
+            "Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is 3)");
+    if (failure == EPERM ||
+        may_trace_anyone()) /* EPERM is from ptrace, after reading was allowed */
+        return mw_format(
+            "a seccomp filter or a security module, as in some containers, forbids it");
+    if (geteuid() == 0)
+        return mw_format(
+            "root lacks CAP_SYS_PTRACE here; start the container with --cap-add=SYS_PTRACE, "
+            "or use `memwhy run --hang-after`");
+    if (task->user != geteuid())
+        return mw_format("it belongs to another user (uid %u); run memwhy as that user or as root",
+                         task->user);
+    if (is_sealed(task))
+        return mw_format("it is not dumpable, as a setuid program is not; run memwhy as root");
+    if (scope)
+        return mw_format(
+            "Yama does not allow it (kernel.yama.ptrace_scope is %d); run memwhy as root%s", scope,
+            scope == YAMA_CHILDREN ? ", or use `memwhy run --hang-after`" : "");
+    return mw_format("it has another group or more capabilities, or a security module forbids it; "
+                     "run memwhy as root");
+}

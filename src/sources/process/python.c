@@ -1,0 +1,209 @@
+#include "sources/process/python.h"
+
+#include <limits.h>
+
+#include "base/text.h"
+#include "python/code.h"
+#include "sources/process/expression.h"
+#include "sources/process/unwind.h"
+
+enum { MOST_INTERPRETERS = 1024, MOST_THREADS = 1 << 16, LARGEST_TABLE = 1 << 20, LEAST_EXITS = 3 };
+
+static uint64_t read_number(void *target, uintptr_t address, size_t size)
+{
+    uint64_t value = 0;
+    mw_target_read(target, address, &value, size);
+    return value;
+}
+
+static bool find_evaluator(struct mw_python *python, uint64_t address)
+{
+    python->module = mw_module_at(python->target, address);
+    python->evaluator = mw_module_find(python->module, MW_PY_EVALUATOR, &python->evaluator_size);
+    return python->evaluator;
+}
+
+static bool find_module(struct mw_python *python)
+{
+    mw_vec_each (mapping, &python->target->mappings)
+        if (mapping->path && !mapping->offset &&
+            mw_matches_any(mw_basename(mapping->path), MW_PATTERNS("libpython*", "python*")) &&
+            find_evaluator(python, mapping->start))
+            return true;
+    return find_evaluator(python, python->target->program_address);
+}
+
+/* An executable that uses a library's variable has a copy of it, which is then the one in use. */
+static uint64_t variable(const struct mw_python *python, const char *name)
+{
+    return mw_module_find(mw_module_at(python->target, python->target->program_address), name, NULL)
+               ?: mw_module_find(python->module, name, NULL);
+}
+
+static const struct mw_python_layout *layout_of(const struct mw_python *python, uint64_t runtime)
+{
+    char description[MW_PY_DEBUG_FREE_THREADED + 1];
+    mw_target_read(python->target, runtime, description, sizeof description);
+    if (!runtime || mw_python_is_free_threaded(description))
+        return NULL;
+    const uint64_t version = variable(python, "Py_Version");
+    if (version)
+        return mw_python_release(mw_target_u64(python->target, version));
+    unsigned minor = MW_PYTHON_NEWEST_MARKED;
+    while (minor >= MW_PYTHON_OLDEST &&
+           !mw_module_find(python->module, mw_python_marker(minor), NULL))
+        minor--;
+    return mw_python_layout(minor);
+}
+
+static void find_exits(struct mw_python *python)
+{
+    mw_autobuffer code = {0};
+    mw_target_copy(python->target, python->evaluator, mw_min(python->evaluator_size, MW_MIB),
+                   &code);
+    for (size_t at = 0; at + MW_LONGEST_CALL <= code.size; at++) {
+        const uint64_t exit =
+            mw_branch_at((const uint8_t *)code.bytes + at, python->evaluator + at);
+        if (exit >= python->module->start && exit < python->module->end &&
+            exit - python->evaluator >= code.size)
+            mw_vec_push(&python->exits, exit);
+    }
+}
+
+static uint64_t handle_of(const struct mw_python *python, uint64_t state)
+{
+    return state ? mw_target_u64(python->target, state + python->memory.layout->thread.handle) : 0;
+}
+
+static void list_threads(struct mw_python *python, uint64_t runtime)
+{
+    struct mw_target *target = python->target;
+    const struct mw_python_layout *layout = python->memory.layout;
+    struct mw_python_lists lists = layout->lists;
+    if (layout->minor >= MW_PYTHON_DESCRIBED) {
+        lists.first = mw_target_u32(target, runtime + lists.first);
+        lists.next = mw_target_u32(target, runtime + lists.next);
+        lists.threads = mw_target_u32(target, runtime + lists.threads);
+    }
+    size_t left = MOST_THREADS;
+    for (uint64_t interpreter = mw_target_u64(target, runtime + lists.first);
+         interpreter && python->gils.count < MOST_INTERPRETERS;
+         interpreter = mw_target_u64(target, interpreter + lists.next)) {
+        mw_vec_push(&python->gils, layout->minor < MW_PYTHON_OWN_GIL
+                                       ? runtime + lists.gil
+                                       : mw_target_u64(target, interpreter + lists.gil));
+        for (uint64_t state = mw_target_u64(target, interpreter + lists.threads); state && left;
+             state = mw_target_u64(target, state + MW_PY_THREAD_NEXT), left--) {
+            const uint64_t tid_address = mw_tid_address(target, handle_of(python, state));
+            if (tid_address)
+                mw_vec_push(&python->threads, {state, mw_target_u32(target, tid_address)});
+        }
+    }
+}
+
+void mw_python_init(struct mw_python *python, struct mw_target *target)
+{
+    *python = (struct mw_python){target, {NULL, read_number, target}};
+    if (!find_module(python))
+        return;
+    const uint64_t runtime = variable(python, "_PyRuntime");
+    python->code_type = variable(python, "PyCode_Type");
+    if (!(python->memory.layout = layout_of(python, runtime))) {
+        mw_evidence_gap(target->evidence, "no-python-frames", NULL,
+                        "%s is not a release of CPython 3.%d to 3.%d with a GIL, so its stacks are "
+                        "native only.",
+                        python->module->name, MW_PYTHON_OLDEST, MW_PYTHON_NEWEST);
+        return;
+    }
+    find_exits(python);
+    list_threads(python, runtime);
+}
+
+void mw_python_deinit(struct mw_python *python)
+{
+    mw_vec_deinit(&python->exits);
+    mw_vec_deinit(&python->gils);
+    mw_vec_deinit(&python->threads);
+}
+
+void mw_python_walk(const struct mw_python *python, uint32_t tid, mw_python_frames *ret)
+{
+    ret->count = 0;
+    /* A thread has a state in each interpreter that it has entered. */
+    mw_vec_each (thread, &python->threads)
+        for (uint64_t at = thread->tid == tid ? mw_python_top(python->memory, thread->state) : 0;
+             at && ret->count < MW_DEEPEST_STACK;)
+            at = mw_python_step(python->memory, at, mw_vec_push(ret, {0}));
+}
+
+static struct mw_cursor read_text(const struct mw_python *python, struct mw_python_text text,
+                                  size_t most, struct mw_buffer *room)
+{
+    const size_t size = mw_min(text.length, most) * text.width;
+    char *bytes = mw_buffer_reserve(room, size);
+    return mw_cursor_over(bytes, mw_target_read(python->target, text.data, bytes, size) ? size : 0);
+}
+
+static const char *read_string(const struct mw_python *python, uint64_t field)
+{
+    const struct mw_python_text text =
+        mw_python_string(python->memory, mw_target_u64(python->target, field));
+    mw_autobuffer room = {0};
+    char utf8[PATH_MAX];
+    mw_python_to_utf8(read_text(python, text, sizeof utf8, &room), text.width, utf8, sizeof utf8);
+    return mw_intern(&python->target->evidence->stacks, utf8);
+}
+
+mw_frame_id mw_python_resolve(const struct mw_python *python, struct mw_python_frame frame)
+{
+    const struct mw_python_layout *layout = python->memory.layout;
+    if (!mw_python_is_visible(python->memory, frame) ||
+        mw_target_u64(python->target, frame.code + MW_PY_OBJECT_TYPE) != python->code_type)
+        return 0;
+    mw_autobuffer room = {0};
+    const struct mw_cursor table =
+        read_text(python, mw_python_line_table(python->memory, frame.code), LARGEST_TABLE, &room);
+    const uint32_t first_line = mw_target_u32(python->target, frame.code + layout->code.first_line);
+    const struct mw_frame resolved = {
+        read_string(python, frame.code + layout->code.name),
+        read_string(python, frame.code + layout->code.file),
+        .line = mw_python_line(layout->minor, table, first_line, frame.position),
+        .language = MW_LANGUAGE_PYTHON};
+    return resolved.function ? mw_intern_frame(&python->target->evidence->stacks, &resolved) : 0;
+}
+
+bool mw_python_is_evaluator(const struct mw_python *python, uint64_t address)
+{
+    const struct mw_module *module = python->module;
+    if (!python->memory.layout || address < module->start || address >= module->end)
+        return false;
+    const char *function = mw_function_at(python->target, address);
+    if (function)
+        return mw_starts_with(function, MW_PY_EVALUATOR);
+    /* The cold part that the compiler splits off has no exported name, but many branches lead
+     * there. */
+    mw_autofree Dwarf_Frame *rules = mw_binary_unwind_rules(module->binary, address - module->bias);
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    if (rules)
+        dwarf_frame_info(rules, &start, &end, NULL);
+    size_t count = 0;
+    mw_vec_each (exit, &python->exits)
+        count += *exit - module->bias - start < end - start;
+    return count >= LEAST_EXITS;
+}
+
+uint64_t mw_python_gil_around(const struct mw_python *python, uint64_t address)
+{
+    mw_vec_each (gil, &python->gils)
+        if (address - *gil < MW_PY_GIL_SIZE)
+            return *gil;
+    return 0;
+}
+
+uint64_t mw_python_gil_holder(const struct mw_python *python, uint64_t gil)
+{
+    return mw_target_u32(python->target, gil + MW_PY_GIL_LOCKED) == 1
+               ? handle_of(python, mw_target_u64(python->target, gil + MW_PY_GIL_HOLDER))
+               : 0;
+}

@@ -1,0 +1,40 @@
+/* The CPython interpreter in a target: its threads, their frames and the GIL. */
+#pragma once
+
+#include "python/frames.h"
+#include "sources/process/modules.h"
+
+typedef MW_VEC(struct mw_python_frame) mw_python_frames;
+
+struct mw_python {
+    struct mw_target *target;
+    struct mw_python_memory memory; /* has no layout if there is no interpreter that we can read */
+    const struct mw_module *module;
+    uint64_t code_type;
+    uint64_t evaluator;
+    uint64_t evaluator_size;
+    MW_VEC(uint64_t) exits; /* where the evaluator branches out of itself */
+    MW_VEC(uint64_t) gils;
+    MW_VEC(struct mw_python_thread {
+        uint64_t state;
+        uint32_t tid;
+    })
+    threads;
+};
+
+void mw_python_init(struct mw_python *python, struct mw_target *target);
+void mw_python_deinit(struct mw_python *python);
+
+/* Replaces the frames, innermost first. `tid` is as its own process numbers it. */
+void mw_python_walk(const struct mw_python *python, uint32_t tid, mw_python_frames *ret);
+
+/* 0 for a frame that Python's own tracebacks leave out. */
+mw_frame_id mw_python_resolve(const struct mw_python *python, struct mw_python_frame frame);
+
+bool mw_python_is_evaluator(const struct mw_python *python, uint64_t address);
+
+/* The GIL that `address` is part of, or 0. */
+uint64_t mw_python_gil_around(const struct mw_python *python, uint64_t address);
+
+/* The pthread_t of its holder, or 0. */
+uint64_t mw_python_gil_holder(const struct mw_python *python, uint64_t gil);

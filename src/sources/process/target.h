@@ -1,0 +1,56 @@
+/* The address space of a live process or a core dump. Nothing in it is trusted. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/evidence.h"
+#include "symbols/symbolizer.h"
+
+struct mw_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t inode;   /* 0 if not known */
+    const char *path; /* interned; NULL if it is anonymous */
+    bool is_shared;
+    bool has_been_asked; /* for its module */
+    struct mw_module *module;
+};
+
+struct mw_target {
+    struct mw_evidence *evidence;
+    struct mw_symbolizer *symbolizer;
+    const char *folder;                 /* in /proc; NULL for a core */
+    MW_VEC(struct mw_mapping) mappings; /* by address */
+    MW_VEC(struct mw_module *) modules;
+    uint64_t program_address; /* one that lies in the executable */
+    uint64_t tid_offset;      /* 0 until needed */
+
+    /* Reads inside one mapping, and returns how much it got. */
+    size_t (*fetch)(struct mw_target *target, uint64_t address, void *ret, size_t size);
+    struct mw_page_cache *cache;
+
+    /* A stack as it was when its registers were taken. It goes before the memory itself. */
+    const struct mw_buffer *stack;
+    uint64_t stack_start;
+};
+
+void mw_target_deinit(struct mw_target *target);
+
+/* Interned, and without the mark of a file that has been deleted. */
+const char *mw_mapped_path(struct mw_target *target, const char *listed);
+
+/* NULL if nothing is mapped there. */
+struct mw_mapping *mw_target_mapping(const struct mw_target *target, uint64_t address);
+
+/* Fills what it cannot read with zeroes. */
+bool mw_target_read(struct mw_target *target, uint64_t address, void *ret, size_t size);
+
+/* 0 if it cannot be read. */
+uint64_t mw_target_u64(struct mw_target *target, uint64_t address);
+uint32_t mw_target_u32(struct mw_target *target, uint64_t address);
+
+/* Replaces the buffer's contents with as much as the mapping at `address` has. */
+void mw_target_copy(struct mw_target *target, uint64_t address, size_t most, struct mw_buffer *ret);
+
+/* Reads are cached until this is called. */
+void mw_target_refresh(struct mw_target *target);

@@ -1,0 +1,121 @@
+#include "sources/process/task.h"
+
+#include <dirent.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/procfs.h"
+#include "base/text.h"
+
+#define LARGEST_FILE (256 * MW_MIB)
+
+int mw_task_file(uint32_t tid, const char *name, struct mw_buffer *ret)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/%s", tid, name);
+    mw_buffer_resize(ret, 0);
+    return mw_file_read(path, LARGEST_FILE, ret);
+}
+
+bool mw_task_read(uint32_t tid, struct mw_task *ret)
+{
+    mw_autobuffer file = {0};
+    *ret = (struct mw_task){tid, tid};
+    const char *state =
+        mw_task_file(tid, "status", &file) ? NULL : strstr(mw_buffer_text(&file), "\nState:\t");
+    if (!state)
+        return false;
+    const char *name = file.bytes + strlen("Name:\t");
+    snprintf(ret->name, sizeof ret->name, "%.*s", (int)strcspn(name, "\n"), name);
+    ret->state = state[strlen("\nState:\t")];
+    ret->pid = (uint32_t)mw_proc_number(state, "\nTgid:");
+    ret->parent_pid = (uint32_t)mw_proc_number(state, "\nPPid:");
+    ret->tracer_pid = (uint32_t)mw_proc_number(state, "\nTracerPid:");
+    ret->user = (uint32_t)mw_proc_number(state, "\nUid:");
+    ret->switches = mw_proc_number(state, "\nvoluntary_ctxt_switches:") +
+                    mw_proc_number(state, "\nnonvoluntary_ctxt_switches:");
+    char *ids = strstr(state, "\nNSpid:");
+    for (ids = ids ? ids + strlen("\nNSpid:") : NULL; ids && *ids == '\t';)
+        ret->own_tid = (uint32_t)strtoul(ids, &ids, 10);
+    return ret->state != 'Z' && ret->state != 'X';
+}
+
+/* "running", or a number, its six arguments unless it is -1, the stack pointer and the address. */
+bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret, struct mw_registers *registers_ret)
+{
+    mw_autobuffer file = {0};
+    *ret = (struct mw_syscall){MW_NO_SYSCALL};
+    *registers_ret = (struct mw_registers){0};
+    if (mw_task_file(tid, "syscall", &file) || !file.size || *file.bytes == 'r')
+        return false;
+    char *at;
+    ret->number = strtol(file.bytes, &at, 10);
+    for (size_t i = 0; ret->number >= 0 && i < mw_countof(ret->arguments); i++)
+        ret->arguments[i] = strtoull(at, &at, 16);
+    mw_register_set(registers_ret, MW_SP, strtoull(at, &at, 16));
+    mw_register_set(registers_ret, MW_PC, strtoull(at, &at, 16));
+    return registers_ret->values[MW_SP];
+}
+
+static mw_ids list_numbers(const char *folder)
+{
+    mw_ids ids = {0};
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return ids;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (*entry->d_name >= '1' && *entry->d_name <= '9')
+            mw_vec_push(&ids, (uint32_t)strtoul(entry->d_name, NULL, 10));
+    closedir(listing);
+    return ids;
+}
+
+mw_ids mw_list_threads(uint32_t pid)
+{
+    mw_autofree char *folder = mw_format("/proc/%u/task", pid);
+    return list_numbers(folder);
+}
+
+void mw_add_descendants(mw_ids *pids)
+{
+    mw_ids all = list_numbers("/proc");
+    mw_autofree uint32_t *parents = mw_zalloc(all.count, sizeof *parents);
+    mw_autobuffer stat = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i] != (uint32_t)getpid() && !mw_ids_have(pids, all.items[i]) &&
+            !mw_task_file(all.items[i], "stat", &stat))
+            parents[i] = (uint32_t)mw_proc_field(mw_buffer_text(&stat), MW_STAT_PARENT);
+    for (size_t at = 0; at < pids->count; at++) {
+        for (size_t i = 0; i < all.count; i++) {
+            if (parents[i] != pids->items[at])
+                continue;
+            parents[i] = 0;
+            mw_vec_push(pids, all.items[i]);
+        }
+    }
+    mw_vec_deinit(&all);
+}
+
+uint64_t mw_task_traffic(uint32_t tid)
+{
+    mw_autobuffer file = {0};
+    mw_task_file(tid, "io", &file);
+    return mw_proc_number(mw_buffer_text(&file), "rchar:") +
+           mw_proc_number(mw_buffer_text(&file), "wchar:");
+}
+
+struct mw_activity mw_activity_of(const mw_ids *pids)
+{
+    const uint64_t tick = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    struct mw_activity sum = {0};
+    mw_autobuffer file = {0};
+    mw_vec_each (pid, pids) {
+        mw_task_file(*pid, "stat", &file);
+        for (int i = 0; i < 4; i++) { /* two kinds of each, its own and its children's */
+            sum.page_faults += mw_proc_field(mw_buffer_text(&file), MW_STAT_FAULTS + i);
+            sum.processor_time += mw_proc_field(mw_buffer_text(&file), MW_STAT_TIMES + i) * tick;
+        }
+        sum.traffic += mw_task_traffic(*pid);
+    }
+    return sum;
+}

@@ -1,0 +1,171 @@
+#include "sources/process/unwind.h"
+
+#include <dwarf.h>
+
+#include "sources/process/expression.h"
+#include "sources/process/modules.h"
+
+enum { LARGEST_FRAME = 256 << 10, FRAME_ALIGNMENT = 16, MOST_TRIALS = 32, TRIAL_DEPTH = 4 };
+
+enum outcome { STEPPED, AT_THE_END, NEEDS_A_REGISTER, LOST };
+
+struct position {
+    struct mw_registers registers;
+    bool is_after_call; /* rather than interrupted */
+};
+
+static uint64_t address_of(const struct position *position)
+{
+    return position->registers.values[MW_PC] - position->is_after_call;
+}
+
+static void restore(struct mw_target *target, Dwarf_Frame *rules, const struct mw_registers *callee,
+                    unsigned number, struct mw_registers *caller)
+{
+    Dwarf_Op room[3];
+    struct mw_expression rule;
+    uint64_t value;
+    if (dwarf_frame_register(rules, (int)number, room, &rule.operations, &rule.count) != 0)
+        return;
+    if (!rule.count) {
+        if (mw_register_survives_calls(number) && mw_register_is_known(callee, number))
+            mw_register_set(caller, number, callee->values[number]);
+        return;
+    }
+    const unsigned last = rule.operations[rule.count - 1].atom;
+    if (mw_expression_value(target, callee, caller->values[MW_SP], rule, &value) &&
+        (last == DW_OP_stack_value || last == DW_OP_regx ||
+         mw_target_read(target, value, &value, sizeof value)))
+        mw_register_set(caller, number, value);
+}
+
+/* For generated code, which has no rules. */
+static enum outcome follow_frame_pointer(struct mw_target *target, struct position *position)
+{
+    const struct mw_registers *callee = &position->registers;
+    const uint64_t frame = callee->values[MW_FP];
+    uint64_t saved[2];
+    if (!mw_register_is_known(callee, MW_FP))
+        return NEEDS_A_REGISTER;
+    if (frame - callee->values[MW_SP] > LARGEST_FRAME ||
+        !mw_target_read(target, frame, saved, sizeof saved) || !mw_target_mapping(target, saved[1]))
+        return LOST;
+    *position = (struct position){.is_after_call = true};
+    mw_register_set(&position->registers, MW_FP, saved[0]);
+    mw_register_set(&position->registers, MW_PC, saved[1]);
+    mw_register_set(&position->registers, MW_SP, frame + sizeof saved);
+    return STEPPED;
+}
+
+static enum outcome step(struct mw_target *target, struct position *position)
+{
+    const struct mw_module *module = mw_module_at(target, address_of(position));
+    mw_autofree Dwarf_Frame *rules =
+        module ? mw_binary_unwind_rules(module->binary, address_of(position) - module->bias) : NULL;
+    if (!rules)
+        return follow_frame_pointer(target, position);
+    const struct mw_registers *callee = &position->registers;
+    struct mw_expression rule;
+    uint64_t frame_address;
+    bool is_signal_frame = false;
+    dwarf_frame_info(rules, NULL, NULL, &is_signal_frame);
+    if (dwarf_frame_cfa(rules, &rule.operations, &rule.count) != 0)
+        return LOST;
+    if (!mw_expression_value(target, callee, 0, rule, &frame_address))
+        return NEEDS_A_REGISTER;
+
+    struct mw_registers caller = {0};
+    mw_register_set(&caller, MW_SP, frame_address);
+    for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
+        if (number != MW_SP)
+            restore(target, rules, callee, number, &caller);
+    if (!mw_register_is_known(&caller, MW_PC))
+        return AT_THE_END;
+    if (!is_signal_frame && (!caller.values[MW_PC] || frame_address < callee->values[MW_SP]))
+        return LOST;
+    *position = (struct position){caller, !is_signal_frame};
+    return STEPPED;
+}
+
+enum fit { IS_NO_CALLER, CALLS_ANOTHER, MAY_CALL_IT, CALLS_IT };
+
+/* Whether the instruction before `returned_to` calls the function around `address`. */
+static enum fit fit_of(struct mw_target *target, uint64_t returned_to, uint64_t address)
+{
+    uint8_t code[MW_STUB_SIZE];
+    if (!mw_target_read(target, returned_to - MW_LONGEST_CALL, code, MW_LONGEST_CALL))
+        return IS_NO_CALLER;
+    struct mw_destination callee = mw_call_before(code, returned_to);
+    if (callee.form == MW_NOWHERE || !mw_module_at(target, returned_to))
+        return IS_NO_CALLER;
+    if (callee.form == MW_DIRECT && mw_target_read(target, callee.address, code, sizeof code) &&
+        mw_stub_at(code, callee.address).form)
+        callee = mw_stub_at(code, callee.address);
+    if (callee.form == MW_COMPUTED)
+        return MAY_CALL_IT;
+    const uint64_t entry =
+        callee.form == MW_STORED ? mw_target_u64(target, callee.address) : callee.address;
+    const char *function = mw_function_at(target, address);
+    if (entry > address || mw_module_at(target, entry) != mw_module_at(target, address) ||
+        mw_function_at(target, entry) != function)
+        return CALLS_ANOTHER;
+    return function ? CALLS_IT : MAY_CALL_IT;
+}
+
+static bool leads_on(struct mw_target *target, struct position position)
+{
+    for (int i = 0; i < TRIAL_DEPTH; i++) {
+        const enum outcome outcome = step(target, &position);
+        if (outcome != STEPPED)
+            return outcome == AT_THE_END;
+        if (position.is_after_call && !mw_module_at(target, address_of(&position)))
+            return false;
+    }
+    return true;
+}
+
+/* Tries each value that the frame pointer could have. Old return addresses lie about in a frame
+ * too, so one counts only if its call fits and the walk goes on from there. */
+static enum fit find_frame_pointer(struct mw_target *target, struct position *position)
+{
+    const uint64_t bottom = mw_round_up(position->registers.values[MW_SP], FRAME_ALIGNMENT);
+    const struct mw_mapping *stack = mw_target_mapping(target, bottom);
+    const uint64_t top = stack ? mw_min(stack->end, bottom + LARGEST_FRAME) : 0;
+    enum fit best = IS_NO_CALLER;
+    uint64_t found = 0;
+    for (uint64_t frame = bottom, trials = 0;
+         frame < top && trials < MOST_TRIALS && best < MAY_CALL_IT; frame += FRAME_ALIGNMENT) {
+        struct position trial = *position;
+        mw_register_set(&trial.registers, MW_FP, frame);
+        const enum fit fit =
+            step(target, &trial) == STEPPED
+                ? fit_of(target, trial.registers.values[MW_PC], address_of(position))
+                : IS_NO_CALLER;
+        trials += fit > best;
+        if (fit > best && leads_on(target, trial))
+            best = fit, found = frame;
+    }
+    if (found)
+        mw_register_set(&position->registers, MW_FP, found);
+    return best;
+}
+
+void mw_unwind(struct mw_target *target, struct mw_registers registers, struct mw_native_stack *ret)
+{
+    struct position position = {registers};
+    enum outcome outcome = mw_register_is_known(&registers, MW_PC) ? STEPPED : LOST;
+    ret->frames.count = 0;
+    ret->is_unsure = false;
+    while (outcome == STEPPED && ret->frames.count < MW_DEEPEST_STACK) {
+        struct mw_native_frame *frame =
+            mw_vec_push(&ret->frames, {address_of(&position), position.registers.values[MW_SP]});
+        outcome = step(target, &position);
+        if (outcome == NEEDS_A_REGISTER && !mw_register_is_known(&position.registers, MW_FP)) {
+            ret->is_unsure |= find_frame_pointer(target, &position) != CALLS_IT;
+            outcome = step(target, &position);
+        }
+        ret->is_unsure |= outcome == NEEDS_A_REGISTER;
+        frame->is_signal_frame = outcome == STEPPED && !position.is_after_call;
+    }
+    ret->is_cut = outcome == STEPPED;
+}

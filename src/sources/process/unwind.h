@@ -1,0 +1,24 @@
+/* Walks a native stack by libdw's unwind rules. libdw's own walk needs all the registers, and so a
+ * stopped thread; this one also makes do with the two that /proc gives. */
+#pragma once
+
+#include "sources/process/arch.h"
+#include "sources/process/target.h"
+
+enum { MW_DEEPEST_STACK = 1024 };
+
+struct mw_native_frame {
+    uint64_t address; /* inside the call instruction */
+    uint64_t stack_pointer;
+    bool is_signal_frame;
+};
+
+struct mw_native_stack {
+    MW_VEC(struct mw_native_frame) frames; /* innermost first */
+    bool is_cut;                           /* at the limit on depth */
+    bool is_unsure;                        /* the other registers would settle it */
+};
+
+/* Replaces what `ret` had. */
+void mw_unwind(struct mw_target *target, struct mw_registers registers,
+               struct mw_native_stack *ret);

@@ -1,0 +1,141 @@
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "sources/process/arch.h"
+
+/* The kernel's own results for a call that is to be made again. */
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+
+/* Older headers lack these. */
+enum { IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441, FUTEX_WAITV = 449 };
+
+bool mw_register_survives_calls(unsigned number)
+{
+    enum { RBX = 3, R12 = 12, R15 = 15 };
+    return number == RBX || number == MW_FP || (number >= R12 && number <= R15);
+}
+
+struct mw_syscall_kind mw_syscall_kind(long number)
+{
+    static const struct mw_syscall_kind kinds[] = {
+        [SYS_futex] = {MW_WAIT_FUTEX, false, MW_RESUMED},
+        [FUTEX_WAITV] = {MW_WAIT_FUTEX, false, MW_RESUMED},
+        [SYS_restart_syscall] = {MW_WAIT_SLEEP, false, MW_RESUMED},
+        [SYS_nanosleep] = {MW_WAIT_SLEEP, false, MW_RESUMED},
+        [SYS_clock_nanosleep] = {MW_WAIT_SLEEP, false, MW_RESUMED},
+        [SYS_pause] = {MW_WAIT_SLEEP, false, MW_RESUMED},
+        [SYS_rt_sigsuspend] = {MW_WAIT_SLEEP, false, MW_RESUMED},
+        [SYS_rt_sigtimedwait] = {MW_WAIT_SLEEP, false, MW_INTERRUPTED},
+        [SYS_wait4] = {MW_WAIT_CHILD, false, MW_RESUMED},
+        [SYS_waitid] = {MW_WAIT_CHILD, false, MW_RESUMED},
+        [SYS_vfork] = {MW_WAIT_CHILD},
+        [SYS_flock] = {MW_WAIT_FILE_LOCK, true, MW_RESUMED},
+        [SYS_fcntl] = {MW_WAIT_FILE_LOCK, true, MW_RESUMED},
+        [SYS_semop] = {MW_WAIT_SEMAPHORE, false, MW_INTERRUPTED},
+        [SYS_semtimedop] = {MW_WAIT_SEMAPHORE, false, MW_INTERRUPTED},
+        [SYS_poll] = {MW_WAIT_INPUT, false, MW_RESUMED},
+        [SYS_ppoll] = {MW_WAIT_INPUT, false, MW_RESUMED},
+        [SYS_select] = {MW_WAIT_INPUT, false, MW_RESUMED},
+        [SYS_pselect6] = {MW_WAIT_INPUT, false, MW_RESUMED},
+        [SYS_msgrcv] = {MW_WAIT_INPUT, false, MW_RESUMED},
+        [SYS_mq_timedreceive] = {MW_WAIT_INPUT, true, MW_RESUMED},
+        [SYS_epoll_wait] = {MW_WAIT_INPUT, false, MW_INTERRUPTED},
+        [SYS_epoll_pwait] = {MW_WAIT_INPUT, false, MW_INTERRUPTED},
+        [EPOLL_PWAIT2] = {MW_WAIT_INPUT, false, MW_INTERRUPTED},
+        [SYS_io_getevents] = {MW_WAIT_INPUT, false, MW_INTERRUPTED},
+        [IO_URING_ENTER] = {MW_WAIT_INPUT, false, MW_INTERRUPTED},
+        [SYS_read] = {MW_WAIT_INPUT, true, MW_INTERRUPTED},
+        [SYS_readv] = {MW_WAIT_INPUT, true, MW_INTERRUPTED},
+        [SYS_recvfrom] = {MW_WAIT_INPUT, true, MW_INTERRUPTED},
+        [SYS_recvmsg] = {MW_WAIT_INPUT, true, MW_INTERRUPTED},
+        [SYS_recvmmsg] = {MW_WAIT_INPUT, true, MW_INTERRUPTED},
+        [SYS_accept] = {MW_WAIT_INPUT, true, MW_INTERRUPTED},
+        [SYS_accept4] = {MW_WAIT_INPUT, true, MW_INTERRUPTED},
+        [SYS_connect] = {MW_WAIT_INPUT, true},
+        [SYS_write] = {MW_WAIT_OUTPUT, true, MW_INTERRUPTED},
+        [SYS_writev] = {MW_WAIT_OUTPUT, true, MW_INTERRUPTED},
+        [SYS_sendto] = {MW_WAIT_OUTPUT, true, MW_INTERRUPTED},
+        [SYS_sendmsg] = {MW_WAIT_OUTPUT, true, MW_INTERRUPTED},
+        [SYS_sendmmsg] = {MW_WAIT_OUTPUT, true, MW_INTERRUPTED},
+        [SYS_msgsnd] = {MW_WAIT_OUTPUT, false, MW_RESUMED},
+        [SYS_mq_timedsend] = {MW_WAIT_OUTPUT, true, MW_RESUMED},
+        [SYS_ioctl] = {MW_WAIT_KERNEL, true},
+        [SYS_pread64] = {MW_WAIT_KERNEL, true},
+        [SYS_pwrite64] = {MW_WAIT_KERNEL, true},
+        [SYS_fsync] = {MW_WAIT_KERNEL, true},
+        [SYS_fdatasync] = {MW_WAIT_KERNEL, true},
+    };
+    if (number < 0)
+        return (struct mw_syscall_kind){MW_WAIT_NONE};
+    return (size_t)number < mw_countof(kinds) && kinds[number].wait
+               ? kinds[number]
+               : (struct mw_syscall_kind){MW_WAIT_KERNEL};
+}
+
+struct mw_registers mw_registers_of(const struct user_regs_struct *raw)
+{
+    return (struct mw_registers){{raw->rax, raw->rdx, raw->rcx, raw->rbx, raw->rsi, raw->rdi,
+                                  raw->rbp, raw->rsp, raw->r8, raw->r9, raw->r10, raw->r11,
+                                  raw->r12, raw->r13, raw->r14, raw->r15, raw->rip},
+                                 (1U << MW_REGISTER_COUNT) - 1};
+}
+
+struct mw_syscall mw_syscall_of(const struct user_regs_struct *raw)
+{
+    /* A wait for the GIL times out every 5 ms, and then starts again. */
+    const uint64_t error = -raw->rax;
+    const bool was_blocked = error == EINTR || error == ETIMEDOUT ||
+                             (error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK);
+    return (struct mw_syscall){was_blocked && (long)raw->orig_rax >= 0 ? (long)raw->orig_rax
+                                                                       : MW_NO_SYSCALL,
+                               {raw->rdi, raw->rsi, raw->rdx, raw->r10, raw->r8, raw->r9}};
+}
+
+uint64_t mw_handle_of(const struct user_regs_struct *raw)
+{
+    return raw->fs_base;
+}
+
+bool mw_undo_interruption(struct user_regs_struct *raw)
+{
+    if (-raw->rax != EINTR || mw_syscall_kind((long)raw->orig_rax).if_stopped != MW_INTERRUPTED)
+        return false;
+    raw->rax = -(uint64_t)ERESTARTNOHAND; /* which is EINTR again if a handler is to run */
+    return true;
+}
+
+/* From a 32-bit distance that ends at `end`, whose address is `address`. */
+static uint64_t relative(const uint8_t *end, uint64_t address)
+{
+    int32_t distance;
+    memcpy(&distance, end - sizeof distance, sizeof distance);
+    return address + (uint64_t)(int64_t)distance;
+}
+
+struct mw_destination mw_call_before(const uint8_t code[static MW_LONGEST_CALL], uint64_t end)
+{
+    const uint8_t *after = code + MW_LONGEST_CALL;
+    if (after[-5] == 0xe8)
+        return (struct mw_destination){MW_DIRECT, relative(after, end)};
+    if (after[-6] == 0xff && after[-5] == 0x15)
+        return (struct mw_destination){MW_STORED, relative(after, end)};
+    for (int size = 2; size <= MW_LONGEST_CALL; size++)
+        if (after[-size] == 0xff && (after[1 - size] & 0x38) == 0x10)
+            return (struct mw_destination){MW_COMPUTED};
+    return (struct mw_destination){MW_NOWHERE};
+}
+
+struct mw_destination mw_stub_at(const uint8_t code[static MW_STUB_SIZE], uint64_t start)
+{
+    size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
+    at += code[at] == 0xf2;                                       /* bnd */
+    return code[at] == 0xff && code[at + 1] == 0x25
+               ? (struct mw_destination){MW_STORED, relative(code + at + 6, start + at + 6)}
+               : (struct mw_destination){MW_NOWHERE};
+}
+
+uint64_t mw_branch_at(const uint8_t *code, uint64_t start)
+{
+    return code[0] == 0x0f && (code[1] & 0xf0) == 0x80 ? relative(code + 6, start + 6) : 0;
+}

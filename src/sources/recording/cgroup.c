@@ -1,0 +1,70 @@
+#include "sources/recording/cgroup.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define ROOT "/sys/fs/cgroup"
+
+enum { LONGEST_FILE = 64 << 10 };
+
+bool mw_kill_counter_read(const char *path, uint64_t *ret)
+{
+    mw_autobuffer text = {0};
+    const char *line = mw_file_read(path, LONGEST_FILE, &text)
+                           ? NULL
+                           : strstr(mw_buffer_text(&text), "\noom_kill ");
+    if (line)
+        *ret = strtoull(line + strlen("\noom_kill "), NULL, 10);
+    return line;
+}
+
+char *mw_kill_counter_of(int pid)
+{
+    static const struct {
+        const char *mark;
+        const char *mount;
+        const char *file;
+    } versions[] = {{":memory:", ROOT "/memory", "memory.oom_control"},
+                    {"0::", ROOT, "memory.events"}};
+    mw_autofree char *path = mw_format("/proc/%d/cgroup", pid);
+    mw_autobuffer text = {0};
+    (void)!mw_file_read(path, LONGEST_FILE, &text);
+    for (size_t i = 0; i < mw_countof(versions); i++) {
+        const char *group = strstr(mw_buffer_text(&text), versions[i].mark);
+        if (!group)
+            continue;
+        group += strlen(versions[i].mark);
+        /* A group may lack the controller, and a container may have its own mounted as the root. */
+        for (int length = (int)strcspn(group, "\n"); length >= 0; length--) {
+            if (group[length] != '/' && group[length] != '\n')
+                continue;
+            char *counter =
+                mw_format("%s%.*s/%s", versions[i].mount, length, group, versions[i].file);
+            if (mw_kill_counter_read(counter, &(uint64_t){0}))
+                return counter;
+            free(counter);
+        }
+    }
+    return mw_format(MW_MACHINE_COUNTER);
+}
+
+uint64_t mw_cgroup_limit(const char *counter)
+{
+    const char *file = mw_ends_with(counter, "events") ? "memory.max" : "memory.limit_in_bytes";
+    uint64_t least = UINT64_MAX;
+    for (int length = (int)strlen(counter);
+         mw_starts_with(counter, ROOT) && length >= (int)strlen(ROOT); length--) {
+        if (counter[length] != '/')
+            continue;
+        mw_autofree char *path = mw_format("%.*s/%s", length, counter, file);
+        mw_autobuffer text = {0};
+        if (!mw_file_read(path, LONGEST_FILE, &text))
+            least = mw_min(least, strtoull(mw_buffer_text(&text), NULL, 10) ?: UINT64_MAX);
+    }
+    return least;
+}
+
+uint64_t mw_machine_memory(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}

@@ -1,0 +1,7 @@
+/* From what the probe froze at a failure to the figures that a diagnosis needs. */
+#pragma once
+
+#include "sources/recording/image.h"
+
+/* Gives the image's process its first and its latest failure. Its domains have been read. */
+void mw_read_failures(struct mw_image *image);

@@ -1,0 +1,46 @@
+/* Reads the files of ledger/layout.h. Their program may be changing them meanwhile, or may have
+ * scribbled on them, so nothing in them is trusted. */
+#pragma once
+
+#include "base/buffer.h"
+#include "ledger/layout.h"
+#include "symbols/symbolizer.h"
+
+/* Calls `visit` with the path of each ledger. Returns 0 or an errno value. */
+MW_MUST_CHECK int mw_ledgers_visit(const char *folder,
+                                   void (*visit)(const char *path, void *context), void *context);
+
+/* Fails if there is no whole header yet. The version is the caller's to check. */
+MW_MUST_CHECK bool mw_ledger_read_header(const char *path, struct mw_ledger_header *ret);
+
+/* A copy of a ledger, with each table in one piece. */
+struct mw_ledger {
+    struct mw_ledger_header header;
+    struct mw_buffer command;
+    struct mw_buffer folder;
+    MW_VEC(char *) codes;                /* a name, and after its terminator a file */
+    struct mw_ledger_failures *failures; /* NULL if there were none */
+    MW_VEC(struct mw_ledger_module *) modules;
+    struct mw_buffer frames;
+    struct mw_buffer nodes;
+    struct mw_buffer sites;
+    struct mw_buffer deltas;
+    MW_VEC(struct mw_ledger_domain *) domains;
+    MW_VEC(struct mw_ledger_pool *) pools;
+    struct mw_buffer entries;
+    struct mw_buffer first_entries;
+    struct mw_buffer latest_entries;
+    struct mw_ledger_check *check; /* NULL unless it was checked */
+    struct mw_buffer misuses;
+    struct mw_buffer leaks;
+    bool damaged; /* it has what came before the damage */
+};
+
+#define MW_ALL_SECTIONS UINT32_MAX
+
+/* `sections` has a bit for each tag that is wanted. */
+void mw_ledger_init(struct mw_ledger *ledger, const char *path, uint32_t sections);
+void mw_ledger_deinit(struct mw_ledger *ledger);
+
+struct mw_file_identity mw_module_identity(const struct mw_ledger_module *module);
+bool mw_module_is_probe(const struct mw_ledger_module *module);

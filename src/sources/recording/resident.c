@@ -1,0 +1,214 @@
+#include "sources/recording/resident.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/procfs.h"
+#include "sources/recording/cgroup.h"
+#include "sources/recording/ledgers.h"
+#include "sources/recording/smaps.h"
+#include "sources/recording/stub.h"
+
+enum {
+    SAMPLES_PER_RUN = 64,  /* at least, however long it has run so far */
+    PAUSE_PER_SURVEY = 20, /* a survey is made only when a process has grown */
+    PAUSE_PER_WORK = 100,  /* so that sampling takes a hundredth of a processor at most */
+};
+
+struct watched {
+    char *ledger;
+    struct mw_lifetime process;
+    uint64_t start_time;
+    struct mw_resident_file *samples;
+};
+
+struct mw_meter {
+    char *folder;
+    uint64_t start_time;
+    MW_VEC(uint64_t) seen; /* hashes of names */
+    struct mw_hash seen_index;
+    MW_VEC(struct watched) watched;
+    uint64_t machine_kills;  /* as of the last round */
+    bool machine_has_killed; /* since the round before */
+    uint64_t next_survey_time;
+    uint64_t survey_work;
+};
+
+struct mw_meter *mw_meter_create(const char *folder)
+{
+    struct mw_meter *meter = mw_zalloc(1, sizeof *meter);
+    meter->folder = mw_format("%s", folder);
+    meter->start_time = mw_now();
+    mw_kill_counter_read(MW_MACHINE_COUNTER, &meter->machine_kills);
+    return meter;
+}
+
+static void unwatch(struct mw_meter *meter, size_t at)
+{
+    const struct watched gone = meter->watched.items[at];
+    meter->watched.items[at] = *mw_vec_last(&meter->watched);
+    meter->watched.items[--meter->watched.count] = (struct watched){0};
+    free(gone.ledger);
+    free(gone.samples);
+}
+
+void mw_meter_destroy(struct mw_meter *meter)
+{
+    while (meter->watched.count)
+        unwatch(meter, meter->watched.count - 1);
+    mw_vec_deinit(&meter->watched);
+    mw_vec_deinit(&meter->seen);
+    mw_hash_deinit(&meter->seen_index);
+    free(meter->folder);
+    free(meter);
+}
+
+static bool was_seen(const struct mw_meter *meter, uint64_t hash)
+{
+    struct mw_hash_search search = mw_hash_search(&meter->seen_index, hash);
+    for (uint32_t id; mw_hash_next(&search, &id);)
+        if (meter->seen.items[id] == hash)
+            return true;
+    return false;
+}
+
+/* It may be gone before its cgroup can be read. Until then its parent's is the best guess. */
+static struct mw_resident_file *create_samples(const struct mw_meter *meter, uint32_t parent)
+{
+    struct mw_resident_file *samples = mw_zalloc(1, sizeof *samples);
+    stpcpy(samples->counter, MW_MACHINE_COUNTER);
+    samples->kill_count = meter->machine_kills;
+    samples->machine_memory = mw_machine_memory();
+    mw_vec_each (other, &meter->watched) {
+        if ((uint32_t)other->process.pid != parent)
+            continue;
+        stpcpy(samples->counter, other->samples->counter);
+        samples->kill_count = other->samples->kill_count;
+        samples->cgroup_limit = other->samples->cgroup_limit;
+    }
+    return samples;
+}
+
+static void consider_ledger(const char *path, void *context)
+{
+    struct mw_meter *meter = context;
+    uint64_t hash = mw_hash_bytes(path, strlen(path), 0);
+    struct mw_ledger_header header;
+    if (was_seen(meter, hash) || !mw_ledger_read_header(path, &header))
+        return;
+    mw_hash_add(&meter->seen_index, hash, meter->seen.count);
+    mw_vec_push(&meter->seen, hash);
+
+    for (size_t at = 0; at < meter->watched.count; at++) {
+        const struct watched *other = &meter->watched.items[at];
+        if (other->process.pid != header.pid || other->process.birth != header.birth)
+            continue;
+        if (other->start_time > header.start_time)
+            return;
+        unwatch(meter, at); /* exec has replaced it */
+        break;
+    }
+    mw_vec_push(&meter->watched, {.ledger = mw_format("%s", path),
+                                  .samples = create_samples(meter, (uint32_t)header.parent_pid),
+                                  .process = {header.pid, header.birth},
+                                  .start_time = header.start_time});
+}
+
+static void save(const struct watched *watched)
+{
+    const struct mw_resident_file *samples = watched->samples;
+    mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, watched->ledger);
+    mw_autoclose int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const char *end = (const char *)&samples->series.ticks[samples->series.count];
+    if (fd >= 0) /* on a full disk the report does without */
+        (void)!mw_fd_write(fd, samples, (size_t)(end - (const char *)samples));
+}
+
+static void read_kills(struct mw_resident_file *samples)
+{
+    uint64_t count;
+    if (mw_kill_counter_read(samples->counter, &count) && count > samples->kill_count) {
+        samples->kill_count = count;
+        samples->kill_time = mw_now();
+    }
+}
+
+/* A launcher may move a process at any time. */
+static void follow_cgroup(struct watched *watched)
+{
+    struct mw_resident_file *samples = watched->samples;
+    mw_autofree char *counter = mw_kill_counter_of(watched->process.pid);
+    if (strcmp(counter, samples->counter) == 0 || strlen(counter) >= sizeof samples->counter ||
+        mw_birth_of(watched->process.pid) != watched->process.birth)
+        return;
+    read_kills(samples);
+    stpcpy(samples->counter, counter);
+    mw_kill_counter_read(counter, &samples->kill_count);
+    samples->cgroup_limit = mw_cgroup_limit(counter);
+}
+
+static void survey(struct mw_meter *meter, const struct watched *watched, uint64_t resident)
+{
+    struct mw_residency *residency = &watched->samples->residency;
+    const uint64_t surveyed = mw_residency_total(residency);
+    const uint64_t start = mw_now();
+    if (resident <= surveyed + surveyed / 50 || start < meter->next_survey_time)
+        return;
+    const uint64_t work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    mw_autofree char *path = mw_format("/proc/%d/smaps", watched->process.pid);
+    mw_autobuffer smaps = {0};
+    struct mw_ledger_header header;
+    struct mw_residency fresh = {start};
+    if (mw_ledger_read_header(watched->ledger, &header) &&
+        !mw_file_read(path, 256 * MW_MIB, &smaps))
+        mw_smaps_divide(mw_buffer_text(&smaps), &header, fresh.parts);
+    if (mw_residency_total(&fresh) > surveyed)
+        *residency = fresh;
+    meter->survey_work += mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
+}
+
+/* Returns whether the process is still there. */
+static bool sample_process(struct mw_meter *meter, struct watched *watched)
+{
+    struct mw_resident_file *samples = watched->samples;
+    mw_autofree char *path = mw_format("/proc/%d/status", watched->process.pid);
+    mw_autobuffer status = {0};
+    samples->saw_end = mw_file_read(path, MW_MIB, &status) ||
+                       mw_birth_of(watched->process.pid) != watched->process.birth;
+    const uint64_t bytes = samples->saw_end ? 0 : mw_proc_size(mw_buffer_text(&status), "VmRSS:");
+    if (bytes) {
+        uint64_t peak = mw_proc_size(mw_buffer_text(&status), "VmHWM:");
+        samples->peak_bytes = mw_max(samples->peak_bytes, mw_max(peak, bytes));
+        samples->last_time = mw_now();
+        mw_series_add(&samples->series, samples->last_time, bytes);
+        follow_cgroup(watched);
+        survey(meter, watched, bytes);
+    }
+    if (samples->last_time || meter->machine_has_killed)
+        read_kills(samples);
+    if (samples->last_time || samples->kill_time)
+        save(watched);
+    return !samples->saw_end;
+}
+
+uint64_t mw_meter_read(struct mw_meter *meter)
+{
+    uint64_t work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t machine_kills = 0;
+    mw_kill_counter_read(MW_MACHINE_COUNTER, &machine_kills);
+    (void)!mw_ledgers_visit(meter->folder, consider_ledger, meter);
+    meter->machine_has_killed = machine_kills > meter->machine_kills;
+    meter->machine_kills = machine_kills;
+    meter->survey_work = 0;
+    for (size_t at = meter->watched.count; at-- > 0;)
+        if (!sample_process(meter, &meter->watched.items[at]))
+            unwatch(meter, at);
+    if (meter->survey_work)
+        meter->next_survey_time = mw_now() + meter->survey_work * PAUSE_PER_SURVEY;
+    work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work - meter->survey_work;
+    uint64_t pause = mw_min((mw_now() - meter->start_time) / SAMPLES_PER_RUN, MW_SECOND / 2);
+    return mw_max(pause, work * PAUSE_PER_WORK);
+}

@@ -1,0 +1,13 @@
+/* The threads of a run that has stalled. Until it is packed they lie among its ledgers, as a small
+ * recording of their own. */
+#pragma once
+
+#include "model/evidence.h"
+
+#define MW_STALL_FILE "stall"
+
+/* Replaces an earlier one. `time` is since the start of the run. */
+void mw_stall_save(struct mw_evidence *snapshot, const char *folder, uint64_t time);
+
+/* Gives the threads to the processes from `first` on, and adds those that had no ledger. */
+void mw_stall_read(const char *folder, size_t first, struct mw_evidence *evidence);

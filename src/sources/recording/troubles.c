@@ -1,0 +1,113 @@
+#include "sources/recording/troubles.h"
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/program.h"
+#include "base/text.h"
+
+/* The entry points of jemalloc, mimalloc, tcmalloc and Go, as they are named when linked in. */
+static const char *const allocator_symbols[] = {
+    "malloc",        "je_malloc",        "_rjem_malloc",
+    "_rjem_mallocx", "mi_malloc",        "mi_malloc_aligned",
+    "tc_malloc",     "runtime.mallocgc", NULL,
+};
+
+static bool has_own_allocator(struct mw_symbolizer *symbolizer, const struct mw_ledger *ledger)
+{
+    mw_vec_each (module, &ledger->modules) {
+        const struct mw_file_identity identity = mw_module_identity(*module);
+        if ((*module)->is_executable)
+            return mw_binary_has_any(mw_symbolizer_open(symbolizer, &identity), allocator_symbols);
+    }
+    return false;
+}
+
+void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbolizer,
+                      const struct mw_ledger *ledger, const struct mw_process *process)
+{
+    const char *program = process->program ?: "a program";
+    uint32_t troubles = ledger->header.troubles;
+    if (ledger->header.sample_interval)
+        mw_evidence_gap(evidence, "sampled", NULL,
+                        "The heap's figures are estimates: blocks under %s were sampled.",
+                        mw_bytes(ledger->header.sample_interval));
+    if (ledger->damaged)
+        mw_evidence_gap(evidence, "incomplete", NULL,
+                        "The ledger of %s (pid %u) is damaged; only its start was read.", program,
+                        process->pid);
+    if (troubles & MW_TROUBLE_NO_MEMORY)
+        mw_evidence_gap(evidence, "incomplete", "Raise the limit on address space (ulimit -v).",
+                        "Recording of %s (pid %u) stopped early: memwhy could get no more memory.",
+                        program, process->pid);
+    if (troubles & MW_TROUBLE_STUCK_LOCK)
+        mw_evidence_gap(evidence, "incomplete", NULL,
+                        "Recording of %s (pid %u) stopped early: a thread never came back from "
+                        "an allocation call.",
+                        program, process->pid);
+    if (troubles & MW_TROUBLE_NO_SPACE)
+        mw_evidence_gap(evidence, "incomplete", NULL,
+                        "The recording of %s could not grow (%s). The totals hold, but some "
+                        "stacks were not recorded.",
+                        program, strerror(ledger->header.space_errno));
+    if (troubles & MW_TROUBLE_TABLE_FULL)
+        mw_evidence_gap(evidence, "incomplete", NULL,
+                        "%s has more stacks than a recording holds. The totals hold, but some "
+                        "stacks were not recorded.",
+                        program);
+    if (troubles & (MW_TROUBLE_TOO_MANY_POOLS | MW_TROUBLE_LOST_ENTRIES))
+        mw_evidence_gap(evidence, "incomplete", NULL,
+                        "Some blocks in the devices and pools of %s went uncounted: %s.", program,
+                        troubles & MW_TROUBLE_LOST_ENTRIES ? "the recording had no room for them"
+                                                           : "it has over 1,000 pools");
+    if (troubles & (MW_TROUBLE_UNKNOWN_PYTHON | MW_TROUBLE_FREE_THREADED))
+        mw_evidence_gap(evidence, "no-python-frames",
+                        "Python lines need CPython 3.8 to 3.14 with its GIL.",
+                        "%s runs %s, so its stacks have only native frames.", program,
+                        troubles & MW_TROUBLE_FREE_THREADED ? "a free-threaded Python"
+                                                            : "a Python that memwhy does not know");
+    if ((troubles & MW_TROUBLE_OWN_MALLOC) || has_own_allocator(symbolizer, ledger))
+        mw_evidence_gap(evidence, "own-allocator",
+                        "Build it with the system's malloc, or with the allocator as a shared "
+                        "library.",
+                        "%s has its own allocator linked in, so those heap calls were not seen.",
+                        program);
+}
+
+void mw_note_lost_file(struct mw_evidence *evidence, const char *path)
+{
+    mw_evidence_gap(evidence, "no-symbols", NULL, "%s %s, so its frames have no names.",
+                    *path ? path : "The program",
+                    *path == '/' ? "has been deleted or changed" : "could not be found");
+}
+
+bool mw_note_unseen(struct mw_evidence *evidence, const char *folder, bool is_alone)
+{
+    static const struct {
+        const char *kind;
+        const char *reason;
+        const char *advice;
+    } notes[] = {
+        [MW_PROGRAM_STATIC] = {"static-program", "is statically linked",
+                               "Link it dynamically: memwhy enters a program as a library."},
+        [MW_PROGRAM_PRIVILEGED] = {"setuid-program", "is setuid, setgid or has capabilities",
+                                   "The loader preloads nothing into such a program: run a "
+                                   "plain copy of it."},
+        [MW_PROGRAM_FOREIGN] = {"foreign-program", "is built for another processor or C library",
+                                NULL},
+    };
+    mw_autofree char *path = mw_format("%s/" MW_UNSEEN_FILE, folder);
+    mw_autobuffer list = {0};
+    if (mw_file_read(path, 16 * MW_MIB, &list))
+        return false;
+    for (struct mw_cursor cursor = mw_cursor_over(list.bytes, list.size);
+         mw_cursor_left(&cursor);) {
+        uint64_t kind = mw_cursor_uint(&cursor, 1) - '0';
+        const char *program = mw_cursor_string(&cursor);
+        if (mw_starts_with(mw_basename(program), "ldconfig") && !is_alone)
+            continue; /* ctypes runs it to find a library, and so does every framework */
+        if (*program && kind < mw_countof(notes) && notes[kind].kind)
+            mw_evidence_gap(evidence, notes[kind].kind, notes[kind].advice,
+                            "%s %s, so nothing in it was recorded.", program, notes[kind].reason);
+    }
+    return list.size;
+}

@@ -1,0 +1,262 @@
+/* Do the threads wait for each other in a cycle? */
+#include "base/text.h"
+#include "verdict/thread_words.h"
+#include "verdict/waits.h"
+
+enum { MOST_CYCLES = 20, MOST_QUOTED = 3 };
+
+static bool has_frame(const struct mw_blame *blame, const struct mw_waiter *stack,
+                      const char *pattern)
+{
+    return mw_waiter_find(blame, stack, 0, MW_PATTERNS(pattern)) < stack->frames.count;
+}
+
+static void add_own_hold(struct mw_buffer *out, const struct mw_blame *blame,
+                         const struct mw_waiter *stack)
+{
+    const struct mw_thread *thread = stack->thread;
+    const struct mw_threads *threads = thread->process->threads;
+    const bool in_handler = has_frame(blame, stack, "[[]signal handler]");
+    if (!thread->holder_is_inferred)
+        mw_buffer_puts(out, ", which it holds itself");
+    else if (threads->all.count == 1 && threads->complete &&
+             !(thread->wait == MW_WAIT_MALLOC && in_handler))
+        mw_buffer_puts(out, ". It is the only thread, so it holds that lock itself, or the "
+                            "holder has ended or was left behind by fork");
+    else
+        mw_buffer_printf(out, ". It holds that lock itself, further out on its stack%s",
+                         in_handler ? ", where a signal interrupted it" : "");
+}
+
+static void tell_member(struct mw_diagnosis *diagnosis, const struct mw_thread *thread,
+                        const struct mw_thread *waiter, const char *advice, bool with_lines)
+{
+    const struct mw_blame *blame = &diagnosis->blame;
+    struct mw_waiter stack = mw_waiter_of(blame, thread);
+    mw_autobuffer where = {0};
+    mw_add_whereabouts(&where, diagnosis, thread);
+    const bool in_callback =
+        thread->wait == MW_WAIT_GIL && where.size &&
+        mw_waiter_find(blame, &stack, 0,
+                       MW_PATTERNS("PyGILState_Ensure", "pybind11::gil_scoped_acquire*")) <
+            stack.caller;
+    mw_autobuffer text = {0};
+    mw_add_thread(&text, diagnosis, thread);
+    if (in_callback) {
+        mw_buffer_printf(&text, " is inside%s%s and waits for the GIL in a callback",
+                         where.bytes + strlen(" in"), strchr(where.bytes, ',') ? "," : "");
+    } else {
+        if (waiter != thread && waiter->wait == MW_WAIT_GIL)
+            mw_buffer_puts(&text, waiter->holder_is_inferred
+                                      ? " came from Python, so holds the GIL, and"
+                                      : " holds the GIL and");
+        else if (waiter != thread && waiter->wait == MW_WAIT_LOADER)
+            mw_buffer_puts(&text, " was called by the loader, so holds its lock, and");
+        mw_buffer_puts(&text, " waits for ");
+        mw_add_object(&text, diagnosis, thread);
+        mw_buffer_puts(&text, mw_buffer_text(&where));
+    }
+    if (thread->holder == thread)
+        add_own_hold(&text, blame, &stack);
+    else if (thread->wait != MW_WAIT_GIL || thread->is_stranded)
+        mw_add_holder(&text, diagnosis, thread);
+    if (thread->sighting.time_left)
+        mw_buffer_printf(&text, ". It will give up in %s", mw_time(thread->sighting.time_left));
+    mw_add_finding(diagnosis, thread->is_stranded ? "abandoned-lock" : "deadlock", advice, "%s.",
+                   text.bytes);
+    if (with_lines)
+        mw_quote_lines(diagnosis, thread);
+    if (thread->holder == thread && has_frame(blame, &stack, "malloc_printerr"))
+        mw_add_finding(diagnosis, "heap-corruption", NULL,
+                       "The signal was malloc's own abort on finding the heap corrupt; that is the "
+                       "first fault.");
+    mw_vec_deinit(&stack.frames);
+}
+
+static const char *cure_for(const struct mw_thread *first)
+{
+    const struct mw_thread *thread = first;
+    uint32_t waits = 0;
+    do
+        waits |= 1U << thread->wait;
+    while ((thread = thread->holder) != first);
+    if (waits >> MW_WAIT_GIL & 1)
+        return "break the cycle on either side: release the GIL around the call that blocks "
+               "(`with nogil`, Py_BEGIN_ALLOW_THREADS), or do not call back into Python while the "
+               "library's lock is held.";
+    if (waits >> MW_WAIT_LOADER & 1)
+        return "do not wait for a lock or a thread in a library's constructor, or do not call "
+               "dlopen and dlsym while holding that lock.";
+    if (first->holder == first)
+        return first->holder_is_inferred &&
+                       (first->wait == MW_WAIT_MALLOC || first->wait == MW_WAIT_STDIO)
+                   ? "in a signal handler, call only async-signal-safe functions, such as write."
+                   : "release the lock before taking it again, or make it recursive.";
+    return waits >> MW_WAIT_JOIN & 1 ? "release the lock before joining the thread."
+                                     : "take these locks in the same order everywhere.";
+}
+
+static void tell_cycle(struct mw_diagnosis *diagnosis, size_t number)
+{
+    const size_t count = diagnosis->process->threads->cycles.count;
+    const struct mw_thread *first = diagnosis->process->threads->cycles.items[number];
+    const struct mw_thread *previous = first;
+    bool is_inferred = first->holder_is_inferred;
+    size_t length = 1;
+    for (; previous->holder != first; length++) {
+        previous = previous->holder;
+        is_inferred |= previous->holder_is_inferred;
+    }
+    const char *title = is_inferred ? "Likely deadlock" : "Deadlock";
+    if (count > 1)
+        mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: threads wait in %zu separate cycles",
+                    title, count);
+    else if (length == 1)
+        mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: thread %u waits for itself", title,
+                    mw_thread_label(first));
+    else if (length == 2)
+        mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: threads %u and %u wait for each other",
+                    title, mw_thread_label(first), mw_thread_label(previous));
+    else
+        mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: %zu threads wait in a cycle", title,
+                    length);
+    if (count > 1)
+        mw_add_finding(diagnosis, "cycle", NULL, "Cycle %zu has %zu thread%s:", number + 1, length,
+                       mw_plural(length));
+    for (size_t i = 0; i < mw_min(length, MW_MOST_NAMED); i++) {
+        tell_member(diagnosis, previous->holder, previous, i ? NULL : cure_for(first),
+                    length <= MOST_QUOTED);
+        previous = previous->holder;
+    }
+}
+
+/* Returns the first thread that waits for a lock which no one is left to release, or NULL. */
+static const struct mw_thread *tell_stranded(struct mw_diagnosis *diagnosis)
+{
+    mw_vec_each (thread, &diagnosis->process->threads->all) {
+        if (!thread->is_stranded)
+            continue;
+        const bool by_fork = thread->sighting.owner == MW_OWNER_IN_PARENT;
+        mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "Deadlock: thread %u waits for a lock %s",
+                    mw_thread_label(thread),
+                    by_fork ? "left behind by fork" : "whose owner is gone");
+        tell_member(
+            diagnosis, thread, thread,
+            by_fork ? MW_CURE_FOR_FORK
+                    : "release the lock on every way out of a thread, or make it a robust mutex.",
+            true);
+        return thread;
+    }
+    return NULL;
+}
+
+static bool alike(const struct mw_thread *a, const struct mw_thread *b)
+{
+    return a->role == b->role && a->wait == b->wait && a->holder == b->holder &&
+           (a->role == MW_VICTIM ||
+            (a->sighting.wait ? a->stack == b->stack : a->caller == b->caller)) &&
+           (!mw_waits_for_lock(a) || a->wait == MW_WAIT_GIL || a->lock_address == b->lock_address);
+}
+
+/* "Thread 3" or "Threads 3, 4 and 5". Marks them, and returns how many there are. */
+static size_t add_alike(struct mw_buffer *out, struct mw_thread *first)
+{
+    size_t count = 0;
+    mw_autobuffer list = {0};
+    for (struct mw_thread *thread = first; thread <= mw_vec_last(&first->process->threads->all);
+         thread++) {
+        if (!alike(thread, first))
+            continue;
+        thread->mark = true;
+        if (count++ < MW_MOST_NAMED)
+            mw_buffer_printf(&list, "%s%u", count > 1 ? ", " : "", mw_thread_label(thread));
+    }
+    if (count > MW_MOST_NAMED)
+        mw_buffer_printf(out, "%s threads", mw_count(count));
+    else
+        mw_buffer_printf(out, "Thread%s %s", mw_plural(count), list.bytes);
+    return count;
+}
+
+static void tell_role(struct mw_diagnosis *diagnosis, enum mw_thread_role role, const char *advice)
+{
+    size_t groups = 0;
+    mw_vec_each (thread, &diagnosis->process->threads->all) {
+        if (thread->role != role || thread->mark || groups++ >= MW_MOST_NAMED)
+            continue;
+        mw_autobuffer text = {0};
+        const bool is_one = add_alike(&text, thread) == 1;
+        mw_buffer_puts(&text, role != MW_VICTIM ? " "
+                              : is_one          ? " is a victim: it "
+                                                : " are victims: they ");
+        mw_add_doing(&text, diagnosis, thread, is_one);
+        if (role != MW_VICTIM) {
+            mw_add_whereabouts(&text, diagnosis, thread);
+            mw_add_holder(&text, diagnosis, thread);
+        }
+        mw_add_finding(diagnosis, mw_thread_role_name(role), advice, "%s.", text.bytes);
+        if (role == MW_BLOCKED && groups <= MOST_QUOTED)
+            mw_quote_lines(diagnosis, thread);
+    }
+}
+
+static void tell_idle(struct mw_diagnosis *diagnosis)
+{
+    size_t counts[MW_WAIT_COUNT] = {0};
+    size_t idle = 0;
+    mw_vec_each (thread, &diagnosis->process->threads->all) {
+        counts[thread->wait] += thread->role == MW_IDLE;
+        idle += thread->role == MW_IDLE;
+    }
+    mw_autobuffer list = {0};
+    for (size_t wait = 0; wait < MW_WAIT_COUNT; wait++)
+        if (counts[wait])
+            mw_buffer_printf(&list, "%s %s for %s", list.size ? "," : "", mw_count(counts[wait]),
+                             mw_wait_object(wait));
+    if (idle)
+        mw_add_finding(diagnosis, "idle", NULL, "%s thread%s idle, waiting:%s.", mw_count(idle),
+                       idle == 1 ? " is" : "s are", list.bytes);
+}
+
+/* With nothing else to go by, that is where the program stands. */
+static void tell_main(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_thread *thread = mw_main_thread(diagnosis->process);
+    mw_autobuffer text = {0};
+    mw_buffer_puts(&text, thread->tid == diagnosis->process->pid ? "The main thread "
+                                                                 : "Its first thread ");
+    mw_add_doing(&text, diagnosis, thread, true);
+    mw_add_whereabouts(&text, diagnosis, thread);
+    mw_add_finding(diagnosis, "main-thread", NULL, "%s.", text.bytes);
+    mw_quote_lines(diagnosis, thread);
+}
+
+void mw_ask_deadlock(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    const struct mw_threads *threads = process->threads;
+    if (mw_is_unread(threads)) {
+        if (process->is_snapshot)
+            mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
+                        "Only the names and states of the threads could be read");
+        return;
+    }
+    for (size_t i = 0; i < mw_min(threads->cycles.count, MOST_CYCLES); i++)
+        tell_cycle(diagnosis, i);
+    const struct mw_thread *stranded = tell_stranded(diagnosis);
+    if (mw_is_recorded(process))
+        mw_add_finding(diagnosis, "stall", NULL,
+                       "The threads were looked at when it had stalled, after %s.",
+                       mw_time(threads->time));
+    const bool is_deadlocked = threads->cycles.count || stranded;
+    const char *advice = is_deadlocked ? NULL : mw_ask_stall(diagnosis);
+    mw_vec_each (thread, &threads->all)
+        thread->mark = thread == stranded;
+    tell_role(diagnosis, MW_VICTIM, NULL);
+    tell_role(diagnosis, MW_BLOCKED, advice);
+    tell_role(diagnosis, MW_BUSY, NULL);
+    if (!is_deadlocked && threads->source != MW_FROM_LOG &&
+        mw_main_thread(process)->role == MW_IDLE)
+        tell_main(diagnosis);
+    tell_idle(diagnosis);
+}

@@ -1,0 +1,436 @@
+/* Why did a request fail? */
+#include "base/text.h"
+#include "verdict/rules.h"
+
+/* What malloc has free is only an estimate, so it takes more of it to blame fragmentation. */
+enum { FULL_PERCENT = 97, FULL_HEAP_PERCENT = 80 };
+
+enum { MANY_BUFFERS = 16, LEAST_PERCENT = 10, MOST_NEIGHBOURS = 3 };
+
+/* What follows from the source's figures. Any may be MW_UNKNOWN. */
+struct balance {
+    uint64_t idle;      /* in the pool, but free */
+    uint64_t unclaimed; /* what the pool could still have taken */
+    uint64_t free;      /* both */
+    uint64_t others;    /* held by other processes */
+    bool others_inferred;
+};
+
+static uint64_t or_zero(uint64_t figure)
+{
+    return mw_known(figure) ? figure : 0;
+}
+
+/* What a GPU's driver takes for a process beside its buffers, at most. */
+static uint64_t context_bytes(const struct mw_failure *failure)
+{
+    return mw_min(3 * MW_GIB / 2, failure->device_bytes / 4);
+}
+
+/* What this process has on the device outside the pool. */
+static uint64_t outside_bytes(const struct mw_failure *failure)
+{
+    return or_zero(
+        mw_rest(mw_min(failure->process_bytes, failure->counted_bytes), failure->held_bytes));
+}
+
+static struct balance balance_of(const struct mw_failure *failure)
+{
+    const uint64_t held =
+        mw_known(failure->held_bytes) ? failure->held_bytes : failure->in_use_bytes;
+    struct balance balance = {
+        .idle = mw_rest(failure->held_bytes, failure->in_use_bytes),
+        .unclaimed =
+            mw_min(mw_rest(mw_rest(failure->limit_bytes, held), or_zero(failure->other_bytes)),
+                   failure->device_free_bytes),
+    };
+    if (!mw_known(balance.unclaimed) && mw_known(failure->held_bytes) &&
+        failure->supplier != MW_SYSTEM)
+        balance.unclaimed = 0; /* whatever its limit, the pool would have grown if it could */
+    balance.free = mw_known(failure->in_use_bytes) && mw_known(balance.unclaimed)
+                       ? or_zero(balance.idle) + balance.unclaimed
+                       : MW_UNKNOWN;
+    const uint64_t taken = mw_rest(failure->device_bytes, failure->device_free_bytes);
+    balance.others_inferred = !mw_known(failure->process_bytes);
+    balance.others = balance.others_inferred
+                         ? mw_rest(mw_rest(taken, failure->held_bytes),
+                                   outside_bytes(failure) + context_bytes(failure))
+                         : mw_rest(taken, failure->process_bytes);
+    return balance;
+}
+
+/* Then the pool has a rule that we do not know, such as size classes. */
+static bool had_a_hole_for_it(const struct mw_failure *failure)
+{
+    return failure->supplier == MW_POOL && mw_known(failure->largest_free_bytes) &&
+           failure->largest_free_bytes >= failure->requested_bytes;
+}
+
+static enum mw_verdict verdict_of(const struct mw_failure *failure, const struct balance *balance)
+{
+    const uint64_t request = failure->requested_bytes;
+    if (!mw_known(request)) /* as when a driver allocates late */
+        return failure->supplier == MW_DEVICE && mw_known(failure->limit_bytes) &&
+                       mw_percent(failure->in_use_bytes, failure->limit_bytes) >= FULL_HEAP_PERCENT
+                   ? MW_VERDICT_RETAINED
+                   : MW_VERDICT_UNKNOWN;
+    if (mw_known(failure->limit_bytes) ? request > failure->limit_bytes
+                                       : request >= UINT64_C(1) << 60)
+        return MW_VERDICT_OVERSIZED;
+    if (!mw_known(balance->free) ||
+        (failure->supplier >= MW_DEVICE && !mw_known(failure->limit_bytes) &&
+         request > failure->held_bytes))
+        return MW_VERDICT_UNKNOWN;
+    if (had_a_hole_for_it(failure))
+        return MW_VERDICT_UNKNOWN;
+    if (failure->limit_bytes == failure->device_bytes &&
+        or_zero(balance->others) >= failure->device_bytes / 4 &&
+        or_zero(balance->others) + balance->free >= request)
+        return MW_VERDICT_OTHER_PROCESS;
+    if (balance->free < request ||
+        mw_percent(failure->in_use_bytes, failure->in_use_bytes + balance->free) >=
+            (failure->supplier == MW_SYSTEM ? FULL_HEAP_PERCENT : FULL_PERCENT))
+        return MW_VERDICT_RETAINED;
+    if (or_zero(balance->idle) >= request || balance->unclaimed < request)
+        return MW_VERDICT_FRAGMENTED;
+    /* There was room to grow. A nearly empty pool of unknown size has more likely failed to. */
+    if (failure->supplier == MW_BFC && !mw_known(failure->held_bytes))
+        return failure->in_use_bytes >= failure->limit_bytes / 3 ||
+                       request > failure->limit_bytes / 4
+                   ? MW_VERDICT_FRAGMENTED
+                   : MW_VERDICT_UNKNOWN;
+    return failure->supplier == MW_BFC ? MW_VERDICT_OTHER_PROCESS : MW_VERDICT_UNKNOWN;
+}
+
+/* By another framework in the same process, as a rule. */
+static bool is_crowded_out(const struct mw_failure *failure)
+{
+    return outside_bytes(failure) > mw_max(failure->in_use_bytes, context_bytes(failure));
+}
+
+/* The limit counts addresses, and most of them hold no live block. */
+static bool is_reserved_out(const struct mw_failure *failure)
+{
+    return failure->supplier == MW_SYSTEM &&
+           or_zero(failure->other_bytes) > or_zero(failure->held_bytes) &&
+           or_zero(failure->other_bytes) > failure->limit_bytes / 2;
+}
+
+static bool has_many_alike(const struct mw_failure *failure)
+{
+    const struct mw_size_class *top = failure->sizes.items;
+    return failure->sizes.count && top->count >= MANY_BUFFERS &&
+           top->bytes > failure->in_use_bytes / 2;
+}
+
+static const char *advice_for(const struct mw_failure *failure, enum mw_verdict verdict)
+{
+    switch (verdict) {
+    case MW_VERDICT_OVERSIZED:
+        return failure->supplier != MW_DEVICE &&
+                       failure->limit_bytes < or_zero(failure->device_bytes)
+                   ? "raise the memory fraction, or do this step in smaller pieces."
+                   : "do this step in smaller pieces, or check the shapes that go into it: "
+                     "freeing other memory cannot help.";
+    case MW_VERDICT_OTHER_PROCESS:
+        return "see who else is on the device (nvidia-smi, rocm-smi). End those processes, or "
+               "choose another device with CUDA_VISIBLE_DEVICES.";
+    case MW_VERDICT_FRAGMENTED:
+        return failure->supplier == MW_TORCH
+                   ? "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, and keep shapes the "
+                     "same from step to step."
+               : failure->supplier == MW_BFC
+                   ? "make large, long-lived buffers first, or use the driver's allocator: "
+                     "TF_GPU_ALLOCATOR=cuda_malloc_async, XLA_PYTHON_CLIENT_ALLOCATOR=platform."
+               : failure->supplier == MW_SYSTEM
+                   ? "allocate the blocks that last together, apart from those that do not, or "
+                     "preload jemalloc."
+                   : "allocate the blocks that last together, apart from those that do not.";
+    case MW_VERDICT_RETAINED:
+        if (is_crowded_out(failure))
+            return "find the other user in this process. TensorFlow and JAX take most of a device "
+                   "at the start: TF_FORCE_GPU_ALLOW_GROWTH=true, "
+                   "XLA_PYTHON_CLIENT_PREALLOCATE=false.";
+        if (is_reserved_out(failure))
+            return "raise the limit, or reserve less: each thread takes a stack (ulimit -s) and "
+                   "up to 64 MiB for malloc (MALLOC_ARENA_MAX).";
+        if (failure->supplier == MW_SYSTEM || failure->supplier == MW_POOL)
+            return "find what keeps those blocks alive, or raise the limit.";
+        if (has_many_alike(failure))
+            return "find what keeps those results alive. Under a garbage collector a small handle "
+                   "can pin a large device buffer: release them explicitly or collect sooner.";
+        return "if it fails in the first steps, use a smaller batch or model. If it fails later, "
+               "look for results that are kept from step to step.";
+    default:
+        return failure->supplier == MW_BFC && !mw_known(failure->in_use_bytes)
+                   ? "run it again with TF_CPP_MIN_LOG_LEVEL=0, and keep the allocator's whole "
+                     "dump."
+                   : NULL;
+    }
+}
+
+static const char *conclusion_for(const struct mw_failure *failure, enum mw_verdict verdict)
+{
+    switch (verdict) {
+    case MW_VERDICT_RETAINED:
+        if (is_crowded_out(failure))
+            return failure->supplier == MW_TORCH ? "this process holds the memory outside PyTorch"
+                                                 : "this process holds the memory outside the pool";
+        if (is_reserved_out(failure))
+            return "stacks, code and reservations fill the address space";
+        return failure->supplier == MW_SYSTEM   ? "live blocks fill the memory"
+               : failure->supplier == MW_TORCH  ? "live tensors leave no room"
+               : failure->supplier == MW_DEVICE ? "live buffers fill the device"
+                                                : "live buffers fill the pool";
+    case MW_VERDICT_FRAGMENTED:
+        return "enough is free, but not in one piece";
+    case MW_VERDICT_OVERSIZED:
+        return "one request exceeds the whole limit";
+    case MW_VERDICT_OTHER_PROCESS:
+        return "other processes hold the memory";
+    default:
+        return "the figures do not say why";
+    }
+}
+
+static void add_request(struct mw_buffer *out, const struct mw_failure *failure)
+{
+    mw_buffer_puts(out, "A request");
+    if (mw_known(failure->requested_bytes))
+        mw_buffer_printf(out, " for %s", mw_bytes(failure->requested_bytes));
+    if (failure->shape)
+        mw_buffer_printf(out, ", of shape %s,", failure->shape);
+    if (failure->operation)
+        mw_buffer_printf(out, " by %s", failure->operation);
+    mw_buffer_puts(out, " failed");
+    if (failure->limit_name)
+        mw_buffer_printf(out, " after %s with %s live; %s is %s", mw_time(failure->time),
+                         mw_bytes(failure->in_use_bytes), failure->limit_name,
+                         mw_bytes(failure->limit_bytes));
+    else if (failure->in_use_bytes == failure->held_bytes && mw_known(failure->held_bytes) &&
+             (!mw_known(failure->limit_bytes) ||
+              failure->limit_bytes - failure->limit_bytes / 1000 <= failure->held_bytes))
+        mw_buffer_printf(out, " with all %s in use", mw_bytes(failure->in_use_bytes));
+    else if (mw_known(failure->in_use_bytes) && mw_known(failure->limit_bytes))
+        mw_buffer_printf(out, " with %s of %s in use", mw_bytes(failure->in_use_bytes),
+                         mw_bytes(failure->limit_bytes));
+    else if (mw_known(failure->in_use_bytes))
+        mw_buffer_printf(out, " with %s in use", mw_bytes(failure->in_use_bytes));
+    else if (mw_known(failure->limit_bytes))
+        mw_buffer_printf(out, " under a limit of %s", mw_bytes(failure->limit_bytes));
+    mw_buffer_puts(out, failure->requested_bytes == INT64_MAX
+                            ? ". Such a size is most likely a negative number."
+                            : ".");
+}
+
+static void add_heap_space(struct mw_buffer *out, const struct mw_failure *failure,
+                           const struct balance *balance, enum mw_verdict verdict)
+{
+    if (verdict == MW_VERDICT_FRAGMENTED)
+        mw_buffer_printf(out, " About %s lay free between the live blocks.",
+                         mw_bytes(balance->idle));
+    if (or_zero(failure->other_bytes) > failure->limit_bytes / 10)
+        mw_buffer_printf(out, " Code, stacks and reservations took %s.",
+                         mw_bytes(failure->other_bytes));
+}
+
+static void add_free_space(struct mw_buffer *out, const struct mw_failure *failure,
+                           const struct balance *balance, enum mw_verdict verdict)
+{
+    if (!mw_known(balance->free) || verdict == MW_VERDICT_OVERSIZED)
+        return;
+    if (failure->supplier == MW_SYSTEM)
+        add_heap_space(out, failure, balance, verdict);
+    else if (mw_known(failure->device_free_bytes) && mw_known(balance->idle))
+        mw_buffer_printf(out, " The device had %s free, and the cache %s%s.",
+                         mw_bytes(failure->device_free_bytes), mw_bytes(balance->idle),
+                         balance->idle >= failure->requested_bytes ? ", in pieces that do not fit"
+                                                                   : "");
+    else if (mw_known(failure->device_free_bytes))
+        mw_buffer_printf(out, " The device had %s free.", mw_bytes(failure->device_free_bytes));
+    else if (verdict == MW_VERDICT_OTHER_PROCESS)
+        mw_buffer_printf(out,
+                         " The pool stopped at %s, short of its limit, so the device seems to "
+                         "have had no more to give.",
+                         mw_bytes(failure->held_bytes));
+    else if (had_a_hole_for_it(failure))
+        mw_buffer_printf(out, " A hole of %s was free.", mw_bytes(failure->largest_free_bytes));
+    else if (!balance->idle && verdict == MW_VERDICT_RETAINED)
+        mw_buffer_puts(out, " Nothing is fragmented.");
+    else if (mw_known(failure->requested_bytes) && balance->free < failure->requested_bytes)
+        mw_buffer_printf(out, " Only %s was free.", mw_bytes(balance->free));
+    else if (mw_known(failure->largest_free_bytes))
+        mw_buffer_printf(out, " %s was free, but the largest hole is %s.", mw_bytes(balance->free),
+                         mw_bytes(failure->largest_free_bytes));
+    else
+        mw_buffer_printf(out, " %s was free%s.", mw_bytes(balance->free),
+                         verdict == MW_VERDICT_FRAGMENTED ? ", so it must lie in smaller pieces"
+                                                          : "");
+}
+
+static void add_doubt(struct mw_buffer *out, const struct mw_failure *failure, const char *source)
+{
+    if (!mw_known(failure->requested_bytes))
+        mw_buffer_printf(out, " The %s does not give its size.", source);
+    else if (had_a_hole_for_it(failure))
+        mw_buffer_puts(out, " The pool had a reason of its own not to use it, such as size classes "
+                            "or alignment.");
+    else if (failure->supplier == MW_POOL && mw_known(failure->held_bytes))
+        mw_buffer_puts(out, " The pool did not grow, so whatever it takes its memory from seems to "
+                            "have had no more.");
+    else if (failure->supplier == MW_SYSTEM && mw_known(failure->in_use_bytes))
+        mw_buffer_puts(out, " No limit on size stood in the way; that on the number of mappings "
+                            "may have (vm.max_map_count).");
+    else if (failure->supplier == MW_BFC && mw_known(failure->in_use_bytes) &&
+             mw_known(failure->limit_bytes))
+        mw_buffer_puts(out, " The pool may not have been able to grow, as when other processes "
+                            "hold the device; the log does not give its size.");
+    else if (mw_known(failure->in_use_bytes) && mw_known(failure->device_free_bytes))
+        mw_buffer_puts(out, " That should have been enough: another process may have taken it at "
+                            "that moment, or the driver could not give it in one piece.");
+    else
+        mw_buffer_printf(out, " The %s does not say %s.", source,
+                         !mw_known(failure->in_use_bytes) ? "how much was in use"
+                         : mw_known(failure->limit_bytes) ? "what else was in use"
+                                                          : "what the limit was");
+    size_t free_cells = 0;
+    for (const char *cell = failure->bar; cell && *cell; cell++)
+        free_cells += *cell == '_';
+    if (failure->bar && !mw_known(failure->in_use_bytes))
+        mw_buffer_printf(out, " By its bar, about %zu%% of the pool was free.", free_cells);
+}
+
+static void tell_others(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
+                        const struct balance *balance)
+{
+    if (!mw_known(balance->others) ||
+        mw_percent(balance->others, failure->device_bytes) < LEAST_PERCENT)
+        return;
+    mw_autobuffer list = {0};
+    for (size_t i = 0; i < mw_min(failure->neighbours.count, MOST_NEIGHBOURS); i++)
+        mw_buffer_printf(&list, "%s pid %u with %s", i ? "," : ":",
+                         failure->neighbours.items[i].pid,
+                         mw_bytes(failure->neighbours.items[i].bytes));
+    if (balance->others_inferred)
+        mw_add_finding(diagnosis, "other-process", NULL,
+                       "%s of the device is in use outside this allocator, most likely by other "
+                       "processes%s.",
+                       mw_bytes(balance->others + context_bytes(failure)), mw_buffer_text(&list));
+    else
+        mw_add_finding(diagnosis, "other-process", NULL, "Other processes hold %s of the device%s.",
+                       mw_bytes(balance->others), mw_buffer_text(&list));
+}
+
+static void tell_reserver(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
+{
+    const struct mw_domain *reserved = mw_process_domain(diagnosis->process, MW_RESERVED);
+    mw_places places =
+        reserved ? mw_places_find(&diagnosis->blame, reserved, MW_AT_PEAK) : (mw_places){0};
+    if (places.count &&
+        mw_percent(places.items[0].holding.bytes, failure->other_bytes) >= LEAST_PERCENT)
+        mw_add_finding(diagnosis, "holder", NULL, "%s of addresses was reserved by %s.",
+                       mw_bytes(places.items[0].holding.bytes),
+                       mw_describe_place(diagnosis, places.items));
+    mw_vec_deinit(&places);
+}
+
+static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
+                              const struct balance *balance, enum mw_verdict verdict)
+{
+    const double percent = mw_percent(failure->in_use_bytes, failure->in_use_bytes + balance->free);
+    if (is_crowded_out(failure))
+        mw_add_finding(diagnosis, "outside-allocator", NULL,
+                       "This process holds %s of the device outside %s.",
+                       mw_bytes(outside_bytes(failure)),
+                       failure->supplier == MW_TORCH ? "PyTorch's allocator" : "the pool");
+    if (verdict == MW_VERDICT_RETAINED && is_reserved_out(failure))
+        tell_reserver(diagnosis, failure);
+    if (verdict == MW_VERDICT_FRAGMENTED && percent >= 100 - LEAST_PERCENT)
+        mw_add_finding(diagnosis, "retained", NULL,
+                       "Live memory takes %.0f%% of what there is, so using less would help too.",
+                       percent);
+    if (verdict == MW_VERDICT_RETAINED && failure->supplier != MW_SYSTEM &&
+        balance->free >= failure->requested_bytes)
+        mw_add_finding(diagnosis, "fragmented", NULL,
+                       "The little that is free would do if it were in one piece.");
+}
+
+static void tell_warning(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
+{
+    mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "Memory ran short on %s, but nothing failed",
+                failure->memory ?: "a device");
+    mw_add_finding(diagnosis, "retry-warning",
+                   "nothing needs fixing, though it may run faster with more memory free.",
+                   "The allocator turned down %s optional request%s %s %s. That is not a failure: "
+                   "the caller carries on without the memory.",
+                   mw_count(failure->times), mw_plural(failure->times),
+                   failure->times > 1 ? "of up to" : "for", mw_bytes(failure->requested_bytes));
+}
+
+static void tell_survey(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
+{
+    mw_conclude(diagnosis, MW_VERDICT_CLEAN, "This dump of %s shows no failure",
+                failure->memory ?: "a pool");
+    if (mw_known(failure->in_use_bytes) && mw_known(failure->held_bytes))
+        mw_add_finding(diagnosis, "pool", NULL, "It holds %s, of which %s is in use.",
+                       mw_bytes(failure->held_bytes), mw_bytes(failure->in_use_bytes));
+    mw_tell_contents(diagnosis, failure);
+}
+
+/* A child that has left no exit status was ended by a signal, as a rule. */
+static bool ended_badly(const struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    if (process->ending == MW_ENDED)
+        return process != diagnosis->evidence->processes.items;
+    return process->ending == MW_SIGNALED || (process->ending == MW_EXITED && process->end_code);
+}
+
+static void tell_survived(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
+                          const char *outcome)
+{
+    const mw_frame_id frame = mw_place_of(&diagnosis->blame, NULL, failure->stack).frame;
+    mw_add_finding(diagnosis, "failed-allocation", NULL,
+                   "A request for %s%s%s failed after %s in %s, with %s live; %s.",
+                   mw_known(failure->requested_bytes) ? mw_bytes(failure->requested_bytes)
+                                                      : "memory",
+                   failure->memory ? " on " : "", failure->memory ?: "", mw_time(failure->time),
+                   mw_describe_frame(diagnosis, frame), mw_bytes(failure->in_use_bytes), outcome);
+}
+
+void mw_ask_failure(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    const struct mw_failure *failure = process->failure;
+    if (!process->log_format && (failure->recovered || !ended_badly(diagnosis) || process->kill)) {
+        tell_survived(diagnosis, failure,
+                      failure->recovered ? "a retry succeeded" : "the program went on");
+        return;
+    }
+    if (failure->recovered || failure->is_survey) {
+        (failure->is_survey ? tell_survey : tell_warning)(diagnosis, failure);
+        return;
+    }
+    const struct balance balance = balance_of(failure);
+    const enum mw_verdict verdict = verdict_of(failure, &balance);
+    mw_conclude(diagnosis, verdict, "Out of memory%s%s: %s", failure->memory ? " on " : "",
+                failure->memory ?: "", conclusion_for(failure, verdict));
+    diagnosis->process->failure_time = failure->time;
+    diagnosis->process->subject = mw_process_domain(process, failure->memory ?: MW_HEAP);
+    mw_autobuffer text = {0};
+    add_request(&text, failure);
+    add_free_space(&text, failure, &balance, verdict);
+    if (verdict == MW_VERDICT_UNKNOWN)
+        add_doubt(&text, failure, process->log_format ? "log" : "recording");
+    mw_add_finding(diagnosis, verdict ? mw_verdict_name(verdict) : "failed-allocation",
+                   advice_for(failure, verdict), "%s", text.bytes);
+
+    tell_others(diagnosis, failure, &balance);
+    tell_second_cause(diagnosis, failure, &balance, verdict);
+    mw_tell_contents(diagnosis, failure);
+    const struct mw_failure *first = process->first_failure;
+    if (first && !mw_same_place(diagnosis->blame.stacks,
+                                mw_place_of(&diagnosis->blame, NULL, first->stack).frame,
+                                mw_place_of(&diagnosis->blame, NULL, failure->stack).frame))
+        tell_survived(diagnosis, first, "that was the first failure");
+}

@@ -1,0 +1,144 @@
+/* Of several processes that should be doing the same, is one somewhere else? */
+#include "base/text.h"
+#include "verdict/thread_words.h"
+#include "verdict/waits.h"
+
+struct peer {
+    const struct mw_process *process;
+    size_t depth;   /* below the others: ranks are no peers of their launcher or their workers */
+    uint64_t place; /* a hash */
+};
+
+struct group {
+    const struct peer *first;
+    size_t count;
+};
+
+static size_t depth_of(const struct mw_evidence *evidence, const struct mw_process *process,
+                       size_t depth)
+{
+    enum { DEEPEST = 64 };
+    mw_vec_each (parent, &evidence->processes)
+        if (parent->threads && parent->pid == process->parent_pid && depth < DEEPEST)
+            return depth_of(evidence, parent, depth + 1);
+    return depth;
+}
+
+/* A rank that spins in its library is somewhere new at each look, so only the user's calls count.
+ */
+static uint64_t place_of(const struct mw_blame *blame, const struct mw_thread *thread)
+{
+    struct mw_waiter waiter = mw_waiter_of(blame, thread);
+    const mw_frame_id *frames = waiter.frames.items;
+    size_t first = waiter.caller;
+    for (size_t at = waiter.frames.count, best = 0; at-- > waiter.caller;) {
+        const size_t rank = mw_blame_class(blame, frames[at]) == MW_CLASS_USER
+                                ? 2
+                                : mw_blame_is_own(blame, frames[at]);
+        if (rank && rank >= best)
+            first = at, best = rank;
+    }
+    uint64_t hash = 0;
+    for (size_t at = first; at < waiter.frames.count; at++)
+        hash = mw_mix(hash + frames[at]);
+    mw_vec_deinit(&waiter.frames);
+    return hash;
+}
+
+static int compare_kinds(const struct peer *one, const struct peer *other)
+{
+    return mw_compare(one->depth, other->depth)
+               ?: strcmp(one->process->program ?: "", other->process->program ?: "");
+}
+
+static int by_kind_and_place(const void *a, const void *b)
+{
+    const struct peer *one = a;
+    const struct peer *other = b;
+    return compare_kinds(one, other) ?: mw_compare(one->place, other->place) ?: mw_compare(one->process, other->process);
+}
+
+static int smallest_first(const void *a, const void *b)
+{
+    const struct group *one = a;
+    const struct group *other = b;
+    return mw_compare(one->count, other->count)
+               ?: mw_compare(one->first->process, other->first->process);
+}
+
+static void add_members(struct mw_buffer *out, struct group group)
+{
+    mw_buffer_puts(out, group.count == 1 ? "Process" : "Processes");
+    for (size_t i = 0; i < mw_min(group.count, MW_MOST_NAMED); i++) {
+        const struct mw_process *process = group.first[i].process;
+        mw_buffer_printf(out, "%s %u", i ? "," : "", process->pid);
+        if (process->rank)
+            mw_buffer_printf(out, " (rank %.10s)", process->rank);
+    }
+    if (group.count > MW_MOST_NAMED)
+        mw_buffer_printf(out, " and %s more", mw_count(group.count - MW_MOST_NAMED));
+}
+
+static void tell_group(struct mw_diagnosis *diagnosis, struct group group, bool is_odd)
+{
+    const struct mw_thread *thread = mw_main_thread(group.first->process);
+    mw_autobuffer text = {0};
+    add_members(&text, group);
+    mw_buffer_puts(&text, " ");
+    mw_add_doing(&text, diagnosis, thread, group.count == 1);
+    mw_add_whereabouts(&text, diagnosis, thread);
+    mw_add_finding(
+        diagnosis, is_odd ? "odd-one-out" : "peers",
+        is_odd ? "see why it has not got to where the others are; they may be waiting for it."
+               : NULL,
+        "%s.", text.bytes);
+    mw_quote_lines(diagnosis, thread);
+}
+
+static void name_odd_one(struct mw_evidence *evidence, struct group group, size_t peer_count)
+{
+    if (evidence->headline || evidence->verdict == MW_VERDICT_DEADLOCK ||
+        !group.first->process->is_snapshot)
+        return;
+    mw_autobuffer text = {0};
+    add_members(&text, group);
+    evidence->headline = mw_intern_format(&evidence->stacks, "%s %s out among %s", text.bytes,
+                                          group.count == 1 ? "is the odd one" : "are the odd ones",
+                                          mw_count(peer_count));
+    evidence->focus = group.first->process;
+}
+
+static void tell_kind(struct mw_diagnosis *diagnosis, const struct peer *peers, size_t count)
+{
+    MW_VEC(struct group) groups = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!i || peers[i].place != peers[i - 1].place)
+            mw_vec_push(&groups, {&peers[i]});
+        mw_vec_last(&groups)->count++;
+    }
+    mw_vec_sort(&groups, smallest_first);
+    const bool has_majority = groups.count > 1 && mw_vec_last(&groups)->count > count / 2;
+    if (has_majority)
+        name_odd_one(diagnosis->evidence, groups.items[0], count);
+    mw_vec_each (group, &groups)
+        if (group - groups.items < MW_MOST_NAMED || group == mw_vec_last(&groups))
+            tell_group(diagnosis, *group, has_majority && group != mw_vec_last(&groups));
+    mw_vec_deinit(&groups);
+}
+
+void mw_ask_peers(struct mw_diagnosis *diagnosis)
+{
+    MW_VEC(struct peer) peers = {0};
+    mw_vec_each (process, &diagnosis->evidence->processes)
+        if (process->threads && !process->log_format && mw_main_thread(process)->stack)
+            mw_vec_push(&peers, {process, depth_of(diagnosis->evidence, process, 0),
+                                 place_of(&diagnosis->blame, mw_main_thread(process))});
+    mw_vec_sort(&peers, by_kind_and_place);
+    for (size_t start = 0, end = 0; start < peers.count; start = end) {
+        while (end < peers.count && compare_kinds(&peers.items[start], &peers.items[end]) == 0)
+            end++;
+        if (end - start > 1)
+            tell_kind(diagnosis, peers.items + start, end - start);
+    }
+    mw_vec_deinit(&peers);
+}
