@@ -34,14 +34,6 @@ static const char *const checker_functions[] = {
 static const char *const checker_files[] = {
     "*vg_replace_*", "*mc_replace_*", "*/libsanitizer/*", "*/compiler-rt/*", NULL,
 };
-
-static const char *const installed_paths[] = {
-    "/lib/*", "/lib64/*", "/usr/lib/*", "/usr/lib64/*", "/usr/include/*", "/usr/local/include/*",
-    "/usr/local/cuda*", "*/site-packages/*", "*/dist-packages/*", "*/lib/python[23]*",
-    "*/.cargo/registry/*", "*/.cargo/git/*", "*/conda/*", "*/miniconda*", "*/anaconda*",
-    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *",
-    "<string>", "<__array_function__*", "<attrs *", "<eval_with_key>*", "<decorator-gen*", NULL,
-};
 /* clang-format on */
 
 void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
@@ -62,12 +54,6 @@ void mw_blame_deinit(struct mw_blame *blame)
     free(blame->opinions);
     free(blame->own_lines);
     free(blame->classified);
-}
-
-bool mw_is_installed(const struct mw_frame *frame)
-{
-    return mw_matches_any(frame->module, installed_paths) ||
-           mw_matches_any(frame->file, installed_paths);
 }
 
 static bool named_by_user(const struct mw_blame *blame, const char *full, const char *name)

@@ -30,9 +30,6 @@ struct mw_blame {
     const char *main;              /* interned; NULL if nothing has that name */
 };
 
-/* Whether its file lies where packages are installed. */
-bool mw_is_installed(const struct mw_frame *frame);
-
 /* No frame or stack may be added to `stacks` meanwhile. */
 void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators);

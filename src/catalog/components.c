@@ -116,7 +116,21 @@ static const struct mw_component components[] = {
      .leak_excuse = "it refers to its patterns by offset, so they only look lost"},
     {0},
 };
+
+static const char *const installed_paths[] = {
+    "/lib/*", "/lib64/*", "/usr/lib/*", "/usr/lib64/*", "/usr/include/*", "/usr/local/include/*",
+    "/usr/local/cuda*", "*/site-packages/*", "*/dist-packages/*", "*/lib/python[23]*",
+    "*/.cargo/registry/*", "*/.cargo/git/*", "*/conda/*", "*/miniconda*", "*/anaconda*",
+    "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *",
+    "<string>", "<__array_function__*", "<attrs *", "<eval_with_key>*", "<decorator-gen*", NULL,
+};
 /* clang-format on */
+
+bool mw_is_installed(const struct mw_frame *frame)
+{
+    return mw_matches_any(frame->module, installed_paths) ||
+           mw_matches_any(frame->file, installed_paths);
+}
 
 static bool has_function(const struct mw_component *row, const struct mw_frame *frame,
                          const char *name)

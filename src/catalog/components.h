@@ -30,3 +30,6 @@ struct mw_component {
 
 /* NULL if the frame is in none. `name` is the short name of its function, or NULL. */
 const struct mw_component *mw_component_of(const struct mw_frame *frame, const char *name);
+
+/* Whether its file lies where packages are installed. */
+bool mw_is_installed(const struct mw_frame *frame);
