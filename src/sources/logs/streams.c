@@ -1,6 +1,8 @@
 #include "sources/logs/streams.h"
 
-enum { MOST_EVENTS = 10000, MOST_STREAMS = 10000 };
+#include "sources/logs/events.h"
+
+enum { MOST_STREAMS = 10000 };
 
 /* Where two formats look alike, the one that can be surer comes first. */
 const struct mw_reader *const mw_readers[] = {
@@ -20,17 +22,16 @@ struct open_stream {
 };
 
 struct mw_log {
-    struct mw_evidence *evidence;
     MW_VEC(struct open_stream *) streams;
     struct mw_hash stream_index;
-    MW_VEC(struct mw_process *) events;
+    struct mw_events events;
     uint64_t skipped;
 };
 
 struct mw_log *mw_log_create(struct mw_evidence *evidence)
 {
     struct mw_log *log = mw_zalloc(1, sizeof *log);
-    log->evidence = evidence;
+    log->events.evidence = evidence;
     return log;
 }
 
@@ -45,7 +46,7 @@ static struct open_stream *find_stream(struct mw_log *log, struct mw_slice label
         return find_stream(log, (struct mw_slice){0});
 
     struct open_stream *open = mw_zalloc(1, sizeof *open);
-    open->stream = (struct mw_stream){.log = log, .stacks = &log->evidence->stacks};
+    open->stream = (struct mw_stream){.log = log, .stacks = &log->events.evidence->stacks};
     open->stream.label = mw_stream_intern(&open->stream, label);
     for (size_t i = 0; i < READER_COUNT; i++)
         open->states[i] = mw_zalloc(1, mw_readers[i]->state_size);
@@ -75,57 +76,7 @@ void mw_log_skip(struct mw_log *log, uint64_t lines)
 
 struct mw_process *mw_stream_begin(struct mw_stream *stream, const char *format)
 {
-    struct mw_log *log = stream->log;
-    if (log->events.count == MOST_EVENTS) {
-        mw_evidence_gap(log->evidence, "incomplete", NULL,
-                        "The log has more than %s events; the later ones were not read.",
-                        mw_count(MOST_EVENTS));
-        return NULL;
-    }
-    struct mw_process *process = mw_zalloc(1, sizeof *process);
-    process->log_format = format;
-    process->log_label = stream->label;
-    process->log_line = stream->line_number;
-    return *mw_vec_push(&log->events, process);
-}
-
-enum gravity {
-    FAILURE,
-    KILL,
-    SIZED_FAILURE,
-    BARE_FAILURE,
-    CHECK,
-    THREADS,
-    PROFILE,
-    WARNING,
-    NOTHING
-};
-
-static enum gravity gravity_of(const struct mw_process *event)
-{
-    const struct mw_failure *failure = event->failure;
-    if (failure && failure->recovered)
-        return WARNING;
-    if (failure)
-        return mw_known(failure->in_use_bytes) ||
-                       (mw_known(failure->requested_bytes) && mw_known(failure->limit_bytes))
-                   ? FAILURE
-               : mw_known(failure->requested_bytes) ? SIZED_FAILURE
-                                                    : BARE_FAILURE;
-    if (event->kill)
-        return event->pid ? KILL : BARE_FAILURE;
-    return event->check           ? CHECK
-           : event->threads       ? THREADS
-           : event->domains.count ? PROFILE
-                                  : NOTHING;
-}
-
-static int by_gravity(const void *a, const void *b)
-{
-    const struct mw_process *one = *(struct mw_process *const *)a;
-    const struct mw_process *other = *(struct mw_process *const *)b;
-    return mw_compare(gravity_of(one), gravity_of(other))
-               ?: mw_compare(one->log_line, other->log_line);
+    return mw_events_add(&stream->log->events, format, stream->label, stream->line_number);
 }
 
 void mw_log_finish(struct mw_log *log)
@@ -139,16 +90,8 @@ void mw_log_finish(struct mw_log *log)
         mw_traceback_finish(&open->stream);
         free(open);
     }
-    mw_vec_sort(&log->events, by_gravity);
-    mw_vec_each (event, &log->events) {
-        if (gravity_of(*event) == NOTHING)
-            mw_process_deinit(*event);
-        else
-            mw_vec_push(&log->evidence->processes, **event);
-        free(*event);
-    }
+    mw_events_finish(&log->events);
     mw_vec_deinit(&log->streams);
-    mw_vec_deinit(&log->events);
     mw_hash_deinit(&log->stream_index);
     free(log);
 }
