@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "symbols/demangle.h"
-#include "symbols/spans.h"
+#include "symbols/intervals.h"
 
 enum { DEEPEST_NESTING = 256 };
 
@@ -13,22 +13,22 @@ struct unit {
     Dwarf_Die root;     /* the same, unless the unit is split off into a .dwo file */
     enum { UNINDEXED, WITHOUT_TYPES, INDEXED } progress;
     MW_VEC(Dwarf_Die) functions;
-    mw_spans function_spans;
+    mw_intervals function_intervals;
 };
 
 struct mw_source_index {
     MW_VEC(struct unit) units;
-    mw_spans unit_spans;
+    mw_intervals unit_intervals;
 };
 
-static bool add_spans(mw_spans *spans, Dwarf_Die *die, size_t item)
+static bool add_intervals(mw_intervals *intervals, Dwarf_Die *die, size_t item)
 {
-    size_t before = spans->count;
+    size_t before = intervals->count;
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start > 1 && start < end) /* linkers put the code that they drop at 0 or 1 */
-            mw_vec_push(spans, {.start = start, .end = end, .item = (uint32_t)item});
-    return spans->count > before;
+            mw_vec_push(intervals, {.start = start, .end = end, .item = (uint32_t)item});
+    return intervals->count > before;
 }
 
 /* .debug_aranges would say the same, but clang and rustc do not always write it. */
@@ -37,9 +37,9 @@ struct mw_source_index *mw_source_index_create(Dwarf *dwarf)
     struct mw_source_index *index = mw_zalloc(1, sizeof *index);
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-        if (die.addr && add_spans(&index->unit_spans, &die, index->units.count))
+        if (die.addr && add_intervals(&index->unit_intervals, &die, index->units.count))
             mw_vec_push(&index->units, {.skeleton = die, .root = die});
-    mw_spans_sort(&index->unit_spans);
+    mw_intervals_sort(&index->unit_intervals);
     return index;
 }
 
@@ -49,10 +49,10 @@ void mw_source_index_destroy(struct mw_source_index *index)
         return;
     mw_vec_each (unit, &index->units) {
         mw_vec_deinit(&unit->functions);
-        mw_vec_deinit(&unit->function_spans);
+        mw_vec_deinit(&unit->function_intervals);
     }
     mw_vec_deinit(&index->units);
-    mw_vec_deinit(&index->unit_spans);
+    mw_vec_deinit(&index->unit_intervals);
     free(index);
 }
 
@@ -65,7 +65,7 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth, boo
     do {
         switch (dwarf_tag(&die)) {
         case DW_TAG_subprogram:
-            if (add_spans(&unit->function_spans, &die, unit->functions.count))
+            if (add_intervals(&unit->function_intervals, &die, unit->functions.count))
                 mw_vec_push(&unit->functions, die);
             index_functions(unit, &die, depth + 1, false); /* for lambdas and nested functions */
             break;
@@ -122,18 +122,19 @@ static void index_unit(struct unit *unit)
         unit->root = split;
     const bool skips_types =
         unit->progress == UNINDEXED && language_of(&unit->root) == MW_LANGUAGE_CXX;
-    unit->functions.count = unit->function_spans.count = 0;
+    unit->functions.count = unit->function_intervals.count = 0;
     index_functions(unit, &unit->root, 0, skips_types);
-    mw_spans_sort(&unit->function_spans);
+    mw_intervals_sort(&unit->function_intervals);
     unit->progress = skips_types ? WITHOUT_TYPES : INDEXED;
 }
 
-static const struct mw_span *find_function(struct unit *unit, uint64_t address)
+static const struct mw_interval *find_function(struct unit *unit, uint64_t address)
 {
-    const struct mw_span *span;
-    while (!(span = mw_spans_find(&unit->function_spans, address)) && unit->progress != INDEXED)
+    const struct mw_interval *interval;
+    while (!(interval = mw_intervals_find(&unit->function_intervals, address)) &&
+           unit->progress != INDEXED)
         index_unit(unit);
-    return span;
+    return interval;
 }
 
 static const char *string_attribute(Dwarf_Die *die, unsigned name)
@@ -206,14 +207,14 @@ static const char *call_file(struct unit *unit, Dwarf_Die *call)
 mw_frame_id mw_source_resolve(struct mw_source_index *index, uint64_t address,
                               struct mw_frame frame, struct mw_stacks *stacks)
 {
-    const struct mw_span *span = mw_spans_find(&index->unit_spans, address);
-    if (!span)
+    const struct mw_interval *interval = mw_intervals_find(&index->unit_intervals, address);
+    if (!interval)
         return mw_intern_frame(stacks, &frame);
 
-    struct unit *unit = &index->units.items[span->item];
-    span = find_function(unit, address);
-    if (span) {
-        Dwarf_Die scope = unit->functions.items[span->item];
+    struct unit *unit = &index->units.items[interval->item];
+    interval = find_function(unit, address);
+    if (interval) {
+        Dwarf_Die scope = unit->functions.items[interval->item];
         name_frame(&scope, &frame, stacks);
         for (int depth = 0; depth < DEEPEST_NESTING && find_inlined(&scope, address, 0, &scope);
              depth++) {

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "symbols/debugfile.h"
 #include "symbols/demangle.h"
+#include "symbols/intervals.h"
 #include "symbols/source.h"
-#include "symbols/spans.h"
 
 struct resolved {
     uint64_t address;
@@ -30,11 +30,11 @@ struct mw_binary {
     uint64_t stamp;
 
     bool symbols_loaded;
-    mw_spans symbols;
+    mw_intervals symbols;
     MW_VEC(struct mw_frame) names; /* of the symbols demangled so far */
     uint32_t *name_of_symbol;      /* its place among them, from 1 */
     bool variables_loaded;
-    mw_spans variables;
+    mw_intervals variables;
     const char *const *searched_for;
     bool search_result;
 
@@ -232,7 +232,7 @@ static const char *symbol_name(const struct mw_binary *binary, uint32_t number, 
 }
 
 /* `types` has a bit for each that is wanted. */
-static void index_symbols(const struct mw_binary *binary, unsigned types, mw_spans *ret)
+static void index_symbols(const struct mw_binary *binary, unsigned types, mw_intervals *ret)
 {
     int count = binary->module ? dwfl_module_getsymtab(binary->module) : 0;
     for (uint32_t number = 0; (int)number < count; number++) {
@@ -244,7 +244,7 @@ static void index_symbols(const struct mw_binary *binary, unsigned types, mw_spa
                               .rank = rank_symbol(&symbol, name),
                               .item = number});
     }
-    mw_spans_sort(ret);
+    mw_intervals_sort(ret);
 }
 
 static void load_symbols(struct mw_binary *binary)
@@ -274,9 +274,9 @@ void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit)
 const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address)
 {
     load_symbols(binary);
-    const struct mw_span *span = mw_spans_find(&binary->symbols, address);
+    const struct mw_interval *interval = mw_intervals_find(&binary->symbols, address);
     GElf_Sym symbol;
-    return span ? symbol_name(binary, span->item, &symbol) : NULL;
+    return interval ? symbol_name(binary, interval->item, &symbol) : NULL;
 }
 
 const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, uint64_t *offset_ret)
@@ -284,10 +284,10 @@ const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, ui
     if (!binary->variables_loaded)
         index_symbols(binary, 1 << STT_OBJECT, &binary->variables);
     binary->variables_loaded = true;
-    const struct mw_span *span = mw_spans_find(&binary->variables, address);
+    const struct mw_interval *interval = mw_intervals_find(&binary->variables, address);
     GElf_Sym symbol;
-    *offset_ret = span ? address - span->start : 0;
-    return span ? symbol_name(binary, span->item, &symbol) : NULL;
+    *offset_ret = interval ? address - interval->start : 0;
+    return interval ? symbol_name(binary, interval->item, &symbol) : NULL;
 }
 
 uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,
@@ -325,9 +325,9 @@ bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols)
     load_symbols(binary);
     binary->searched_for = symbols;
     binary->search_result = false;
-    mw_vec_each (span, &binary->symbols) {
+    mw_vec_each (interval, &binary->symbols) {
         GElf_Sym unused;
-        const char *name = symbol_name(binary, span->item, &unused);
+        const char *name = symbol_name(binary, interval->item, &unused);
         for (const char *const *symbol = symbols; *symbol; symbol++)
             binary->search_result |= mw_equal(name, *symbol);
     }
@@ -339,15 +339,15 @@ static struct mw_frame frame_by_symbol(struct mw_binary *binary, uint64_t addres
                                        struct mw_stacks *stacks)
 {
     load_symbols(binary);
-    const struct mw_span *span = mw_spans_find(&binary->symbols, address);
+    const struct mw_interval *interval = mw_intervals_find(&binary->symbols, address);
     struct mw_frame frame = {0};
-    if (span) {
+    if (interval) {
         if (!binary->name_of_symbol)
             binary->name_of_symbol = mw_zalloc(binary->symbols.count, sizeof(uint32_t));
-        uint32_t *name = &binary->name_of_symbol[span - binary->symbols.items];
+        uint32_t *name = &binary->name_of_symbol[interval - binary->symbols.items];
         if (!*name) {
             GElf_Sym unused;
-            mw_demangle_into(stacks, symbol_name(binary, span->item, &unused),
+            mw_demangle_into(stacks, symbol_name(binary, interval->item, &unused),
                              mw_vec_push(&binary->names, {0}));
             *name = (uint32_t)binary->names.count;
         }

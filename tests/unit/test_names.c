@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "model/names.h"
 #include "symbols/demangle.h"
-#include "symbols/spans.h"
+#include "symbols/intervals.h"
 
 TEST(names_are_shortened)
 {
@@ -126,28 +126,28 @@ TEST(blame_skips_the_plumbing)
                      2);
 }
 
-TEST(spans_are_sorted_by_start_and_then_rank)
+TEST(intervals_are_sorted_by_start_and_then_rank)
 {
     for (unsigned shift = 0; shift < 56; shift += 5) {
-        mw_spans spans = {0};
+        mw_intervals intervals = {0};
         uint64_t sum = 0;
         for (uint32_t item = 0; item < shift * 20; item++) {
             const uint64_t start = random_below(256) << shift | random_below(2);
-            mw_vec_push(&spans,
+            mw_vec_push(&intervals,
                         {start, start + 1, .rank = (uint32_t)random_below(4), .item = item});
             sum += start * item;
         }
-        mw_spans_sort(&spans);
-        mw_vec_each (span, &spans) {
-            sum -= span->start * span->item;
-            const struct mw_span *found = mw_spans_find(&spans, span->start);
+        mw_intervals_sort(&intervals);
+        mw_vec_each (interval, &intervals) {
+            sum -= interval->start * interval->item;
+            const struct mw_interval *found = mw_intervals_find(&intervals, interval->start);
             assert_non_null(found);
-            assert_true(found->start == span->start && found->rank >= span->rank);
+            assert_true(found->start == interval->start && found->rank >= interval->rank);
         }
         assert_int_equal(sum, 0);
-        mw_vec_deinit(&spans);
+        mw_vec_deinit(&intervals);
     }
 }
 
 RUN_TESTS(CASE(names_are_shortened), CASE(any_name_gives_some_name), CASE(symbols_are_demangled),
-          CASE(blame_skips_the_plumbing), CASE(spans_are_sorted_by_start_and_then_rank))
+          CASE(blame_skips_the_plumbing), CASE(intervals_are_sorted_by_start_and_then_rank))

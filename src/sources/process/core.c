@@ -12,14 +12,14 @@
 #include "sources/process/blocker.h"
 #include "sources/process/process.h"
 #include "symbols/debugfile.h"
+#include "symbols/intervals.h"
 #include "symbols/lines.h"
-#include "symbols/spans.h"
 
 struct core {
     struct mw_target target; /* first, so that its reader can find the rest */
     int fd;
     MW_VEC(GElf_Phdr) segments;
-    mw_spans dumped; /* their parts that the file has */
+    mw_intervals dumped; /* their parts that the file has */
     MW_VEC(struct elf_prstatus) threads;
     struct elf_prpsinfo process;
     uint64_t vdso;
@@ -29,12 +29,13 @@ struct core {
 static size_t read_memory(struct mw_target *target, uint64_t address, void *ret, size_t size)
 {
     const struct core *core = (struct core *)target;
-    const struct mw_span *span = mw_spans_find(&core->dumped, address);
+    const struct mw_interval *interval = mw_intervals_find(&core->dumped, address);
     const struct mw_mapping *mapping = mw_target_mapping(target, address);
     ssize_t got = 0;
-    if (span) {
-        got = pread(core->fd, ret, mw_min(size, span->end - address),
-                    (off_t)(core->segments.items[span->item].p_offset + (address - span->start)));
+    if (interval) {
+        got = pread(
+            core->fd, ret, mw_min(size, interval->end - address),
+            (off_t)(core->segments.items[interval->item].p_offset + (address - interval->start)));
     } else if (mapping && mapping->path) {
         mw_autoclose int fd = mw_open_regular(mapping->path);
         got = fd < 0 ? 0
@@ -130,7 +131,7 @@ static struct mw_error *read_segments(struct core *core, Elf *elf, const char *p
     if (is_cut)
         mw_evidence_gap(core->target.evidence, "incomplete", "See ulimit -c.",
                         "The core dump is cut short.");
-    mw_spans_sort(&core->dumped);
+    mw_intervals_sort(&core->dumped);
     add_anonymous_mappings(core);
     return NULL;
 }

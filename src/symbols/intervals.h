@@ -4,17 +4,17 @@
 
 #include "base/alloc.h"
 
-struct mw_span {
+struct mw_interval {
     uint64_t start;
     uint64_t end;
     uint64_t reach; /* the highest end up to here */
-    uint32_t rank;  /* among spans with one start, the highest wins */
+    uint32_t rank;  /* among intervals with one start, the highest wins */
     uint32_t item;  /* the caller's */
 };
 
-typedef MW_VEC(struct mw_span) mw_spans;
+typedef MW_VEC(struct mw_interval) mw_intervals;
 
-void mw_spans_sort(mw_spans *spans);
+void mw_intervals_sort(mw_intervals *intervals);
 
-/* The span around `address` that starts last, or NULL. */
-const struct mw_span *mw_spans_find(const mw_spans *spans, uint64_t address);
+/* The interval around `address` that starts last, or NULL. */
+const struct mw_interval *mw_intervals_find(const mw_intervals *intervals, uint64_t address);
