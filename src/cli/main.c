@@ -1,7 +1,9 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/option_table.h"
 
 static int (*const commands[MW_COMMAND_COUNT])(const struct mw_options *) = {
     [MW_RUN] = mw_command_run,   [MW_CHECK] = mw_command_run, [MW_REPORT] = mw_command_report,
@@ -37,14 +39,19 @@ static int print_help(enum mw_command_id id)
     const struct mw_command *command = &mw_commands[id];
     printf("Usage: memwhy %s [OPTION]... %s\n\n%s\n\nOptions:\n", command->name, command->operands,
            command->description);
-    mw_print_options(id, stdout);
+    mw_each_option (option, id) {
+        printf(option->letter ? "  -%c, " : "  ", option->letter);
+        printf("--%s%s%s\n      %s\n", option->name,
+               mw_option_argument(option) == required_argument ? " " : "", option->value ?: "",
+               option->help);
+    }
     return flush_output();
 }
 
-static int run_command(enum mw_command_id id, char *const *words)
+static int run_command(enum mw_command_id id, int argc, char *const *argv)
 {
     struct mw_options options;
-    struct mw_error *error = mw_options_init(&options, id, words);
+    struct mw_error *error = mw_options_init(&options, id, argc, argv);
     int status = error ? mw_fail(error) : options.help ? print_help(id) : commands[id](&options);
     mw_options_deinit(&options);
     return status;
@@ -64,6 +71,6 @@ int main(int argc, char **argv)
     const char *name = argv[help ? 2 : 1];
     for (enum mw_command_id id = 0; id < MW_COMMAND_COUNT; id++)
         if (mw_equal(name, mw_commands[id].name))
-            return help ? print_help(id) : run_command(id, argv + 2);
+            return help ? print_help(id) : run_command(id, argc - 1, argv + 1);
     return mw_fail(mw_error_create("there is no command '%s'; see `memwhy --help`", name));
 }

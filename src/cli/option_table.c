@@ -1,5 +1,8 @@
 #include "cli/option_table.h"
 
+#include "base/buffer.h"
+#include "base/text.h"
+
 const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
     [MW_RUN] = {"run", "-- COMMAND [ARGUMENT]...", "record a command and all its descendants",
                 "Records every heap call and anonymous mapping with its stack, and prints a\n"
@@ -34,6 +37,7 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
          1, SIZE_MAX},
 };
 
+/* Sets of commands. `check` takes the options of `run`. */
 #define CHECK (1U << MW_CHECK)
 #define RUN (1U << MW_RUN | CHECK)
 #define REPORT (1U << MW_REPORT)
@@ -115,3 +119,36 @@ const struct mw_option mw_option_table[] = {
     {SETS(FLAG, help), ALL, 'h', "help", NULL, "show this help"},
     {0},
 };
+
+char *mw_option_choices(const struct mw_option *option)
+{
+    struct mw_buffer list = {0};
+    if (option->type == MW_OPTION_CHOICE)
+        mw_buffer_puts(&list, option->value);
+    if (option->type == MW_OPTION_LEAK_KINDS)
+        mw_buffer_puts(&list, "definite|indirect|possible|reachable|all|none");
+    for (unsigned i = 0; option->type == MW_OPTION_VERDICTS && i < MW_VERDICT_COUNT; i++)
+        mw_buffer_printf(&list, "%s%s", i ? "|" : "", mw_verdict_name(i));
+    return list.bytes;
+}
+
+unsigned mw_choice_value(const char *word)
+{
+    /* clang-format off */
+    static const struct { const char *word; unsigned value; } choices[] = {
+        {"text", MW_TEXT}, {"json", MW_JSON}, {"html", MW_HTML},
+        {"massif", MW_MASSIF}, {"pprof", MW_PPROF}, {"folded", MW_FOLDED},
+        {"peak", MW_AT_PEAK}, {"end", MW_AT_END},
+        {"callers", MW_TOWARD_CALLERS}, {"callees", MW_TOWARD_CALLEES},
+        {"no", MW_NO_LEAK_CHECK},
+        {"summary", MW_LEAK_CHECK}, {"yes", MW_LEAK_CHECK}, {"full", MW_LEAK_CHECK},
+    };
+    /* clang-format on */
+    for (size_t i = 0; i < mw_countof(choices); i++)
+        if (mw_equal(word, choices[i].word))
+            return choices[i].value;
+    unsigned verdict = 0;
+    while (verdict < MW_VERDICT_COUNT && !mw_equal(word, mw_verdict_name(verdict)))
+        verdict++;
+    return verdict;
+}

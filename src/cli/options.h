@@ -1,4 +1,4 @@
-/* The command line. */
+/* What the command line asked for. option_table.c says which option sets which member. */
 #pragma once
 
 #include <stdio.h>
@@ -48,7 +48,7 @@ struct mw_options {
     uint64_t sample_bytes; /* 0 unless given */
     bool watch;
     bool guard;
-    enum { MW_NO_LEAK_CHECK, MW_LEAK_CHECK } leak_check; /* or any higher number */
+    enum { MW_NO_LEAK_CHECK, MW_LEAK_CHECK } leak_check;
     const char *generated; /* where suppressions go, or one of Valgrind's words */
     int error_status;
     unsigned counted_leaks; /* these two have a bit for each kind */
@@ -58,21 +58,3 @@ struct mw_options {
     mw_word_list debug_folders;
     mw_word_list operands;
 };
-
-struct mw_command {
-    const char *name;
-    const char *operands;
-    const char *summary;
-    const char *description;
-    size_t least_operands;
-    size_t most_operands;
-};
-
-extern const struct mw_command mw_commands[MW_COMMAND_COUNT];
-
-/* `words` follow the command's name. Deinit the options even on failure. */
-MW_MUST_CHECK struct mw_error *mw_options_init(struct mw_options *options,
-                                               enum mw_command_id command, char *const *words);
-void mw_options_deinit(struct mw_options *options);
-
-void mw_print_options(enum mw_command_id command, FILE *out);

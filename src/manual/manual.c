@@ -3,9 +3,8 @@
 #include "base/text.h"
 #include "cli/option_table.h"
 
-#define EACH(id)                                                                                   \
-    for (enum mw_command_id id = 0; (id) < MW_COMMAND_COUNT;                                       \
-         (id)++) /* NOLINT(bugprone-macro-parentheses) */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `id` */
+#define EACH(id) for (enum mw_command_id id = 0; (id) < MW_COMMAND_COUNT; (id)++)
 
 static void print_escaped(const char *text, const char *special)
 {
@@ -27,7 +26,8 @@ static void print_man_option(const struct mw_option *option)
         printf("\\fB\\-%c\\fR, ", option->letter);
     print_roff("\\fB\\-\\-", option->name, "\\fR");
     if (option->value)
-        print_roff(*option->value == '[' ? "\\fI" : " \\fI", option->value, "\\fR");
+        print_roff(mw_option_argument(option) == optional_argument ? "\\fI" : " \\fI",
+                   option->value, "\\fR");
     print_roff("\n\\&", option->help, "\n");
 }
 
@@ -52,22 +52,15 @@ static void print_man(void)
          ".SH SEE ALSO\nThe full manual is in \\fIshare/doc/memwhy\\fR.");
 }
 
-/* The words that it takes, with blanks between. False if there is no list of them. */
+/* Prints the option's choices with spaces between them. Returns false if it has none. */
 static bool print_choices(const struct mw_option *option, const char *before, const char *after)
 {
-    const char *list = option->type == MW_OPTION_LEAK_KINDS
-                           ? "definite|indirect|possible|reachable|all|none"
-                       : option->type == MW_OPTION_CHOICE ? option->value
-                                                          : "";
-    if (!*list && option->type != MW_OPTION_VERDICTS)
-        return false;
-    fputs(before, stdout);
-    for (enum mw_verdict verdict = 0; !*list && verdict < MW_VERDICT_COUNT; verdict++)
-        printf("%s%s", verdict ? " " : "", mw_verdict_name(verdict));
-    for (; *list; list++)
-        putchar(*list == '|' ? ' ' : *list);
-    fputs(after, stdout);
-    return true;
+    mw_autofree char *list = mw_option_choices(option);
+    for (char *bar = list; bar && (bar = strchr(bar, '|'));)
+        *bar = ' ';
+    if (list)
+        printf("%s%s%s", before, list, after);
+    return list;
 }
 
 static bool takes_path(const struct mw_option *option)
@@ -80,7 +73,7 @@ static void print_bash_command(enum mw_command_id id)
 {
     printf("    %s)\n        case $previous in\n", mw_commands[id].name);
     mw_each_option (option, id) {
-        if (!option->value || *option->value == '[')
+        if (mw_option_argument(option) != required_argument)
             continue;
         printf(option->letter ? "        -%c | " : "        ", option->letter);
         printf("--%s) ", option->name);
@@ -125,7 +118,7 @@ static void print_zsh_option(const struct mw_option *option, const char *name, c
     print_escaped(option->help, "[]\"`$");
     putchar(']');
     if (option->value) {
-        fputs(*option->value == '[' ? "::value:" : ":value:", stdout);
+        fputs(mw_option_argument(option) == optional_argument ? "::value:" : ":value:", stdout);
         if (!print_choices(option, "(", ")"))
             fputs(takes_path(option) ? "_files" : " ", stdout);
     }
@@ -143,7 +136,8 @@ static void print_zsh(void)
         printf("%s)\n    _arguments -S \\\n", mw_commands[id].name);
         mw_each_option (option, id) {
             mw_autofree char *name = mw_format("--%s", option->name);
-            print_zsh_option(option, name, option->value && *option->value == '[' ? "=-" : "=");
+            print_zsh_option(option, name,
+                             mw_option_argument(option) == optional_argument ? "=-" : "=");
             if (option->letter)
                 print_zsh_option(option, (const char[]){'-', option->letter, 0}, "+");
         }
