@@ -3,9 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "analysis/blame.h"
 #include "base/file.h"
-#include "symbols/debugfile.h"
+#include "catalog/components.h"
 
 enum { LARGEST_FILE = 16 << 20, LONGEST_LINE = 200 };
 
