@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -22,9 +23,18 @@ char *mw_buffer_reserve(struct mw_buffer *buffer, size_t size)
 
 void mw_buffer_resize(struct mw_buffer *buffer, size_t size)
 {
+    assert(size == 0 || size < buffer->capacity);
     buffer->size = size;
     if (buffer->bytes)
         buffer->bytes[size] = '\0';
+}
+
+void mw_buffer_erase(struct mw_buffer *buffer, size_t start, size_t size)
+{
+    assert(start + size <= buffer->size);
+    if (size)
+        memmove(buffer->bytes + start, buffer->bytes + start + size, buffer->size - start - size);
+    mw_buffer_resize(buffer, buffer->size - size);
 }
 
 void mw_buffer_add(struct mw_buffer *buffer, const void *bytes, size_t size)

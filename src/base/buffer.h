@@ -25,6 +25,7 @@ static inline const char *mw_buffer_text(const struct mw_buffer *buffer)
 __attribute__((returns_nonnull)) char *mw_buffer_reserve(struct mw_buffer *buffer, size_t size);
 void mw_buffer_resize(struct mw_buffer *buffer, size_t size);
 
+void mw_buffer_erase(struct mw_buffer *buffer, size_t start, size_t size);
 void mw_buffer_add(struct mw_buffer *buffer, const void *bytes, size_t size);
 void mw_buffer_puts(struct mw_buffer *buffer, const char *text);
 void mw_buffer_printf(struct mw_buffer *buffer, const char *format, ...) MW_PRINTF(2, 3);

@@ -364,6 +364,22 @@ def test_damaged_compression_gives_what_came_before():
     assert "compressed data is cut short" in flat(explain_text("log"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_decoded_across_reads_and_past_a_bad_character(encoding):
+    # The odd number of units before the pairs makes one of them straddle two reads.
+    chatter = "\ufeff" + "\U0001f600" * 50_000 + "\n\ud800 \udc00\n"
+    text = chatter + KERNEL.replace("main (x)", "caf\u00e9 \U0001f600")
+    Path("log").write_bytes(text.encode(encoding, "surrogatepass") + b"x")
+    assert explain("log")["processes"][0]["command"] == "caf\u00e9 \U0001f600"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_keywords_are_found_far_into_unmarked_utf16(encoding):
+    Path("log").write_bytes(("step\r\n" * 200_000 + KERNEL).encode(encoding))
+    [process] = explain("log")["processes"]
+    assert (process["pid"], process["log"]["line"]) == (650, 200_001)
+
+
 def test_a_line_past_the_limit_is_skipped():
     assert "Skipped 1 line of over 1 MiB" in screen("x" * 3 * MIB + "\n" + torch())
 

@@ -1,46 +1,39 @@
 #include "sources/logs/input.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/utf8.h"
-
-enum { PIECE = 64 << 10, SAMPLE = 256, GZIP_WRAPPER = 16 };
+enum { READ_SIZE = 64 << 10, HEAD_SIZE = 256, GZIP_WRAPPER = 16 };
 
 struct mw_input {
     int fd;
     const char *trouble;
     struct mw_buffer raw;
     size_t raw_used;
-    bool started;
 
-    enum { PLAIN, GZIP, ZSTD } packing;
+    enum { PLAIN, GZIP, ZSTD } compression;
     z_stream gzip;
     ZSTD_DStream *zstd;
-    bool inside_frame;
+    bool is_mid_frame;
 
-    enum { UTF8, UTF16_LITTLE, UTF16_BIG } encoding;
-    struct mw_buffer wide; /* UTF-16 that is not yet converted */
+    iconv_t utf16;          /* NULL unless the text starts with a UTF-16 byte-order mark */
+    struct mw_buffer ahead; /* decompressed, but not yet returned to the caller */
 };
-
-struct mw_input *mw_input_create(int fd)
-{
-    struct mw_input *input = mw_zalloc(1, sizeof *input);
-    input->fd = fd;
-    return input;
-}
 
 void mw_input_destroy(struct mw_input *input)
 {
-    if (input->packing == GZIP)
+    if (input->compression == GZIP)
         inflateEnd(&input->gzip);
     ZSTD_freeDStream(input->zstd);
+    if (input->utf16)
+        iconv_close(input->utf16);
     mw_buffer_deinit(&input->raw);
-    mw_buffer_deinit(&input->wide);
+    mw_buffer_deinit(&input->ahead);
     free(input);
 }
 
@@ -51,28 +44,29 @@ const char *mw_input_trouble(const struct mw_input *input)
 
 static bool read_raw(struct mw_input *input, struct mw_buffer *out)
 {
-    ssize_t size = TEMP_FAILURE_RETRY(read(input->fd, mw_buffer_reserve(out, PIECE), PIECE));
+    ssize_t size =
+        TEMP_FAILURE_RETRY(read(input->fd, mw_buffer_reserve(out, READ_SIZE), READ_SIZE));
     if (size < 0)
         input->trouble = strerror(errno);
     mw_buffer_resize(out, out->size + (size_t)mw_max(size, 0));
     return size > 0;
 }
 
-/* Both of these take what they can of the raw bytes, and return how much they have made. */
+/* These two decompress raw bytes into `room`, and return how many bytes they wrote there. */
 static size_t inflate_some(struct mw_input *input, char *room)
 {
     z_stream *stream = &input->gzip;
     stream->next_in = (Bytef *)input->raw.bytes + input->raw_used;
     stream->avail_in = (uInt)(input->raw.size - input->raw_used);
     stream->next_out = (Bytef *)room;
-    stream->avail_out = PIECE;
+    stream->avail_out = READ_SIZE;
     int status = inflate(stream, Z_NO_FLUSH);
     input->raw_used = input->raw.size - stream->avail_in;
     if (status == Z_OK || status == Z_STREAM_END)
-        input->inside_frame = status == Z_OK;
+        input->is_mid_frame = status == Z_OK;
     else if (status != Z_BUF_ERROR)
         input->trouble = "its gzip data is damaged";
-    size_t made = PIECE - stream->avail_out;
+    size_t made = READ_SIZE - stream->avail_out;
     if (status == Z_STREAM_END) /* another member may follow */
         inflateReset(stream);
     return made;
@@ -81,28 +75,24 @@ static size_t inflate_some(struct mw_input *input, char *room)
 static size_t unzstd_some(struct mw_input *input, char *room)
 {
     ZSTD_inBuffer from = {input->raw.bytes, input->raw.size, input->raw_used};
-    ZSTD_outBuffer to = {room, PIECE, 0};
+    ZSTD_outBuffer to = {room, READ_SIZE, 0};
     size_t status = ZSTD_decompressStream(input->zstd, &to, &from);
     if (ZSTD_isError(status))
         input->trouble = "its zstd data is damaged, or needs a window over 128 MiB";
     else if (to.pos || from.pos > input->raw_used)
-        input->inside_frame = status != 0;
+        input->is_mid_frame = status != 0;
     input->raw_used = from.pos;
     return to.pos;
 }
 
-static bool read_unpacked(struct mw_input *input, struct mw_buffer *out)
+static bool read_decompressed(struct mw_input *input, struct mw_buffer *out)
 {
-    if (input->packing == PLAIN && !input->raw.size)
+    if (input->compression == PLAIN)
         return !input->trouble && read_raw(input, out);
-    if (input->packing == PLAIN) {
-        mw_buffer_add(out, input->raw.bytes, input->raw.size);
-        mw_buffer_resize(&input->raw, 0);
-        return true;
-    }
     while (!input->trouble) {
-        char *room = mw_buffer_reserve(out, PIECE);
-        size_t made = input->packing == GZIP ? inflate_some(input, room) : unzstd_some(input, room);
+        char *room = mw_buffer_reserve(out, READ_SIZE);
+        size_t made =
+            input->compression == GZIP ? inflate_some(input, room) : unzstd_some(input, room);
         mw_buffer_resize(out, out->size + made);
         if (made)
             return true;
@@ -110,7 +100,7 @@ static bool read_unpacked(struct mw_input *input, struct mw_buffer *out)
             continue;
         mw_buffer_resize(&input->raw, input->raw_used = 0);
         if (!read_raw(input, &input->raw)) {
-            if (input->inside_frame && !input->trouble)
+            if (input->is_mid_frame && !input->trouble)
                 input->trouble = "its compressed data is cut short";
             break;
         }
@@ -123,83 +113,86 @@ static bool has_magic(const struct mw_buffer *bytes, const char *magic)
     return bytes->size >= strlen(magic) && memcmp(bytes->bytes, magic, strlen(magic)) == 0;
 }
 
-static void choose_packing(struct mw_input *input)
+static void detect_compression(struct mw_input *input)
 {
-    while (input->raw.size < SAMPLE && read_raw(input, &input->raw))
+    while (input->raw.size < HEAD_SIZE && read_raw(input, &input->raw))
         ;
     if (has_magic(&input->raw, "\x1f\x8b")) {
-        input->packing = GZIP;
+        input->compression = GZIP;
         if (inflateInit2(&input->gzip, MAX_WBITS + GZIP_WRAPPER) != Z_OK)
             mw_out_of_memory();
     } else if (has_magic(&input->raw, "\x28\xb5\x2f\xfd") ||
                has_magic(&input->raw, "\x50\x2a\x4d\x18")) { /* pzstd's skippable frame */
-        input->packing = ZSTD;
+        input->compression = ZSTD;
         input->zstd = mw_must_have(ZSTD_createDStream());
     } else if (has_magic(&input->raw, "\3757zXZ") || has_magic(&input->raw, "BZh91AY") ||
                has_magic(&input->raw, "PK\3\4")) {
         input->trouble = "it is packed with xz, bzip2 or zip; unpack it, or pipe it in";
         mw_buffer_resize(&input->raw, 0);
+    } else {
+        input->ahead = input->raw;
+        input->raw = (struct mw_buffer){0};
     }
 }
 
-/* Without a mark, UTF-16 still shows by the zero in every other byte of ASCII. */
-static void choose_encoding(struct mw_input *input)
+struct mw_input *mw_input_create(int fd)
 {
-    while (input->wide.size < SAMPLE && read_unpacked(input, &input->wide))
+    struct mw_input *input = mw_zalloc(1, sizeof *input);
+    input->fd = fd;
+    detect_compression(input);
+    while (input->ahead.size < HEAD_SIZE && read_decompressed(input, &input->ahead))
         ;
-    size_t zeros[2] = {0};
-    const size_t size = mw_min(input->wide.size, SAMPLE);
-    for (size_t i = 0; i < size; i++)
-        zeros[i & 1] += !input->wide.bytes[i];
-    if (has_magic(&input->wide, "\xff\xfe") || (zeros[1] > size / 4 && !zeros[0]))
-        input->encoding = UTF16_LITTLE;
-    else if (has_magic(&input->wide, "\xfe\xff") || (zeros[0] > size / 4 && !zeros[1]))
-        input->encoding = UTF16_BIG;
-}
-
-static uint32_t unit_at(const struct mw_input *input, size_t at)
-{
-    const uint8_t *bytes = (const uint8_t *)input->wide.bytes + at;
-    return input->encoding == UTF16_BIG ? (uint32_t)bytes[0] << 8 | bytes[1]
-                                        : (uint32_t)bytes[1] << 8 | bytes[0];
-}
-
-/* Leaves behind half a unit, or half a pair. */
-static void convert_wide(struct mw_input *input, struct mw_buffer *out)
-{
-    struct mw_buffer *wide = &input->wide;
-    char *end = mw_buffer_reserve(out, wide->size * 2);
-    size_t at = 0;
-    for (; at + 2 <= wide->size; at += 2) {
-        uint32_t code = unit_at(input, at);
-        if (code >> 10 == 0x36 && at + 4 > wide->size)
-            break;
-        if (code >> 10 == 0x36 && unit_at(input, at + 2) >> 10 == 0x37)
-            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(input, at += 2) & 0x3ff));
-        end = mw_utf8_encode(end, code);
+    if (has_magic(&input->ahead, "\xff\xfe") || has_magic(&input->ahead, "\xfe\xff"))
+        input->utf16 = iconv_open("UTF-8", "UTF-16");
+    if (input->utf16 == (iconv_t)-1) {
+        input->utf16 = NULL;
+        input->trouble = "it is UTF-16, and this system's iconv has no converter for that";
+        mw_buffer_resize(&input->ahead, 0);
     }
-    mw_buffer_resize(out, (size_t)(end - out->bytes));
-    memmove(wide->bytes, wide->bytes + at, wide->size - at);
-    mw_buffer_resize(wide, wide->size - at);
+    return input;
+}
+
+/* An incomplete character at the end stays in `ahead` for the next call. */
+static void convert_utf16(struct mw_input *input, struct mw_buffer *out)
+{
+    char *from = input->ahead.bytes;
+    size_t left = input->ahead.size;
+    size_t room = 2 * left;
+    char *to = mw_buffer_reserve(out, room);
+    while (iconv(input->utf16, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ)
+        from += 2, left -= 2; /* skip an unpaired surrogate */
+    mw_buffer_resize(out, (size_t)(to - out->bytes));
+    mw_buffer_erase(&input->ahead, 0, input->ahead.size - left);
+}
+
+/* ASCII in unmarked UTF-16 has a NUL beside each character. Only the first NUL of a run is
+ * dropped, so that binary data still shows as such and counts towards the callers' size limits. */
+static void drop_single_nuls(struct mw_buffer *text, size_t start)
+{
+    char *to = memchr(text->bytes + start, '\0', text->size - start);
+    if (!to)
+        return;
+    char previous = ' ';
+    for (const char *from = to; from < text->bytes + text->size; previous = *from++)
+        if (*from || !previous)
+            *to++ = *from;
+    mw_buffer_resize(text, (size_t)(to - text->bytes));
 }
 
 bool mw_input_read(struct mw_input *input, struct mw_buffer *out)
 {
-    if (!input->started) {
-        input->started = true;
-        choose_packing(input);
-        choose_encoding(input);
-        if (!input->wide.size)
-            return false;
-        if (input->encoding == UTF8) {
-            mw_buffer_add(out, input->wide.bytes, input->wide.size);
-            return true;
-        }
-    } else if (input->encoding == UTF8) {
-        return read_unpacked(input, out);
-    } else if (!read_unpacked(input, &input->wide)) {
-        return false;
+    if (input->utf16) {
+        const bool has_more = read_decompressed(input, &input->ahead);
+        const size_t size = input->ahead.size;
+        convert_utf16(input, out);
+        return has_more || input->ahead.size < size;
     }
-    convert_wide(input, out);
+    const size_t start = out->size;
+    if (input->ahead.size)
+        mw_buffer_add(out, input->ahead.bytes, input->ahead.size);
+    else if (!read_decompressed(input, out))
+        return false;
+    mw_buffer_resize(&input->ahead, 0);
+    drop_single_nuls(out, start);
     return true;
 }

@@ -1,14 +1,12 @@
-/* A file's text as a stream of UTF-8, through gzip or zstd and from UTF-16. */
+/* Reads a file as UTF-8 text, whether it is plain, gzip or zstd, in UTF-8 or in UTF-16. */
 #pragma once
 
 #include "base/buffer.h"
 
-struct mw_input;
-
 struct mw_input *mw_input_create(int fd);
 void mw_input_destroy(struct mw_input *input);
 
-/* Appends some more. Returns false at the end. */
+/* Appends the next part of the text. Returns false at the end. */
 bool mw_input_read(struct mw_input *input, struct mw_buffer *out);
 
 /* Why the text ended early, or NULL if it did not. */

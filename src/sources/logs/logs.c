@@ -64,9 +64,7 @@ static bool skip_long_line(struct pass *pass, size_t start)
         const char *end =
             memchr(text->bytes + start, '\n', added) ?: memchr(text->bytes + start, '\r', added);
         if (end) {
-            const size_t size = text->size - (size_t)(end - text->bytes);
-            memmove(text->bytes + start, end, size);
-            mw_buffer_resize(text, start + size);
+            mw_buffer_erase(text, start, (size_t)(end - text->bytes) - start);
             return true;
         }
     }
@@ -78,10 +76,7 @@ static bool skip_long_line(struct pass *pass, size_t start)
 static size_t refill(struct pass *pass, size_t whole, bool *is_last_ret)
 {
     struct mw_buffer *text = &pass->text;
-    if (pass->at) {
-        memmove(text->bytes, text->bytes + pass->at, text->size - pass->at);
-        mw_buffer_resize(text, text->size - pass->at);
-    }
+    mw_buffer_erase(text, 0, pass->at);
     whole -= pass->at;
     pass->at = 0;
     while (mw_input_read(pass->input, text)) {
