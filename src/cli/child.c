@@ -16,8 +16,8 @@
 #include "ledger/environment.h"
 #include "ledger/layout.h"
 
-/* Keeps our own files off the numbers of closed standard streams. For the child they stay closed.
- */
+/* Opens /dev/null on any closed standard stream, so that none of our files gets its number. These
+ * close on exec, so the command still finds them closed. */
 static void plug_standard_streams(void)
 {
     int fd;
@@ -26,7 +26,7 @@ static void plug_standard_streams(void)
     mw_close_at(&fd);
 }
 
-/* Job control acts on the whole group by itself, and faults are our own. */
+/* The signals to forward: all but job control, which reaches the whole group, and faults. */
 static void choose_awaited(sigset_t *ret)
 {
     static const int left_alone[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,
@@ -36,9 +36,9 @@ static void choose_awaited(sigset_t *ret)
         sigdelset(ret, left_alone[i]);
 }
 
-__attribute__((noreturn)) static void give_up(int channel, int failure)
+__attribute__((noreturn)) static void give_up(int channel, int cause)
 {
-    (void)!mw_fd_write(channel, &failure, sizeof failure);
+    (void)!mw_fd_write(channel, &cause, sizeof cause);
     _exit(0);
 }
 
@@ -54,10 +54,10 @@ become_command(int channel, const char *path, char *const *argv, const char *pro
     mw_autobuffer ledgers = {0};
     if (mw_fd_read(channel, PATH_MAX, &ledgers) || !ledgers.size)
         _exit(0);
-    unsetenv(MW_LEDGER_VARIABLE); /* an outer memwhy's */
+    unsetenv(MW_LEDGER_VARIABLE); /* in case this memwhy runs under another */
     const struct mw_carrier carrier = {probe, ledgers.bytes};
     char **room = mw_zalloc(mw_environment_room(environ, &carrier), sizeof *room);
-    /* The path has been found already; this form also runs a script that has no #! line. */
+    /* `path` needs no search, but execvpe also runs a script that has no #! line. */
     execvpe(path, argv, mw_environment_rewrite(environ, &carrier, with_probe, room));
     give_up(channel, errno);
 }
@@ -72,7 +72,7 @@ struct mw_error *mw_child_init(struct mw_child *child, const char *path, char *c
         return mw_error_os(errno, "cannot start %s", argv[0]);
     choose_awaited(&child->awaited);
     sigprocmask(SIG_BLOCK, &child->awaited, &child->original_mask);
-    sighandler_t on_child = signal(SIGCHLD, SIG_DFL); /* if ignored, it would leave no status */
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL); /* waitpid gets no status if it is ignored */
 
     child->pid = fork();
     if (child->pid == 0) {
@@ -87,7 +87,7 @@ struct mw_error *mw_child_init(struct mw_child *child, const char *path, char *c
     return error;
 }
 
-/* Our own all close on exec. A file may bear a lock that was taken before we were run. */
+/* Our own descriptors are all close-on-exec. Inherited files stay open, as they may carry locks. */
 static bool is_inherited_pipe(int fd)
 {
     struct stat status;
@@ -95,8 +95,8 @@ static bool is_inherited_pipe(int fd)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-/* Whoever is at the other end of a pipe must see it close when the command closes it.
- * Not with opendir, which allocates: the command runs, and our caller does not know that yet. */
+/* Closes our copies of the command's pipes, so that the other end sees it when the command closes
+ * its own. It avoids opendir, which allocates: see mw_child_start. */
 static void release_pipes(void)
 {
     mw_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -117,21 +117,22 @@ static void release_pipes(void)
 int mw_child_start(struct mw_child *child, const char *ledgers)
 {
     mw_autoclose int channel = child->channel;
-    int failure = ledgers ? mw_fd_write(channel, ledgers, strlen(ledgers)) : 0;
-    if (failure == EPIPE) /* it has died, and wait will tell how */
-        failure = 0;
+    int cause = ledgers ? mw_fd_write(channel, ledgers, strlen(ledgers)) : 0;
+    if (cause == EPIPE) /* the child has died, and waitpid will say how */
+        cause = 0;
     shutdown(channel, SHUT_WR);
-    if (!failure && read(channel, &failure, sizeof failure) != sizeof failure)
-        failure = 0;
-    if (failure || !ledgers)
+    if (!cause && read(channel, &cause, sizeof cause) != sizeof cause)
+        cause = 0;
+    if (cause || !ledgers)
         waitpid(child->pid, NULL, 0);
     else
         release_pipes();
-    return failure;
+    return cause;
 }
 
-/* The terminal signals the whole group, and so does the command when it signals its own. But a
- * hangup goes to the session's leader alone, and a timer that was set before exec to us alone. */
+/* Whether to forward a signal. The child already has those that the terminal or the child itself
+ * sent to our process group. But SIGHUP goes only to the session's leader, and the SIGALRM of a
+ * timer that was set before memwhy started goes only to us. */
 static bool was_meant_for_child(const struct mw_child *child, const siginfo_t *signal)
 {
     if (signal->si_code == SI_KERNEL)
@@ -172,7 +173,7 @@ void mw_child_allow_interrupt(const struct mw_child *child)
     sigset_t interrupt;
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
-    sigtimedwait(&interrupt, NULL, &(struct timespec){0}); /* the one that ended the child */
+    sigtimedwait(&interrupt, NULL, &(struct timespec){0}); /* drop the one that ended the child */
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 

@@ -9,7 +9,7 @@
 
 struct mw_child {
     pid_t pid;
-    int channel; /* the ledgers' folder goes down, and exec's failure comes back */
+    int channel; /* a socket: we send the ledgers' folder, and get errno back if exec fails */
     sigset_t awaited;
     sigset_t original_mask;
     pthread_mutex_t wait_lock;
@@ -18,19 +18,19 @@ struct mw_child {
 };
 
 /* Forks a child that waits for mw_child_start, so that its pid can go into the recording's name.
- * Without `with_probe` it is given everything but the preload. */
+ * Without `with_probe` the child gets memwhy's variables, but the probe is not preloaded. */
 MW_MUST_CHECK struct mw_error *mw_child_init(struct mw_child *child, const char *path,
                                              char *const *argv, const char *probe, bool with_probe);
 
-/* Returns 0, or the errno of a failed exec. With NULL for `ledgers` the child leaves instead.
- * It allocates nothing, so the caller can change its answer to running out of memory in time. */
+/* Lets the child exec, or makes it exit if `ledgers` is NULL. Returns 0 or the errno of the exec.
+ * It allocates nothing, so memwhy cannot run out of memory before the caller knows of the start. */
 int mw_child_start(struct mw_child *child, const char *ledgers);
 
-/* Passes signals on until the child ends or `timeout` nanoseconds are over. Any thread may. */
+/* Forwards signals for up to `timeout` ns. True if the child has ended. Any thread may call it. */
 MW_MUST_CHECK bool mw_child_wait(struct mw_child *child, uint64_t timeout);
 
-/* Once the child has ended: from now on Ctrl-C stops memwhy itself. */
+/* Call it once the child has ended. From then on Ctrl-C stops memwhy itself. */
 void mw_child_allow_interrupt(const struct mw_child *child);
 
-/* Ends this process as the wait status says the child ended. */
+/* Ends this process with the exit code or the signal in a status from waitpid. */
 __attribute__((noreturn)) void mw_end_like(int status);

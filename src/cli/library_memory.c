@@ -1,6 +1,6 @@
-/* elfutils crashes when some of its allocations fail. So in the command no library's do: they end
- * it as our own would. Only a large request may be refused, as its size can come from a bad file.
- */
+/* elfutils crashes when some of its allocations fail. So the command wraps malloc, and a failure
+ * in any library ends it with one line, as a failure of our own does. Only a large request may
+ * return NULL, since its size can come from a damaged file. */
 #include <dlfcn.h>
 
 #include "base/alloc.h"
@@ -14,7 +14,7 @@ static struct {
     void *(*realloc)(void *, size_t);
 } next;
 
-/* The first call comes before any thread. An older dlsym calls calloc, and can do without. */
+/* No lock: the first call precedes any thread. An older dlsym calls calloc, and accepts NULL. */
 static bool knows_next(void)
 {
     if (!next.is_asked) {
