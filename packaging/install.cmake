@@ -1,4 +1,4 @@
-# Everything finds the rest by relative paths, so the tree can be moved.
+# The installed files find each other by relative paths, so the tree can be moved.
 install(TARGETS memwhy RUNTIME DESTINATION bin)
 install(TARGETS memwhy-probe LIBRARY DESTINATION lib)
 install(TARGETS memwhy-check LIBRARY DESTINATION lib/memwhy-check)
@@ -31,7 +31,7 @@ add_custom_command(TARGET memwhy-manual POST_BUILD WORKING_DIRECTORY ${CMAKE_BIN
                    COMMAND memwhy-manual zsh > _memwhy)
 install(FILES ${CMAKE_BINARY_DIR}/manual/memwhy.1 DESTINATION share/man/man1)
 install(FILES ${CMAKE_BINARY_DIR}/manual/memwhy DESTINATION share/bash-completion/completions)
-# Debian's zsh looks in the first for packages, and every zsh in the second.
+# Debian's zsh looks for a package's completions in the first folder, other builds in the second.
 foreach(folder vendor-completions site-functions)
   install(FILES ${CMAKE_BINARY_DIR}/manual/_memwhy DESTINATION share/zsh/${folder})
 endforeach()
@@ -48,6 +48,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 file(WRITE ${CMAKE_BINARY_DIR}/triggers "activate-noawait ldconfig\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_BINARY_DIR}/triggers)
-# `make deb` has built what goes in; CPack would build the tests too.
+# `make deb` builds the product first. Without this, CPack would also build the tests.
 set(CMAKE_SKIP_INSTALL_ALL_DEPENDENCY ON)
 include(CPack)

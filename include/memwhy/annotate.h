@@ -1,11 +1,11 @@
-/* Shows memwhy the inside of your own pool, as the domain "pool:NAME".
+/* Calls that tell memwhy about your own pool allocator, which it reports as the domain "pool:NAME".
  *
- * There is nothing to link. Without memwhy each call is a load and a branch; with
- * MEMWHY_NO_ANNOTATIONS defined it is nothing. The calls may come from any thread, under any lock.
+ * There is nothing to link. Without memwhy each call is a load and a branch, and with
+ * MEMWHY_NO_ANNOTATIONS defined it compiles to nothing. Any thread may call them, under any lock.
  * They never touch the memory, which may be a device's, and they keep no pointer to a string.
  *
- * A pool is known by its name, of up to 58 bytes. Note a return before the memory can be handed out
- * again. */
+ * A pool is identified by its name, of up to 58 bytes. Note that memory was returned before any
+ * thread can hand it out again. */
 #ifndef MEMWHY_ANNOTATE_H
 #define MEMWHY_ANNOTATE_H
 
@@ -40,7 +40,7 @@ __attribute__((weak, visibility("default"))) memwhy_listener memwhy_note;
 MEMWHY_INLINE memwhy_listener *memwhy_find_listener(void)
 {
 #if defined(__x86_64__) && defined(__LP64__) && !defined(__PIC__)
-    /* Without the GOT, the linker would decide for good that nothing does. */
+    /* Go through the GOT, or the linker would resolve the weak symbol to NULL once and for all. */
     memwhy_listener *listener;
     __asm__(".weak memwhy_note\n"
             "mov {memwhy_note@GOTPCREL(%%rip), %0|%0, [rip + memwhy_note@GOTPCREL]}"
@@ -70,14 +70,13 @@ MEMWHY_INLINE void memwhy_note_region(const char *pool, const void *start, size_
     MEMWHY_NOTE(MEMWHY_REGION, pool, start, size, 0, "");
 }
 
-/* It gives that region up, with any blocks that are still in it. */
+/* The pool gives that region up, with any blocks that are still in it. */
 MEMWHY_INLINE void memwhy_note_region_returned(const char *pool, const void *start)
 {
     MEMWHY_NOTE(MEMWHY_REGION_RETURNED, pool, start, 0, 0, "");
 }
 
-/* The same for a pool that grows in place: spans that touch are one, and any part may be returned.
- */
+/* The same for a pool that grows in place. Adjacent spans merge, and any part may be returned. */
 MEMWHY_INLINE void memwhy_note_span(const char *pool, const void *start, size_t size)
 {
     MEMWHY_NOTE(MEMWHY_SPAN, pool, start, size, 0, "");
@@ -88,7 +87,7 @@ MEMWHY_INLINE void memwhy_note_span_returned(const char *pool, const void *start
     MEMWHY_NOTE(MEMWHY_SPAN_RETURNED, pool, start, size, 0, "");
 }
 
-/* It has handed out a block for a request of `size` bytes, which takes up `taken` with rounding. */
+/* The pool has handed out a block: `size` bytes were requested, and it takes up `taken`. */
 MEMWHY_INLINE void memwhy_note_block(const char *pool, const void *start, size_t size, size_t taken)
 {
     MEMWHY_NOTE(MEMWHY_BLOCK, pool, start, size, taken, "");
@@ -111,7 +110,7 @@ MEMWHY_INLINE void memwhy_note_limit(const char *pool, size_t size)
     MEMWHY_NOTE(MEMWHY_LIMIT, pool, pool, size, 0, "");
 }
 
-/* It has turned down a request for `size` bytes. */
+/* The pool has refused a request for `size` bytes. */
 MEMWHY_INLINE void memwhy_note_failure(const char *pool, size_t size)
 {
     MEMWHY_NOTE(MEMWHY_FAILURE, pool, pool, size, 0, "");

@@ -3,10 +3,10 @@
  *
  * Every call but memwhy_pool_destroy may come from any thread. The pool never touches the memory
  * that it manages. A call that fails sets errno and the text of memwhy_pool_error, and leaves the
- * pool whole.
+ * pool usable.
  *
- * The structs keep their size for good: later versions give a meaning to the reserved words, in
- * which zero is always the default. So zero a struct before you fill it in. */
+ * The structs never change size. Later versions will use their reserved words, with zero as the
+ * default, so zero a struct before you fill it in. */
 #ifndef MEMWHY_POOL_H
 #define MEMWHY_POOL_H
 
@@ -25,10 +25,9 @@ struct memwhy_pool;
 /* Blocks start and end on multiples of this. */
 #define MEMWHY_POOL_ALIGNMENT 256
 
-/* Memory of your own. The pool calls these under its lock, so they must not call the pool. */
+/* Your own source of memory. The pool calls these under its lock, so they must not call it back. */
 struct memwhy_pool_backend {
-    /* A region, or NULL to refuse. If they are not aligned, each costs 256 bytes beyond the limit.
-     */
+    /* Returns a region, or NULL. Unaligned regions each cost 256 bytes on top of the limit. */
     void *(*acquire)(void *context, size_t size);
     void (*release)(void *context, void *start, size_t size);
 
@@ -41,13 +40,13 @@ struct memwhy_pool_backend {
     size_t address_space;
     size_t granularity;
 
-    /* Optional, for streams: an event that is done when the stream's work so far is, or NULL if
-     * none can be made. Without these all work counts as done. */
+    /* Optional, for streams. `record` returns an event that is done once all work queued so far
+     * is, or NULL on an error. `forget` destroys it. Without these, all work counts as done. */
     void *(*record)(void *context, void *stream);
     bool (*is_done)(void *context, void *event);
     void (*forget)(void *context, void *event);
 
-    /* Optional: memwhy_pool_destroy is done with the context. */
+    /* Optional: the last call that memwhy_pool_destroy makes with the context. */
     void (*finish)(void *context);
     size_t reserved[8];
 };
@@ -55,7 +54,7 @@ struct memwhy_pool_backend {
 enum memwhy_pool_memory { MEMWHY_POOL_HOST, MEMWHY_POOL_CUDA, MEMWHY_POOL_OPENCL };
 
 struct memwhy_pool_options {
-    const char *name; /* default "pool"; 58 bytes are kept; a second of one name is NAME#2 */
+    const char *name; /* default "pool"; 58 bytes are kept; a name in use becomes NAME#2 */
     size_t limit;     /* the most that it may hold; default: whatever the backend gives */
     size_t initial;   /* taken at once, and kept by memwhy_pool_trim */
 
@@ -70,7 +69,7 @@ struct memwhy_pool_options {
     /* Called before a request fails, with no lock held, to free what it can. Return true to be
      * called again if that was not enough. */
     bool (*reclaim)(void *context, size_t size);
-    /* Told of a bad free. Default: a line on standard error. */
+    /* Called for a bad free. The default prints a line on standard error. */
     void (*on_misuse)(void *context, const char *message);
     void *context; /* for those two */
     size_t reserved[12];
@@ -81,20 +80,19 @@ struct memwhy_pool *memwhy_pool_create(const struct memwhy_pool_options *options
 /* Gives all memory back, live blocks included. No stream may still be using it. */
 void memwhy_pool_destroy(struct memwhy_pool *pool);
 
-/* NULL when it cannot. An alignment is a power of two, or 0 for the default. */
+/* These return NULL on failure. An alignment is a power of two, or 0 for the default. */
 void *memwhy_pool_alloc(struct memwhy_pool *pool, size_t size);
 void *memwhy_pool_alloc_aligned(struct memwhy_pool *pool, size_t size, size_t alignment);
 /* A block that was allocated on a stream is freed on that stream. NULL does nothing. */
 void memwhy_pool_free(struct memwhy_pool *pool, void *block);
 
-/* A stream is a CUstream, a cl_command_queue or whatever your backend takes; NULL is one too. A
- * block freed on a stream is used again there at once, and elsewhere when that stream, and those
- * that it was marked as used on, are done with it. */
+/* A stream is a CUstream, a cl_command_queue or whatever your backend takes; NULL is one too. The
+ * stream that a block is freed on may reuse it at once, unless memwhy_pool_use_on has marked it as
+ * used on another. Other streams get it only when all those streams are done with it. */
 void *memwhy_pool_alloc_on(struct memwhy_pool *pool, size_t size, size_t alignment, void *stream);
 void memwhy_pool_free_on(struct memwhy_pool *pool, void *block, void *stream);
 bool memwhy_pool_use_on(struct memwhy_pool *pool, void *block, void *stream);
-/* Waits for the stream's work. Call it before you destroy a stream that the pool has been told of.
- */
+/* Waits for the stream's work. Call it before you destroy a stream that the pool has seen. */
 bool memwhy_pool_end_stream(struct memwhy_pool *pool, void *stream);
 
 /* What a live block is for, such as "f32[1024,384]". The first 63 bytes are kept. */
@@ -116,11 +114,11 @@ struct memwhy_pool_stats {
     size_t allocations;
     size_t failures;
     size_t peak_held_bytes;
-    size_t peak_taken_bytes; /* counts what the threads' caches had then */
+    size_t peak_taken_bytes; /* the most in live blocks and the threads' caches together */
     size_t reserved[8];
 };
 
-/* One moment's figures. This empties the threads' caches. */
+/* A consistent snapshot of the figures. This empties the threads' caches. */
 void memwhy_pool_get_stats(struct memwhy_pool *pool, struct memwhy_pool_stats *ret);
 
 /* A diagnosis of the last failed request, then every block in the format of XLA's BFC dump.
@@ -130,10 +128,10 @@ void memwhy_pool_dump(struct memwhy_pool *pool, FILE *out);
 /* Why this thread's last failed call failed. */
 const char *memwhy_pool_error(void);
 
-/* For frameworks, with one pool for each CUDA device. They take no NULL for an answer, so a
- * request that fails prints the dump and aborts. */
+/* For PyTorch and CuPy, with one pool for each CUDA device. Neither checks for NULL, so their
+ * allocation functions below print the dump and abort when a request fails. */
 struct memwhy_pool *memwhy_pool_of_device(int device);
-/* Gives them a pool with options of your own instead. Call it before they first use the device. */
+/* Makes your own pool the device's pool. Call it before a framework first uses the device. */
 bool memwhy_pool_set_of_device(int device, struct memwhy_pool *pool);
 void *memwhy_pool_torch_alloc(size_t size, int device, void *stream);
 void memwhy_pool_torch_free(void *block, size_t size, int device, void *stream);

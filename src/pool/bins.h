@@ -1,4 +1,5 @@
-/* Free blocks by size, in two levels of bitmaps: any search is two bit scans. */
+/* Lists of free blocks, one for each size class. Two levels of bitmaps say which lists have a
+ * block, so a search takes two bit scans, as in the TLSF allocator. */
 #pragma once
 
 #include "pool/block.h"
@@ -14,12 +15,13 @@ struct mw_bins {
     uint64_t filled_rows;
     uint64_t filled[MW_BIN_ROWS];
     struct mw_block *first[MW_BIN_COUNT];
-    struct mw_block none; /* takes the stores meant for a successor, to save a branch */
+    struct mw_block none; /* stands in for a missing next block, which saves a branch */
 };
 
 MW_INLINE void mw_bins_add(struct mw_bins *bins, struct mw_block *block)
 {
     const unsigned bin = mw_class_of(block->size, MW_BIN_BITS);
+    assert(block->size && bin < MW_BIN_COUNT);
     struct mw_block *next = bins->first[bin];
     block->bin = (uint16_t)bin;
     block->next = next;
@@ -33,6 +35,7 @@ MW_INLINE void mw_bins_add(struct mw_bins *bins, struct mw_block *block)
 MW_INLINE void mw_bins_remove(struct mw_bins *bins, const struct mw_block *block)
 {
     const unsigned bin = block->bin;
+    assert(*block->back == block && bin == mw_class_of(block->size, MW_BIN_BITS));
     *block->back = block->next;
     (block->next ?: &bins->none)->back = block->back;
     bins->filled[bin / 64] ^= (uint64_t)!bins->first[bin] << bin % 64;
@@ -54,7 +57,7 @@ MW_INLINE struct mw_block *mw_bins_from(const struct mw_bins *bins, unsigned bin
     return bins->first[row * 64 + (unsigned)__builtin_ctzl(filled)];
 }
 
-/* Among the smallest blocks that are sure to hold `size`. */
+/* A block from the lowest bin in which every block is large enough, or NULL. */
 MW_INLINE struct mw_block *mw_bins_fit(const struct mw_bins *bins, size_t size)
 {
     return mw_bins_from(bins, mw_class_of(mw_class_ceiling(size, MW_BIN_BITS), MW_BIN_BITS));

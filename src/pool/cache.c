@@ -4,8 +4,6 @@
 
 enum { MOST_CACHES = 512, HELD_PER_CACHED = 4, TENDS_PER_SHELF = 4 };
 
-__thread unsigned mw_cache_number;
-
 bool mw_caches_init(struct memwhy_pool *pool)
 {
     const long processors = sysconf(_SC_NPROCESSORS_ONLN);
@@ -14,11 +12,11 @@ bool mw_caches_init(struct memwhy_pool *pool)
         count *= 2;
     pool->cache_mask = count - 1;
     pool->largest_cached = MW_LARGEST_CACHED_ALONE;
-    pool->caches = mw_pool_lines(count * sizeof *pool->caches, &pool->cache_allocation);
+    pool->caches = mw_owned_add(&pool->heap.owned, count * sizeof *pool->caches);
     return pool->caches;
 }
 
-/* Large blocks get shallow shelves, so that no class takes the others' budget. */
+/* How many blocks a shelf may hold: few if they are large, so no class takes the whole budget. */
 static uint16_t depth_of(unsigned class)
 {
     static const uint16_t by_doubling[] = {256, 64, 64, 64, 64, 64, 32, 24, 16, 12, 8, 8, 4};
@@ -63,6 +61,7 @@ void mw_cache_tend(struct memwhy_pool *pool)
 
 void mw_caches_freeze(struct memwhy_pool *pool)
 {
+    assert(mw_peek(pool->lock)); /* the lock order */
     for (size_t i = 0; i <= pool->cache_mask; i++) {
         struct mw_cache *cache = &pool->caches[i];
         mw_spinlock_take(&cache->lock);

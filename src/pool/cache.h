@@ -1,34 +1,33 @@
-/* Freed blocks, kept by size class for the thread that freed them.
+/* Caches of freed blocks, with a list (a "shelf") for each size class, in front of the heap.
  *
- * A thread keeps to one cache and moves on if it finds another thread there. So there are only as
- * many in use as threads run at once, and a thread that ends leaves nothing to clean up.
+ * A thread keeps using one cache, and moves to the next if it finds that one locked. So only as
+ * many are in use as threads run at once, and a thread that ends leaves nothing to clean up.
  *
- * Requests are never rounded to a class. One may get a cached block that is somewhat larger, which
- * lets neighbouring classes share their stock. Large blocks are worth that waste only once threads
- * have met at the pool's lock. */
+ * A request may get a cached block from a somewhat larger class, so that neighbouring classes share
+ * their blocks. That wastes memory, so large blocks are cached only once the lock is contended. */
 #pragma once
 
 #include "pool/internal.h"
 
 enum {
     MW_CACHE_BITS = 4,
-    MW_CACHE_REACH = 4, /* classes above its own: under a third more than was asked for */
+    MW_CACHE_REACH = 4, /* larger classes that may serve a request; they waste under a third */
     MW_EXACT_CLASSES = 2 << MW_CACHE_BITS,
     MW_CACHE_CLASSES = 13 << MW_CACHE_BITS,
     MW_LARGEST_CACHED = 8 << 20,
     MW_LARGEST_CACHED_ALONE = 1 << 20,
-    MW_CACHE_SHARE = 8, /* times its size must be left of the budget, so small blocks always fit */
+    MW_CACHE_SHARE = 8, /* a block may take an eighth of the budget left, so small ones still fit */
 };
 
 struct mw_shelf {
     struct mw_block *first;
     uint16_t room;
-    bool was_used; /* since the hand last passed */
+    bool was_used; /* since mw_cache_tend last looked at it */
 };
 
 struct mw_cache {
     _Alignas(64) mw_spinlock lock;
-    uint32_t hand;
+    uint32_t hand; /* goes round the shelves, as in the clock algorithm */
     size_t budget;
     size_t bytes;
     struct mw_tally tally;
@@ -66,6 +65,7 @@ MW_INLINE struct mw_block *mw_cache_pop(struct mw_cache *cache, size_t requested
     class += (unsigned)__builtin_ctzl(choices);
     struct mw_shelf *shelf = &cache->shelves[class];
     struct mw_block *block = shelf->first;
+    assert(mw_peek(block->state) == MW_BLOCK_CACHED && block->size >= requested);
     shelf->first = block->next;
     shelf->room++;
     shelf->was_used = true;
@@ -79,6 +79,7 @@ MW_INLINE struct mw_block *mw_cache_pop(struct mw_cache *cache, size_t requested
 MW_INLINE bool mw_cache_push(struct mw_cache *cache, struct mw_block *block)
 {
     const unsigned class = mw_class_of(block->size, MW_CACHE_BITS);
+    assert(class < MW_CACHE_CLASSES && !block->remarks);
     struct mw_shelf *shelf = &cache->shelves[class];
     if (mw_unlikely(!shelf->room || cache->bytes + MW_CACHE_SHARE * block->size > cache->budget))
         return false;
@@ -94,10 +95,9 @@ MW_INLINE bool mw_cache_push(struct mw_cache *cache, struct mw_block *block)
 
 bool mw_caches_init(struct memwhy_pool *pool);
 
-/* The rest need the pool's lock. */
-/* After the thread's cache has turned a block down: renews its budget and clears out stale sizes.
- */
+/* The rest need the pool's lock. Call this one after the thread's cache has refused a block: it
+ * recomputes the cache's budget, and now and then empties a shelf that has not been used. */
 void mw_cache_tend(struct memwhy_pool *pool);
-/* Empties them all, and keeps them locked until they are thawed. */
+/* Empties every cache, and keeps them locked until mw_caches_thaw. */
 void mw_caches_freeze(struct memwhy_pool *pool);
 void mw_caches_thaw(struct memwhy_pool *pool);

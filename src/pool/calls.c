@@ -1,10 +1,11 @@
-/* Allocating and freeing: the thread's cache, else the heap, else whatever it takes. */
+/* The public calls on blocks. A request tries the thread's cache, the heap, then slow_path.c. */
 #include <errno.h>
 #include <memwhy/annotate.h>
 
 #include "base/clock.h"
 #include "pool/cache.h"
 
+/* Contention for the lock makes larger blocks worth caching. */
 MW_INLINE void lock(struct memwhy_pool *pool)
 {
     if (mw_likely(mw_spinlock_try(&pool->lock)))
@@ -20,7 +21,7 @@ MW_INLINE void *hand_out(const struct memwhy_pool *pool, const struct mw_block *
     return (void *)block->start;
 }
 
-/* With the lock held, which it gives back. */
+/* Called with the lock held, and releases it. */
 MW_INLINE void *allocate(struct memwhy_pool *pool, size_t size, size_t alignment,
                          struct mw_lane *lane)
 {
@@ -48,7 +49,7 @@ static bool is_valid(size_t size, size_t alignment)
     return true;
 }
 
-/* Reports know the pool's frames by their prefix, so even a static function has it. */
+/* memwhy's reports recognise the pool's frames by this prefix, so even a static function has it. */
 MW_NOINLINE __attribute__((flatten)) static void *mw_pool_allocate(struct memwhy_pool *pool,
                                                                    size_t size)
 {
@@ -103,7 +104,7 @@ MW_INLINE struct found find_live(const struct memwhy_pool *pool, const void *sta
     return (struct found){block && mw_peek(block->state) == MW_BLOCK_LIVE ? block : NULL, slot};
 }
 
-/* With the lock held. Returns false. */
+/* Sets the error for a pointer that is not a live block, and returns false. Needs the lock. */
 MW_NOINLINE static bool refuse_pointer(const struct memwhy_pool *pool, const void *pointer,
                                        const char *call)
 {
@@ -117,7 +118,7 @@ MW_NOINLINE static bool refuse_pointer(const struct memwhy_pool *pool, const voi
     return mw_pool_fail(EINVAL, "%s of %p, which %s", call, pointer, fault);
 }
 
-/* A free has no result, so somebody has to be told. */
+/* A free returns nothing, so its error goes to the on_misuse hook or to standard error. */
 MW_NOINLINE static void report_misuse(const struct memwhy_pool *pool)
 {
     const int cause = errno;
@@ -128,12 +129,12 @@ MW_NOINLINE static void report_misuse(const struct memwhy_pool *pool)
     errno = cause;
 }
 
-/* With the lock held. */
+/* Needs the lock. `lane` is NULL if there was no memory to create it. */
 MW_INLINE bool release(struct memwhy_pool *pool, struct found found, struct mw_lane *lane)
 {
     struct mw_block *block = found.block;
     const struct mw_lane *common = &pool->heap.common;
-    /* Its own stream may still have the previous owner's work on it. */
+    /* If it is freed on another stream, the one it was allocated on may still be using it. */
     const bool has_moved = lane != block->lane && block->lane != common;
     if (!lane || (has_moved && !mw_streams_mark(block, block->lane)) ||
         (block->remarks && block->remarks->marks && lane != common &&
@@ -196,65 +197,50 @@ void memwhy_pool_free_on(struct memwhy_pool *pool, void *start, void *stream)
         report_misuse(pool);
 }
 
-static bool mark(struct memwhy_pool *pool, struct mw_block *block, void *stream)
+bool memwhy_pool_use_on(struct memwhy_pool *pool, void *start, void *stream)
 {
+    MW_LOCK_SCOPE(&pool->lock);
+    struct mw_block *block = find_live(pool, start).block;
+    if (!block)
+        return refuse_pointer(pool, start, "use");
     struct mw_lane *lane = mw_streams_lane(pool, stream);
     return lane == &pool->heap.common || (lane && mw_streams_mark(block, lane)) ||
            mw_pool_fail_bookkeeping();
 }
 
-bool memwhy_pool_use_on(struct memwhy_pool *pool, void *start, void *stream)
-{
-    mw_spinlock_take(&pool->lock);
-    struct mw_block *block = find_live(pool, start).block;
-    const bool is_marked = block ? mark(pool, block, stream) : refuse_pointer(pool, start, "use");
-    mw_spinlock_give(&pool->lock);
-    return is_marked;
-}
-
 bool mw_pool_has(struct memwhy_pool *pool, const void *start)
 {
-    mw_spinlock_take(&pool->lock);
-    const bool is_live = find_live(pool, start).block;
-    mw_spinlock_give(&pool->lock);
-    return is_live;
+    MW_LOCK_SCOPE(&pool->lock);
+    return find_live(pool, start).block;
 }
 
 bool memwhy_pool_end_stream(struct memwhy_pool *pool, void *stream)
 {
-    mw_spinlock_take(&pool->lock);
+    MW_LOCK_SCOPE(&pool->lock);
     struct mw_lane *lane = pool->heap.common.next;
     while (lane && lane->stream != stream)
         lane = lane->next;
-    bool can_tell = true;
-    if (lane) {
-        const uint64_t start = mw_now();
-        const uint64_t last = lane->wanted = lane->fences + 1;
-        while ((can_tell = mw_streams_advance(pool, lane)) && lane->passed < last) {
-            mw_pool_pause(pool, start);
-        }
-        lane->has_ended = can_tell;
-    }
-    mw_spinlock_give(&pool->lock);
+    if (!lane)
+        return true;
+    const uint64_t start = mw_now();
+    const uint64_t last = lane->wanted = lane->fences + 1;
+    bool can_tell;
+    while ((can_tell = mw_streams_advance(pool, lane)) && lane->passed < last)
+        mw_pool_pause(pool, start);
+    lane->has_ended = can_tell;
     return can_tell || mw_pool_fail(EIO, "the backend cannot record an event on stream %p", stream);
-}
-
-static bool set_label(const struct memwhy_pool *pool, struct mw_block *block, const char *label)
-{
-    struct mw_remarks *remarks = mw_remarks_of(block);
-    if (!remarks)
-        return mw_pool_fail_bookkeeping();
-    mw_copy_printable(remarks->label, label ?: "", sizeof remarks->label);
-    memwhy_note_label(pool->name, (void *)block->start, remarks->label);
-    return true;
 }
 
 bool memwhy_pool_label(struct memwhy_pool *pool, void *start, const char *label)
 {
-    mw_spinlock_take(&pool->lock);
+    MW_LOCK_SCOPE(&pool->lock);
     struct mw_block *block = find_live(pool, start).block;
-    const bool is_set =
-        block ? set_label(pool, block, label) : refuse_pointer(pool, start, "label");
-    mw_spinlock_give(&pool->lock);
-    return is_set;
+    if (!block)
+        return refuse_pointer(pool, start, "label");
+    struct mw_remarks *remarks = mw_remarks_of(block);
+    if (!remarks)
+        return mw_pool_fail_bookkeeping();
+    mw_copy_printable(remarks->label, label ?: "", sizeof remarks->label);
+    memwhy_note_label(pool->name, start, remarks->label);
+    return true;
 }

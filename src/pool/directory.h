@@ -1,9 +1,9 @@
-/* Finds the record of a block that has been handed out, by its address: a hash table.
+/* A hash table, with linear probing, from the address of a live or cached block to its record.
  *
- * An entry is one word: the record's address above some bits of the hash. So the table stays in the
- * processor's cache, and a search seldom touches another block's record, which another thread may
- * be writing. Changes need the pool's lock. A search without it may miss, but never finds the wrong
- * block; outgrown tables are kept for such readers. */
+ * An entry is one word: the record's address, and below it some bits of the hash. That keeps the
+ * table small, and a search seldom reads another block's record, which another thread may be
+ * writing. Changes need the pool's lock. A search without the lock may miss, but never finds the
+ * wrong block. Outgrown tables are not freed, since such a search may still be reading one. */
 #pragma once
 
 #include "pool/block.h"
@@ -12,14 +12,9 @@
 enum { MW_TAG_BITS = 22, MW_TAG_MASK = (1 << MW_TAG_BITS) - 1, MW_RECORD_SHIFT = MW_TAG_BITS - 6 };
 
 struct mw_directory {
-    struct mw_directory *outgrown;
     size_t mask;
     uint64_t entries[]; /* 0 if empty */
 };
-
-/* Twice the size of `old`, which may be NULL, and which it then owns. NULL without memory. */
-struct mw_directory *mw_directory_grow(struct mw_directory *old);
-void mw_directory_destroy(struct mw_directory *directory);
 
 static inline size_t mw_directory_capacity(const struct mw_directory *directory)
 {
@@ -53,6 +48,7 @@ MW_INLINE struct mw_block *mw_directory_find(const struct mw_directory *director
 
 MW_INLINE void mw_directory_add(struct mw_directory *directory, const struct mw_block *block)
 {
+    assert((uintptr_t)block % 64 == 0 && (uintptr_t)block >> 48 == 0);
     const uint64_t hash = mw_directory_hash(block->start);
     size_t at = hash & directory->mask;
     while (mw_unlikely(directory->entries[at]))
@@ -60,17 +56,18 @@ MW_INLINE void mw_directory_add(struct mw_directory *directory, const struct mw_
     mw_publish(directory->entries[at], (uintptr_t)block << MW_RECORD_SHIFT | (hash & MW_TAG_MASK));
 }
 
-/* Later entries move up into the gap, so that no search ever passes a dead one. */
-MW_INLINE void mw_directory_remove(struct mw_directory *directory, size_t gap)
+/* Later entries move back into the vacant slot, so the table needs no tombstones. */
+MW_INLINE void mw_directory_remove(struct mw_directory *directory, size_t vacant)
 {
     const size_t mask = directory->mask;
-    for (size_t at = (gap + 1) & mask; mw_unlikely(directory->entries[at]); at = (at + 1) & mask) {
+    for (size_t at = (vacant + 1) & mask; mw_unlikely(directory->entries[at]);
+         at = (at + 1) & mask) {
         const uint64_t entry = directory->entries[at];
         const size_t from_home = (at - entry) & mask & MW_TAG_MASK;
-        if (from_home >= ((at - gap) & mask)) {
-            mw_publish(directory->entries[gap], entry);
-            gap = at;
+        if (from_home >= ((at - vacant) & mask)) {
+            mw_publish(directory->entries[vacant], entry);
+            vacant = at;
         }
     }
-    mw_poke(directory->entries[gap], 0);
+    mw_poke(directory->entries[vacant], 0);
 }

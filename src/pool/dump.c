@@ -1,6 +1,5 @@
-/* The dump: a diagnosis, then the lines of XLA's BFC allocator, which people and tools know.
- *
- * It is printed from a copy, since a slow reader of `out` must not hold up the pool. */
+/* Prints a diagnosis, then the pool in the format of XLA's BFC allocator, which people and tools
+ * know. It prints from a copy, so that a slow reader of `out` does not hold up the pool. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,11 +20,23 @@ struct chunk {
 struct snapshot {
     struct memwhy_pool_stats stats;
     struct mw_pool_failure failure;
-    struct chunk *chunks; /* NULL if there was no memory for them */
+    struct chunk *chunks; /* end with one of size 0; NULL if there was no memory for them */
     size_t count;
 };
 
-/* Only counts them if there is nowhere to put them. A mapped part of the range is a region. */
+static struct chunk chunk_of(const struct mw_block *block)
+{
+    if (block->state == MW_BLOCK_WAITING)
+        return (struct chunk){block->start, block->size, block->size, 0,
+                              "(freed; a stream has it)"};
+    const bool is_live = block->state == MW_BLOCK_LIVE;
+    struct chunk chunk = {block->start, block->size, is_live ? block->requested : 0};
+    if (is_live && block->remarks)
+        memcpy(chunk.label, block->remarks->label, MW_LABEL_SIZE);
+    return chunk;
+}
+
+/* Returns their number; `chunks` may be NULL. Each mapped part of the range counts as a region. */
 static size_t copy_chunks(const struct memwhy_pool *pool, struct chunk *chunks)
 {
     size_t count = 0;
@@ -37,16 +48,8 @@ static size_t copy_chunks(const struct memwhy_pool *pool, struct chunk *chunks)
                 continue;
             }
             if (chunks) {
-                struct chunk *chunk = &chunks[count];
-                *chunk = (struct chunk){block->start, block->size};
+                chunks[count] = chunk_of(block);
                 chunks[first].region_size += block->size;
-                if (block->state == MW_BLOCK_WAITING)
-                    *chunk = (struct chunk){block->start, block->size, block->size,
-                                            chunk->region_size, "(freed; a stream has it)"};
-                else if (block->state == MW_BLOCK_LIVE)
-                    chunk->requested = block->requested;
-                if (block->state == MW_BLOCK_LIVE && block->remarks)
-                    memcpy(chunk->label, block->remarks->label, MW_LABEL_SIZE);
             }
             count++;
         }
@@ -56,14 +59,13 @@ static size_t copy_chunks(const struct memwhy_pool *pool, struct chunk *chunks)
 
 static struct snapshot take_snapshot(struct memwhy_pool *pool)
 {
-    mw_spinlock_take(&pool->lock);
+    MW_LOCK_SCOPE(&pool->lock);
     mw_caches_freeze(pool);
     struct snapshot snapshot = {.failure = pool->failure};
     mw_pool_read_stats(pool, &snapshot.stats);
     snapshot.chunks = calloc(copy_chunks(pool, NULL) + 1, sizeof *snapshot.chunks);
     snapshot.count = snapshot.chunks ? copy_chunks(pool, snapshot.chunks) : 0;
     mw_caches_thaw(pool);
-    mw_spinlock_give(&pool->lock);
     return snapshot;
 }
 
@@ -129,7 +131,7 @@ static int by_size(const void *a, const void *b)
     return mw_compare(((const struct chunk *)a)->size, ((const struct chunk *)b)->size);
 }
 
-/* This spoils the order of the chunks. */
+/* This sorts the chunks by size, so it must come after all that needs them in address order. */
 static void print_sizes(const struct snapshot *snapshot, FILE *out)
 {
     qsort(snapshot->chunks, snapshot->count, sizeof *snapshot->chunks, by_size);
@@ -152,16 +154,11 @@ static void print_stats(const struct memwhy_pool_stats *stats, FILE *out)
     fprintf(out, "Sum Total of in-use chunks: %s\n", bfc_bytes(in_use));
     fprintf(out, "Total bytes in pool: %zu memory_limit_: %zu available bytes: %zu\nStats: \n",
             stats->held_bytes, limit, limit ? limit - stats->held_bytes : 0);
-    const struct {
-        const char *label;
-        size_t value;
-    } rows[] = {{"Limit:", limit},
-                {"InUse:", in_use},
-                {"MaxInUse:", stats->peak_taken_bytes},
-                {"NumAllocs:", stats->allocations},
-                {"LargestFreeBlock:", stats->largest_free_bytes}};
-    for (size_t i = 0; i < mw_countof(rows); i++)
-        fprintf(out, "%-18s%20zu\n", rows[i].label, rows[i].value);
+    fprintf(out, "Limit:            %20zu\n", limit);
+    fprintf(out, "InUse:            %20zu\n", in_use);
+    fprintf(out, "MaxInUse:         %20zu\n", stats->peak_taken_bytes);
+    fprintf(out, "NumAllocs:        %20zu\n", stats->allocations);
+    fprintf(out, "LargestFreeBlock: %20zu\n", stats->largest_free_bytes);
 }
 
 static bool has_changed(const struct memwhy_pool_stats *then, const struct memwhy_pool_stats *now)

@@ -1,5 +1,4 @@
-/* Entry points in the shapes that PyTorch's CUDAPluggableAllocator and CuPy's CFunctionAllocator
- * call. */
+/* The functions that PyTorch's CUDAPluggableAllocator and CuPy's CFunctionAllocator call. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -19,10 +18,9 @@ struct memwhy_pool *memwhy_pool_of_device(int device)
         snprintf(name, sizeof name, "cuda%d", device);
         const struct memwhy_pool_options options = {name, .memory = MEMWHY_POOL_CUDA,
                                                     .device = device};
-        mw_spinlock_take(&lock);
+        MW_LOCK_SCOPE(&lock);
         if (!pools[device])
             mw_publish(pools[device], memwhy_pool_create(&options));
-        mw_spinlock_give(&lock);
     }
     return mw_acquire(pools[device]);
 }
@@ -31,15 +29,14 @@ bool memwhy_pool_set_of_device(int device, struct memwhy_pool *pool)
 {
     if (device < 0 || device >= MOST_DEVICES)
         return mw_pool_fail(EINVAL, "there is no device %d", device);
-    mw_spinlock_take(&lock);
-    const bool is_first = !pools[device];
-    if (is_first)
-        mw_publish(pools[device], pool);
-    mw_spinlock_give(&lock);
-    return is_first || mw_pool_fail(EBUSY, "device %d already has a pool", device);
+    MW_LOCK_SCOPE(&lock);
+    if (pools[device])
+        return mw_pool_fail(EBUSY, "device %d already has a pool", device);
+    mw_publish(pools[device], pool);
+    return true;
 }
 
-/* Neither framework checks for NULL, and a kernel that writes there leaves no clue. */
+/* Neither framework checks for NULL. A GPU kernel would crash on it later, with no explanation. */
 __attribute__((noreturn)) static void stop(struct memwhy_pool *pool)
 {
     if (pool)
@@ -61,11 +58,9 @@ void *memwhy_pool_torch_alloc(size_t size, int device, void *stream)
     return size ? mw_pool_must_allocate(memwhy_pool_of_device(device), size, stream) : NULL;
 }
 
-/* `stream` is the one that it was allocated on. */
-void memwhy_pool_torch_free(void *block, size_t size, int device, void *stream)
+/* `stream` is the one that the block was allocated on, which the pool already knows. */
+void memwhy_pool_torch_free(void *block, MW_UNUSED size_t size, int device, MW_UNUSED void *stream)
 {
-    (void)size;
-    (void)stream;
     memwhy_pool_cupy_free(NULL, block, device);
 }
 
@@ -81,7 +76,7 @@ void memwhy_pool_torch_record_stream(void *block, void *stream)
     }
 }
 
-/* CuPy names no stream, so this is the default one. */
+/* CuPy does not say which stream it is on, so its blocks are ordered on the default stream. */
 void *memwhy_pool_cupy_alloc(void *pool, size_t size, int device)
 {
     return size ? mw_pool_must_allocate(pool ?: memwhy_pool_of_device(device), size, NULL) : NULL;

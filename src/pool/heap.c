@@ -2,45 +2,62 @@
 
 #include <stdlib.h>
 
-enum { SLAB_RECORDS = 254 };
+enum { SLAB_RECORDS = 254, FIRST_DIRECTORY_SLOTS = 256 };
 
-struct mw_slab {
-    struct mw_slab *next;
-    char bytes[(SLAB_RECORDS + 1) * sizeof(struct mw_block)]; /* with room to align them */
+__thread unsigned mw_cache_number;
+
+struct mw_owned {
+    struct mw_owned *next;
 };
 
-void mw_heap_deinit(struct mw_heap *heap)
+void *mw_owned_add(struct mw_owned **list, size_t size)
 {
-    for (struct mw_slab *slab = heap->slabs, *next; slab; slab = next) {
-        next = slab->next;
-        free(slab);
+    struct mw_owned *owned = calloc(1, size + 64);
+    if (!owned)
+        return NULL;
+    owned->next = *list;
+    *list = owned;
+    return (void *)mw_round_up((uintptr_t)(owned + 1), 64);
+}
+
+void mw_owned_destroy(struct mw_owned *list)
+{
+    for (struct mw_owned *next; list; list = next) {
+        next = list->next;
+        free(list);
     }
-    mw_directory_destroy(heap->directory);
 }
 
 static bool add_slab(struct mw_heap *heap)
 {
-    struct mw_slab *slab = calloc(1, sizeof *slab);
-    if (!slab)
-        return false;
-    slab->next = heap->slabs;
-    heap->slabs = slab;
-    struct mw_block *records = (void *)mw_round_up((uintptr_t)slab->bytes, sizeof *records);
-    for (size_t i = SLAB_RECORDS; i-- > 0;)
+    struct mw_block *records = mw_owned_add(&heap->owned, SLAB_RECORDS * sizeof *records);
+    for (size_t i = SLAB_RECORDS; records && i-- > 0;)
         mw_heap_drop_record(heap, &records[i]);
+    return records;
+}
+
+static bool grow_directory(struct mw_heap *heap)
+{
+    const struct mw_directory *old = heap->directory;
+    const size_t slots = old ? 2 * (old->mask + 1) : FIRST_DIRECTORY_SLOTS;
+    struct mw_directory *new = mw_owned_add(&heap->owned, sizeof *new + slots * sizeof(uint64_t));
+    if (!new)
+        return false;
+    new->mask = slots - 1;
+    for (size_t at = 0; old && at <= old->mask; at++)
+        if (old->entries[at])
+            mw_directory_add(new, mw_entry_block(old->entries[at]));
+    mw_publish(heap->directory, new);
     return true;
 }
 
 MW_NOINLINE bool mw_heap_refill(struct mw_heap *heap)
 {
-    if (!heap->directory || heap->taken_blocks >= mw_directory_capacity(heap->directory)) {
-        struct mw_directory *larger = mw_directory_grow(heap->directory);
-        if (!larger)
-            return false;
-        mw_publish(heap->directory, larger);
-    }
+    if ((!heap->directory || heap->taken_blocks >= mw_directory_capacity(heap->directory)) &&
+        !grow_directory(heap))
+        return false;
     struct mw_spares *own = mw_heap_spares(heap);
-    /* A thread that only frees has more than it needs. */
+    /* A thread that only frees piles up records. Take those before allocating more. */
     for (struct mw_spares *other = heap->spares; other < heap->spares + MW_SPARE_LISTS; other++) {
         if (own->count < MW_SPARE_RECORDS && other->count > 2 * SLAB_RECORDS) {
             const struct mw_spares few = *own;
@@ -51,7 +68,7 @@ MW_NOINLINE bool mw_heap_refill(struct mw_heap *heap)
     return own->count >= MW_SPARE_RECORDS || add_slab(heap);
 }
 
-/* A hole that a recorded fence covers stays apart, or a busy stream would never let go of it. */
+/* Merging would make a hole wait for the newer fence, so a busy stream would never give it up. */
 MW_INLINE bool merges(const struct mw_block *neighbour, const struct mw_lane *lane, uint32_t fence)
 {
     return mw_is_free_in(neighbour, lane) && neighbour->fence == fence;
@@ -80,9 +97,11 @@ MW_INLINE size_t padding_of(const struct mw_block *hole, size_t alignment)
 MW_INLINE struct mw_block *carve(struct mw_heap *heap, struct mw_block *hole,
                                  struct mw_request request)
 {
+    assert(mw_is_free_in(hole, request.lane) || mw_is_free_in(hole, &heap->common));
     struct mw_lane *lane = hole->lane;
     mw_bins_remove(&lane->bins, hole);
     const size_t padding = padding_of(hole, request.alignment);
+    assert(hole->size >= padding + request.size);
     if (mw_unlikely(padding))
         mw_lane_shelve(lane, mw_heap_split(heap, hole, padding), hole->fence);
     struct mw_block *block = hole;
@@ -125,7 +144,8 @@ static bool is_open_to(const struct mw_heap *heap, const struct mw_block *block,
     return mw_is_free_in(block, lane) || mw_is_free_in(block, &heap->common);
 }
 
-/* A stream may also have a row of its own holes and common ones. What it leaves stays as it was. */
+/* Finds a run of adjacent holes, the stream's own and common ones, that together fit the request.
+ * Merges as much of the run as is needed into one hole, and leaves the rest in its lanes. */
 static struct mw_block *gather(struct mw_heap *heap, struct mw_request request)
 {
     struct mw_lane *lane = request.lane;
@@ -133,7 +153,7 @@ static struct mw_block *gather(struct mw_heap *heap, struct mw_request request)
          own = mw_bins_after(&lane->bins, own)) {
         struct mw_block *low = is_open_to(heap, own->below, lane) ? own->below : own;
         if (mw_is_free_in(low->below, lane) || (low != own && low->lane == lane))
-            continue; /* it is not the row's first of its own */
+            continue; /* each run is tried once, from the lowest of the stream's holes in it */
         const uintptr_t end = low->start + padding_of(low, request.alignment) + request.size;
         struct mw_block *high = low;
         while (mw_block_end(high) < end && is_open_to(heap, high->above, lane))

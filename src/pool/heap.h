@@ -1,8 +1,8 @@
-/* Splitting and merging: the allocator proper. All of it runs under the pool's lock.
+/* The allocator proper, which splits and merges blocks. All of it runs under the pool's lock.
  *
- * A free block belongs to a lane. Those of the common lane may go to anyone; those of a stream's
- * lane only to that stream, until a fence shows that its work is done. Free neighbours in one lane
- * are merged, unless a fence lies between their frees. */
+ * Each free block belongs to a lane. Anyone may have the blocks of the common lane. A block freed
+ * on a stream goes to that stream's lane, and only that stream may have it until a fence (an event
+ * recorded on the stream) is done. Neighbours in a lane merge if they wait for the same fence. */
 #pragma once
 
 #include "pool/bins.h"
@@ -14,10 +14,9 @@ struct mw_lane {
     void *stream;
     void *event;     /* of the latest fence, until it is seen to be done */
     uint64_t fences; /* recorded so far; they are numbered from 1 */
-    uint64_t passed;
-    uint64_t wanted; /* the highest that a freed block waits for */
+    uint64_t passed; /* the highest fence that is known to be done */
+    uint64_t wanted; /* the highest fence that a freed block waits for */
     bool has_ended;  /* the stream may no longer exist */
-    void *allocation;
 };
 
 struct mw_spares {
@@ -27,17 +26,18 @@ struct mw_spares {
 
 enum { MW_SPARE_LISTS = 8 };
 
-/* It is four bytes, which the loader always has room for, also in a library opened late. */
+/* Picks the thread's cache and spare records. The loader has static TLS for it even in dlopen. */
 extern __thread unsigned mw_cache_number __attribute__((tls_model("initial-exec")));
 
 struct mw_heap {
-    /* Processors fetch lines in pairs, so each thread's records are best kept together. */
+    /* Unused records, in several lists: processors fetch cache lines in pairs, so adjacent records
+     * should belong to one thread. */
     struct mw_spares spares[MW_SPARE_LISTS];
     size_t taken_blocks; /* those in the directory: live or cached */
     size_t taken_bytes;
     size_t peak_taken_bytes;
-    struct mw_slab *slabs;
-    struct mw_lane common; /* heads the list of lanes */
+    struct mw_owned *owned; /* the bookkeeping that lasts until the pool is destroyed */
+    struct mw_lane common;  /* heads the list of lanes */
     _Alignas(64) struct mw_directory *directory;
 };
 
@@ -47,9 +47,12 @@ struct mw_request {
     struct mw_lane *lane;
 };
 
-enum { MW_SPARE_RECORDS = 4 }; /* the most that one step needs */
+enum { MW_SPARE_RECORDS = 4 }; /* the most that one operation needs */
 
-void mw_heap_deinit(struct mw_heap *heap);
+/* Returns zeroed host memory that starts on a cache line, or NULL. It is added to `list`. */
+void *mw_owned_add(struct mw_owned **list, size_t size);
+void mw_owned_destroy(struct mw_owned *list);
+
 bool mw_heap_refill(struct mw_heap *heap);
 
 MW_INLINE struct mw_spares *mw_heap_spares(struct mw_heap *heap)
@@ -57,7 +60,7 @@ MW_INLINE struct mw_spares *mw_heap_spares(struct mw_heap *heap)
     return &heap->spares[mw_cache_number % MW_SPARE_LISTS];
 }
 
-/* Gets the bookkeeping for one step beforehand, so that no step fails half way. */
+/* Reserves the records and directory slot for one operation, so that it cannot fail half way. */
 MW_INLINE bool mw_heap_prepare(struct mw_heap *heap)
 {
     return mw_likely(mw_heap_spares(heap)->count >= MW_SPARE_RECORDS &&
@@ -69,6 +72,7 @@ MW_INLINE struct mw_block *mw_heap_new_record(struct mw_heap *heap)
 {
     struct mw_spares *spares = mw_heap_spares(heap);
     struct mw_block *block = spares->first;
+    assert(spares->count && mw_peek(block->state) == MW_BLOCK_SPARE);
     spares->first = block->next;
     spares->count--;
     return block;
@@ -82,9 +86,10 @@ MW_INLINE void mw_heap_drop_record(struct mw_heap *heap, struct mw_block *block)
     *spares = (struct mw_spares){block, spares->count + 1};
 }
 
-/* Returns a new block for the first `size` bytes of one that is in no bin. */
+/* Cuts the first `size` bytes off a block that is in no bin, and returns them as a new block. */
 MW_INLINE struct mw_block *mw_heap_split(struct mw_heap *heap, struct mw_block *block, size_t size)
 {
+    assert(size && size < block->size);
     struct mw_block *low = mw_heap_new_record(heap);
     mw_poke(low->start, block->start);
     low->size = size;
@@ -97,17 +102,18 @@ MW_INLINE struct mw_block *mw_heap_split(struct mw_heap *heap, struct mw_block *
     return low;
 }
 
-/* `block` swallows the one above it. Neither is in a bin. */
+/* Merges the block above into `block`. Neither may be in a bin. */
 MW_INLINE void mw_heap_join(struct mw_heap *heap, struct mw_block *block)
 {
     struct mw_block *high = block->above;
+    assert(high->below == block && high->start == mw_block_end(block));
     block->size += high->size;
     block->above = high->above;
     block->above->below = block;
     mw_heap_drop_record(heap, high);
 }
 
-/* For a block that has no free neighbour in that lane. */
+/* Makes a block free in `lane` without merging, for when it has no neighbour to merge with. */
 MW_INLINE void mw_lane_shelve(struct mw_lane *lane, struct mw_block *block, uint32_t fence)
 {
     mw_poke(block->state, MW_BLOCK_FREE);
@@ -124,7 +130,7 @@ MW_INLINE bool mw_is_free_in(const struct mw_block *block, const struct mw_lane 
 /* Makes a block that is in no bin free in `lane`, merged with its neighbours. */
 void mw_heap_release(struct mw_heap *heap, struct mw_block *block, struct mw_lane *lane);
 
-/* A good fit in constant time, or NULL. The heap is prepared. */
+/* Allocates a good fit in constant time, or returns NULL. Call mw_heap_prepare first. */
 struct mw_block *mw_heap_take(struct mw_heap *heap, struct mw_request request);
 /* The same, but it looks at each block that may fit, and so misses none. */
 struct mw_block *mw_heap_search(struct mw_heap *heap, struct mw_request request);
@@ -132,6 +138,7 @@ struct mw_block *mw_heap_search(struct mw_heap *heap, struct mw_request request)
 /* Takes a live or cached block out of the directory. */
 MW_INLINE void mw_heap_take_back(struct mw_heap *heap, const struct mw_block *block, size_t slot)
 {
+    assert(mw_entry_block(heap->directory->entries[slot]) == block);
     mw_directory_remove(heap->directory, slot);
     heap->taken_blocks--;
     heap->taken_bytes -= block->size;

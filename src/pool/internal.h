@@ -1,6 +1,7 @@
-/* A pool is a heap under one lock, its regions, and caches in front of it.
+/* A pool is a heap under one lock, the regions of memory that the heap divides up, and caches in
+ * front of it. Each file declared below calls only those above it, the heap and the caches.
  *
- * Lock order: the pool's, then caches'. A thread that holds a cache waits for nothing. */
+ * Lock order: the pool's lock, then the caches'. A thread that has only a cache takes no lock. */
 #pragma once
 
 #include "pool/heap.h"
@@ -8,7 +9,7 @@
 
 enum { MW_POOL_NAME_SIZE = 59, MW_DIAGNOSIS_SIZE = 320 };
 
-/* Of sizes and alignments, so that their sum has a bin. */
+/* The limit on a size and on an alignment, so that their sum still has a bin. */
 #define MW_LARGEST_REQUEST ((size_t)1 << (MW_SIZE_BITS - 2))
 
 struct mw_region {
@@ -16,12 +17,13 @@ struct mw_region {
     struct mw_region *next;
     uintptr_t start;
     size_t size;
-    void *given; /* by the backend, before alignment */
+    void *given; /* what the backend returned, before alignment */
     size_t given_size;
-    void *allocation; /* of this struct, before alignment */
+    struct mw_owned *owned; /* this struct's own memory */
 };
 
-/* A cache's share of these may be negative: any thread frees any block. */
+/* The pool's totals are its own tally plus the caches'. One tally's bytes may wrap below zero,
+ * since a block may be freed through another cache than it came from. */
 struct mw_tally {
     size_t allocations;
     size_t requested_bytes;
@@ -31,7 +33,7 @@ struct mw_pool_failure {
     size_t requested; /* 0 if there has been none */
     size_t alignment;
     bool backend_refused;
-    size_t stream_bytes; /* freed, but not yet free for all */
+    size_t stream_bytes; /* freed, but other streams may still be using them */
     struct memwhy_pool_stats stats;
 };
 
@@ -43,8 +45,7 @@ struct memwhy_pool {
     struct memwhy_pool_options options;
     struct memwhy_pool_backend backend;
     char name[MW_POOL_NAME_SIZE];
-    void *allocation;
-    struct memwhy_pool *next; /* of all that exist */
+    struct memwhy_pool *next; /* in the list of all pools */
 
     _Alignas(64) mw_spinlock lock;
     struct mw_tally tally;
@@ -59,7 +60,6 @@ struct memwhy_pool {
     struct mw_block *waiting;
     size_t waiting_bytes;
     size_t cache_users;
-    void *cache_allocation;
     size_t failures;
     struct mw_pool_failure failure;
 };
@@ -68,52 +68,51 @@ struct memwhy_pool {
     for (struct mw_block *block = (region)->edge.above; /* NOLINT(bugprone-macro-parentheses) */   \
          (block) != &(region)->edge; (block) = (block)->above)
 
-/* support.c. The two that fail return NULL. */
+/* support.c. These two set errno and the text of memwhy_pool_error, and return NULL. */
 void *mw_pool_fail(int code, const char *format, ...) MW_PRINTF(2, 3);
-/* Zeroed bookkeeping, on a cache line of its own. `allocation_ret` is what to free. */
-void *mw_pool_lines(size_t size, void **allocation_ret);
 void *mw_pool_fail_bookkeeping(void);
-/* Names and labels end up in the lines of a dump. */
+/* Replaces control characters with '?', since names and labels are printed in the dump. */
 void mw_copy_printable(char *to, const char *text, size_t size);
 
 /* regions.c, under the lock. */
 enum mw_growth { MW_GREW, MW_AT_LIMIT, MW_REFUSED, MW_NO_BOOKKEEPING };
 void mw_regions_init(struct memwhy_pool *pool);
 void mw_regions_deinit(struct memwhy_pool *pool);
-/* Makes a common hole for the request, with room to spare if `generously`. */
+/* Gets memory for a common hole that fits the request, and more than that if `generously`. */
 enum mw_growth mw_regions_grow(struct memwhy_pool *pool, struct mw_request request,
                                bool generously);
-/* Gives back whole regions and, if `also_holes`, idle parts of the range. Keeps `least` held. */
+/* Returns idle regions to the backend and, if `also_holes`, the holes of the range. It keeps at
+ * least `least` bytes. The result is the number of bytes returned. */
 size_t mw_regions_trim(struct memwhy_pool *pool, size_t least, bool also_holes);
 
 /* streams.c, under the lock. */
 struct mw_lane *mw_streams_lane(struct memwhy_pool *pool, void *stream);
 bool mw_streams_mark(struct mw_block *block, struct mw_lane *lane);
-/* For a block that has left the directory. It needs a mark for `lane` if it has any others. */
+/* Frees a block with remarks that has left the directory. If it has marks, `lane` needs one too. */
 void mw_streams_free(struct memwhy_pool *pool, struct mw_block *block, struct mw_lane *lane);
-/* Polls its fence, and records the next that is wanted. False if that cannot be done. */
+/* Polls the lane's fence, and records the next if one is wanted. False if recording fails. */
 bool mw_streams_advance(struct memwhy_pool *pool, struct mw_lane *lane);
-/* Makes common what the streams are done with, but leaves `spared` its own. Never waits. */
+/* Moves blocks that the streams are done with to the common lane. It never waits. It skips the
+ * lane `spared`, unless some block is waiting for other streams. */
 void mw_streams_settle(struct memwhy_pool *pool, const struct mw_lane *spared);
-/* Whether a fence is yet to be passed. */
+/* Whether some recorded fence is not yet known to be done. */
 bool mw_streams_are_busy(const struct memwhy_pool *pool);
 void mw_streams_deinit(struct memwhy_pool *pool);
 struct mw_remarks *mw_remarks_of(struct mw_block *block);
 void mw_remarks_destroy(struct mw_remarks *remarks);
 
-/* calls.c. Whether this is a live block. */
-bool mw_pool_has(struct memwhy_pool *pool, const void *start);
-
-/* shortage.c. Called under the lock, which it may let go meanwhile. Says why if it fails. */
-struct mw_block *mw_pool_try_harder(struct memwhy_pool *pool, struct mw_request request,
-                                    size_t requested);
-
-/* Lets go of the lock for a time that grows with that since `since`. */
-void mw_pool_pause(struct memwhy_pool *pool, uint64_t since);
-
 /* stats.c, under the lock and with the caches frozen. */
 void mw_pool_read_stats(const struct memwhy_pool *pool, struct memwhy_pool_stats *ret);
 void mw_pool_diagnose(const struct mw_pool_failure *failure, char *text, size_t size);
+
+/* slow_path.c, under the lock, which these release and take again. Sets the error if it fails. */
+struct mw_block *mw_pool_try_harder(struct memwhy_pool *pool, struct mw_request request,
+                                    size_t requested);
+/* Sleeps without the lock: for longer, up to 1 ms, the more time has passed after `since`. */
+void mw_pool_pause(struct memwhy_pool *pool, uint64_t since);
+
+/* calls.c. Whether a live block starts at this address. */
+bool mw_pool_has(struct memwhy_pool *pool, const void *start);
 
 /* backends/. Each fills in pool->backend and options.backend_context, or fails. */
 bool mw_backend_host(struct memwhy_pool *pool);

@@ -1,5 +1,5 @@
-/* A lock for short work: one atomic exchange to take it, and a plain store to give it back. A
- * waiter spins and then sleeps, since the holder may be inside a driver. */
+/* A lock for short critical sections: one atomic exchange takes it, and a plain store releases it.
+ * A waiter spins and then sleeps, since the holder may be in a slow call to a driver. */
 #pragma once
 
 #include "base/compiler.h"
@@ -23,3 +23,13 @@ MW_INLINE void mw_spinlock_give(mw_spinlock *lock)
 {
     mw_publish(*lock, 0);
 }
+
+static inline void mw_spinlock_give_at(mw_spinlock *const *lock)
+{
+    mw_spinlock_give(*lock);
+}
+
+/* Holds the lock until the end of the scope. */
+#define MW_LOCK_SCOPE(lock)                                                                        \
+    MW_UNUSED __attribute__((cleanup(mw_spinlock_give_at))) mw_spinlock *const held =              \
+        (mw_spinlock_take(lock), (lock))

@@ -1,30 +1,25 @@
-/* A pool's life: options, creation, trimming and the end. */
+/* Checks the options, and creates, trims and destroys a pool. */
 #include <errno.h>
 #include <memwhy/annotate.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/units.h"
 #include "pool/cache.h"
 
-_Static_assert(sizeof(struct memwhy_pool_options) == 23 * sizeof(size_t),
-               "programs are built on it");
-_Static_assert(sizeof(struct memwhy_pool_backend) == 20 * sizeof(size_t),
-               "programs are built on it");
-_Static_assert(sizeof(struct memwhy_pool_stats) == 20 * sizeof(size_t), "programs are built on it");
+_Static_assert(sizeof(struct memwhy_pool_options) == 23 * sizeof(size_t), "part of the ABI");
+_Static_assert(sizeof(struct memwhy_pool_backend) == 20 * sizeof(size_t), "part of the ABI");
+_Static_assert(sizeof(struct memwhy_pool_stats) == 20 * sizeof(size_t), "part of the ABI");
 
 enum { TRIM_PATIENCE = 5 * MW_MILLISECOND };
 
+static bool (*const backends[])(struct memwhy_pool *) = {[MEMWHY_POOL_HOST] = mw_backend_host,
+                                                         [MEMWHY_POOL_CUDA] = mw_backend_cuda,
+                                                         [MEMWHY_POOL_OPENCL] = mw_backend_opencl};
+
+static const struct memwhy_pool_options defaults; /* all zero */
 static mw_spinlock names_lock;
 static struct memwhy_pool *pools;
-
-static bool are_zero(const size_t *words, size_t count)
-{
-    while (count && !words[count - 1])
-        count--;
-    return !count;
-}
 
 static const char *fault_of_backend(const struct memwhy_pool_backend *backend)
 {
@@ -37,7 +32,7 @@ static const char *fault_of_backend(const struct memwhy_pool_backend *backend)
         return "the backend's granularity must be a power of two, from 256 up";
     if (backend->record && (!backend->is_done || !backend->forget))
         return "a backend with record needs is_done and forget";
-    if (!are_zero(backend->reserved, mw_countof(backend->reserved)))
+    if (memcmp(backend->reserved, defaults.reserved, sizeof backend->reserved) != 0)
         return "the backend's reserved words are not zero: it was not zeroed, or is for a later "
                "version";
     return NULL;
@@ -45,36 +40,25 @@ static const char *fault_of_backend(const struct memwhy_pool_backend *backend)
 
 static const char *fault_of(const struct memwhy_pool_options *options)
 {
-    if (!are_zero(options->reserved, mw_countof(options->reserved)))
+    if (memcmp(options->reserved, defaults.reserved, sizeof options->reserved) != 0)
         return "the options' reserved words are not zero: they were not zeroed, or are for a later "
                "version";
     if (options->limit && options->limit < MW_GRAIN)
         return "the limit is below the smallest block, of 256 bytes";
     if (options->initial > mw_min(options->limit ?: SIZE_MAX, MW_LARGEST_REQUEST))
         return "the initial size exceeds the limit";
-    if ((unsigned)options->memory > MEMWHY_POOL_OPENCL)
+    if ((unsigned)options->memory >= mw_countof(backends))
         return "there is no such kind of memory";
     return options->backend ? fault_of_backend(options->backend) : NULL;
 }
 
-static bool open_backend(struct memwhy_pool *pool)
-{
-    if (pool->options.backend) {
-        pool->backend = *pool->options.backend;
-        return true;
-    }
-    return pool->options.memory == MEMWHY_POOL_CUDA     ? mw_backend_cuda(pool)
-           : pool->options.memory == MEMWHY_POOL_OPENCL ? mw_backend_opencl(pool)
-                                                        : mw_backend_host(pool);
-}
-
-/* memwhy knows a pool by its name, so a second of one name gets a number. */
+/* memwhy tells pools apart by name, so a name that is already in use gets a number. */
 static void take_name(struct memwhy_pool *pool, const char *name)
 {
     mw_copy_printable(pool->name, name, sizeof pool->name);
     char stem[sizeof pool->name - sizeof "#4294967295"];
     mw_copy_printable(stem, name, sizeof stem);
-    mw_spinlock_take(&names_lock);
+    MW_LOCK_SCOPE(&names_lock);
     unsigned number = 1;
     for (const struct memwhy_pool *other = pools; other;) {
         const bool is_taken = strcmp(other->name, pool->name) == 0;
@@ -84,17 +68,15 @@ static void take_name(struct memwhy_pool *pool, const char *name)
     }
     pool->next = pools;
     pools = pool;
-    mw_spinlock_give(&names_lock);
 }
 
 static void give_up_name(const struct memwhy_pool *pool)
 {
-    mw_spinlock_take(&names_lock);
+    MW_LOCK_SCOPE(&names_lock);
     struct memwhy_pool **link = &pools;
     while (*link != pool)
         link = &(*link)->next;
     *link = pool->next;
-    mw_spinlock_give(&names_lock);
 }
 
 static bool take_initial(struct memwhy_pool *pool)
@@ -108,30 +90,31 @@ static bool take_initial(struct memwhy_pool *pool)
 
 struct memwhy_pool *memwhy_pool_create(const struct memwhy_pool_options *options)
 {
-    static const struct memwhy_pool_options defaults;
     options = options ?: &defaults;
     const char *fault = fault_of(options);
     if (fault)
         return mw_pool_fail(EINVAL, "%s", fault);
-    void *allocation;
-    struct memwhy_pool *pool = mw_pool_lines(sizeof *pool, &allocation);
+    struct mw_owned *owned = NULL;
+    struct memwhy_pool *pool = mw_owned_add(&owned, sizeof *pool);
     if (!pool)
         return mw_pool_fail_bookkeeping();
-    pool->allocation = allocation;
+    pool->heap.owned = owned;
     pool->options = *options;
+    if (options->backend)
+        pool->backend = *options->backend;
     pool->options.limit =
         options->limit > MW_LARGEST_REQUEST ? 0 : options->limit & -(size_t)MW_GRAIN;
     pool->options.cache_limit = options->cache_limit ?: 512 * MW_MIB;
     take_name(pool, options->name && *options->name ? options->name : "pool");
     if (((mw_heap_refill(&pool->heap) && mw_caches_init(pool)) || mw_pool_fail_bookkeeping()) &&
-        open_backend(pool)) {
+        (options->backend || backends[options->memory](pool))) {
         memwhy_note_limit(pool->name, pool->options.limit);
         mw_regions_init(pool);
         if (take_initial(pool))
             return pool;
     }
     const int cause = errno;
-    if (options->backend) /* whose context is still the caller's */
+    if (options->backend) /* the caller still owns the context of its own backend */
         pool->backend.finish = NULL;
     memwhy_pool_destroy(pool);
     errno = cause;
@@ -148,27 +131,23 @@ void memwhy_pool_destroy(struct memwhy_pool *pool)
                 mw_remarks_destroy(block->remarks);
     mw_streams_deinit(pool);
     mw_regions_deinit(pool);
-    mw_heap_deinit(&pool->heap);
     if (pool->backend.finish)
         pool->backend.finish(pool->options.backend_context);
     give_up_name(pool);
-    free(pool->cache_allocation);
-    free(pool->allocation);
+    mw_owned_destroy(pool->heap.owned);
 }
 
 size_t memwhy_pool_trim(struct memwhy_pool *pool)
 {
-    mw_spinlock_take(&pool->lock);
+    MW_LOCK_SCOPE(&pool->lock);
     mw_caches_freeze(pool);
     mw_caches_thaw(pool);
     mw_streams_settle(pool, NULL);
-    /* Even on an idle stream an event takes a moment. */
+    /* Wait a little, since even on an idle stream an event is not done at once. */
     for (const uint64_t start = mw_now();
          mw_streams_are_busy(pool) && mw_now() - start < TRIM_PATIENCE;) {
         mw_pool_pause(pool, start);
         mw_streams_settle(pool, NULL);
     }
-    const size_t bytes = mw_regions_trim(pool, pool->options.initial, true);
-    mw_spinlock_give(&pool->lock);
-    return bytes;
+    return mw_regions_trim(pool, pool->options.initial, true);
 }

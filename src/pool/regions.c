@@ -1,10 +1,9 @@
 /* Takes memory from the backend and gives it back.
  *
- * Where the backend can, the pool reserves one range of addresses and maps parts of it, so that
- * all its memory can merge. Separate regions serve other backends, and whatever the range cannot.
- */
+ * If the backend allows it, the pool reserves one large region, "the range", and maps parts of it
+ * as needed, so that any neighbouring holes can merge. Otherwise, and for a request that the range
+ * cannot hold, it acquires a separate region. */
 #include <memwhy/annotate.h>
-#include <stdlib.h>
 
 #include "pool/internal.h"
 
@@ -17,6 +16,7 @@ static size_t room_left(const struct memwhy_pool *pool)
 
 static void gain(struct memwhy_pool *pool, struct mw_block *block)
 {
+    assert(block->size <= room_left(pool));
     pool->held_bytes += block->size;
     pool->peak_held_bytes = mw_max(pool->peak_held_bytes, pool->held_bytes);
     mw_heap_release(&pool->heap, block, &pool->heap.common);
@@ -24,14 +24,14 @@ static void gain(struct memwhy_pool *pool, struct mw_block *block)
 
 static struct mw_region *create_region(void)
 {
-    void *allocation;
-    struct mw_region *region = mw_pool_lines(sizeof *region, &allocation);
+    struct mw_owned *owned = NULL;
+    struct mw_region *region = mw_owned_add(&owned, sizeof *region);
     if (region)
-        region->allocation = allocation;
+        region->owned = owned;
     return region;
 }
 
-/* Returns its one block. */
+/* Adds the region to the pool as a single block, and returns that block. */
 static struct mw_block *add_region(struct memwhy_pool *pool, struct mw_region *region, void *start,
                                    size_t size)
 {
@@ -78,7 +78,7 @@ void mw_regions_init(struct memwhy_pool *pool)
     if (!backend->reserve)
         return;
     size_t size = mw_min(room_left(pool), backend->address_space);
-    /* Only the host can map a last, short granule. */
+    /* A granule is the backend's unit of mapping. Only the host's can map a partial one. */
     if (pool->options.backend || pool->options.memory != MEMWHY_POOL_HOST)
         size &= -backend->granularity;
     struct mw_region *region = size ? create_region() : NULL;
@@ -91,7 +91,7 @@ void mw_regions_init(struct memwhy_pool *pool)
         make_absent(pool, add_region(pool, region, start, size));
         pool->range = region;
     } else if (region) {
-        free(region->allocation);
+        mw_owned_destroy(region->owned);
     }
 }
 
@@ -107,7 +107,7 @@ static void release(struct memwhy_pool *pool, struct mw_region *region)
     memwhy_note_region_returned(pool->name, (void *)region->start);
     pool->backend.release(pool->options.backend_context, region->given, region->given_size);
     pool->held_bytes -= region->size;
-    free(region->allocation);
+    mw_owned_destroy(region->owned);
 }
 
 static void release_range(struct memwhy_pool *pool, struct mw_region *range)
@@ -116,11 +116,11 @@ static void release_range(struct memwhy_pool *pool, struct mw_region *range)
     mw_each_block (block, range) {
         if (block->state == MW_BLOCK_ABSENT)
             mapped_from = mw_block_end(block);
-        else if (block->above->state <= MW_BLOCK_ABSENT)
+        else if (block->above == &range->edge || block->above->state == MW_BLOCK_ABSENT)
             unmap(pool, mapped_from, mw_block_end(block) - mapped_from);
     }
     pool->backend.unreserve(pool->options.backend_context, (void *)range->start, range->size);
-    free(range->allocation);
+    mw_owned_destroy(range->owned);
 }
 
 void mw_regions_deinit(struct memwhy_pool *pool)
@@ -134,7 +134,7 @@ void mw_regions_deinit(struct memwhy_pool *pool)
     }
 }
 
-/* Granules are counted from the start of the range, whose end closes the last one. */
+/* These two round to a granule's boundary, counted from the range's start. Its end is one too. */
 static uintptr_t granule_above(const struct memwhy_pool *pool, uintptr_t address)
 {
     const struct mw_region *range = pool->range;
@@ -148,10 +148,11 @@ static uintptr_t granule_below(const struct memwhy_pool *pool, uintptr_t address
     return offset == pool->range->size ? address : address - offset % pool->backend.granularity;
 }
 
-/* Backs off from `wish` to `need`, in bytes from the start of an absent block. */
+/* Maps the first `wish` bytes of an absent block. If refused, it halves that, down to `need`. */
 static enum mw_growth map_part(struct memwhy_pool *pool, struct mw_block *absent, size_t need,
                                size_t wish)
 {
+    assert(mw_peek(absent->state) == MW_BLOCK_ABSENT);
     const uintptr_t start = absent->start;
     const size_t most = granule_below(pool, start + mw_min(absent->size, room_left(pool))) - start;
     need = granule_above(pool, start + need) - start;
@@ -179,10 +180,10 @@ static bool is_open(const struct memwhy_pool *pool, const struct mw_block *block
     return mw_peek(block->state) == MW_BLOCK_ABSENT || mw_is_free_in(block, &pool->heap.common);
 }
 
-/* A place where holes and absent blocks together would hold the request. Returns the
- * first absent block there. */
-static struct mw_block *find_site(const struct memwhy_pool *pool, struct mw_request request,
-                                  uintptr_t *end_ret)
+/* Finds a run of common holes and absent blocks that would hold the request once it is mapped.
+ * Returns the run's first absent block, and in `end_ret` where the request would end. */
+static struct mw_block *find_run(const struct memwhy_pool *pool, struct mw_request request,
+                                 uintptr_t *end_ret)
 {
     for (struct mw_block *absent = pool->absent; absent; absent = absent->next) {
         const struct mw_block *low = is_open(pool, absent->below) ? absent->below : absent;
@@ -204,7 +205,7 @@ static enum mw_growth grow_in_place(struct memwhy_pool *pool, struct mw_request 
                                     size_t wish)
 {
     uintptr_t end = 0;
-    struct mw_block *absent = find_site(pool, request, &end);
+    struct mw_block *absent = find_run(pool, request, &end);
     if (!absent)
         return MW_AT_LIMIT;
     for (;;) {
@@ -219,7 +220,7 @@ static enum mw_growth grow_in_place(struct memwhy_pool *pool, struct mw_request 
     }
 }
 
-/* A backend whose regions turn out not to be aligned is asked for a grain more from then on. */
+/* Once a backend has returned an unaligned region, we ask for an extra grain and align it here. */
 static bool ask_backend(struct memwhy_pool *pool, struct mw_region *region, size_t size)
 {
     void *context = pool->options.backend_context;
@@ -245,7 +246,7 @@ static enum mw_growth acquire(struct memwhy_pool *pool, size_t need, size_t wish
         if (ask_backend(pool, region, size))
             break;
         if (size == need) {
-            free(region->allocation);
+            mw_owned_destroy(region->owned);
             return MW_REFUSED;
         }
     }
@@ -260,7 +261,7 @@ enum mw_growth mw_regions_grow(struct memwhy_pool *pool, struct mw_request reque
     const size_t least = generously ? LEAST_STEP : 0;
     const size_t held = generously ? pool->held_bytes : 0;
     const enum mw_growth growth = grow_in_place(pool, request, mw_max(least, held / HELD_PER_STEP));
-    /* Separate regions never merge, so where they are all there is, they double. */
+    /* Separate regions never merge, so a pool with no range doubles, to keep them few. */
     return growth != MW_AT_LIMIT
                ? growth
                : acquire(pool, request.size + request.alignment - MW_GRAIN,
@@ -274,7 +275,7 @@ static bool is_idle(const struct memwhy_pool *pool, const struct mw_region *regi
            block->size == region->size;
 }
 
-/* Unmaps the whole granules of a hole from the top, up to `most` bytes. */
+/* Unmaps up to `most` bytes of a hole, in whole granules, starting from its high end. */
 static void trim_hole(struct memwhy_pool *pool, struct mw_block *hole, size_t most)
 {
     struct mw_heap *heap = &pool->heap;

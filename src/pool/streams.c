@@ -1,5 +1,6 @@
-/* Stream order. A free records no event: it notes the number of the stream's next fence. Fences
- * are recorded only when the heap has no hole for a request, one at a time for each stream. */
+/* Keeps a freed block from other streams until its own stream is done with it. Events are costly,
+ * so a free only notes the number of the stream's next fence. That fence is recorded later, when
+ * the pool needs the memory. Each stream has at most one fence pending. */
 #include <stdlib.h>
 
 #include "pool/internal.h"
@@ -14,10 +15,8 @@ struct mw_lane *mw_streams_lane(struct memwhy_pool *pool, void *stream)
     for (; lane && lane->stream != stream; lane = lane->next)
         ended = lane->has_ended ? lane : ended;
     if (!lane && !(lane = ended)) {
-        void *allocation;
-        if (!(lane = mw_pool_lines(sizeof *lane, &allocation)))
+        if (!(lane = mw_owned_add(&pool->heap.owned, sizeof *lane)))
             return NULL;
-        lane->allocation = allocation;
         lane->next = common->next;
         common->next = lane;
     }
@@ -55,9 +54,9 @@ bool mw_streams_mark(struct mw_block *block, struct mw_lane *lane)
 
 void mw_streams_free(struct memwhy_pool *pool, struct mw_block *block, struct mw_lane *lane)
 {
+    assert(block->remarks);
     bool is_shared = false;
-    for (struct mw_mark *mark = block->remarks ? block->remarks->marks : NULL; mark;
-         mark = mark->next) {
+    for (struct mw_mark *mark = block->remarks->marks; mark; mark = mark->next) {
         mark->fence = mark->lane->wanted = mark->lane->fences + 1;
         is_shared |= mark->lane != lane;
     }
@@ -72,9 +71,10 @@ void mw_streams_free(struct memwhy_pool *pool, struct mw_block *block, struct mw
     pool->waiting_bytes += block->size;
 }
 
-/* Makes common all that was freed before the latest fence. */
+/* The latest fence is done: moves the blocks that were freed before it to the common lane. */
 static void pass_fence(struct mw_heap *heap, struct mw_lane *lane)
 {
+    assert(lane != &heap->common && !lane->event);
     lane->passed = lane->fences;
     for (struct mw_block *hole = mw_bins_from(&lane->bins, 0), *next; hole; hole = next) {
         next = mw_bins_after(&lane->bins, hole);
@@ -130,6 +130,7 @@ void mw_streams_settle(struct memwhy_pool *pool, const struct mw_lane *spared)
             link = &block->next;
             continue;
         }
+        assert(mw_peek(block->state) == MW_BLOCK_WAITING && pool->waiting_bytes >= block->size);
         *link = block->next;
         pool->waiting_bytes -= block->size;
         mw_remarks_destroy(block->remarks);
@@ -147,10 +148,7 @@ bool mw_streams_are_busy(const struct memwhy_pool *pool)
 
 void mw_streams_deinit(struct memwhy_pool *pool)
 {
-    for (struct mw_lane *lane = pool->heap.common.next, *next; lane; lane = next) {
-        next = lane->next;
+    for (const struct mw_lane *lane = pool->heap.common.next; lane; lane = lane->next)
         if (lane->event)
             pool->backend.forget(pool->options.backend_context, lane->event);
-        free(lane->allocation);
-    }
 }

@@ -1,7 +1,6 @@
 /* Errors, and the small jobs that all parts share. */
 #include <errno.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "pool/internal.h"
@@ -28,16 +27,10 @@ void *mw_pool_fail_bookkeeping(void)
     return mw_pool_fail(ENOMEM, "there is no host memory for the pool's bookkeeping");
 }
 
-void *mw_pool_lines(size_t size, void **allocation_ret)
-{
-    *allocation_ret = calloc(1, size + 64);
-    return (void *)mw_round_up((uintptr_t)*allocation_ret, 64);
-}
-
 void mw_copy_printable(char *to, const char *text, size_t size)
 {
     size_t length = strnlen(text, size - 1);
-    while (length && (text[length] & 0xc0) == 0x80) /* not within a character */
+    while (length && (text[length] & 0xc0) == 0x80) /* do not cut a UTF-8 character */
         length--;
     memcpy(to, text, length);
     to[length] = '\0';

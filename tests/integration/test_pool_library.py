@@ -71,7 +71,7 @@ def test_a_run_sees_the_pool(linking):
     assert (answer["verdict"], oom["memory"]) == ("fragmented", "pool:tensors")
     assert oom["largest_free_bytes"] == 4 * MIB and oom["buffers"][0]["label"] == "f32[1024,1024]"
     assert f"main (pool.c:{line_of(EXAMPLE, 'blocks[i] = ')})" in summary
-    assert not re.search(r"calls\.c|shortage\.c", summary)
+    assert not re.search(r"calls\.c|slow_path\.c", summary)
     found = domain(answer, "pool:tensors")
     assert (found["peak_bytes"], found["live_bytes"], found["held_bytes"]) == (64 * MIB, 0, 0)
 

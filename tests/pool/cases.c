@@ -51,6 +51,7 @@ TEST(bad_options_are_named)
 {
     assert_refused(memwhy_pool_create(&OPTIONS(.limit = 100)), EINVAL, "limit");
     assert_refused(memwhy_pool_create(&OPTIONS(.limit = 512, .initial = 513)), EINVAL, "initial");
+    assert_refused(memwhy_pool_create(&OPTIONS(.memory = 3)), EINVAL, "kind of memory");
     assert_refused(memwhy_pool_create(&OPTIONS(.reserved[3] = 1)), EINVAL, "later version");
     assert_refused(memwhy_pool_create(&OPTIONS(.backend = &(struct memwhy_pool_backend){0})),
                    EINVAL, "acquire");
@@ -96,7 +97,9 @@ TEST(trim_returns_holes_but_keeps_the_initial_size)
     void *large = memwhy_pool_alloc(pool, 8 * MW_MIB);
     assert_non_null(memwhy_pool_alloc(pool, 1));
     memwhy_pool_free(pool, large);
-    memwhy_pool_trim(pool);
+    const size_t held = device.held;
+    assert_true(held > 8 * MW_MIB);
+    assert_int_equal(memwhy_pool_trim(pool), held - MW_MIB);
     assert_int_equal(device.held, MW_MIB);
     destroy_pool(pool);
 }
@@ -146,6 +149,7 @@ TEST(a_stream_that_keeps_freeing_does_not_keep_the_memory)
         memwhy_pool_free_on(pool, memwhy_pool_alloc(pool, 100000), &streams[1]);
         memwhy_pool_free_on(pool, memwhy_pool_alloc_on(pool, 100000, 0, &streams[0]), &streams[1]);
     }
+    assert_int_equal(stats_of(pool).allocations, 4000);
     assert_true(stats_of(pool).peak_held_bytes <= 8 * MW_MIB);
     destroy_pool(pool);
 }
@@ -161,7 +165,7 @@ TEST(a_busy_stream_leaves_others_the_holes_beside_its_own)
     memwhy_pool_free(pool, large);
     memwhy_pool_free(pool, small);
     assert_ptr_equal(memwhy_pool_alloc(pool, 3 * MW_MIB), large);
-    assert_null(memwhy_pool_alloc(pool, MW_MIB)); /* which waiting could not help */
+    assert_null(memwhy_pool_alloc(pool, MW_MIB)); /* at once, since waiting could not help */
     memwhy_pool_free(pool, large);
     assert_ptr_equal(memwhy_pool_alloc_on(pool, 3 * MW_MIB + 1, 0, &busy), small);
     destroy_pool(pool);
@@ -198,7 +202,7 @@ struct garbage {
 static bool collect_one(void *context, MW_UNUSED size_t size)
 {
     struct garbage *garbage = context;
-    assert_null(memwhy_pool_alloc(garbage->pool, 4 * MW_MIB)); /* does not come back here */
+    assert_null(memwhy_pool_alloc(garbage->pool, 4 * MW_MIB)); /* must not call this hook again */
     if (garbage->count)
         memwhy_pool_free(garbage->pool, garbage->blocks[--garbage->count]);
     return garbage->count;

@@ -1,5 +1,5 @@
-/* A backend whose addresses lead nowhere. It keeps its own books, and fails the test if the pool
- * misuses it. A stream is a struct stream. */
+/* A backend that hands out addresses with no memory behind them. It tracks what it has handed out,
+ * and fails the test if the pool misuses it. A stream is a struct stream. */
 #pragma once
 
 #include <memwhy/pool.h>
@@ -8,7 +8,7 @@
 
 enum { GRANULE = 16 << 10, ADDRESS_SPACE = 16 << 20, MOST_REGIONS = 4096 };
 
-/* A stream's work is numbered. */
+/* Counts the pieces of work that have been queued on a stream, and those that it has finished. */
 struct stream {
     uint64_t issued;
     uint64_t done;
@@ -17,7 +17,7 @@ struct stream {
 extern struct device {
     size_t capacity;
     size_t misalignment;
-    bool streams_move; /* each query lets a stream do one piece of work */
+    bool streams_move; /* each query lets the stream finish some work */
     size_t held;
     size_t events;
     bool is_mapped[ADDRESS_SPACE / GRANULE];

@@ -8,7 +8,7 @@ struct claim {
     uintptr_t start;
     size_t size;
     struct stream *stream;  /* on which it was allocated, or freed */
-    uint64_t work[STREAMS]; /* the last piece of each stream's that uses it */
+    uint64_t work[STREAMS]; /* for each stream, the last piece of work that uses it */
 };
 
 struct setting {
@@ -32,8 +32,8 @@ static bool overlap(const struct claim *a, const struct claim *b)
 }
 
 struct census {
-    size_t bytes[MW_BLOCK_LIVE + 1];
-    size_t blocks[MW_BLOCK_LIVE + 1];
+    size_t bytes[UINT8_MAX + 1]; /* these two by state */
+    size_t blocks[UINT8_MAX + 1];
     size_t largest_free;
 };
 
@@ -44,7 +44,7 @@ static struct census check_regions(void)
         uintptr_t at = region->start;
         mw_each_block (block, region) {
             assert_true(block->start == at && block->size && block->above->below == block);
-            assert_true(block->state > MW_BLOCK_EDGE);
+            assert_true(block->state != MW_BLOCK_SPARE && block->state != MW_BLOCK_EDGE);
             assert_true(block->state == MW_BLOCK_ABSENT ? block->above->state != MW_BLOCK_ABSENT
                                                         : device_backs(at, block->size));
             if (block->state == MW_BLOCK_FREE) {
@@ -68,8 +68,10 @@ static size_t count_binned(void)
     size_t count = 0;
     for (const struct mw_lane *lane = &model.pool->heap.common; lane; lane = lane->next)
         for (const struct mw_block *hole = mw_bins_from(&lane->bins, 0); hole;
-             hole = mw_bins_after(&lane->bins, hole))
-            count += mw_is_free_in(hole, lane) ? 1 : SLOTS * SLOTS;
+             hole = mw_bins_after(&lane->bins, hole)) {
+            assert_true(mw_is_free_in(hole, lane));
+            count++;
+        }
     return count;
 }
 
@@ -89,7 +91,7 @@ static void check(void)
     assert_true(!model.setting.limit || device.held <= model.setting.limit);
     model.peak_in_use = mw_max(model.peak_in_use, rounded);
     if (model.setting.has_caches && random_below(200))
-        return; /* the statistics would empty them */
+        return; /* reading the statistics empties the caches, so do it seldom */
 
     const struct memwhy_pool_stats stats = stats_of(model.pool);
     census = check_regions();
@@ -118,7 +120,7 @@ static void use(struct claim *claim, struct stream *stream)
     claim->work[stream - model.streams] = ++stream->issued;
 }
 
-/* Memory goes to a new owner only behind all the work that used it. */
+/* A new block overlaps no live one, and no other stream may still have work on its memory. */
 static void check_new(const struct claim *claim)
 {
     for (const struct claim *other = model.live; other < model.live + SLOTS; other++)
@@ -197,6 +199,8 @@ static void step(void)
     } else if (choice < 25 && stream) {
         if (memwhy_pool_use_on(model.pool, (void *)claim->start, stream))
             use(claim, stream);
+        else
+            assert_true(model.setting.callocs_fail);
     } else {
         release(claim);
     }

@@ -6,7 +6,7 @@
 #include "pool/backends/cuda_api.h"
 #include "pool/internal.h"
 
-/* Each granule is an allocation of the driver's, since it cannot unmap a part of one. */
+/* The driver cannot unmap part of an allocation, so each granule is a separate allocation. */
 enum { MOST_GRANULES = 8192 };
 
 struct cuda {
@@ -17,6 +17,7 @@ struct cuda {
     CUcontext context;
     struct mw_cu_placement placement;
     size_t granularity;
+    bool has_virtual;
 };
 
 static void leave(struct cuda *const *cuda)
@@ -24,14 +25,10 @@ static void leave(struct cuda *const *cuda)
     (*cuda)->cuCtxPopCurrent_v2(&(CUcontext){0});
 }
 
-static struct cuda *enter(struct cuda *cuda)
-{
-    cuda->cuCtxPushCurrent_v2(cuda->context);
-    return cuda;
-}
-
-/* The caller's own context is current again at the end of the scope. */
-#define ENTER(context) __attribute__((cleanup(leave))) struct cuda *const cuda = enter(context)
+/* Declares `cuda`, and makes the pool's CUDA context current until the end of the scope. */
+#define ENTER(context)                                                                             \
+    __attribute__((cleanup(leave))) struct cuda *const cuda = (context);                           \
+    cuda->cuCtxPushCurrent_v2(cuda->context)
 
 static void *acquire(void *context, size_t size)
 {
@@ -72,7 +69,7 @@ static bool map_granule(const struct cuda *cuda, CUdeviceptr start)
     if (cuda->cuMemCreate(&handle, cuda->granularity, (const void *)&cuda->placement, 0))
         return false;
     const bool is_mapped = !cuda->cuMemMap(start, cuda->granularity, 0, handle, 0);
-    cuda->cuMemRelease(handle); /* the mapping keeps it */
+    cuda->cuMemRelease(handle); /* the mapping keeps the memory alive */
     return is_mapped;
 }
 
@@ -101,7 +98,7 @@ static void *record(void *context, void *stream)
     return NULL;
 }
 
-/* After an error the context runs nothing more. */
+/* An error counts as done, since the context runs no more work after one. */
 static bool is_done(void *context, void *event)
 {
     ENTER(context);
@@ -122,22 +119,18 @@ static void finish(void *context)
 }
 
 /* The driver is never unloaded: it has threads of its own. */
-static bool load(struct cuda *cuda, bool *has_virtual_ret)
+static bool load(struct cuda *cuda)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!driver) {
-        mw_pool_fail(ENODEV, "cannot load the CUDA driver: %s", dlerror());
-        return false;
-    }
+    if (!driver)
+        return mw_pool_fail(ENODEV, "cannot load the CUDA driver: %s", dlerror());
     const char *missing = NULL;
 #define LOAD(name, parameters) missing = (cuda->name = dlsym(driver, #name)) ? missing : #name;
     MW_CU_NEEDED(LOAD)
-    if (missing) {
-        mw_pool_fail(ENODEV, "the CUDA driver lacks %s", missing);
-        return false;
-    }
+    if (missing)
+        return mw_pool_fail(ENODEV, "the CUDA driver lacks %s", missing);
     MW_CU_VIRTUAL(LOAD)
-    *has_virtual_ret = !missing;
+    cuda->has_virtual = !missing;
     return true;
 }
 
@@ -164,23 +157,22 @@ static void allow_growth_in_place(struct memwhy_pool *pool, struct cuda *cuda)
         cuda->granularity *= 2;
     pool->backend.reserve = reserve;
     pool->backend.granularity = cuda->granularity;
-    pool->backend.address_space = 4 * total; /* so that holes can be unmapped and used elsewhere */
+    pool->backend.address_space = 4 * total; /* room to unmap holes and map anew further up */
 }
 
 bool mw_backend_cuda(struct memwhy_pool *pool)
 {
     struct cuda *cuda = calloc(1, sizeof *cuda);
-    bool has_virtual = false;
     if (!cuda)
         return mw_pool_fail_bookkeeping();
-    if (!load(cuda, &has_virtual) || !open_device(cuda, pool->options.device)) {
+    if (!load(cuda) || !open_device(cuda, pool->options.device)) {
         free(cuda);
         return false;
     }
     pool->options.backend_context = cuda;
     pool->backend = (struct memwhy_pool_backend){
         acquire, release, NULL, unreserve, map, unmap, 0, 0, record, is_done, forget, finish};
-    if (has_virtual)
+    if (cuda->has_virtual)
         allow_growth_in_place(pool, cuda);
     return true;
 }

@@ -33,27 +33,22 @@ static bool map(MW_UNUSED void *context, void *start, size_t size)
 
 static void unmap(MW_UNUSED void *context, void *start, size_t size)
 {
-    /* Only a new mapping also ends the commitment. That fails if there are too many. */
+    /* Mapping over the pages also takes them out of the kernel's commit charge. That can fail at
+     * vm.max_map_count, and then madvise at least frees them. */
     if (mmap(start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
         madvise(start, size, MADV_DONTNEED);
 }
 
 bool mw_backend_host(struct memwhy_pool *pool)
 {
-    /* Under a limit on addresses, a reservation would take them from the rest of the program. */
+    /* Under RLIMIT_AS, a pool with no limit would reserve addresses that the program needs. */
     struct rlimit addresses;
     const bool may_reserve = pool->options.limit || (getrlimit(RLIMIT_AS, &addresses) == 0 &&
                                                      addresses.rlim_cur == RLIM_INFINITY);
-    pool->backend = (struct memwhy_pool_backend){
-        acquire,
-        release,
-        may_reserve ? reserve : NULL,
-        release,
-        map,
-        unmap,
-        .address_space = pool->options.limit
-                             ?: 2 * (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
-        .granularity = 256 * MW_KIB, /* each hole that is given back takes two kernel mappings */
-    };
+    const size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    pool->backend = (struct memwhy_pool_backend){acquire, release, may_reserve ? reserve : NULL,
+                                                 release, map,     unmap};
+    pool->backend.address_space = pool->options.limit ?: 2 * physical;
+    pool->backend.granularity = 256 * MW_KIB; /* each unmapped hole adds two kernel mappings */
     return true;
 }

@@ -1,4 +1,4 @@
-/* Shared virtual memory in an OpenCL 2.0 context. The loader is loaded at run time. */
+/* Shared virtual memory in an OpenCL 2.0 context. libOpenCL is loaded at run time. */
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
 #include <dlfcn.h>

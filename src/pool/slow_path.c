@@ -1,4 +1,4 @@
-/* What a request goes through when the bins have no hole for it, cheapest first. */
+/* What the pool tries, cheapest first, when the quick search finds no hole for a request. */
 #include <errno.h>
 #include <memwhy/annotate.h>
 
@@ -31,7 +31,8 @@ static struct mw_block *find_or_grow(struct attempt *attempt)
     return attempt->growth == MW_GREW ? find(attempt) : NULL;
 }
 
-/* Where one range spans the whole limit, its holes stay mapped unless the backend is short. */
+/* Returns idle memory to the backend, so that the pool may grow elsewhere. A range that spans the
+ * whole limit has nowhere else to grow, so its holes stay mapped unless the backend has refused. */
 static bool release_idle(const struct attempt *attempt)
 {
     struct memwhy_pool *pool = attempt->pool;
@@ -63,8 +64,8 @@ static bool has_waited(uint64_t since, size_t milliseconds)
     return (mw_now() - since) / MW_MILLISECOND >= milliseconds;
 }
 
-/* An event also covers work that came after the free, which may itself be waiting for the caller.
- * So this gives up in the end. */
+/* Waits for streams to finish with freed blocks. It needs a timeout: a fence also covers work that
+ * was queued after the free, and that work may be waiting for the caller. */
 static struct mw_block *try_after_streams(struct attempt *attempt)
 {
     struct memwhy_pool *pool = attempt->pool;
@@ -80,7 +81,7 @@ static struct mw_block *try_after_streams(struct attempt *attempt)
     return block;
 }
 
-/* A finalizer may allocate, so a hook is not entered again from within itself. */
+/* The reclaim hooks that this thread is inside. A hook may allocate, and must not be re-entered. */
 struct reclaimer {
     const struct memwhy_pool *pool;
     const struct reclaimer *outer;
@@ -127,7 +128,7 @@ static size_t bytes_on_streams(const struct memwhy_pool *pool, const struct mw_l
     return bytes;
 }
 
-/* It was given up for a request that has failed all the same. */
+/* The initial memory may have been released to make room, in vain. Take it back. */
 static void regain_initial(struct memwhy_pool *pool)
 {
     const size_t missing = pool->options.initial - mw_min(pool->held_bytes, pool->options.initial);
