@@ -29,7 +29,9 @@ pytestmark = pytest.mark.skipif(
 
 
 def need(module):
-    if not shutil.which(PYTHON) or execute([PYTHON, "-c", f"import {module}"]).returncode != 0:
+    """Skips if the module is not installed. One that is installed but broken fails the test."""
+    script = f"import importlib.util; print(importlib.util.find_spec('{module}'))"
+    if not shutil.which(PYTHON) or succeed([PYTHON, "-c", script]) == "None\n":
         pytest.skip(f"{PYTHON} has no {module}")
 
 

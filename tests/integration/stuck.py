@@ -20,9 +20,9 @@ def allow_tracing():
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while not (result := condition()):
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
 

@@ -1,7 +1,6 @@
 """memwhy check: leaks beside the real Valgrind, errors, and suppressions."""
 
 import re
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -46,7 +45,9 @@ def totals(process=0):
 
 
 def errors():
-    return [error for process in read()["processes"] for error in process.get("errors", [])]
+    processes = read()["processes"]
+    assert "errors" in processes[0], "the program was not checked"
+    return [error for process in processes for error in process.get("errors", [])]
 
 
 def valgrinds_totals(*command):
@@ -57,7 +58,9 @@ def valgrinds_totals(*command):
 
 
 def cases(source, pattern):
-    return [(source, name) for name in re.findall(pattern, (PROGRAMS / source).read_text(), re.M)]
+    names = re.findall(pattern, (PROGRAMS / source).read_text(), re.M)
+    assert names, f"no cases found in {source}"
+    return [(source, name) for name in names]
 
 
 def leaky(name, source="leaks.c"):
@@ -83,7 +86,13 @@ def test_the_totals_are_valgrinds(source, name):
 def test_with_another_heap(how):
     env = {} if how == "--guard" else {"LD_PRELOAD": system_library(how)}
     check(*[how] * (not env), leaky("list"), env=env)
-    assert totals()[0] in range(32, 48) and totals()[1] == 112  # tcmalloc loses 8 of its own
+    lost = [
+        (record["kind"], record["bytes"])
+        for record in read()["processes"][0]["leaks"]["records"]
+        # tcmalloc loses a block of its own as it starts.
+        if record["kind"] != "reachable" and "MallocExtension::Register" not in functions(record)
+    ]
+    assert sorted(lost) == [("definite", 32), ("indirect", 112)]
     check(*[how] * (not env), build("errors.cc"), "double", env=env)
     assert [error["kind"] for error in errors()] == ["double-free"]
 
@@ -110,9 +119,8 @@ CAUGHT = {
 def test_an_error_and_its_near_miss(kind, way):
     result = check(build("errors.cc"), way)
     [error] = errors()
-    assert (error["kind"], read()["verdict"]) == (kind, "memory-error") and "main" in functions(
-        error
-    )
+    assert (error["kind"], read()["verdict"]) == (kind, "memory-error")
+    assert "main" in functions(error)
     assert result.stdout == ("" if way == "through freed" else "went on\n")
     assert error["times"] == (1000 if way == "past, often" else 1)
     assert check(build("errors.cc"), way, "nearly").stdout == "went on\n" and not errors()
@@ -143,10 +151,8 @@ def test_an_error_has_three_stacks():
 def test_guard_pages(way, kind, goes_on):
     result = check("--guard", build("errors.cc"), way)
     [error] = errors()
-    assert (error["kind"], result.returncode == 0) == (
-        kind,
-        goes_on,
-    ) and "allocation_stack" in error
+    assert (error["kind"], result.returncode) == (kind, 0 if goes_on else -signal.SIGSEGV)
+    assert "allocation_stack" in error
     assert "read past" not in way or line_of("errors.cc", "the read") == error["stack"][0]["line"]
     assert check("--guard", build("errors.cc"), way, "nearly").returncode == 0 and not errors()
 
@@ -233,8 +239,6 @@ REAL = {
 @pytest.mark.parametrize("name", REAL)
 @pytest.mark.parametrize("options", [[], ["--guard"]])
 def test_real_programs_have_no_errors(name, options, tmp_path):
-    if not shutil.which(REAL[name][0]):
-        pytest.skip(f"{name} is not installed")
     Path("work").mkdir()
     Path("work/script.cmake").write_text('string(REPEAT "a;b" 999 items)\nlist(SORT items)\n')
     result = execute(

@@ -99,7 +99,8 @@ def test_the_shortest_peak_is_exact():
     assert highest["bytes"] == heap["peak_bytes"]
     assert functions(heap["sites"][highest["sites"][0]["site"]])[0] == "spike"
     assert heap["timeline"][-1]["last_bytes"] == 6 * MIB
-    assert highest["time_ns"] <= heap["peak_time_ns"] >= 50e6
+    assert highest["time_ns"] <= heap["peak_time_ns"]
+    assert heap["peak_time_ns"] >= 50e6  # the program sleeps that long first
 
 
 def test_mappings():

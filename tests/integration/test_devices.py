@@ -17,6 +17,7 @@ from harness import (
     record,
     report,
     run,
+    sites_in,
     standin,
     succeed,
     total,
@@ -163,10 +164,11 @@ def test_opencl_lifetimes():
     assert {name: total(found, name) for name in expected} == expected
     assert "oom" not in answer["processes"][0]
     assert (found["live_bytes"], found["allocations"]) == (sum(expected.values()), 9)
-    stacks = [site["stack"] for site in domain(answer)["sites"]]
-    assert not [
-        frame for stack in stacks for frame in stack if "on_cl" in frame.get("function", "")
-    ]
+    # The driver calls malloc from inside the probe's wrappers, whose frames must be left out.
+    sites = sites_in(domain(answer), "retained")
+    modules = {Path(frame.get("module", "")).name for site in sites for frame in site["stack"]}
+    assert any(name.startswith("libpocl") for name in modules)
+    assert "libmemwhy-probe.so" not in modules
 
 
 def test_an_opencl_buffer_past_the_limit():

@@ -39,18 +39,20 @@ def fail(*way, limit=resource.RLIMIT_AS):
         ("spike", "clean", "spike", "came through burst"),
         ("plateau", "clean", "plateau", "remember"),
         ("cache", "clean", None, "remember"),
-        ("hill", "clean", None, "remember"),
+        ("hill", "clean", "baseline", "remember"),
         ("list", "growing", "growth", "append (shapes.c"),
         ("vector", "growing", "growth", "append (shapes.c"),
-        ("full vector", "clean", None, "append"),
+        ("full vector", "clean", "plateau", "append"),
         ("epochs", "growing", "growth", "end_epoch (shapes.c"),
         ("layers", "clean", None, "end_epoch"),
-        ("many rows", "clean", None, "add_rows"),
+        ("many rows", "clean", "baseline", "add_rows"),
         ("few rows", "growing", "growth", "add_rows (shapes.c"),
         ("after a peak", "growing", "growth", "grows steadily, up to 54.00 MiB"),
     ],
 )
 def test_shapes(shape, verdict, kind, phrase):
+    """A kind of None is for a shape that fills near mid-run, where `plateau` turns `baseline`."""
+
     def is_right(summary):
         answer = read()
         has_kind = kind in (None, kinds(answer)[0])
@@ -99,10 +101,13 @@ def test_less_usual_failures(way, verdict, phrase):
 
 @pytest.mark.parametrize(
     ("ending", "verdict"),
-    [("e1", "retained"), ("_1", "retained"), ("abort", "retained"), ("_0 x", "clean|growing")],
+    [("e1", "retained"), ("_1", "retained"), ("abort", "retained"), ("_0 x", "clean")],
 )
 def test_a_child_is_judged_by_its_own_ending(ending, verdict):
-    assert fail("child", *ending.split())[1]["verdict"] in verdict.split("|")
+    """The parent exits with 1 in the last case, and with 0 in the others."""
+    _, answer = fail("child", *ending.split())
+    assert answer["verdict"] == verdict
+    assert ("failed-allocation" in kinds(answer)) == (verdict == "clean")
 
 
 def test_the_machine_is_the_limit_when_there_is_no_other():

@@ -35,11 +35,11 @@ def test_pprof_reads_ours():
     assert re.search(rf"of {heap['allocations']}\w* total", pprof("-top", "-alloc_objects"))
 
 
-@pytest.mark.parametrize(("moment", "key"), [("peak", "peak_bytes"), ("end", "live_bytes")])
-def test_folded_stacks_add_up(moment, key):
-    heap = domain(record(build("spike.c")))
+@pytest.mark.parametrize(("moment", "expected"), [("peak", (8 << 20) + 1), ("end", 6 << 20)])
+def test_folded_stacks_add_up(moment, expected):
+    record(build("spike.c"))
     lines = [line.rsplit(" ", 1) for line in report("-f", "folded", "--at", moment).splitlines()]
-    assert sum(int(size) for _, size in lines) == heap[key]
+    assert sum(int(size) for _, size in lines) == expected
     assert all(re.match(r"_start.*;main \(spike\.c:\d+\);", stack) for stack, _ in lines)
 
 
@@ -58,7 +58,7 @@ def test_hostile_names_stay_text():
     outputs = [report("-f", name) for name in ["text", "folded", "massif"]]
     outputs += [pprof("-top", "-lines"), succeed([SANITIZED, "diff", RECORDING, RECORDING])]
     assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f]", "".join(outputs))
-    assert "<module>" in outputs[3]
+    assert "<module>" in outputs[3] and "onerror" in outputs[0] and "onerror" in outputs[1]
     for line in outputs[1].splitlines():
         assert re.fullmatch(r"[^#]+ \d+", line) and not re.search(r"(^|;)tail", line)
     Path("massif.out").write_text(outputs[2])

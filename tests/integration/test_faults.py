@@ -68,6 +68,7 @@ def start_and_kill(command, victims, delay):
 def test_a_kill_at_any_moment(victims):
     moments = random.Random(victims)
     spans = {}
+    kills_with_blocks = 0
     for number in range(TRIES):
         threads = 1 + number % 2 * 3
         command = run_command(build("bookkeeper.c"), threads)
@@ -86,6 +87,8 @@ def test_a_kill_at_any_moment(victims):
         process = quickly_read()["processes"][0]
         heaps = [found for found in process["domains"] if found["name"] == "heap"]
         assert least <= sum(total(heap, "take") for heap in heaps) <= most
+        kills_with_blocks += least > 0
+    assert kills_with_blocks
 
 
 def failures(command, fail):
@@ -130,16 +133,25 @@ def is_one_error(result):
     return result.stderr.startswith("memwhy: ") and result.stderr.count("\n") == 1
 
 
-@pytest.mark.parametrize("command", ["run", "check"])
-def test_the_probe_fails(errands, command):
-    for result in failures([MEMWHY, command, "-o", RECORDING, errands], calls_of("probe")):
-        assert (result.returncode, result.stdout) == (7, "done\n"), result.stderr
-        answer = quickly_read()
-        if "incomplete" not in kinds(answer):
-            assert len(answer["processes"]) == 3
-            assert total(domain(answer), "hold") == total(domain(answer, process=1), "hold") == HELD
-            assert total(domain(answer), "fan_out") == 10240
-            assert domain(answer, "pool:errands")["live_bytes"] == 64000
+def is_complete(result):
+    """Whether the recording claims to be complete. If it does, every figure must be right."""
+    assert (result.returncode, result.stdout) == (7, "done\n"), result.stderr
+    answer = quickly_read()
+    if "incomplete" in kinds(answer):
+        return False
+    assert len(answer["processes"]) == 3
+    assert total(domain(answer), "hold") == total(domain(answer, process=1), "hold") == HELD
+    assert total(domain(answer), "fan_out") == 10240
+    assert domain(answer, "pool:errands")["live_bytes"] == 64000
+    return True
+
+
+@pytest.mark.parametrize("subcommand", ["run", "check"])
+def test_the_probe_fails(errands, subcommand):
+    command = [MEMWHY, subcommand, "-o", RECORDING, errands]
+    assert is_complete(execute(command))
+    claims = [is_complete(result) for result in failures(command, calls_of("probe"))]
+    assert False in claims, "no failure had any effect"
 
 
 def assert_ends_cleanly(result):
@@ -155,8 +167,11 @@ def assert_ends_cleanly(result):
 
 @pytest.mark.parametrize("fail", [calls_of("command"), allocations], ids=["write", "malloc"])
 def test_run_fails(errands, fail):
+    statuses = set()
     for result in failures(run_command(errands), fail):
         assert_ends_cleanly(result)
+        statuses.add(result.returncode)
+    assert statuses > {7}, "some failures must come before the program starts, and some after"
 
 
 def test_each_allocation_fails_until_the_program_is_under_way(errands):
@@ -191,6 +206,18 @@ def test_an_answer_is_whole_or_not_given(errands, words, fail):
     command = [MEMWHY, words[0], "-o", "answer", *words[1:]]
     succeed(command)
     whole = Path("answer").read_bytes()
-    for result in failures(command, fail):
-        assert result.returncode == 0 or (result.returncode == 2 and is_one_error(result))
-        assert Path("answer").read_bytes() == whole and is_untouched()
+
+    def fail_over_an_old_answer(*arguments):
+        Path("answer").write_bytes(b"old")
+        return fail(*arguments)
+
+    refusals = 0
+    for result in failures(command, fail_over_an_old_answer):
+        if result.returncode == 0:
+            assert Path("answer").read_bytes() == whole
+        else:
+            assert result.returncode == 2 and is_one_error(result), result.stderr
+            assert Path("answer").read_bytes() == b"old"
+            refusals += 1
+        assert is_untouched()
+    assert refusals

@@ -1,6 +1,7 @@
 """memwhy hang: what each thread waits for, and the cycles."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -71,16 +72,16 @@ def test_the_gil_against_a_drivers_lock(version, flags):
         *[(way, "mutex", "second") for way in MUTEXES],
         ("writer", "rwlock", "table"),
         ("reader", "rwlock", "table"),
-        ("stdio", "stdio-lock", None),
-        ("loader", "loader-lock", None),
-        ("join", "join", None),
+        ("stdio", "stdio-lock", ""),
+        ("loader", "loader-lock", r"_rtld_global\+\d+"),
+        ("join", "join", ""),
     ],
 )
 def test_each_kind_of_lock(way, wait, lock):
     with locks(way) as process:
         main, partner = cycle_of(look(process.pid))
     assert (main["waits_for"], partner["waits_for"], partner["lock"]) == (wait, "mutex", "first")
-    assert lock in (None, main.get("lock")) and "main" in functions(main)
+    assert re.fullmatch(lock, main.get("lock", "")) and "main" in functions(main)
 
 
 def test_a_signalled_thread_that_queues_for_its_processor():
@@ -109,8 +110,9 @@ def test_a_signalled_thread_that_queues_for_its_processor():
 def test_however_it_was_built(flags):
     with locks("plain", *flags) as process:
         main, partner = cycle_of(look(process.pid))
-    assert "-s" in flags or at("the main thread waits") in places(main)
-    assert "-s" in flags or at("the partner waits") in places(partner)
+    has_lines = "-s" not in flags
+    assert (at("the main thread waits") in places(main)) == has_lines
+    assert (at("the partner waits") in places(partner)) == has_lines
     assert len(main["stack"]) >= 5
 
 
@@ -131,13 +133,15 @@ def test_a_read_write_lock_without_any_symbols():
 
 def test_a_reader_behind_a_preferred_writer():
     with locks("behind a writer") as process:
-        threads = look(process.pid)["processes"][0]["threads"]
-    assert [thread["lock"] for thread in threads] == ["fair", "fair"]
+        answer = look(process.pid)
+    assert [thread["lock"] for thread in answer["processes"][0]["threads"]] == ["fair", "fair"]
+    assert answer["verdict"] == "unknown"  # the lock does not record who reads
 
 
 def test_a_read_that_is_stuck_in_the_kernel_is_not_idle():
     with locks("in the kernel") as process:
         if not process.stdout.readline():
+            assert process.wait() == 0
             pytest.skip("userfaultfd is not allowed here")
         wait_until(lambda: "D" in states(process.pid))
         answer = look(process.pid)
@@ -263,10 +267,6 @@ def test_a_cycle_across_processes():
 )
 def test_without_a_cycle(way, verdict, phrase):
     with locks(way, running="spin" in way) as process:
-        if way == "retrying":  # the look may fall between two tries
-            assert any(phrase in first_screen(look_text(process.pid)) for _ in range(3))
-            assert look(process.pid)["verdict"] != "deadlock"
-            return
         answer, screen = look(process.pid), first_screen(look_text(process.pid))
     assert (answer["verdict"], answer["processes"][0]["deadlocks"]) == (verdict, [])
     assert phrase in screen
@@ -294,10 +294,8 @@ def test_rusts_mutex_has_no_owner():
     with started(build("waits.rs")) as process:
         answer = look(process.pid)
     waiter = answer["processes"][0]["threads"][1]
-    assert (answer["verdict"], waiter["waits_for"]) == (
-        "unknown",
-        "mutex",
-    ) and "holder" not in waiter
+    assert (answer["verdict"], waiter["waits_for"]) == ("unknown", "mutex")
+    assert "holder" not in waiter
 
 
 def python(version, way, **options):
@@ -327,9 +325,8 @@ def test_python_frames_stand_in_order(version):
         [whole] = look("--interpreter-frames", process.pid)["processes"][0]["threads"]
     wanted = ["<lambda>", "steps", "task", "run_forever", "nested", "<module>"]
     assert [name for name in functions(thread) if name in wanted] == wanted
-    assert places(thread)[0] == at("innermost", "waits.py") and "__libc_start_main" in functions(
-        thread
-    )
+    assert places(thread)[0] == at("innermost", "waits.py")
+    assert "__libc_start_main" in functions(thread)
     names = functions(whole)
     assert names.index("steps") - names.index("<lambda>") > 2
 
@@ -346,7 +343,8 @@ def test_threads_that_take_turns_with_the_gil(version):
         for _ in range(10):
             answer = look("--interval=0.03", process.pid)
             assert answer["verdict"] == "no-deadlock"
-            assert all("count" in functions(t) for t in answer["processes"][0]["threads"])
+            threads = answer["processes"][0]["threads"]
+            assert ["count" in functions(thread) for thread in threads] == [True] * 4
 
 
 @pytest.mark.parametrize("version", ["3.7", "3.14t"])

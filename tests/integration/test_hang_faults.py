@@ -29,6 +29,7 @@ from harness import (
     refusal,
     report,
     succeed,
+    system_library,
 )
 from stuck import (
     cycle_of,
@@ -82,15 +83,24 @@ def test_the_target_goes_on_when_memwhy_is_killed():
         assert finish(process) == 0
 
 
+def libc_has_frame_pointers():
+    """Whether most of its functions keep one. In any build, a few do."""
+    rules = execute(["readelf", "--debug-dump=frames", system_library("libc.so.6")]).stdout
+    return rules.count("DW_CFA_def_cfa_register") / rules.count(" FDE ") > 0.25
+
+
 def test_blocked_threads_are_not_woken():
+    if libc_has_frame_pointers():
+        pytest.skip("this libc's frames can be unwound only by stopping the thread")
+
     def switches(pid):
         texts = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")]
         return sorted(text[text.index("voluntary_ctxt") :] for text in texts)
 
     with started(build("locks.c"), "idle") as process:
         before = switches(process.pid)
-        paused = look(process.pid)["processes"][0]["paused_ns"]
-        assert paused or switches(process.pid) == before  # a libc with frame pointers may need it
+        assert look(process.pid)["processes"][0]["paused_ns"] == 0
+        assert len(before) == 7 and switches(process.pid) == before
 
 
 def test_a_stopped_process_stays_stopped():
@@ -130,9 +140,8 @@ def test_another_tracer():
                 answer = look(process.pid)
             finally:
                 gdb.kill()
-    assert len(cycle_of(answer)) == 2 and f"process {gdb.pid} is tracing it" in str(
-        answer["findings"]
-    )
+    assert len(cycle_of(answer)) == 2
+    assert f"process {gdb.pid} is tracing it" in str(answer["findings"])
 
 
 def test_bad_calls():
@@ -325,4 +334,5 @@ def test_work_is_no_stall():
             "spinning",
         ]
     )
+    assert result.returncode == 124  # it was still spinning when `timeout` ended it
     assert "stalled" not in result.stderr and "threads" not in read()["processes"][0]

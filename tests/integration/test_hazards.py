@@ -151,8 +151,8 @@ def test_a_limit_on_address_space(size):
     assert result.returncode == 3
     assert int(result.stdout) > plain * (0.75 if size == 100 else 0.98)
     answer = read()
-    assert total(domain(answer), "fill") >> 20 >= int(result.stdout) - 2
-    assert {"retained", "failed-allocation", "incomplete"} & set(kinds(answer))
+    assert total(domain(answer), "fill") >> 20 == pytest.approx(int(result.stdout), abs=2)
+    assert answer["verdict"] == "retained"
 
 
 def test_a_limit_on_file_size():
@@ -160,7 +160,8 @@ def test_a_limit_on_file_size():
     assert (result.returncode, result.stdout) == (0, "done\n")
     assert "could not grow (File too large)" in flat(result.stderr)
     heap = domain(read())
-    assert total(heap, "fan_out") + total(heap, "[not recorded]") >= 655_360
+    stdout_buffer = 4096
+    assert total(heap, "fan_out") + total(heap, "[not recorded]") == 655_360 + stdout_buffer
     assert total(heap, "fan_out") > 0
 
 
@@ -227,7 +228,7 @@ def test_an_allocator_that_is_linked_in(flags):
 def test_the_probe_links_libc_alone():
     dynamic = succeed(["readelf", "-d", ROOT / "build" / "lib" / "libmemwhy-probe.so"])
     needed = {line.split("[")[1].split(".")[0] for line in dynamic.splitlines() if "NEEDED" in line}
-    assert needed <= {"libc", "libpthread", "ld-linux-x86-64"}
+    assert needed - {"libpthread", "ld-linux-x86-64"} == {"libc"}
 
 
 def test_memwhy_under_memwhy():

@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -24,6 +23,7 @@ from harness import (
     run_command,
     succeed,
 )
+from stuck import wait_until
 
 MIB = 1 << 20
 HALOS = f"keep_halos (ranks.c:{line_of('ranks.c', 'the halos')})"
@@ -75,7 +75,7 @@ def test_the_rank_that_failed_first():
 
 
 def test_a_launcher_inside_one_recording():
-    execute(run_command(*MPIRUN, build("ranks.c", compiler="mpicc")))
+    succeed(run_command(*MPIRUN, build("ranks.c", compiler="mpicc")))
     assert read("--top=1")["headline"].startswith("Rank 2 stands out among 4")
 
 
@@ -156,8 +156,7 @@ def test_watching():
     with subprocess.Popen(
         [MEMWHY, "run", "-q", "-o", "live.mwhy", "cat"], stdin=subprocess.PIPE
     ) as run:
-        while not Path("live.mwhy").exists():
-            time.sleep(0.01)
+        wait_until(Path("live.mwhy").exists)
         command = [SANITIZED, "report", "--watch", "--interval=0.05", "-f", "json", "live.mwhy"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as watch:
             lines = [watch.stdout.readline(), watch.stdout.readline()]
@@ -173,7 +172,8 @@ def wrapped(name, script, command="run"):
 
 
 def test_a_difference_in_any_process_counts():
-    version("small", 2), version("medium", 30), version("large", 90)
+    for name, cache in [("small", 2), ("medium", 30), ("large", 90)]:
+        version(name, cache)
     script = "RANK=0 ./large; cp {} job; RANK=1 ./job; true"
     old, new = wrapped("old", script.format("small")), wrapped("new", script.format("medium"))
     text = flat(succeed([SANITIZED, "diff", old, new]))
@@ -188,7 +188,8 @@ def test_a_difference_in_any_process_counts():
 
 
 def test_a_job_that_is_not_whole_is_not_clean():
-    version("job.0", 2, env={"RANK": "0"}), version("job.1", 20, env={"RANK": "1"})
+    version("job.0", 2, env={"RANK": "0"})
+    version("job.1", 20, env={"RANK": "1"})
     assert job()[1]["verdict"] == "clean" and "(job.1.c:8) 20971520" in job("-f", "folded")[0]
     Path("job.2.mwhy").write_text("")
     assert job()[1]["verdict"] == "unknown"

@@ -116,12 +116,15 @@ def test_every_view_fits_a_narrow_window(show, scheme):
     page.emulate_media(color_scheme=scheme)
     colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert (int(colour[4:].split(",")[0]) > 128) == (scheme == "light")
-    for link in range(page.locator(".link").count()):
+    links, buttons = page.locator(".link").count(), 0
+    for link in range(links):
         page.locator(".link").nth(link).click()
         for button in page.get_by_role("group", name="Kind of memory").get_by_role("button").all():
             button.click()
+            buttons += 1
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert link > 3
+    assert links > 4 and buttons > 1
 
 
 def test_markup_does_not_run(show):

@@ -17,6 +17,7 @@ from harness import (
     record,
     report,
     run,
+    succeed,
 )
 
 MIB = 1 << 20
@@ -53,7 +54,7 @@ def test_it_can_be_compiled_out():
 
 
 def test_the_header_is_installed_and_draws_no_warnings():
-    execute(["cmake", "--install", ROOT / "build", "--prefix", "."])
+    succeed(["cmake", "--install", ROOT / "build", "--prefix", "."])
     for compiler, language in [("gcc", "c"), ("clang", "c"), ("g++", "c++")]:
         strict = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only", "-Iinclude"]
         result = execute(

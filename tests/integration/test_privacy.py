@@ -43,6 +43,6 @@ def test_no_input_runs_a_command_or_contacts_a_host():
             ]:
                 tracer = ["strace", "-f", "-o", "calls", "-e", "trace=execve,execveat,%network"]
                 result = execute([*tracer, MEMWHY, *words], env={"DEBUGINFOD_URLS": address})
-                assert result.returncode == 0 or words[1] == "log.xml", result.stderr
+                assert result.returncode == 0, result.stderr
                 assert re.findall(r"^\d+ +(\w+)\(", Path("calls").read_text(), re.M) == ["execve"]
     assert not Path("ran").exists()

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -29,6 +29,7 @@ from harness import (
     succeed,
     total,
 )
+from stuck import wait_until
 
 WAYS = (
     "fork raw_fork vfork execv execvp execle execlp fexecve posix_spawn posix_spawnp system popen"
@@ -42,7 +43,10 @@ def test_a_child_is_followed_without_an_environment(way):
     assert (total(parent, "in_parent"), total(parent, "in_child")) == (1_000_000, 0)
     child = domain(answer, process=-1)
     assert child["peak_bytes"] == child["live_bytes"] == total(child, "in_child") == 3_000_000
-    assert len(answer["processes"]) == 2 or way in ("system", "popen")
+    if way in ("system", "popen"):  # with a shell in between
+        assert len({process["pid"] for process in answer["processes"]}) == 3
+    else:
+        assert len(answer["processes"]) == 2
 
 
 def test_the_main_process_is_its_last_image():
@@ -80,14 +84,18 @@ def started(*command):
     with subprocess.Popen(
         run_command(*command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     ) as process:
-        yield process
+        try:
+            yield process
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # or Popen would wait for it to end
+            raise
 
 
 def kill_both(process):
     os.killpg(process.pid, signal.SIGKILL)
     process.stdout.read()
-    while quickly_read("--top=1")["processes"][0]["state"] == "running":
-        time.sleep(0.01)
+    wait_until(lambda: quickly_read("--top=1")["processes"][0]["state"] != "running")
 
 
 def test_one_path_serves_while_running_after_a_kill_and_after_packing():
@@ -114,10 +122,8 @@ def test_one_path_serves_while_running_after_a_kill_and_after_packing():
 @pytest.mark.parametrize("moment", range(2))
 def test_a_kill_in_the_middle_of_threads_at_work(moment):
     with started(build(LOADS / "churn.c"), 3, 10**9) as process:
-        while not Path(RECORDING).exists() or not quickly_read()["processes"][0]["domains"]:
-            time.sleep(0.01)
-        while total(domain(quickly_read()), "worker", "live_blocks") < 3 * 16385 - 50:
-            time.sleep(0.01)
+        wait_until(lambda: Path(RECORDING).exists() and quickly_read()["processes"][0]["domains"])
+        wait_until(lambda: total(domain(quickly_read()), "worker", "live_blocks") >= 3 * 16385 - 50)
         time.sleep(0.013 * moment)
         kill_both(process)
     assert total(domain(read()), "worker", "live_blocks") == pytest.approx(3 * 16385, abs=300)

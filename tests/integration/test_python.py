@@ -24,8 +24,8 @@ from harness import (
     report,
     run,
     run_until,
+    sites_in,
     succeed,
-    total,
 )
 
 
@@ -47,7 +47,9 @@ def run_with(option, *command):
 @pytest.mark.parametrize("version", SUPPORTED)
 def test_bytes_by_line(version):
     heap = domain(record(python_for(version), PROGRAMS / "lines.py"))
-    for size in map(int, re.findall(r"# mark: (\d+)", (PROGRAMS / "lines.py").read_text())):
+    marks = re.findall(r"# mark: (\d+)", (PROGRAMS / "lines.py").read_text())
+    assert marks
+    for size in map(int, marks):
         sites = [s for s in heap["sites"] if s["allocated_bytes"] == s["allocations"] * size]
         places = {(Path(f["file"]).name, f["line"]) for f in (python_frames(s)[0] for s in sites)}
         assert places == {("lines.py", line_of("lines.py", f"mark: {size}"))}, size
@@ -206,7 +208,9 @@ def test_a_line_that_keeps_a_result_from_each_epoch_and_makes_temporaries(ending
 def test_greenlets(command):
     result = execute([MEMWHY, command, "-o", RECORDING, sys.executable, PROGRAMS / "greenlets.py"])
     assert (result.returncode, result.stdout) == (0, "done\n")
-    assert total(domain(read()), "work", "allocated_bytes") >= 90 * 200_000
+    sites = sites_in(domain(read()), "work")
+    arrays = [site for site in sites if site["allocated_bytes"] == site["allocations"] * 200_001]
+    assert sum(site["allocations"] for site in arrays) == 5 * 19  # each is left in its last step
 
 
 def test_imports_are_not_growth():

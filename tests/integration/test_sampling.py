@@ -44,7 +44,8 @@ def test_what_is_freed_leaves_nothing():
     sample(build(ROOT / "bench/loads/churn.c"), "2", "300000", option="--sample=4k")
     heap = domain(read())
     assert heap["allocations"] == pytest.approx(600000, rel=0.1)
-    assert heap["live_bytes"] < 50000 < heap["peak_bytes"]
+    assert total(heap, "left") == 0 and total(heap, "left", "peak_bytes") > 1_000_000
+    assert heap["live_bytes"] < 50000  # a few blocks of libc's own
 
 
 def test_pools_and_failures_are_exact():

@@ -99,7 +99,7 @@ def test_stacks_equal_those_of_libgcc(name):
 def test_inlined_cxx_frames(compiler, flags):
     site = domain(record(build("operators.cc", *flags, compiler=compiler)))["sites"][0]
     own = [frame for frame in site["stack"] if frame.get("file", "").endswith("operators.cc")]
-    assert own[0]["function"] in ("shapes::Grid<double>::widen(unsigned long)", "widen")
+    assert own[0]["function"] == "shapes::Grid<double>::widen(unsigned long)"
     assert (own[0]["line"], own[0]["inlined"]) == (line_of("operators.cc", "inlined line"), True)
     assert own[1]["function"] == "shapes::Grid<double>::prepare(unsigned long)"
     assert own[1]["line"] == line_of("operators.cc", "inlined into")
@@ -179,18 +179,17 @@ def test_a_library_loaded_by_a_relative_path():
 def test_a_rebuilt_program_gets_no_wrong_names(build_id):
     shutil.copy(build("ending.c", f"-Wl,--build-id={build_id}"), "program")
     rebuilt = build("forms.c", f"-Wl,--build-id={build_id}")
-    answer = record("sh", "-c", f"sleep 0.1; ./program exit; rm program; cp {rebuilt} program")
+    # memwhy is stopped meanwhile, or it might open the file while that is still the right one.
+    rebuild = f"./program exit; rm program; cp {rebuilt} program"
+    answer = record("sh", "-c", f"kill -STOP $PPID; {rebuild}; kill -CONT $PPID")
     names = {
         name
         for process in answer["processes"]
         for site in process["domains"][0]["sites"]
         for name in functions(site)
     }
-    assert not any(name.startswith("by_") for name in names)
-    # The file may have been opened while it was still the right one.
-    assert "held" in names or (
-        "no-symbols" in kinds(answer) and "deleted or changed" in flat(report())
-    )
+    assert not any(name.startswith("by_") or name == "held" for name in names)
+    assert "no-symbols" in kinds(answer) and "deleted or changed" in flat(report())
 
 
 def test_a_very_long_name():

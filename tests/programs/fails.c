@@ -69,7 +69,7 @@ int main(int argc, char **argv)
             ;
     } else if (!strcmp(way, "child")) { /* which ends as the next argument says */
         if (fork() == 0) {
-            hoard(3 << 20, MOST, 0);
+            hoard(200 << 20, MOST, 0); /* only one fits, so the heap cannot look like growth */
             if (*argv[2] == 'a')
                 abort();
             (*argv[2] == '_' ? _exit : exit)(atoi(argv[2] + 1));

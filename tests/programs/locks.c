@@ -188,8 +188,9 @@ static void in_pair(void)
     if (IS("busy"))
         start(spin, NULL);
     puts("ready");
+    /* memwhy counts a wait as endless if its timeout is 10 seconds or more away. */
     while (IS("retrying") || IS("timed"))
-        pthread_mutex_timedlock(&second, &(struct timespec){time(NULL) + (IS("timed") ? 3600 : 3)});
+        pthread_mutex_timedlock(&second, &(struct timespec){time(NULL) + (IS("timed") ? 3600 : 9)});
     if (IS("loader"))
         dl_iterate_phdr(look_on, NULL);
     else if (IS("writer") || IS("readers"))

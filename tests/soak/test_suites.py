@@ -16,14 +16,19 @@ HOUR = 3600
 
 
 def compare(observe):
-    """`observe` takes what goes before the command, and returns what came of it."""
+    """Requires the same outcome alone, under `run` and under `check`. Returns memwhy's answers.
+
+    `observe` runs the command behind the given prefix, and returns the outcome.
+    """
     plain = observe(PREFIXES["plain"])
     assert plain
+    answers = []
     for name in ["run", "check"]:
         assert observe(PREFIXES[name]) == plain, name
         answer = json.loads(succeed([MEMWHY, "report", "-f", "json", "--top=1", RECORDING]))
         assert answer["processes"][0]["domains"][0]["allocations"] > 0
-        yield answer
+        answers.append(answer)
+    return answers
 
 
 @pytest.mark.parametrize(
@@ -41,9 +46,11 @@ def test_cpython(name):
         execute([*prefix, *suite], timeout=HOUR)
         cases = ElementTree.parse(results).iter("testcase")
         ends = {"failure", "error", "skipped"}
-        return {case.get("name"): {part.tag for part in case} & ends for case in cases}
+        found = {case.get("name"): {part.tag for part in case} & ends for case in cases}
+        assert set() in found.values(), "not one case passed"
+        return found
 
-    assert len(list(compare(outcomes))) == 2
+    compare(outcomes)
 
 
 def test_a_parallel_cxx_build():

@@ -88,9 +88,21 @@ def test_retained_tensors():
     assert (answer["verdict"], python_lines(site)[:2]) == ("growing", [16, 31])
     assert "(torch_retained.py:16)" in summary and "251,658,240 bytes" in summary
     assert "static-program" not in kinds(answer)
-    # The holes that glibc leaves differ from run to run, up to some 300 MB.
+
+
+def test_holes_between_tensors():
+    """Every other tensor is freed. They are too small for malloc to give them mappings."""
+    Path("job.py").write_text(
+        "import time, torch\n"
+        "kept = [torch.ones(64 << 10, dtype=torch.uint8) for _ in range(4000)]\n"
+        "del kept[::2]\n"
+        "peak = torch.ones(40 << 20, dtype=torch.uint8)\n"
+        "time.sleep(1)\n"
+    )
+    _, _, answer = run_and_read(PYTHON, "job.py")
     holes = answer["processes"][0]["resident_parts"]["malloc_free_bytes"]
-    assert "malloc-free-space" in kinds(answer) or 0 < holes < 85_000_000
+    assert holes == pytest.approx(125 * MIB, rel=0.2)
+    assert "malloc-free-space" in kinds(answer)
 
 
 def test_the_same_loop_fixed():
