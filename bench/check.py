@@ -27,10 +27,10 @@ MEMCHECK = ["valgrind", "--leak-check=full"]
 
 
 def speed_row(load: Load, most: float | None, least_gain: float) -> list[str]:
-    """Memcheck runs once, between the others."""
+    """The tools take turns for several rounds. Memcheck is slow, so it runs in only one."""
     library = subprocess.check_output(["gcc", "-print-file-name=liblsan.so"], text=True).strip()
-    # Preloaded, it starts at the first malloc and crashes on a signal call before that. libstdc++
-    # makes one as it loads.
+    # A preloaded LeakSanitizer starts at the first malloc, and crashes if the program calls a
+    # signal function before that. Preloading libstdc++ too provides an early malloc.
     sanitizer = {"LD_PRELOAD": f"{library}:libstdc++.so.6", "LSAN_OPTIONS": "exitcode=0"}
     tools = {
         "plain": load,

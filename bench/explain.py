@@ -25,7 +25,7 @@ DUMP = [
 
 
 def chatter() -> list[str]:
-    """With the words and shapes that a careless search would stop at."""
+    """Ordinary lines of a training log, with words that also occur in out-of-memory dumps."""
     generator = random.Random(1)
     forms = [
         "2031-01-02 03:04:05,{0:03} [rank{1}] INFO step {2} loss={3:.4f} lr=3e-4 time={0}",
@@ -48,7 +48,7 @@ def write_log(path: Path, dress: Callable[[str], str]) -> None:
 
 
 def measure(command: list[str], scratch: Path) -> tuple[float, int, str]:
-    """Seconds, peak resident bytes and output."""
+    """Runs the command. Returns its seconds, its peak resident bytes and its output."""
     resident = scratch / "resident"
     timed = [shutil.which("time") or "time", "-f", "%M", "-o", str(resident), *command]
     start = time.perf_counter()

@@ -68,7 +68,7 @@ def longest_gap(target: subprocess.Popen[bytes], command: list[str]) -> float:
 
 
 def crowd_row(name: str, *command: str) -> list[str]:
-    """What memwhy says that it did, and the longest gap that the target itself has felt."""
+    """The pause that memwhy reports, and the longest pause that the target itself measured."""
     with started(*command) as target:
         commands = tools(target.pid)
         answers = [subprocess.check_output([*commands["memwhy"], "-f", "json"]) for _ in range(3)]

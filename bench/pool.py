@@ -20,7 +20,7 @@ NAMES = {"memwhy": "libmemwhy-pool", "bfc": "`tsl::BFCAllocator`", "vma": "VMA's
 
 
 def find_vma() -> Path | None:
-    """Debian has it from version 13; conda-forge serves older ones."""
+    """The folder of Vulkan Memory Allocator's header: conda-forge's, or else Debian 13's."""
     prefix = Path(sys.prefix).parent / "vma"
     if not prefix.exists() and shutil.which("micromamba"):
         package = ["-c", "conda-forge", "vulkan-memory-allocator=3.3.0"]
@@ -41,14 +41,14 @@ def build(program: Path, vma: Path | None) -> None:
 
 
 def step_time(program: Path, name: str, trace: str, threads: int, limit: int) -> float | None:
-    """None if a request failed."""
+    """The time that one step of the trace takes, or None if a request failed."""
     command = [str(program), name, trace, str(threads), str(limit)]
     result = subprocess.run(command, capture_output=True)
     return float(result.stdout) if result.returncode == 0 else None
 
 
 def ceiling(program: Path) -> float:
-    """The work of two processes, which share nothing but the machine, over that of one."""
+    """The best speed-up that two threads could get here: that of two separate processes."""
 
     def step(_: object = None) -> float:
         return step_time(program, "memwhy", "random", 1, ROOMY) or 0
@@ -58,7 +58,7 @@ def ceiling(program: Path) -> float:
 
 
 def smallest_limit(program: Path, name: str, trace: str) -> int:
-    """By bisection, to 4 MiB. A larger limit is not certain to do as well."""
+    """The least limit that serves the trace, bisected to 4 MiB. A larger one may still fail."""
     low, high = 0, 8 << 30
     while high - low > 4 << 20:
         middle = (low + high) // 2

@@ -22,15 +22,15 @@ TRAIN = [sys.executable, str(LOADS / "train.py")]
 PATIENCE = 30  # Massif is stopped at this many times the plain run
 SLOW_PEERS = ["heaptrack", "Memray"]  # these run in every fourth round
 JEMALLOC = ["env", "LD_PRELOAD=libjemalloc.so.2"]
-PROFILING = "prof:true,prof_final:true,lg_prof_sample:16"  # memwhy's own interval
-PEER_MEMORY_CAP = 12 << 30  # heaptrack has been seen to take all there is
+PROFILING = "prof:true,prof_final:true,lg_prof_sample:16"  # 64 KiB, as memwhy's default
+PEER_MEMORY_CAP = 12 << 30  # heaptrack can use up the machine's memory
 
 
 @dataclass(frozen=True)
 class Load:
     name: str
     command: list[str]
-    target: float | None = None  # the most that memwhy may take, over the plain run
+    target: float | None = None  # the largest acceptable ratio to the plain run's time
     stdin: Path = Path(os.devnull)
     environment: dict[str, str] = field(default_factory=dict)
     sampled_target: float | None = 1.03
@@ -89,7 +89,7 @@ def seconds(command: list[str], load: Load, timeout: float | None = None) -> flo
 
 
 def paired(times: Sequence[float], bases: Sequence[float]) -> float:
-    """The median of each round's own ratio, which a machine's drift leaves alone."""
+    """The median of the ratios within each round, so that drift in the machine's speed cancels."""
     return statistics.median(taken / base for taken, base in zip(times, bases))
 
 
@@ -114,7 +114,7 @@ def massif_cell(load: Load, plain: float) -> str:
 
 
 def speed_rows(load: Load, rounds: int, peers: bool) -> tuple[list[str], list[str]]:
-    """One for the exact recorders, and one for those that sample."""
+    """Two table rows: one for the exact recorders, and one for those that sample."""
     tools = {"plain": load.command, "sampled": [MEMWHY, "run", "--sample", "--", *load.command]}
     tools["memwhy"] = [MEMWHY, "run", "--", *load.command]
     # The peers record only the first process, so on that load they have nothing to compare.
@@ -155,7 +155,7 @@ def speed_rows(load: Load, rounds: int, peers: bool) -> tuple[list[str], list[st
 
 
 def peak_resident(prefix: list[str], command: list[str], scratch: Path) -> int:
-    """Of the program itself: `time` runs inside the tool, and so does not count the tool."""
+    """The program's own peak. `time` is started by the tool, so the tool is not counted."""
     result = scratch / "resident"
     timed = [shutil.which("time") or "time", "-f", "%M", "-o", str(result), *command]
     subprocess.run(prefix + timed, capture_output=True, cwd=scratch, check=True)

@@ -15,7 +15,7 @@ CHILDREN = 'for i in $(seq "$1"); do "$0" 10000 100 1 & done; wait'
 
 
 def cost(command: list[str], scratch: Path) -> tuple[float, float, int]:
-    """Seconds alone and recorded, and the peak of the largest process, memwhy among them."""
+    """Seconds without and with memwhy, and the largest peak of any process, memwhy included."""
     load = Load("", command)
     rounds = [(seconds(command, load), seconds(RUN + command, load)) for _ in range(ROUNDS)]
     plain, recorded = map(statistics.median, zip(*rounds))

@@ -19,10 +19,10 @@ INCLUDE = f"-I{ROOT}/include"
 LIBRARIES = ROOT / "build" / "lib"
 POOL = (INCLUDE, f"-L{LIBRARIES}", "-lmemwhy-pool", f"-Wl,-rpath,{LIBRARIES}")
 MEMWHY = str(ROOT / "build" / "bin" / "memwhy")
-# Whatever only reads runs under the sanitizers.
+# The build with ASan and UBSan. Tests use it for the commands that do not start a program.
 SANITIZED = str(ROOT / "build" / "tests" / "memwhy-sanitized")
 RECORDING = "test.mwhy"
-cache = None
+cache = None  # the folder for built programs, which conftest.py sets
 
 
 def execute(command, *, env=None, limits=None, **options):
@@ -52,7 +52,7 @@ def succeed(command, **options):
 
 @functools.cache
 def build(source, *flags, name=None, compiler=None):
-    """Optimised and without frame pointers, as programs are shipped."""
+    """Compiles a test program once, optimised and without frame pointers, as programs ship."""
     source = PROGRAMS / source
     output = Path(tempfile.mkdtemp(dir=cache)) / (name or source.stem)
     if source.suffix == ".rs":
@@ -86,7 +86,11 @@ def run(*command, **options):
 
 
 def run_until(is_right, *command):
-    """A shape follows wall time, so a program that says it was held up gets another try."""
+    """Records the command until `is_right` accepts memwhy's summary, and returns that.
+
+    A heap's shape is judged over wall time, so a busy machine can distort it. The program is run
+    again only if it noticed such a delay and printed "held up".
+    """
     for _ in range(10):
         result = run(*command)
         if is_right(flat(result.stderr)):
@@ -101,7 +105,7 @@ def report(*options, recording=RECORDING):
 
 
 def close_up(schema):
-    """Users must allow for new keys, but we must not forget to list one."""
+    """Forbids unlisted keys. The published schema allows them, but ours must all be listed."""
     if isinstance(schema, dict):
         for member in schema.values():
             close_up(member)
@@ -116,7 +120,7 @@ SCHEMA = jsonschema.Draft202012Validator(
 
 
 def abridged(value):
-    """Validation is slow, and the items of a long list are alike."""
+    """Keeps the first two items and the last of each list, since validation is slow."""
     if isinstance(value, dict):
         return {key: abridged(member) for key, member in value.items()}
     return (
@@ -137,7 +141,7 @@ def read(*options, recording=RECORDING):
 
 
 def quickly_read(*options):
-    """Without the sanitizers, for a loop or a huge recording."""
+    """Like `read`, without the sanitizers or the schema: for a loop or a huge recording."""
     return json.loads(succeed([MEMWHY, "report", "--format=json", "--top=0", *options, RECORDING]))
 
 
@@ -152,7 +156,7 @@ def domain(answer, name="heap", process=0):
 
 
 def functions(site):
-    """Without parameters, innermost first."""
+    """The function names in a stack, innermost first and without their parameters."""
     return [frame.get("function", "").split("(")[0] for frame in site["stack"]]
 
 
@@ -174,7 +178,7 @@ def flat(text):
 
 
 def refusal(*arguments, status=2, **options):
-    """The one line with which memwhy refuses."""
+    """Requires memwhy to refuse these arguments with a one-line error, and returns the line."""
     result = execute([MEMWHY if arguments[:1] == ("run",) else SANITIZED, *arguments], **options)
     assert (result.returncode, result.stdout) == (status, ""), result.stderr
     assert result.stderr.startswith("memwhy: ") and result.stderr.count("\n") == 1
@@ -213,7 +217,7 @@ NASTY = "<img src=x onerror=alert(1)><script>alert(2)</script><!--\x1b[2J;tail#\
 
 
 def record_nasty():
-    """With markup, separators and bytes that are not UTF-8 in its names and its command."""
+    """Records a program with markup, separators and invalid UTF-8 in its names and command."""
     Path("job.py").write_text(
         "import sys\n"
         "def grab(): return bytes(9 << 20)  # </script><img src=x onerror=alert(3)>\n"

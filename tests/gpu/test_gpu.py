@@ -1,4 +1,4 @@
-"""For a real driver. They use the Python named by GPU_PYTHON, or else that of `make wheels`."""
+"""Tests on a real NVIDIA GPU, with the Python that GPU_PYTHON names or that of `make wheels`."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Starts programs that hang, and looks at them."""
+"""Starts programs that hang, and runs `memwhy hang` on them."""
 
 import contextlib
 import ctypes
@@ -16,7 +16,7 @@ PR_SET_PTRACER = 0x59616D61
 
 def allow_tracing():
     libc.prctl(PR_SET_PTRACER, ctypes.c_ulong(-1), 0, 0, 0)
-    signal.signal(signal.SIGALRM, signal.SIG_IGN)  # hangs.c sets one for the debugger
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)  # the alarm in hangs.c would end it
 
 
 def wait_until(condition):
@@ -37,7 +37,7 @@ def states(pid):
 
 @contextlib.contextmanager
 def started(*command, ready=1, running=0, **options):
-    """Yields once it has printed `ready` lines, and all but `running` threads have come to rest."""
+    """Yields the process once it has printed `ready` lines and at most `running` threads run."""
     with subprocess.Popen(
         [str(word) for word in command],
         stdin=subprocess.PIPE,

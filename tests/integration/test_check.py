@@ -77,7 +77,7 @@ def test_the_totals_are_valgrinds(source, name):
     command = [build(source), name] if source.endswith(".rs") else [leaky(name, source)]
     plain, checked = execute(command), check(*command)
     assert (checked.returncode, checked.stdout) == (plain.returncode, plain.stdout)
-    assert totals() == valgrinds_totals("--read-inline-info=no", *command)  # starts sooner
+    assert totals() == valgrinds_totals("--read-inline-info=no", *command)  # a faster start
     assert [error["kind"] for error in errors()] == ["invalid-write"] * (name == "crashes")
     assert len(checked.stderr.splitlines()) <= 24
 
@@ -268,7 +268,8 @@ def test_suppressions_work_in_both_tools(source, name):
         Path("made").write_text("".join(re.findall(r"^{\n.*?^}\n", text, re.M | re.S)))
         check("--suppressions=made", program)
         assert totals() == [0] * 4 and read()["processes"][0]["leaks"]["suppressed_bytes"]
-        if "thread" not in name and "streams" not in name:  # libc's functions have several names
+        # These two allocate inside libc, where the tools may choose different aliases of a name.
+        if name not in ("thread_ended", "streams"):
             assert valgrinds_totals("--suppressions=made", program) == [0] * 4
 
 

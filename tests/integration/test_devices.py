@@ -34,7 +34,7 @@ def client(route, *arguments, flags=(), env=None):
 
 
 def agreed(result):
-    """The answer, once its live bytes have proved to be the driver's own."""
+    """Requires memwhy's live bytes to equal the driver's own count, and returns the answer."""
     assert result.returncode == 0, result.stderr
     answer = read()
     live = {found["name"]: found["live_bytes"] for found in answer["processes"][0]["domains"]}

@@ -51,7 +51,7 @@ def fail(*way, limit=resource.RLIMIT_AS):
     ],
 )
 def test_shapes(shape, verdict, kind, phrase):
-    """A kind of None is for a shape that fills near mid-run, where `plateau` turns `baseline`."""
+    """No kind is given for shapes that fill near mid-run: `plateau` and `baseline` both fit."""
 
     def is_right(summary):
         answer = read()

@@ -43,7 +43,7 @@ def restore_earlier():
 
 
 def start_and_kill(command, victims, delay):
-    """Returns once both have ended."""
+    """Kills memwhy, the program or both after `delay`, and waits until both have ended."""
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as memwhy:
         children = Path(f"/proc/{memwhy.pid}/task/{memwhy.pid}/children")
         time.sleep(delay)
@@ -92,7 +92,10 @@ def test_a_kill_at_any_moment(victims):
 
 
 def failures(command, fail):
-    """Runs it with no failure, then with the Nth call failing, alone or with all after it."""
+    """Yields the results of runs in which the Nth call fails, alone or with all later ones.
+
+    A first run with no failure counts the calls, and the values of N are spread over that count.
+    """
     fail(command, 0, 0)
     count = int(Path("calls").read_text())
     assert count
@@ -175,7 +178,7 @@ def test_run_fails(errands, fail):
 
 
 def test_each_allocation_fails_until_the_program_is_under_way(errands):
-    """Here the way out changes, from giving up to seeing the program out."""
+    """Tries every N around the start: before it memwhy gives up, and after it memwhy waits."""
     number = starts = 0
     while starts < 8:
         number += 1

@@ -268,7 +268,7 @@ def test_damaged_cores():
     whole, chance = core.read_bytes(), random.Random(2)
     for attempt in range(40):
         damaged = bytearray(whole[: chance.randrange(len(whole))] if attempt < 5 else whole)
-        for _ in range(200):  # the headers come first, and the notes last
+        for _ in range(200):  # in the headers at the start, and the notes at the end
             damaged[chance.randrange(-20000, 3000 * (attempt % 2))] = chance.randrange(256)
         core.write_bytes(damaged)
         result = execute([SANITIZED, "hang", "--core", core])

@@ -30,7 +30,7 @@ def browser():
 
 @pytest.fixture
 def show(browser):
-    """Opens an answer. No page may log anything, or fetch anything."""
+    """Opens memwhy's HTML output. The test fails if the page logs or fetches anything."""
     context = browser.new_context()
     complaints = []
 

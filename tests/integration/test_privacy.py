@@ -20,7 +20,7 @@ def test_every_file_is_private_whatever_the_umask():
 
 
 def test_no_input_runs_a_command_or_contacts_a_host():
-    """elfutils would ask the server for the stripped program's debug file."""
+    """Left to itself, elfutils would ask DEBUGINFOD_URLS for the stripped program's symbols."""
     program = shutil.copy(build("leaks.c", "-DCASE=list", "-s"), "./$(touch ran);`touch ran`")
     succeed(["valgrind", "--leak-check=full", "--log-file=log", program])
     succeed(["gzip", "log"])

@@ -14,7 +14,7 @@
 #define APART __attribute__((noinline)) static
 #define POOL "slots"
 
-static char *const base = (char *)0x100000000; /* a device's, so never to be touched */
+static char *const base = (char *)0x100000000; /* unmapped, like device memory */
 
 APART void load(int slot)
 {
@@ -78,7 +78,7 @@ int main(int argc, char **argv)
         refuse(4 * MIB);
         if (*way == 'k')
             raise(SIGKILL);
-        memwhy_note_region_returned(POOL, base); /* as unwinding would */
+        memwhy_note_region_returned(POOL, base); /* as cleanup after an exception would */
         return 1;
     }
     if (!strcmp(way, "starved")) { /* it would grow, but the host refuses */

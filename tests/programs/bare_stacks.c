@@ -1,4 +1,5 @@
-/* Runs on two stacks that adjoin each other and a thread's descriptor, and unmaps the nearer. */
+/* Allocates on two coroutine stacks that lie just below a thread's own, with no guard page between.
+ * It then unmaps the middle one, so an unwinder that takes all three for one stack may fault. */
 #include "common.h"
 
 #include <pthread.h>

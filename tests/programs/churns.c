@@ -1,4 +1,4 @@
-/* For daemons.py. */
+/* A library whose one function allocates and frees for ever. daemons.py calls it. */
 #include <stdlib.h>
 
 void churn_for_ever(void)

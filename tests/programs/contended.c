@@ -46,7 +46,7 @@ static void *fight(void *seed)
     return NULL;
 }
 
-/* Runs half of the time, so that a stop often finds it entering a call that must not fail. */
+/* Busy half of the time, so memwhy often stops it as it enters epoll_wait. EINTR must not show. */
 static void *serve(void *unused)
 {
     struct epoll_event event;

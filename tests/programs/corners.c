@@ -98,7 +98,7 @@ int main(int argc, char **argv)
     if (IS("alarm after the end")) {
         for (int i = 0; i < 500000; i++)
             *(void **)(block = malloc(16)) = kept, kept = block;
-        timer_t timer; /* of processor time, so that only the search can run it down */
+        timer_t timer; /* counts CPU time, so it expires during the leak scan */
         timer_create(CLOCK_PROCESS_CPUTIME_ID, NULL, &timer);
         timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 10000000}, NULL);
         _exit(0);

@@ -45,7 +45,7 @@ int main(int argc, char **argv)
 {
     const char *way = argv[1];
     pthread_t thread;
-    if (!strcmp(way, "retained")) { /* and tidies up, as unwinding would */
+    if (!strcmp(way, "retained")) { /* frees it all afterwards, as an exception would */
         for (int count = hoard(3 << 20, MOST, 0); count--;)
             free(blocks[count]);
     } else if (!strcmp(way, "fragmented")) {

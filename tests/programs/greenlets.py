@@ -6,7 +6,7 @@ main = getcurrent()
 
 
 def below(depth, function):
-    """Through C at each level."""
+    """Calls `function` that many levels down. max() puts C frames between the levels."""
     return max([0], key=lambda _: below(depth - 1, function)) if depth else function()
 
 

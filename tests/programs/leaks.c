@@ -22,7 +22,7 @@ SITE static struct node *make(size_t size, struct node *next)
     return KEEP(node);
 }
 
-/* Old pointers in dead frames and scratch registers count for one tool and not for the other. */
+/* Clears dead frames and scratch registers, where memwhy and Valgrind differ on stale pointers. */
 SITE static void wipe(void)
 {
     char room[8192];

@@ -1,4 +1,4 @@
-// As leaks.c, with what C++ adds.
+// Like leaks.c, for C++: each function is a program, chosen with -DCASE=name.
 #include <cstdio>
 #include <functional>
 #include <map>

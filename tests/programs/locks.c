@@ -58,7 +58,7 @@ SITE static int look_on(struct dl_phdr_info *info, size_t size, void *unused)
     return 1;
 }
 
-/* Takes something else, and then wants `first`. */
+/* Takes the lock that the main thread will want, then waits for the main thread's lock. */
 SITE static void *partner(void *unused)
 {
     if (IS("loader"))
@@ -248,7 +248,8 @@ static void *read_into(void *page)
     return (void *)read(shared_file, page, 100);
 }
 
-/* One read keeps the file's position locked while its page never comes, so another sleeps in D. */
+/* One read holds the lock on the file's position while it waits for a page that never comes. A
+ * second read of that file then sleeps uninterruptibly, in state D. */
 static void read_for_ever(void)
 {
     const int faults = syscall(SYS_userfaultfd, 0);
@@ -291,7 +292,7 @@ int main(int argc, char **argv)
         if (!fork())
             puts("ready"), take(&first);
         wait(NULL);
-    } else if (IS("daemon")) { /* the child's main thread has brought the lock along */
+    } else if (IS("daemon")) { /* the forking thread holds the lock, also in the child */
         take(&first);
         if (fork())
             _exit(0);

@@ -8,6 +8,6 @@ SITE static void fan_out(int depth)
         return;
     }
     fan_out(depth - 1);
-    fan_out(depth - 1); /* on a line of its own, so a different frame */
+    fan_out(depth - 1); /* a second call site, and so a different stack */
     KEEP(depth);
 }

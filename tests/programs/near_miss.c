@@ -1,5 +1,6 @@
-/* Never deadlocks, but changes its locks just as memwhy reads a bystander. So each look finds the
- * worker and the owner at different moments, which together would make a cycle. */
+/* Never deadlocks, but tries to make memwhy see a deadlock. memwhy reads threads one after another.
+ * This program learns from inotify how far it has got, and passes its locks on between the reads of
+ * the worker and of the owner. The two waits never exist together, but would form a cycle. */
 #include "common.h"
 
 #include <fcntl.h>
@@ -44,7 +45,7 @@ static void await_look_at(int tid)
     char text[4096];
     const int events = inotify_init();
     sprintf(text, "/proc/%d/syscall", tid);
-    open(text, O_RDONLY); /* keeps its inode */
+    open(text, O_RDONLY); /* or /proc may drop the inode that is watched */
     inotify_add_watch(events, text, IN_OPEN);
     read(events, text, sizeof text);
 }

@@ -1,4 +1,4 @@
-/* Can open no file by the time that it first allocates. */
+/* Has no free file descriptor when it first allocates. */
 #include "common.h"
 
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-/* Frames of changing size, realigned ones, a huge one, and one kept in another register. */
+/* Frames that are hard to unwind: resized, realigned, huge, or based on another register. */
 #include "common.h"
 
 #include <alloca.h>
@@ -63,8 +63,8 @@ SITE static void descend(unsigned path, int depth)
 int main(void)
 {
     unsigned paths[5], seed = 1;
-    for (int i = 0; i < 60000;
-         i++) { /* a few paths in turn, so that every kind of reuse is tried */
+    /* A few call paths take turns, so that the unwinder often meets a stack that it has cached. */
+    for (int i = 0; i < 60000; i++) {
         if (i < 5 || i % 97 == 0)
             paths[i % 5] = rand_r(&seed);
         descend(paths[i % 5], 1 + i % 5);

@@ -64,7 +64,8 @@ APART void shared(void)
     void *blocks[3];
     for (int i = 0; i < 3; i++)
         assert((blocks[i] = clSVMAlloc(context, CL_MEM_READ_WRITE, 1007, 0)));
-    assert(!clSVMAlloc(context, CL_MEM_READ_WRITE, 1007, 3)); /* no alignment, and no failure */
+    /* Refused for its alignment, which memwhy must not take for a lack of memory. */
+    assert(!clSVMAlloc(context, CL_MEM_READ_WRITE, 1007, 3));
     clSVMFree(context, blocks[0]);
     assert(clEnqueueSVMFree(queue, 1, &blocks[1], NULL, NULL, 0, NULL, NULL) == CL_SUCCESS);
     clFinish(queue);

@@ -1,5 +1,5 @@
 /* Heaps of known shapes over time, chosen by the argument. A second argument makes the steps take
- * that many microseconds; if one takes far longer the shape is spoilt, and it says so. */
+ * that many microseconds. A step that takes far longer distorts the shape, and prints "held up". */
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -105,7 +105,7 @@ int main(int argc, char **argv)
         shape = "growth";
     }
     if (!strcmp(shape, "few rows"))
-        add_names(40000); /* which have nothing to do with them */
+        add_names(40000); /* many small blocks, which must not hide the few large ones */
     for (int step = 0; step < STEPS; step++) {
         work();
         if (!strcmp(shape, "spike") && step == STEPS / 2)

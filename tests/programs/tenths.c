@@ -9,7 +9,7 @@
     SITE static void *name(void *unused)                                                           \
     {                                                                                              \
         for (size_t held = 0; held < TENTH; held += size) {                                        \
-            free(KEEP(malloc(24))); /* in step with the other, to catch a sampler that is too */   \
+            free(KEEP(malloc(24))); /* a sampler with a fixed period would be biased by this */    \
             KEEP(allocate);                                                                        \
         }                                                                                          \
         return unused;                                                                             \

@@ -105,7 +105,7 @@ def nested():
 
 
 def ranks():
-    """Starts four, of which one loses its way."""
+    """Starts four ranks, of which one waits at a different line from the rest."""
     for rank in range(4):
         os.spawnve(
             os.P_NOWAIT,

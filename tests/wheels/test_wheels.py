@@ -44,7 +44,7 @@ def by_line(found, file, measure):
 
 
 def run_and_read(*command, **options):
-    """Only the largest sites, since an import of a framework has a million."""
+    """Reads only the 50 largest sites, since importing a framework creates about a million."""
     result = run(*command, **options)
     summary = result.stderr[
         re.search(r"^(Memory|Out of memory|The peak)", result.stderr, re.M).start() :
@@ -71,7 +71,7 @@ def test_tensorflows_pool(mode, request_bytes, lines):
     assert (result.returncode, answer["verdict"]) == (1, mode)
     assert (oom["requested_bytes"], oom["limit_bytes"]) == (request_bytes, 256 * MIB)
     assert all(f"(tf_bfc_oom.py:{line})" in summary for line in lines)
-    # The allocator's own dump is the judge.
+    # The expected figures come from TensorFlow's own dump.
     holes = [int(size) for size in re.findall(r"Free +at \w+ of size (\d+)", result.stderr)]
     assert sorted(part["free_bytes"] for part in oom["map"] if "free_bytes" in part) == sorted(
         holes

@@ -29,12 +29,11 @@ int main(int argc, char **argv)
     for (int i = 0; i < 12 * 4; i++) {
         if (i % 4 == 0)
             cuMemAlloc_v2(&segments[i / 4], 20 * MIB), reserved += 20 * MIB;
-        report(segments[i / 4] + i % 4 * 5 * MIB, 5 * MIB, live += 5 * MIB, reserved,
-               gpu); /* new */
+        report(segments[i / 4] + i % 4 * 5 * MIB, 5 * MIB, live += 5 * MIB, reserved, gpu);
     }
+    /* A negative size reports a free. */
     for (int i = 0; argc > 2 && i < 12 * 4; i += 2)
-        report(segments[i / 4] + i % 4 * 5 * MIB, -5 * MIB, live -= 5 * MIB, reserved,
-               gpu); /* del */
+        report(segments[i / 4] + i % 4 * 5 * MIB, -5 * MIB, live -= 5 * MIB, reserved, gpu);
     if (cuMemAlloc_v2(&other, atoi(argv[1]) * MIB))
         report_failure(atoi(argv[1]) * MIB, live, reserved, gpu);
     return 1;

@@ -89,7 +89,7 @@ static void kinds(void)
 {
     plain(), pitched(), managed(), ordered(), per_thread(), from_pool(), pinned(), mapped_host();
     physical(), physical_host(), plane(), volume(), mipmap();
-    STANDIN(capture)(2); /* the per-thread stream, and not the other one of that number */
+    STANDIN(capture)(2); /* graph capture on the per-thread stream only */
     CU(cuMemAllocAsync, _ptsz, 11020, &a, MIB);
     CU(cuMemAllocAsync, , 11020, &a, 77);
     assert(TRY(cuMemFree, _v2, 3020, a + 1) == 1 && TRY(cuMemAlloc, _v2, 3020, 0, 5) == 1);
@@ -104,7 +104,8 @@ static void mappings(void)
             CU(cuMemRelease, , 10020, a);
     }
     CU(cuMemRetainAllocationHandle, , 11000, &a, reserved + 16 * MIB + 5);
-    CU(cuMemUnmap, , 10020, reserved, 48 * MIB); /* 1 and 2 keep a handle; 6 and 7 a mapping */
+    /* Pieces 1 and 2 stay alive through a handle, and pieces 6 and 7 are still mapped. */
+    CU(cuMemUnmap, , 10020, reserved, 48 * MIB);
 }
 
 static void contexts(void)
@@ -125,7 +126,7 @@ static void contexts(void)
         if (way == 3)
             CU(cuDevicePrimaryCtxReset, _v2, 11000, 1);
     }
-    CU(cuDevicePrimaryCtxRelease, _v2, 11000, 1); /* not the last */
+    CU(cuDevicePrimaryCtxRelease, _v2, 11000, 1); /* another reference remains */
     CU(cuCtxCreate, _v2, 3020, &context, 0, 0);
     CU(cuCtxAttach, , 2000, &context);
     managed();
@@ -195,7 +196,7 @@ int main(int argc, char **argv)
         plain();
         CU(cuMemFree, _v2, 3020, a);
         dlclose(driver);
-        malloc(MIB); /* so that it comes back somewhere else */
+        malloc(MIB); /* so that the driver is loaded at another address */
     }
     open_driver(argv[1]);
     use_device(0);

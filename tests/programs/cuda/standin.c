@@ -1,6 +1,6 @@
-/* A stand-in for libcuda.so.1: two devices of 256 MiB whose addresses lead nowhere. It keeps books
- * of its own, for tests to compare with memwhy's. With -DBARE it lacks all that memwhy only asks.
- */
+/* A stand-in for libcuda.so.1: two devices of 256 MiB, with no memory behind their addresses. It
+ * counts the bytes in use, for tests to compare with memwhy's figures. With -DBARE it lacks the
+ * query functions that memwhy calls for extra detail, such as a device's size. */
 /* clang-format off */
 #include <pthread.h>
 #include <stdbool.h>
@@ -17,7 +17,7 @@ struct context {
     int device, references;
 };
 
-/* Its position gives its address, so a freed address is soon used again. */
+/* A block's address follows from its index, so a freed address is soon used again. */
 static struct block {
     size_t size;
     int device, handles, mappings;
@@ -124,7 +124,7 @@ FUNCTION(cuMemAlloc_v2, uint64_t *ret, size_t size)
 FUNCTION(cuMemAllocManaged, uint64_t *ret, size_t size) { return inner_cuMemAlloc_v2(ret, size); }
 FUNCTION(cuMemAllocPitch_v2, uint64_t *ret, size_t *pitch, size_t width, size_t height)
 {
-    extern int cuMemAlloc_v2(uint64_t *, size_t); /* through the linker, and so through memwhy */
+    extern int cuMemAlloc_v2(uint64_t *, size_t); /* memwhy sees this nested call too */
     return cuMemAlloc_v2(ret, (*pitch = (width + 511) / 512 * 512) * height);
 }
 FUNCTION(cuMemFree_v2, uint64_t address) { return release(block_at(address), 1, 0); }
@@ -149,7 +149,7 @@ FUNCTION(cuMemAllocFromPoolAsync, uint64_t *ret, size_t size, intptr_t device_of
 FUNCTION(cuMemFreeAsync, uint64_t address) { return release(block_at(address), 1, 0); }
 FUNCTION(cuMemFreeAsync_ptsz, uint64_t address) { return release(block_at(address), 1, 0); }
 
-/* The tests give them floats in one channel. */
+/* Arrays are assumed to hold one float for each element, as those of the tests do. */
 FUNCTION(cuArrayCreate_v2, uint64_t *ret, const size_t *shape)
 {
     return inner_cuMemAlloc_v2(ret, shape[0] * shape[1] * 4);
