@@ -91,13 +91,17 @@ def test_retained_tensors():
 
 
 def test_holes_between_tensors():
-    """Every other tensor is freed. They are too small for malloc to give them mappings."""
+    """Every other tensor is freed. They are too small for malloc to give them mappings.
+
+    memwhy divides up resident memory after the process has grown, and for one this large only about
+    once a second. Hence the last tensor and the sleep.
+    """
     Path("job.py").write_text(
         "import time, torch\n"
         "kept = [torch.ones(64 << 10, dtype=torch.uint8) for _ in range(4000)]\n"
         "del kept[::2]\n"
         "peak = torch.ones(40 << 20, dtype=torch.uint8)\n"
-        "time.sleep(1)\n"
+        "time.sleep(4)\n"
     )
     _, _, answer = run_and_read(PYTHON, "job.py")
     holes = answer["processes"][0]["resident_parts"]["malloc_free_bytes"]
