@@ -16,6 +16,7 @@ from harness import (
     build,
     domain,
     execute,
+    explain_text,
     flat,
     line_of,
     read,
@@ -37,13 +38,48 @@ def recorded():
 
 def test_help_and_version():
     assert re.fullmatch(r"memwhy \d+\.\d+\.\d+\n", succeed([MEMWHY, "--version"]))
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     commands = re.findall(r"^  (\w+) ", succeed([MEMWHY, "--help"]), re.M)
-    assert {"run", "report", "pack"} <= set(commands)
+    assert commands == ["run", "check", "report", "diff", "hang", "explain", "pack"]
     for command in commands:
-        text = succeed([MEMWHY, command, "--help"])
-        assert text.startswith(f"Usage: memwhy {command} ")
-        assert all(option in manual for option in re.findall(r"--[a-z-]+", text))
+        assert succeed([MEMWHY, command, "--help"]).startswith(f"Usage: memwhy {command} ")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["-qo", "x"], ["-qox"], ["-q", "--output=x", "--"], ["--output", "x", "--quiet"]],
+    ids=" ".join,
+)
+def test_the_ways_to_write_an_option(options):
+    result = execute([MEMWHY, "run", *options, "true"])
+    assert (result.returncode, result.stderr, os.listdir()) == (0, "", ["x"])
+
+
+@pytest.mark.parametrize("separator", [[], ["--"]])
+def test_the_words_after_the_program_are_its_own(separator):
+    words = ["-q", "--help", "--", "-o", "-", ""]
+    output = succeed([MEMWHY, "run", "-o", RECORDING, *separator, "printf", "<%s>", *words])
+    assert output == "".join(f"<{word}>" for word in words)
+
+
+def test_an_optional_value_needs_its_equals_sign():
+    succeed([MEMWHY, "run", "-o", RECORDING, "--sample", build("spike.c")])
+    assert domain(read())["sample_bytes"] == 65536
+    succeed([MEMWHY, "run", "-o", RECORDING, "--sample=1k", build("spike.c")])
+    assert domain(read())["sample_bytes"] == 1024
+    assert "1k: command not found" in refusal("run", "--sample", "1k", "true", status=127)
+
+
+@pytest.mark.parametrize("env", [{}, {"POSIXLY_CORRECT": "1"}])
+def test_options_may_follow_operands(recorded, env):
+    assert succeed([MEMWHY, "report", RECORDING, "-f", "json"], env=env) == report("-fjson")
+
+
+def test_words_that_only_look_like_options(recorded):
+    expected = report("-ffolded", "-dpool:slots")
+    recorded.rename("-f")
+    assert report("-ffolded", "-dpool:slots", "-o", "-", "--", recording="-f") == expected
+    assert report("-ffolded", "-dpool:slots", "-o", "--", "--", recording="-f") == ""
+    assert Path("--").read_text() == expected
 
 
 @pytest.mark.parametrize(
@@ -58,6 +94,18 @@ def test_help_and_version():
         (["run", "-o", ".", "true"], "not a recording"),
         (["run", "-o", "/dev/null", "true"], "not a recording"),
         (["report", "--bogus", RECORDING], "no option --bogus"),
+        (["report", "--form=json", RECORDING], "no option --form=json"),
+        (["report", "--wat", RECORDING], "no option --wat;"),
+        (["report", RECORDING, "--thresh"], "no option --thresh;"),
+        (["report", "--guard", RECORDING], "no option --guard"),
+        (["report", "-wx", RECORDING], "no option -wx"),
+        (["report", "-:", RECORDING], "no option -:"),
+        (["report", "--watch=yes", RECORDING], "--watch takes no value"),
+        (["report", "--output=", RECORDING], "--output needs a value"),
+        (["report", RECORDING, "-wf"], "--format needs a value"),
+        (["report", "--format=text|json", RECORDING], "not 'text|json'"),
+        (["report", "--format=peak", RECORDING], "not 'peak'"),
+        (["diff", "--format=html", RECORDING, RECORDING], "takes text|json, not 'html'"),
         (["report", "--format=xml", RECORDING], "not 'xml'"),
         (["report", "--threshold=nan", RECORDING], "from 0 to 100"),
         (["report", "--fail-on=leak,lek", RECORDING], "not 'lek'"),
@@ -139,6 +187,7 @@ def contains(newer, older):
 @pytest.mark.parametrize("recording", sorted(DATA.glob("format-*.mwhy")), ids=os.path.basename)
 def test_every_format_version_opens_whole(recording):
     expected = json.loads(recording.with_suffix(".json").read_text())
+    assert expected[0]["domains"]
     assert contains(read(recording=recording)["processes"], expected)
 
 
@@ -173,21 +222,27 @@ def test_options_choose_the_view():
     assert len(domain(read("--top=1"))["sites"]) == 2  # by bytes at the peak, and at the end
 
 
-def test_the_chart_shows_the_spike_and_the_plateau():
-    for _ in range(5):  # a busy machine can draw the spike out
-        run(build("spike.c"))
-        rows = [line.split("|")[1] for line in report().splitlines() if re.match(r".{13}\|", line)]
-        if len(rows[0].replace(" ", "")) <= 8:
-            break
-    assert len(rows) == 10
-    assert 1 <= len(rows[0].split()) <= 2 and len(rows[0].replace(" ", "")) <= 8
-    assert len(rows[-1]) == len(rows[4]) == 66
-    assert re.search(r"^ +# spike ", report(), re.M)
+def test_the_chart_shows_a_spike_and_a_plateau():
+    """From a Massif log, whose times do not depend on how busy the machine is."""
+    sizes = {0: 3000, 200: 8000, 201: 4000, 1000: 4000}
+    Path("log").write_text(
+        "desc: (none)\ncmd: ./spike\ntime_unit: ms\n"
+        + "".join(
+            f"#-----------\nsnapshot={number}\n#-----------\ntime={time}\nmem_heap_B={size}\n"
+            "mem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=detailed\n"
+            f"n1: {size} (heap allocation functions) malloc/new/new[], --alloc-fns, etc.\n"
+            f" n0: {size} 0x1000: spike (spike.c:6)\n"
+            for number, (time, size) in enumerate(sizes.items())
+        )
+    )
+    text = explain_text("log")
+    rows = re.findall(r"^.{13}\|(.*)", text, re.M)
+    assert [row.count("#") for row in rows] == [1] * 5 + [53] + [66] * 4
+    assert re.search(r"^ +# spike ", text, re.M)
 
 
 def test_fail_on(recorded):
-    verdict = read()["verdict"]
-    assert execute([MEMWHY, "report", f"--fail-on=leak,{verdict}", RECORDING]).returncode == 1
+    assert execute([MEMWHY, "report", "--fail-on=leak,fragmented", RECORDING]).returncode == 1
     assert execute([MEMWHY, "report", "--fail-on=deadlock", RECORDING]).returncode == 0
 
 

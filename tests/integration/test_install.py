@@ -79,10 +79,13 @@ def test_the_help_the_man_page_and_the_completions_agree():
         return succeed(["zsh", "-fc", script, "zsh", command, share / "zsh/site-functions/_memwhy"])
 
     commands = re.findall(r"^  (\w+) ", succeed([memwhy, "--help"]), re.M)
+    assert len(commands) == 7
     assert in_bash("")[2:] == commands and in_bash("report", "-f", "f") == ["folded"]
     for command in commands:
         options = re.findall(r"^  (?:-\w, )?(--[\w-]+)", succeed([memwhy, command, "-h"]), re.M)
         assert (
             in_bash(command, "--") == options == re.findall(r"^\*(--[\w-]+)", in_zsh(command), re.M)
         )
-        assert all(option in result.stdout for option in options)
+        [in_man] = re.findall(rf"^   memwhy {command}\n((?: {{4}}.*\n|\n)+)", result.stdout, re.M)
+        assert re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", in_man, re.M) == options
+        assert "--help" in options

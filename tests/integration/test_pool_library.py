@@ -71,7 +71,7 @@ def test_a_run_sees_the_pool(linking):
     assert (answer["verdict"], oom["memory"]) == ("fragmented", "pool:tensors")
     assert oom["largest_free_bytes"] == 4 * MIB and oom["buffers"][0]["label"] == "f32[1024,1024]"
     assert f"main (pool.c:{line_of(EXAMPLE, 'blocks[i] = ')})" in summary
-    assert not re.search(r"calls\.c|slow_path\.c", summary)
+    assert set(re.findall(r"(\w+\.[ch]):\d", summary)) == {"pool.c"}  # none of the library's
     found = domain(answer, "pool:tensors")
     assert (found["peak_bytes"], found["live_bytes"], found["held_bytes"]) == (64 * MIB, 0, 0)
 
@@ -89,7 +89,7 @@ def test_a_bad_free_is_told():
 def test_the_library_exports_only_its_interface():
     names = succeed(["nm", "-D", "--defined-only", "-j", LIBRARIES / "libmemwhy-pool.so"]).split()
     declared = re.findall(r"(memwhy_pool_\w+)\(", (ROOT / "include/memwhy/pool.h").read_text())
-    assert sorted(names) == sorted(declared)
+    assert "memwhy_pool_create" in names and sorted(names) == sorted(declared)
 
 
 def test_kernels_run_in_its_memory():
