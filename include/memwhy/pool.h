@@ -87,8 +87,8 @@ void *memwhy_pool_alloc_aligned(struct memwhy_pool *pool, size_t size, size_t al
 void memwhy_pool_free(struct memwhy_pool *pool, void *block);
 
 /* A stream is a CUstream, a cl_command_queue or whatever your backend takes; NULL is one too. The
- * stream that a block is freed on may reuse it at once, unless memwhy_pool_use_on has marked it as
- * used on another. Other streams get it only when all those streams are done with it. */
+ * stream that a block is freed on may reuse it at once, unless it was allocated on another or given
+ * to memwhy_pool_use_on with another. Otherwise it is reused once all those streams are done. */
 void *memwhy_pool_alloc_on(struct memwhy_pool *pool, size_t size, size_t alignment, void *stream);
 void memwhy_pool_free_on(struct memwhy_pool *pool, void *block, void *stream);
 bool memwhy_pool_use_on(struct memwhy_pool *pool, void *block, void *stream);
