@@ -1,7 +1,7 @@
 /* A pool is a heap under one lock, the regions of memory that the heap divides up, and caches in
  * front of it. Each file declared below calls only those above it, the heap and the caches.
  *
- * Lock order: the pool's lock, then the caches'. Never wait for the pool's while holding a cache. */
+ * Lock order: the pool's lock, then the caches'. A thread never takes them the other way round. */
 #pragma once
 
 #include "pool/heap.h"

@@ -118,8 +118,8 @@ static void finish(void *context)
     free(cuda);
 }
 
-/* The driver is never unloaded: it has threads of its own. */
-static bool load(struct cuda *cuda)
+/* Loads the driver first. It is never unloaded, since it has threads of its own. */
+static bool open_device(struct cuda *cuda, int number)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (!driver)
@@ -131,11 +131,7 @@ static bool load(struct cuda *cuda)
         return mw_pool_fail(ENODEV, "the CUDA driver lacks %s", missing);
     MW_CU_VIRTUAL(LOAD)
     cuda->has_virtual = !missing;
-    return true;
-}
 
-static bool open_device(struct cuda *cuda, int number)
-{
     int device = 0;
     const unsigned result = cuda->cuInit(0)
                                 ?: cuda->cuDeviceGet(&device, number)
@@ -165,7 +161,7 @@ bool mw_backend_cuda(struct memwhy_pool *pool)
     struct cuda *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
         return mw_pool_fail_bookkeeping();
-    if (!load(cuda) || !open_device(cuda, pool->options.device)) {
+    if (!open_device(cuda, pool->options.device)) {
         free(cuda);
         return false;
     }
