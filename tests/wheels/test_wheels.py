@@ -97,11 +97,12 @@ def test_holes_between_tensors():
     once a second. Hence the last tensor and the sleep.
     """
     Path("job.py").write_text(
-        "import time, torch\n"
+        "import os, time, torch\n"
         "kept = [torch.ones(64 << 10, dtype=torch.uint8) for _ in range(4000)]\n"
         "del kept[::2]\n"
         "peak = torch.ones(40 << 20, dtype=torch.uint8)\n"
         "time.sleep(4)\n"
+        "os._exit(0)\n"  # Python's shutdown would free the rest, and memwhy might look then
     )
     _, _, answer = run_and_read(PYTHON, "job.py")
     holes = answer["processes"][0]["resident_parts"]["malloc_free_bytes"]
