@@ -1,10 +1,10 @@
-#include "sources/logs/sieve.h"
-#include "sources/logs/tidy.h"
 #include "support.h"
 
-static void patterns_give_their_fields(void **state)
+#include "sources/logs/normalize.h"
+#include "sources/logs/prefilter.h"
+
+TEST(patterns_give_their_fields)
 {
-    (void)state;
     struct mw_match match;
     assert_true(mw_seek("> 12: lost:   1,024 in f(a b) at 0x1f", "lost: %n in %s at %x%$", &match));
     assert_int_equal(match.numbers[0], 1024);
@@ -14,9 +14,8 @@ static void patterns_give_their_fields(void **state)
     assert_false(mw_scan("$1 x", "$%n%$", NULL));
 }
 
-static void sizes_are_read_in_every_spelling(void **state)
+TEST(sizes_are_read_in_every_spelling)
 {
-    (void)state;
     static const struct {
         const char *text;
         uint64_t bytes;
@@ -31,23 +30,22 @@ static void sizes_are_read_in_every_spelling(void **state)
     }
 }
 
-static void the_sieve_finds_a_sign_at_every_offset(void **state)
+TEST(the_prefilter_finds_a_keyword_at_every_offset)
 {
-    (void)state;
-    static struct mw_sieve sieve;
-    mw_sieve_add(&sieve, "oom-kil", 0);
-    size_t lead;
+    static struct mw_prefilter prefilter;
+    mw_prefilter_add(&prefilter, "oom-kil", 0);
+    size_t lookbehind;
     for (size_t offset = 0; offset < 16; offset++) {
         mw_autofree char *text = mw_format("%*soom-kil", (int)offset, "");
-        assert_int_equal(mw_sieve_find(&sieve, text, strlen(text), &lead), offset);
-        assert_int_equal(mw_sieve_find(&sieve, text, strlen(text) - 1, &lead), strlen(text) - 1);
+        assert_int_equal(mw_prefilter_find(&prefilter, text, strlen(text), &lookbehind), offset);
+        assert_int_equal(mw_prefilter_find(&prefilter, text, strlen(text) - 1, &lookbehind),
+                         strlen(text) - 1);
     }
-    mw_sieve_deinit(&sieve);
+    mw_prefilter_deinit(&prefilter);
 }
 
-static void prefixes_come_off_and_leave_their_label(void **state)
+TEST(prefixes_come_off_and_leave_their_label)
 {
-    (void)state;
     static const char *const cases[][3] = {
         {"E0105 09:48:28.755  1103 client.cc:30] Failed", "Failed", ""},
         {"web-1  | [rank2]: INFO 04-02 14:50:40 [core.py:12]   File", "  File", "web-1"},
@@ -62,13 +60,6 @@ static void prefixes_come_off_and_leave_their_label(void **state)
     }
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(patterns_give_their_fields),
-        cmocka_unit_test(sizes_are_read_in_every_spelling),
-        cmocka_unit_test(the_sieve_finds_a_sign_at_every_offset),
-        cmocka_unit_test(prefixes_come_off_and_leave_their_label),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+RUN_TESTS(CASE(patterns_give_their_fields), CASE(sizes_are_read_in_every_spelling),
+          CASE(the_prefilter_finds_a_keyword_at_every_offset),
+          CASE(prefixes_come_off_and_leave_their_label))

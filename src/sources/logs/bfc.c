@@ -1,26 +1,33 @@
-/* The BFC allocator of XLA and TensorFlow. One failure shows as up to four things, in this order:
- * the allocator's warning, its dump, the framework's error, and XLA's plan of the computation. */
+/* The BFC allocator of XLA and TensorFlow, and libmemwhy-pool, whose dump has the same format.
+ * One failure prints up to four things, in this order: the allocator's warning, its dump, the
+ * framework's error, and XLA's plan, which lists the buffers that the computation needs. */
 #include "sources/logs/bfc_dump.h"
 
-enum { ROUNDING = 256, MOST_RECENT = 64, MOST_BUFFERS = 100, MOST_DEVICES = 64, PLAN_GAP = 40 };
+enum {
+    ROUNDING = 256,
+    MOST_RECENT = 64,
+    MOST_BUFFERS = 100,
+    MOST_DEVICES = 64,
+    PLAN_DISTANCE = 40
+};
 
 struct state {
     MW_VEC(struct mw_process *) events;
     struct mw_process *dumping; /* the event that `dump` belongs to */
     struct mw_bfc_dump dump;
-    struct mw_failure *warning;  /* stands for all the requests that were allowed to fail */
-    struct mw_failure *reported; /* the subject of the last error */
-    enum { THEIRS, OUR_FAILURE, OUR_SURVEY } next_dump; /* libmemwhy-pool has a line on top */
-    const char *our_name;
-    uint64_t plan_line; /* of the stream: that of the plan's last line */
+    struct mw_failure *warning;  /* one event for all the requests that were allowed to fail */
+    struct mw_failure *reported; /* the failure that the latest error was about */
+    enum { BFC_FAILURE, POOL_FAILURE, POOL_SURVEY } next_dump; /* set by libmemwhy-pool's heading */
+    const char *pool_name;
+    uint64_t plan_line; /* the plan's latest line, counted in the stream */
     uint64_t output_bytes;
     uint64_t temporary_bytes;
-    uint64_t device_limits[MOST_DEVICES]; /* as announced at the start */
+    uint64_t device_limits[MOST_DEVICES]; /* as logged at startup */
 };
 
 static struct mw_process *begin(struct state *state, struct mw_stream *stream)
 {
-    struct mw_process *process = mw_stream_begin(stream, mw_bfc_reader.name);
+    struct mw_process *process = mw_stream_begin(stream);
     if (process) {
         process->failure = mw_failure_create(MW_BFC);
         mw_vec_push(&state->events, process);
@@ -40,10 +47,10 @@ static struct mw_failure *begin_dump(struct state *state, struct mw_stream *stre
     end_dump(state, stream);
     if (!(state->dumping = begin(state, stream)))
         return NULL;
-    state->dumping->failure->supplier = state->next_dump ? MW_POOL : MW_BFC;
-    state->dumping->failure->is_survey = state->next_dump == OUR_SURVEY;
-    state->next_dump = THEIRS;
-    mw_traceback_attach(stream, state->dumping->failure, false);
+    state->dumping->failure->supplier = state->next_dump == BFC_FAILURE ? MW_BFC : MW_POOL;
+    state->dumping->failure->is_survey = state->next_dump == POOL_SURVEY;
+    state->next_dump = BFC_FAILURE;
+    mw_traceback_attach(&stream->traceback, state->dumping->failure, false);
     return state->dumping->failure;
 }
 
@@ -78,7 +85,7 @@ static bool read_allocator_warning(struct state *state, struct mw_stream *stream
         add_warning(state, stream, head.texts[0], bytes);
         return true;
     }
-    /* The oldest wording comes after its dump. */
+    /* The oldest versions print this warning, with a capital R, after the dump. */
     const bool ends_dump =
         *head.start == 'R' && state->dumping && !mw_known(state->dumping->failure->requested_bytes);
     struct mw_failure *failure = ends_dump ? state->dumping->failure : begin_dump(state, stream);
@@ -93,7 +100,7 @@ static bool read_allocator_warning(struct state *state, struct mw_stream *stream
     return true;
 }
 
-static bool read_our_heading(struct state *state, struct mw_stream *stream, const char *line)
+static bool read_pool_heading(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match name;
     const bool has_failed = mw_seek(line, "memwhy pool %s: A request for", &name);
@@ -101,9 +108,16 @@ static bool read_our_heading(struct state *state, struct mw_stream *stream, cons
         !mw_seek(line, "memwhy pool %s: That was then", &name))
         return false;
     end_dump(state, stream);
-    state->our_name = mw_stream_intern(stream, name.texts[0]);
-    state->next_dump = has_failed ? OUR_FAILURE : OUR_SURVEY;
+    state->pool_name = mw_stream_intern(stream, name.texts[0]);
+    state->next_dump = has_failed ? POOL_FAILURE : POOL_SURVEY;
     return true;
+}
+
+/* A dump prints its bins, its chunks, its totals and its bar, in that order. */
+static bool starts_another_dump(enum mw_bfc_part last, enum mw_bfc_part next)
+{
+    return last == MW_BFC_BAR || (last == MW_BFC_CHUNK && next == MW_BFC_BIN) ||
+           (last == MW_BFC_TOTAL && (next == MW_BFC_BIN || next == MW_BFC_CHUNK));
 }
 
 static bool read_dump(struct state *state, struct mw_stream *stream, const char *line)
@@ -113,31 +127,31 @@ static bool read_dump(struct state *state, struct mw_stream *stream, const char 
         mw_seek(line, "BFCAllocator dump for %w", &title) ? MW_BFC_BIN : mw_bfc_part_of(line);
     if (!part)
         return false;
-    const enum mw_bfc_part last = state->dump.last_part;
-    if (!state->dumping || (part < last && part <= MW_BFC_CHUNK) || last == MW_BFC_BAR) {
+    if (!state->dumping || starts_another_dump(state->dump.last_part, part)) {
         if (part == MW_BFC_BAR && !strstr(line, "*_") && !strstr(line, "*x"))
-            return false; /* a row of asterisks could be anybody's */
+            return false; /* other programs print rows of asterisks too */
         if (!begin_dump(state, stream))
             return true;
     }
     struct mw_failure *failure = state->dumping->failure;
     if (title.start)
-        failure->memory = failure->supplier == MW_POOL ? state->our_name
+        failure->memory = failure->supplier == MW_POOL ? state->pool_name
                                                        : mw_stream_intern(stream, title.texts[0]);
     else
         mw_bfc_dump_read(&state->dump, stream, failure, line);
-    mw_traceback_attach(stream, failure, false);
+    mw_traceback_attach(&stream->traceback, failure, false);
     return true;
 }
 
-/* The allocator prints sizes rounded up to its granule, or to a few digits. */
+/* The allocator rounds a size up to 256 bytes, and may print only a few digits of it. */
 static bool is_same_request(uint64_t printed, uint64_t bytes)
 {
     return mw_max(printed, bytes) - mw_min(printed, bytes) < ROUNDING + bytes / 200;
 }
 
 /* The failure that an error is about: a recent one of that size, or a new one. */
-static struct mw_failure *subject_of(struct state *state, struct mw_stream *stream, uint64_t bytes)
+static struct mw_failure *failure_for_error(struct state *state, struct mw_stream *stream,
+                                            uint64_t bytes)
 {
     struct mw_failure *found = NULL;
     for (size_t back = 1; back <= mw_min(state->events.count, MOST_RECENT); back++) {
@@ -170,8 +184,7 @@ static uint64_t tensor_bytes(const char *dimensions, struct mw_slice type)
     uint64_t bytes = MW_UNKNOWN;
     for (size_t i = 0; i < mw_countof(types); i++)
         bytes = mw_slice_is(type, types[i].name) ? types[i].bytes : bytes;
-    for (char *end; mw_known(bytes) && mw_is_digit(*dimensions);
-         dimensions = end + strspn(end, ", "))
+    for (char *end; mw_known(bytes) && ISDIGIT(*dimensions); dimensions = end + strspn(end, ", "))
         if (__builtin_mul_overflow(bytes, strtoull(dimensions, &end, 10), &bytes))
             return MW_UNKNOWN;
     return bytes;
@@ -192,7 +205,7 @@ static bool read_error(struct state *state, struct mw_stream *stream, const char
                !mw_seek_number(line, "Failed to allocate request for %s(%nB) on device", &bytes)) {
         return false;
     }
-    struct mw_failure *failure = state->reported = subject_of(state, stream, bytes);
+    struct mw_failure *failure = state->reported = failure_for_error(state, stream, bytes);
     if (!failure)
         return true;
     if (mw_known(bytes) &&
@@ -203,7 +216,7 @@ static bool read_error(struct state *state, struct mw_stream *stream, const char
                                           match.texts[2].start);
     if (!failure->memory && mw_seek(line, "allocator %w", &match))
         failure->memory = mw_stream_intern(stream, match.texts[0]);
-    mw_traceback_attach(stream, failure, true);
+    mw_traceback_attach(&stream->traceback, failure, true);
     return true;
 }
 
@@ -211,7 +224,7 @@ static void read_buffer(struct state *state, struct mw_stream *stream,
                         struct mw_planned_buffer *buffer, const char *line)
 {
     struct mw_match match;
-    if (mw_seek(line, "Size: %z", &match) && isalpha((unsigned char)match.end[-1])) {
+    if (mw_seek(line, "Size: %z", &match) && ISALPHA(match.end[-1])) {
         buffer->bytes = match.numbers[0];
         const uint64_t least = buffer->bytes - buffer->bytes / 100;
         if ((least <= state->output_bytes) != (least <= state->temporary_bytes))
@@ -224,9 +237,9 @@ static void read_buffer(struct state *state, struct mw_stream *stream,
     } else if (mw_seek(line, "XLA Label: %s", &match)) {
         buffer->label = mw_stream_intern(stream, match.texts[0]);
     } else if (mw_seek(line, "source_file=\"%s\" source_line=%n", &match)) {
-        const struct mw_frame frame = {.file = mw_stream_intern(stream, match.texts[0]),
-                                       .line = (uint32_t)match.numbers[0],
-                                       .language = MW_LANGUAGE_PYTHON};
+        const struct mw_frame frame =
+            mw_script_frame(stream->stacks, MW_LANGUAGE_PYTHON, (struct mw_slice){0},
+                            match.texts[0], match.numbers[0]);
         buffer->frame = mw_intern_frame(stream->stacks, &frame);
     }
 }
@@ -235,14 +248,14 @@ static bool read_plan(struct state *state, struct mw_stream *stream, const char 
 {
     if (mw_seek(line, "BufferAssignment stats", NULL)) {
         if (!state->reported)
-            state->reported = subject_of(state, stream, MW_UNKNOWN);
+            state->reported = failure_for_error(state, stream, MW_UNKNOWN);
         if (state->reported)
             state->reported->plan.count = 0; /* the same error is often printed twice */
         state->plan_line = stream->lines;
         return true;
     }
     struct mw_failure *failure = state->reported;
-    if (!failure || !state->plan_line || stream->lines - state->plan_line > PLAN_GAP)
+    if (!failure || !state->plan_line || stream->lines - state->plan_line > PLAN_DISTANCE)
         return false;
     if (mw_seek(line, "Buffer %n:", NULL)) {
         if (failure->plan.count < MOST_BUFFERS)
@@ -255,11 +268,11 @@ static bool read_plan(struct state *state, struct mw_stream *stream, const char 
         return false;
     }
     state->plan_line = stream->lines;
-    mw_traceback_attach(stream, failure, false);
+    mw_traceback_attach(&stream->traceback, failure, false);
     return true;
 }
 
-static bool read_announcement(struct state *state, const char *line)
+static bool read_device_limit(struct state *state, const char *line)
 {
     struct mw_match match;
     uint64_t device;
@@ -278,17 +291,15 @@ static bool read_announcement(struct state *state, const char *line)
     return true;
 }
 
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    struct state *state = opaque;
-    return read_our_heading(state, stream, line) || read_allocator_warning(state, stream, line) ||
+    return read_pool_heading(state, stream, line) || read_allocator_warning(state, stream, line) ||
            read_error(state, stream, line) || read_dump(state, stream, line) ||
-           read_plan(state, stream, line) || read_announcement(state, line);
+           read_plan(state, stream, line) || read_device_limit(state, line);
 }
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     end_dump(state, stream);
     mw_vec_each (event, &state->events) {
         struct mw_failure *failure = (*event)->failure;
@@ -305,23 +316,19 @@ static void finish(void *opaque, struct mw_stream *stream)
         while (failure->plan.count && !mw_vec_last(&failure->plan)->bytes)
             failure->plan.count--;
         if (is_bare && !(failure->bar && strpbrk(failure->bar, "_x")) && !failure->shape &&
-            !failure->memory) { /* somebody else's "Limit:" */
-            if (stream->traceback.failure == failure)
-                stream->traceback.failure = NULL;
-            mw_failure_destroy(failure);
-            (*event)->failure = NULL;
-        }
+            !failure->memory) /* only a line such as "Limit:" from another program */
+            mw_discard_failure(stream, *event);
     }
     mw_vec_deinit(&state->events);
 }
 
 const struct mw_reader mw_bfc_reader = {
     .name = "XLA and TensorFlow BFC dumps",
-    .signs = MW_PATTERNS("trying to allocate", "Chunks in use", "InUse at", "Chunk at 0x",
-                         "Chunks of size", "MaxInUse:", "OOM when alloc", "BufferAssignment",
-                         "BFCAllocator", "MB memory:", "MB memory)", "allocate request for",
-                         "memory allocating", "Async failed to"),
-    .openers = MW_PATTERNS(
+    .keywords = MW_PATTERNS("trying to allocate", "Chunks in use", "InUse at", "Chunk at 0x",
+                            "Chunks of size", "MaxInUse:", "OOM when alloc", "BufferAssignment",
+                            "BFCAllocator", "MB memory:", "MB memory)", "allocate request for",
+                            "memory allocating", "Async failed to"),
+    .line_starts = MW_PATTERNS(
         "Bin (%n)", "Bin for", "InUse at", "InUse:", "Free at", "Chunk at", "%n Chunks of size",
         "Next region", "Spatial partitioning",
         "Limit:", "Max%w:", "NumAllocs:", "Stats:", "Sum Total", "Total bytes in", "Allocator (",

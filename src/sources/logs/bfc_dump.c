@@ -1,12 +1,13 @@
 #include "sources/logs/bfc_dump.h"
 
+#include <assert.h>
+
 enum { MOST_CHUNKS = 2 << 20, MOST_SIZES = 1 << 20, KEPT_SIZES = 100, BAR_CELLS = 100 };
 
 enum line_kind {
     BIN,
     REGION,
     USED_CHUNK,
-    OLD_USED_CHUNK,
     FREE_CHUNK,
     SIZE,
     SUM,
@@ -17,40 +18,36 @@ enum line_kind {
     LIMIT,
     IN_USE,
     LARGEST_FREE,
-    LINE_KIND_COUNT,
+    BAR,
 };
 
-static const struct {
+/* The first pattern that matches is taken. */
+static const struct line_type {
+    enum line_kind kind;
     enum mw_bfc_part part;
     const char *pattern;
-} lines[LINE_KIND_COUNT] = {
-    [BIN] = {MW_BFC_BIN, "Bin (%n): Total Chunks: %n, Chunks in use: %n%s%z allocated for chunks. "
-                         "%z %s"},
-    [REGION] = {MW_BFC_CHUNK, "Next region of size %n"},
-    [USED_CHUNK] = {MW_BFC_CHUNK, "InUse at %x %sof size %n"},
-    [OLD_USED_CHUNK] = {MW_BFC_CHUNK, "Chunk at %x %sof size %n"},
-    [FREE_CHUNK] = {MW_BFC_CHUNK, "Free at %x %sof size %n"},
-    [SIZE] = {MW_BFC_SIZE, "%n Chunks of size %n totalling"},
-    [SUM] = {MW_BFC_SIZE, "Sum Total of in-use chunks: %z"},
-    [POOL] = {MW_BFC_STAT, "%z memory_limit_: %z"},
-    [NEW_POOL] = {MW_BFC_STAT, "rounded request %z, total free in pool %z, largest free chunk%s%z, "
-                               "unallocated bytes %z, pool size %z, pool limit %z"},
-    [CENTRAL_GAP] = {MW_BFC_STAT, "end: central gap %z"},
-    [BOTH_STATS] = {MW_BFC_STAT, "Limit: %z InUse: %z"}, /* when the line ends are lost */
-    [LIMIT] = {MW_BFC_STAT, "Limit: %z%$"},
-    [IN_USE] = {MW_BFC_STAT, "InUse: %z%$"},
-    [LARGEST_FREE] = {MW_BFC_STAT, "LargestFreeBlock: %z%$"},
+} line_types[] = {
+    {BIN, MW_BFC_BIN,
+     "Bin (%n): Total Chunks: %n, Chunks in use: %n%s%z allocated for chunks. "
+     "%z %s"},
+    {REGION, MW_BFC_CHUNK, "Next region of size %n"},
+    {USED_CHUNK, MW_BFC_CHUNK, "InUse at %x %sof size %n"},
+    {USED_CHUNK, MW_BFC_CHUNK, "Chunk at %x %sof size %n"},
+    {FREE_CHUNK, MW_BFC_CHUNK, "Free at %x %sof size %n"},
+    {SIZE, MW_BFC_TOTAL, "%n Chunks of size %n totalling"},
+    {SUM, MW_BFC_TOTAL, "Sum Total of in-use chunks: %z"},
+    {POOL, MW_BFC_TOTAL, "%z memory_limit_: %z"},
+    {NEW_POOL, MW_BFC_TOTAL,
+     "rounded request %z, total free in pool %z, largest free chunk%s%z, "
+     "unallocated bytes %z, pool size %z, pool limit %z"},
+    {CENTRAL_GAP, MW_BFC_TOTAL, "end: central gap %z"},
+    {BOTH_STATS, MW_BFC_TOTAL, "Limit: %z InUse: %z"}, /* if newlines were lost */
+    {LIMIT, MW_BFC_TOTAL, "Limit: %z%$"},
+    {IN_USE, MW_BFC_TOTAL, "InUse: %z%$"},
+    {LARGEST_FREE, MW_BFC_TOTAL, "LargestFreeBlock: %z%$"},
 };
 
-static enum line_kind kind_of(const char *line, struct mw_match *ret)
-{
-    enum line_kind kind = 0;
-    while (kind < LINE_KIND_COUNT && !mw_seek(line, lines[kind].pattern, ret))
-        kind++;
-    return kind;
-}
-
-/* A row of asterisks alone is a common decoration, so one must at least have the right length. */
+/* The bar is a run of "*", "_" and "x". Its exact length tells it from a decorative row. */
 static const char *find_bar(const char *line)
 {
     const char *end = line + strlen(line);
@@ -60,10 +57,17 @@ static const char *find_bar(const char *line)
     return end - start == BAR_CELLS ? start : NULL;
 }
 
+static struct line_type type_of(const char *line, struct mw_match *ret)
+{
+    for (size_t i = 0; i < mw_countof(line_types); i++)
+        if (mw_seek(line, line_types[i].pattern, ret))
+            return line_types[i];
+    return (struct line_type){BAR, find_bar(line) ? MW_BFC_BAR : MW_BFC_NOTHING};
+}
+
 enum mw_bfc_part mw_bfc_part_of(const char *line)
 {
-    const enum line_kind kind = kind_of(line, NULL);
-    return kind < LINE_KIND_COUNT ? lines[kind].part : find_bar(line) ? MW_BFC_BAR : MW_BFC_NOTHING;
+    return type_of(line, NULL).part;
 }
 
 static void read_bin(struct mw_bfc_dump *dump, const uint64_t *numbers)
@@ -78,10 +82,11 @@ void mw_bfc_dump_read(struct mw_bfc_dump *dump, struct mw_stream *stream,
                       struct mw_failure *failure, const char *line)
 {
     struct mw_match match = {0};
-    const enum line_kind kind = kind_of(line, &match);
+    const struct line_type type = type_of(line, &match);
+    assert(type.part != MW_BFC_NOTHING);
     const uint64_t *numbers = match.numbers;
-    dump->last_part = kind < LINE_KIND_COUNT ? lines[kind].part : MW_BFC_BAR;
-    switch (kind) {
+    dump->last_part = type.part;
+    switch (type.kind) {
     case BIN:
         read_bin(dump, numbers);
         break;
@@ -89,11 +94,10 @@ void mw_bfc_dump_read(struct mw_bfc_dump *dump, struct mw_stream *stream,
         dump->region_bytes += numbers[0];
         break;
     case USED_CHUNK:
-    case OLD_USED_CHUNK:
     case FREE_CHUNK:
         if (dump->chunks.count < MOST_CHUNKS)
             mw_vec_push(&dump->chunks,
-                        {numbers[0], numbers[1] & (UINT64_MAX >> 1), kind != FREE_CHUNK});
+                        {numbers[0], numbers[1] & (UINT64_MAX >> 1), type.kind == USED_CHUNK});
         break;
     case SIZE:
         if (dump->sizes.count < MOST_SIZES && numbers[0])
@@ -115,7 +119,7 @@ void mw_bfc_dump_read(struct mw_bfc_dump *dump, struct mw_stream *stream,
         failure->limit_bytes = numbers[5];
         break;
     case CENTRAL_GAP:
-        dump->gap_bytes = numbers[0];
+        dump->central_gap_bytes = numbers[0];
         break;
     case BOTH_STATS:
         failure->in_use_bytes = numbers[1];
@@ -126,11 +130,11 @@ void mw_bfc_dump_read(struct mw_bfc_dump *dump, struct mw_stream *stream,
     case IN_USE:
         failure->in_use_bytes = numbers[0];
         break;
-    case LARGEST_FREE: /* most versions print 0, whatever is free; the newest, either end's */
-        if (numbers[0] && !(dump->gap_bytes && mw_known(failure->largest_free_bytes)))
+    case LARGEST_FREE: /* most versions always print 0; the newest, the best of both ends */
+        if (numbers[0] && !(dump->central_gap_bytes && mw_known(failure->largest_free_bytes)))
             failure->largest_free_bytes = numbers[0];
         break;
-    case LINE_KIND_COUNT:
+    case BAR:
         failure->bar = mw_intern(stream->stacks, find_bar(line));
         break;
     }
@@ -147,7 +151,7 @@ struct totals {
 static struct totals total_of_bins(const struct mw_bfc_dump *dump)
 {
     struct totals totals = {
-        .complete = true, .chunks = !!dump->gap_bytes, .bytes = dump->gap_bytes};
+        .complete = true, .chunks = !!dump->central_gap_bytes, .bytes = dump->central_gap_bytes};
     for (const struct mw_bfc_bin *bin = dump->bins; bin < dump->bins + MW_BFC_BINS; bin++) {
         totals.complete &= bin->seen;
         totals.chunks += bin->chunks;
@@ -158,7 +162,7 @@ static struct totals total_of_bins(const struct mw_bfc_dump *dump)
     return totals;
 }
 
-/* Sizes in GiB have two decimals. */
+/* Within 0.5%, since sizes in GiB are printed with two decimals. */
 static bool about_equal(uint64_t a, uint64_t b)
 {
     return mw_max(a, b) - mw_min(a, b) <= mw_max(a, b) / 200;
@@ -174,9 +178,9 @@ static struct totals total_of_list(const struct mw_bfc_dump *dump, const struct 
     }
     /* The oldest dumps count only the free chunks in their bins. */
     if (bins->complete && bins->used_chunks)
-        totals.complete =
-            totals.chunks == bins->chunks ||
-            (!dump->gap_bytes && totals.chunks == bins->chunks + 1); /* the gap's line is lost */
+        totals.complete = totals.chunks == bins->chunks ||
+                          (!dump->central_gap_bytes &&
+                           totals.chunks == bins->chunks + 1); /* the central gap's line was lost */
     else if (mw_known(failure->held_bytes))
         totals.complete = about_equal(totals.bytes, failure->held_bytes);
     else
@@ -205,7 +209,7 @@ static int by_bytes(const void *a, const void *b)
     return mw_compare(other->bytes, one->bytes) ?: mw_compare(one->count, other->count);
 }
 
-/* Free chunks are never neighbours, except across the border of two regions, so each is a hole. */
+/* The allocator merges adjacent free chunks within a region, so each free chunk is one hole. */
 static void draw_map(struct mw_bfc_dump *dump, struct mw_failure *failure)
 {
     mw_vec_sort(&dump->chunks, by_address);
@@ -218,13 +222,12 @@ static void draw_map(struct mw_bfc_dump *dump, struct mw_failure *failure)
         if (!chunk->in_use)
             largest = mw_max(largest, (uint64_t)chunk->bytes);
     }
-    /* Around a central gap, each end may use only its own holes, and the dump says which is best.
-     */
-    if (!dump->gap_bytes || !mw_known(failure->largest_free_bytes))
+    /* With a central gap, a request can use only one end's holes, so keep the dump's figure. */
+    if (!dump->central_gap_bytes || !mw_known(failure->largest_free_bytes))
         failure->largest_free_bytes = largest;
 }
 
-/* From the summary, the list or the bins: whichever accounts for the most. */
+/* Takes the sizes in use from the summary, the chunks or the bins: whichever covers most bytes. */
 static void choose_sizes(struct mw_bfc_dump *dump, struct mw_failure *failure,
                          const struct totals *list, const struct totals *bins)
 {
@@ -274,8 +277,8 @@ static void fill_figures(const struct mw_bfc_dump *dump, struct mw_failure *fail
     } else if (!mw_known(failure->in_use_bytes) && (dump->sum_in_use || dump->free_bytes)) {
         failure->in_use_bytes = dump->sum_in_use ?: mw_rest(failure->held_bytes, dump->free_bytes);
     }
-    if (whole == bins && dump->gap_bytes && bins->used_chunks + 1 == bins->chunks)
-        failure->largest_free_bytes = dump->gap_bytes;
+    if (whole == bins && dump->central_gap_bytes && bins->used_chunks + 1 == bins->chunks)
+        failure->largest_free_bytes = dump->central_gap_bytes;
 }
 
 void mw_bfc_dump_finish(struct mw_bfc_dump *dump, struct mw_stacks *stacks,

@@ -12,16 +12,16 @@ struct state {
     uint32_t highest_number;
     uint32_t fatal_signal;
 
-    struct mw_thread thread; /* whose stack is being read, or would be next */
+    struct mw_thread thread; /* the thread whose stack is being read, or comes next */
     bool has_heading;
     mw_frame_list frames;
-    uint64_t next_frame; /* the least number that continues the stack */
-    bool ignores_frames; /* they answer `frame` or `up` */
+    uint64_t next_frame; /* a lower frame number starts another stack */
+    bool ignores_frames; /* frames printed by `frame` or `up` are no backtrace */
     struct mw_buffer frame;
     uint64_t frame_line;
 
     struct mw_thread selected;
-    struct mw_lock printed; /* what the last command asked for */
+    struct mw_lock printed; /* the lock that the latest `print` named */
     bool prints_owner;
     bool prints_awaited;
 };
@@ -33,13 +33,8 @@ static void end_frame(struct state *state, struct mw_stream *stream)
     mw_buffer_resize(&state->frame, 0);
 }
 
-static bool same_code(const struct mw_stacks *stacks, mw_stack a, mw_stack b)
-{
-    return a == b || !stacks->nodes.items[b].caller;
-}
-
-/* A stack without a heading is a thread of its own only if no other explains it. */
-static void drop_nameless(struct mw_threads *threads, const struct mw_stacks *stacks)
+/* Drops a stack that had no thread heading if it repeats another or has only one frame. */
+static void drop_unnumbered_copies(struct mw_threads *threads, const struct mw_stacks *stacks)
 {
     size_t kept = 0;
     for (size_t at = 0; at < threads->all.count; at++) {
@@ -48,8 +43,9 @@ static void drop_nameless(struct mw_threads *threads, const struct mw_stacks *st
         for (size_t other = 0; !thread->number && !thread->tid && other < threads->all.count;
              other++) {
             const struct mw_thread *known = &threads->all.items[other];
-            is_copy |= (other < kept || (other > at && known->number)) &&
-                       same_code(stacks, known->stack, thread->stack);
+            is_copy |=
+                (other < kept || (other > at && known->number)) &&
+                (known->stack == thread->stack || !stacks->nodes.items[thread->stack].caller);
         }
         if (!is_copy)
             threads->all.items[kept++] = *thread;
@@ -61,13 +57,13 @@ static void end_process(struct state *state, struct mw_stream *stream)
 {
     struct mw_process *process = state->process;
     mw_hash_deinit(&state->by_number);
-    state->by_number = (struct mw_hash){0};
     state->process = NULL;
     if (!process)
         return;
     struct mw_threads *threads = process->threads;
-    drop_nameless(threads, stream->stacks);
-    /* gdb goes through them in order, and does not reuse the number of one that has ended. */
+    drop_unnumbered_copies(threads, stream->stacks);
+    /* gdb numbers threads from 1 and never reuses a number, so some may be absent because they
+     * have ended. Count the list as complete if it has thread 1 and over half the numbers. */
     const struct mw_thread *first = NULL;
     mw_vec_each (thread, &threads->all)
         first = thread->number == 1 ? thread : first;
@@ -97,7 +93,7 @@ static struct mw_thread *find_thread(const struct state *state, uint32_t number)
 static void add_thread(struct state *state, struct mw_stream *stream, struct mw_thread *thread)
 {
     struct mw_thread *known = find_thread(state, thread->number);
-    /* A listing runs down to thread 1, so a new thread after that starts another. */
+    /* A listing counts down to thread 1, so a new thread after that is of another process. */
     const struct mw_thread *first = find_thread(state, 1);
     if (known ? known->tid && thread->tid && known->tid != thread->tid
               : first && thread->tid && first > state->process->threads->all.items &&
@@ -111,7 +107,7 @@ static void add_thread(struct state *state, struct mw_stream *stream, struct mw_
         *known = *thread;
         return;
     }
-    if (!state->process && (state->process = mw_stream_begin(stream, mw_gdb_reader.name)))
+    if (!state->process && (state->process = mw_stream_begin(stream)))
         state->process->threads = mw_zalloc(1, sizeof(struct mw_threads));
     struct mw_threads *threads = state->process ? state->process->threads : NULL;
     if (!threads || threads->all.count >= (thread->number ? MOST_THREADS : MOST_LOCKS))
@@ -125,13 +121,13 @@ static void add_thread(struct state *state, struct mw_stream *stream, struct mw_
 static void end_stack(struct state *state, struct mw_stream *stream)
 {
     end_frame(state, stream);
-    /* gdb shows the innermost frame alone whenever it stops or attaches. */
-    bool is_located = false; /* a numbered list in prose is not */
+    /* gdb prints one frame whenever it stops, so without a heading one frame is no stack. */
+    bool is_located = false; /* some frame has an address or a line, unlike a list in prose */
     mw_vec_each (id, &state->frames)
         is_located |=
             mw_frame_at(stream->stacks, *id)->address || mw_frame_at(stream->stacks, *id)->line;
     if (state->has_heading ? state->frames.count : state->frames.count > 1 && is_located) {
-        state->thread.stack = mw_take_stack(stream->stacks, &state->frames);
+        state->thread.stack = mw_stack_of(stream->stacks, state->frames.items, state->frames.count);
         add_thread(state, stream, &state->thread);
     }
     state->frames.count = state->next_frame = 0;
@@ -156,18 +152,18 @@ static struct mw_thread read_identity(struct mw_stream *stream, uint64_t number,
 
 static void read_signal(struct state *state, const char *line)
 {
-    static const struct {
-        const char *name;
-        uint32_t number;
-    } fatal[] = {
-        {"SEGV", SIGSEGV}, {"ABRT", SIGABRT}, {"BUS", SIGBUS}, {"ILL", SIGILL}, {"FPE", SIGFPE}};
+    static const char *const fatal[] = {[SIGSEGV] = "SEGV",
+                                        [SIGABRT] = "ABRT",
+                                        [SIGBUS] = "BUS",
+                                        [SIGILL] = "ILL",
+                                        [SIGFPE] = "FPE"};
     struct mw_match match;
     if (!mw_seek(line, "signal SIG%w,", &match))
         return;
     state->fatal_signal = 0;
-    for (size_t i = 0; i < mw_countof(fatal); i++)
-        state->fatal_signal =
-            mw_slice_is(match.texts[0], fatal[i].name) ? fatal[i].number : state->fatal_signal;
+    for (uint32_t number = 0; number < mw_countof(fatal); number++)
+        if (fatal[number] && mw_slice_is(match.texts[0], fatal[number]))
+            state->fatal_signal = number;
 }
 
 static bool read_heading(struct state *state, struct mw_stream *stream, const char *line)
@@ -181,12 +177,12 @@ static bool read_heading(struct state *state, struct mw_stream *stream, const ch
         end_stack(state, stream);
         return true;
     }
-    if (mw_seek(line, "Thread %n.%n (", &match)) /* of one of several inferiors */
+    if (mw_seek(line, "Thread %n.%n (", &match)) /* "inferior.thread" */
         match.numbers[0] = match.numbers[1];
     else if (!mw_seek(line, "Thread %n (", &match))
         return false;
-    if (mw_scan_any(match.end, MW_PATTERNS("Thread", "LWP", "process"), NULL) < 0 ||
-        mw_ends_with(line, "]")) /* gdb's remarks about threads that come and go */
+    if (!mw_scan_any(match.end, MW_PATTERNS("Thread", "LWP", "process"), NULL) ||
+        mw_ends_with(line, "]")) /* a notice that a thread started or ended */
         return false;
     end_stack(state, stream);
     state->thread = read_identity(stream, match.numbers[0], match.end);
@@ -198,10 +194,10 @@ static bool read_heading(struct state *state, struct mw_stream *stream, const ch
 static bool read_frame(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match match;
-    if (!mw_seek(line, "#%n", &match) || !mw_is_blank(*match.end) ||
-        (match.start > line && !mw_is_blank(match.start[-1])) ||
+    if (!mw_seek(line, "#%n", &match) || !ISBLANK(*match.end) ||
+        (match.start > line && !ISBLANK(match.start[-1])) ||
         (match.start != mw_skip_blanks(line) &&
-         mw_scan_any(match.end, MW_PATTERNS("0x%x in", "%w (%w="), NULL) < 0 &&
+         !mw_scan_any(match.end, MW_PATTERNS("0x%x in", "%w (%w="), NULL) &&
          !(state->frame.size && match.numbers[0] == state->next_frame)))
         return false;
     if (match.numbers[0] < state->next_frame)
@@ -235,7 +231,7 @@ static bool read_command(struct state *state, struct mw_stream *stream, const ch
     if (!mw_seek(line, "gdb) ", &match))
         return false;
     const char *command = match.end;
-    if (mw_scan_any(command, MW_PATTERNS("thread %n%$", "t %n%$"), &match) >= 0)
+    if (mw_scan_any(command, MW_PATTERNS("thread %n%$", "t %n%$"), &match))
         state->selected = (struct mw_thread){.number = (uint32_t)match.numbers[0]};
     end_stack(state, stream);
     state->printed = (struct mw_lock){0};
@@ -256,7 +252,7 @@ static bool read_owner(struct state *state, const char *line)
                              mw_seek_number(line, "Owner ID = %n", &value) ||
                              (state->prints_owner && mw_seek_number(line, "$%s= %n", &value))))
         return false;
-    /* A local variable of `bt full` is some mutex or other. */
+    /* An owner among the locals of `bt full` could belong to any mutex, so ignore it. */
     if (state->next_frame && state->has_heading && !mw_seek(line, "$%n =", NULL))
         return false;
     struct mw_threads *threads = state->process->threads;
@@ -271,9 +267,8 @@ static bool read_owner(struct state *state, const char *line)
     return true;
 }
 
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    struct state *state = opaque;
     if (stream->lines - state->frame_line > FRAME_LINES)
         end_frame(state, stream);
     if (read_heading(state, stream, line) || read_command(state, stream, line) ||
@@ -292,9 +287,8 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
     return false;
 }
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     end_stack(state, stream);
     end_process(state, stream);
     mw_vec_deinit(&state->frames);
@@ -303,12 +297,12 @@ static void finish(void *opaque, struct mw_stream *stream)
 
 const struct mw_reader mw_gdb_reader = {
     .name = "gdb and pstack backtraces",
-    .signs = MW_PATTERNS("(Thread 0x", "(gdb) b", "(gdb) t", " in ?? (", "#1  0x0", "#2  0x0",
-                         "#1 0x00", "#1  0xb", "#1  0xf"),
-    .openers =
+    .keywords = MW_PATTERNS("(Thread 0x", "(gdb) b", "(gdb) t", " in ?? (", "#1  0x0", "#2  0x0",
+                            "#1 0x00", "#1  0xb", "#1  0xf"),
+    .line_starts =
         MW_PATTERNS("#%n 0x", "#%n %w (", "#%n <signal", "Thread %n (", "(gdb)", "[Switching",
                     "[New ", "%w = ", "No locals", "No symbol table", "at %w:%n%$", "from /%w%$"),
-    .lead = 2048,
+    .lookbehind = 2048,
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

@@ -2,7 +2,7 @@
 
 enum { WAITING_FRAMES = 8 };
 
-/* A name may have " (" in it too, as "std::function<void (int)>" does. */
+/* Finds the argument list. The name may contain " (" too, as in "std::function<void (int)>". */
 static const char *find_arguments(const char *text)
 {
     for (const char *open = text; (open = strstr(open, " (")); open++) {
@@ -27,10 +27,10 @@ static bool seek_last(const char *text, const char *pattern, struct mw_match *re
     return found;
 }
 
-/* In what follows the function's name. `ret` gets the path, and the line if there is one. */
+/* Searches the text after the function's name. `ret` gets the path, and the line if given. */
 static bool find_location(const char *text, struct mw_match *ret)
 {
-    /* Strings among the arguments may say anything. */
+    /* Skip string arguments, which may contain anything. */
     const char *quote = strrchr(text, '"');
     text = quote ?: text;
     return seek_last(text, "at %w:%n", ret) || mw_seek(text, ") at %s:%n%$", ret) ||
@@ -48,7 +48,7 @@ bool mw_gdb_frame_continues(const char *frame, const char *line)
     return !mw_ends_with(frame, ")") || (find_location(line, &match) && !strstr(line, " = "));
 }
 
-/* "futex=futex@entry=0x12 <name+8>" */
+/* Reads the value of an argument such as "futex=futex@entry=0x12 <name+8>". */
 static bool find_argument(const char *arguments, const char *pattern, struct mw_match *ret)
 {
     struct mw_match name;
@@ -57,7 +57,7 @@ static bool find_argument(const char *arguments, const char *pattern, struct mw_
     struct mw_match entry = {.end = name.end};
     if (mw_scan(name.end, "%w@entry=", &entry) && strcspn(name.end, ",)") < entry.texts[0].length)
         entry.end = name.end;
-    return mw_scan_any(entry.end, MW_PATTERNS("0x%x <%s>", "0x%x", "%n"), ret) >= 0;
+    return mw_scan_any(entry.end, MW_PATTERNS("0x%x <%s>", "0x%x", "%n"), ret);
 }
 
 static void read_arguments(struct mw_stacks *stacks, const char *arguments,
@@ -68,8 +68,7 @@ static void read_arguments(struct mw_stacks *stacks, const char *arguments,
     for (size_t i = 0; i < mw_countof(locks) && !thread->lock_address; i++) {
         if (find_argument(arguments, locks[i], &match)) {
             thread->lock_address = match.numbers[0];
-            thread->lock_name =
-                mw_intern_bytes(stacks, match.texts[0].start, match.texts[0].length);
+            thread->lock_name = mw_intern_slice(stacks, match.texts[0]);
         }
     }
     if (find_argument(arguments, "threadid=", &match) ||
@@ -77,18 +76,14 @@ static void read_arguments(struct mw_stacks *stacks, const char *arguments,
         thread->joined = match.numbers[0];
 }
 
-/* With CPython's extension loaded, gdb prints a frame object as where it is. */
+/* With CPython's gdb extension loaded, a frame object prints as its file, line and function. */
 static void add_python_frame(struct mw_stacks *stacks, const char *text, mw_frame_list *frames)
 {
     struct mw_match match;
     if (!mw_seek(text, "Frame 0x%x, for file %s, line %n, in %w ", &match))
         return;
-    const struct mw_frame frame = {
-        .function = mw_intern_bytes(stacks, match.texts[1].start, match.texts[1].length),
-        .file = mw_intern_bytes(stacks, match.texts[0].start, match.texts[0].length),
-        .line = (uint32_t)match.numbers[1],
-        .language = MW_LANGUAGE_PYTHON,
-    };
+    const struct mw_frame frame = mw_script_frame(stacks, MW_LANGUAGE_PYTHON, match.texts[1],
+                                                  match.texts[0], match.numbers[1]);
     mw_add_logged_frame(stacks, &frame, frames);
 }
 
@@ -104,13 +99,13 @@ void mw_gdb_frame_add(struct mw_stacks *stacks, const char *text, mw_frame_list 
     struct mw_frame frame = {.address = match.numbers[0], .is_absolute = true};
     const char *name = match.end;
     const char *arguments = find_arguments(name);
-    /* Without arguments it has been cut, or else it is a sanitizer's. */
+    /* A frame without arguments was either cut short, which is usable, or is a sanitizer's. */
     if (!arguments && (!has_address || strchr(name, '/') || strstr(name, "+0x")))
         return;
     arguments = arguments ?: strstr(name, " (") ?: name + strlen(name);
     mw_name_frame(stacks, mw_slice_between(name, arguments), &frame);
     if (find_location(arguments, &match)) {
-        const char *path = mw_intern_bytes(stacks, match.texts[0].start, match.texts[0].length);
+        const char *path = mw_intern_slice(stacks, match.texts[0]);
         *(match.numbers[0] ? &frame.file : &frame.module) = path;
         frame.line = (uint32_t)match.numbers[0];
     }

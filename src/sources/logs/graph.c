@@ -4,23 +4,17 @@ enum { MOST_ROWS = 1000, MOST_COLUMNS = 1000 };
 
 #define MARKS " :@#.,"
 
-static bool find_top(const char *line, struct mw_match *ret)
+bool mw_graph_starts(const char *line, struct mw_match *ret)
 {
     return mw_seek(line, "%f ^", ret) && !ret->end[strspn(ret->end, MARKS)] &&
            strpbrk(ret->end, ":@#");
-}
-
-bool mw_graph_starts(const char *line)
-{
-    struct mw_match match;
-    return find_top(line, &match);
 }
 
 /* 1024 to the power that a letter such as the G of "GB" or "Gi" stands for. */
 static double scale_of(const char *unit)
 {
     static const char letters[] = "KMGTPE";
-    const char *letter = unit[0] && unit[1] ? strchr(letters, toupper((unsigned char)*unit)) : NULL;
+    const char *letter = unit[0] && unit[1] ? strchr(letters, TOUPPER(*unit)) : NULL;
     return letter ? (double)(UINT64_C(1) << 10 * (letter - letters + 1)) : 1;
 }
 
@@ -28,8 +22,9 @@ static void read_axis(struct mw_graph *graph, const char *axis)
 {
     graph->width = mw_min(strspn(axis, "-") + 1, MOST_COLUMNS);
     const char *unit = axis + strspn(axis, "->");
-    graph->clock = mw_ends_with(unit, "i") ? "i" : mw_ends_with(unit, "B") ? "B" : "ms";
-    graph->time_unit = *graph->clock != 'm'   ? scale_of(unit)
+    const char *clock = mw_ends_with(unit, "i") ? "i" : mw_ends_with(unit, "B") ? "B" : "ms";
+    graph->clock = (struct mw_slice){clock, strlen(clock)};
+    graph->time_unit = *clock != 'm'          ? scale_of(unit)
                        : mw_equal(unit, "s")  ? 1e3
                        : mw_equal(unit, "ks") ? 1e6
                        : mw_equal(unit, "Ms") ? 1e9
@@ -40,7 +35,7 @@ bool mw_graph_read(struct mw_graph *graph, const char *line)
 {
     struct mw_match match;
     const char *bar = strchr(line, '|');
-    if (find_top(line, &match)) {
+    if (mw_graph_starts(line, &match)) {
         graph->peak = (uint64_t)((double)match.numbers[0] / 1000 * (double)graph->unit);
         graph->is_open = true;
         mw_vec_push(&graph->rows, mw_format("%.*s", MOST_COLUMNS, match.end));
@@ -69,8 +64,8 @@ static size_t peak_column(const char *row)
     return strchr(row, '#') ? (size_t)(strchr(row, '#') - row) : 0;
 }
 
-/* A web page shrinks each run of spaces to one, which moves the marks to the left. The peak's
- * column runs through the rows, so it shows how far to move each back. */
+/* HTML collapses runs of spaces, which moves the marks to the left. The peak's column of "#" is
+ * vertical in the original, so it shows how far to move each row back. */
 static void find_heights(const struct mw_graph *graph, size_t heights[static MOST_COLUMNS])
 {
     size_t anchor = 0;
@@ -104,14 +99,14 @@ mw_timeline mw_graph_timeline(const struct mw_graph *graph, uint64_t time_scale)
     size_t used = width;
     while (used > 1 && !heights[used - 1])
         used--;
-    used += width - used > 2 ? width - used : 0; /* more than shrinking would leave: it is empty */
+    used += width - used > 2 ? width - used : 0; /* over 2 empty columns at the end are real */
     for (size_t at = 0; at < used; at++) {
         const double level = heights[at] ? (double)(heights[at] + lost_rows) : 0;
         const uint64_t bytes =
             (uint64_t)((double)graph->peak * level / (double)(graph->rows.count + lost_rows));
         const double time =
             end_time > 0 ? end_time * (double)at / (double)mw_max(used - 1, 1) : (double)at;
-        /* A lone empty column lies between two snapshots. */
+        /* A single empty column only means that no snapshot fell there, so skip it. */
         if (bytes || !at || at + 1 == used || !heights[at + 1])
             mw_vec_push(&ticks, {(uint64_t)time, bytes, bytes});
     }

@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <iconv.h>
-#include <string.h>
 #include <unistd.h>
 
 #include <zlib.h>
 #include <zstd.h>
+
+#include "base/text.h"
 
 enum { READ_SIZE = 64 << 10, HEAD_SIZE = 256, GZIP_WRAPPER = 16 };
 
@@ -27,8 +28,7 @@ struct mw_input {
 
 void mw_input_destroy(struct mw_input *input)
 {
-    if (input->compression == GZIP)
-        inflateEnd(&input->gzip);
+    inflateEnd(&input->gzip);
     ZSTD_freeDStream(input->zstd);
     if (input->utf16)
         iconv_close(input->utf16);
@@ -108,25 +108,21 @@ static bool read_decompressed(struct mw_input *input, struct mw_buffer *out)
     return false;
 }
 
-static bool has_magic(const struct mw_buffer *bytes, const char *magic)
-{
-    return bytes->size >= strlen(magic) && memcmp(bytes->bytes, magic, strlen(magic)) == 0;
-}
-
 static void detect_compression(struct mw_input *input)
 {
     while (input->raw.size < HEAD_SIZE && read_raw(input, &input->raw))
         ;
-    if (has_magic(&input->raw, "\x1f\x8b")) {
+    const char *head = mw_buffer_text(&input->raw);
+    if (mw_starts_with(head, "\x1f\x8b")) {
         input->compression = GZIP;
         if (inflateInit2(&input->gzip, MAX_WBITS + GZIP_WRAPPER) != Z_OK)
             mw_out_of_memory();
-    } else if (has_magic(&input->raw, "\x28\xb5\x2f\xfd") ||
-               has_magic(&input->raw, "\x50\x2a\x4d\x18")) { /* pzstd's skippable frame */
+    } else if (mw_starts_with(head, "\x28\xb5\x2f\xfd") ||
+               mw_starts_with(head, "\x50\x2a\x4d\x18")) { /* pzstd's skippable frame */
         input->compression = ZSTD;
         input->zstd = mw_must_have(ZSTD_createDStream());
-    } else if (has_magic(&input->raw, "\3757zXZ") || has_magic(&input->raw, "BZh91AY") ||
-               has_magic(&input->raw, "PK\3\4")) {
+    } else if (mw_starts_with(head, "\3757zXZ") || mw_starts_with(head, "BZh91AY") ||
+               mw_starts_with(head, "PK\3\4")) {
         input->trouble = "it is packed with xz, bzip2 or zip; unpack it, or pipe it in";
         mw_buffer_resize(&input->raw, 0);
     } else {
@@ -142,7 +138,8 @@ struct mw_input *mw_input_create(int fd)
     detect_compression(input);
     while (input->ahead.size < HEAD_SIZE && read_decompressed(input, &input->ahead))
         ;
-    if (has_magic(&input->ahead, "\xff\xfe") || has_magic(&input->ahead, "\xfe\xff"))
+    const char *head = mw_buffer_text(&input->ahead);
+    if (mw_starts_with(head, "\xff\xfe") || mw_starts_with(head, "\xfe\xff"))
         input->utf16 = iconv_open("UTF-8", "UTF-16");
     if (input->utf16 == (iconv_t)-1) {
         input->utf16 = NULL;

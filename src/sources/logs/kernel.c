@@ -17,9 +17,8 @@ static int by_bytes(const void *a, const void *b)
     return mw_compare(other->bytes, one->bytes) ?: mw_compare(one->pid, other->pid);
 }
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     struct mw_process *process = state->process;
     if (!process)
         return;
@@ -38,18 +37,18 @@ static void finish(void *opaque, struct mw_stream *stream)
                        previous
                            ? "The killer was invoked again, but the log does not say whom it chose."
                            : "The log ends before the kernel names the process that it killed.");
-    if (previous || !kill->trigger) { /* figures alone may be anybody's */
+    if (previous || !kill->trigger) { /* figures alone may come from another program */
         mw_kill_destroy(kill);
         process->kill = NULL;
     }
 }
 
-/* The event that a line before the kill belongs to, or NULL if there have been too many. */
+/* The event for a line that precedes the kill, or NULL if the log has too many events. */
 static struct mw_kill *open_event(struct state *state, struct mw_stream *stream)
 {
     if (state->has_killed)
         finish(state, stream);
-    if (!state->process && (state->process = mw_stream_begin(stream, mw_kernel_reader.name)))
+    if (!state->process && (state->process = mw_stream_begin(stream)))
         state->process->kill = mw_kill_create();
     return state->process ? state->process->kill : NULL;
 }
@@ -69,7 +68,7 @@ static void read_scope(struct mw_kill *kill, const char *line)
     if (strstr(line, "emory cgroup") || strstr(line, "CONSTRAINT_MEMCG"))
         kill->scope = MW_SCOPE_CGROUP;
     else if (strstr(line, "CONSTRAINT_MEMORY_POLICY") || strstr(line, "CONSTRAINT_CPUSET"))
-        kill->scope = MW_SCOPE_NODES, kill->limit_bytes = MW_UNKNOWN; /* "pages RAM" is of all */
+        kill->scope = MW_SCOPE_NODES, kill->limit_bytes = MW_UNKNOWN; /* that was all RAM */
     else if (!kill->scope && (strcasestr(line, "Out of memory") || strstr(line, "global_oom")))
         kill->scope = MW_SCOPE_MACHINE;
 }
@@ -85,8 +84,8 @@ static bool read_kill(struct state *state, struct mw_stream *stream, const char 
     if (!is_expected &&
         !mw_matches_any(line, MW_PATTERNS("*total-vm*", "*anon-rss*", "*of [mM]emory*")) &&
         !strstr(stream->label ?: "", "kernel"))
-        return false; /* supervisors kill too */
-    /* A cgroup's kill, and one that the tasks share, may be reported twice. */
+        return false; /* supervisors log "Killed process" too */
+    /* The kernel may log one kill twice, in a cgroup or when tasks share their memory. */
     if ((state->has_killed && state->process && state->process->pid == match.numbers[0]) ||
         (state->previous && state->previous->pid == match.numbers[0] &&
          (!state->process || state->has_killed)))
@@ -105,7 +104,7 @@ static bool read_kill(struct state *state, struct mw_stream *stream, const char 
     return state->has_killed = true;
 }
 
-/* These lines name the victim too, and serve when the kill's own is missing. */
+/* These lines also name the victim, which helps when the "Killed process" line is missing. */
 static bool read_choice(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match match;
@@ -135,7 +134,7 @@ static bool read_task(struct state *state, struct mw_stream *stream, const char 
     if (!mw_seek(line, "[ %n] %n %n %n %n ", &match) || match.numbers[0] != match.numbers[2])
         return false;
     const char *name = match.end;
-    for (size_t length; (length = strspn(name, "-0123456789")) && mw_is_blank(name[length]);)
+    for (size_t length; (length = strspn(name, "-0123456789")) && ISBLANK(name[length]);)
         name = mw_skip_blanks(name + length);
     struct mw_kill *kill = open_event(state, stream);
     if (kill && kill->tasks.count < MOST_TASKS)
@@ -170,9 +169,8 @@ static bool read_limits(struct state *state, struct mw_stream *stream, const cha
     return true;
 }
 
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    struct state *state = opaque;
     struct mw_match match;
     if (!mw_seek(line, "invoked oom-killer", &match))
         return read_kill(state, stream, line) || read_choice(state, stream, line) ||
@@ -190,10 +188,11 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
 
 const struct mw_reader mw_kernel_reader = {
     .name = "the kernel's OOM killer",
-    .signs = MW_PATTERNS("oom-kill", "illed process", "ill process", "oom_reaper", "pages RAM",
-                         "memory: usage", "total_vm"),
-    .openers = MW_PATTERNS("[ %n] %n %n", "Out of memory:", "Memory cgroup", "oom-kill:",
-                           "oom_reaper:", "Killed process %n (%s) total", "%w invoked oom-killer"),
+    .keywords = MW_PATTERNS("oom-kill", "illed process", "ill process", "oom_reaper", "pages RAM",
+                            "memory: usage", "total_vm"),
+    .line_starts = MW_PATTERNS("[ %n] %n %n", "Out of memory:", "Memory cgroup",
+                               "oom-kill:", "oom_reaper:", "Killed process %n (%s) total",
+                               "%w invoked oom-killer"),
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

@@ -1,49 +1,38 @@
-/* Goes through a log in blocks of whole lines. Reading starts at a sign of some format, and goes on
- * for as long as lines are recognised; the rest costs one pass of the sieve. */
+/* Reads a log in blocks of whole lines. Parsing is slow, so past the start of the log the prefilter
+ * searches for a keyword first. Parsing starts just before it and goes on, a window at a time,
+ * until no reader has recognised a line for a while. */
 #include "sources/logs/logs.h"
 
+#include <assert.h>
+
+#include "sources/logs/formats.h"
 #include "sources/logs/input.h"
-#include "sources/logs/sieve.h"
-#include "sources/logs/streams.h"
+#include "sources/logs/normalize.h"
+#include "sources/logs/prefilter.h"
 
 enum {
     BLOCK = 256 << 10,
     LONGEST_LINE = 1 << 20,
     ALWAYS_READ = 2 * BLOCK,
-    LEAST_LEAD = 256,
-    MOST_LEAD = 4096,
-    FIRST_STRETCH = 1024, /* after a sign; each further one is twice as long */
-    QUIET_LINES = 32,     /* in a row, with nothing recognised, end the reading */
+    DEFAULT_LOOKBEHIND = 256,
+    LONGEST_LOOKBEHIND = 4096,
+    FIRST_WINDOW = 1024,     /* bytes after a keyword; each further window is twice as long */
+    MOST_UNKNOWN_LINES = 32, /* in a row; then the search for a keyword resumes */
 };
 
 struct pass {
     struct mw_input *input;
-    struct mw_log *log;
-    struct mw_sieve sieve;
-    struct mw_tidier tidier;
-    struct mw_buffer text; /* whole lines, and then the start of one */
-    size_t at;             /* in the text: all before is done with */
-    uint64_t line;         /* the number of the line there */
-    size_t stretch;        /* how much to read next; 0 while looking for a sign */
+    struct mw_streams streams;
+    struct mw_prefilter prefilter;
+    struct mw_normalizer normalizer;
+    struct mw_buffer text; /* whole lines, followed by the start of the next */
+    size_t at;             /* offset in `text` of the first line not yet processed */
+    uint64_t line;         /* the number of that line in the file */
+    size_t window;         /* bytes to parse next; 0 while searching for a keyword */
     uint64_t long_lines;
-    uint64_t quiet_lines;
 };
 
-static bool opens_a_line(const char *text)
-{
-    for (const struct mw_reader *const *reader = mw_readers; *reader; reader++)
-        if (mw_scan_any(text, (*reader)->openers, NULL) >= 0)
-            return true;
-    return mw_scan_any(text, mw_traceback_openers, NULL) >= 0;
-}
-
-static void take_line(void *context, const struct mw_line *line)
-{
-    struct pass *pass = context;
-    pass->quiet_lines = mw_log_take(pass->log, line) ? 0 : pass->quiet_lines + 1;
-}
-
-/* The size of the whole lines in the text, if one ends after the first `known` bytes; else 0. */
+/* The offset just past the last line end, or 0 if there is none after the first `known` bytes. */
 static size_t whole_lines(const struct mw_buffer *text, size_t known)
 {
     const char *end = memrchr(text->bytes + known, '\n', text->size - known);
@@ -71,8 +60,8 @@ static bool skip_long_line(struct pass *pass, size_t start)
     return false;
 }
 
-/* Adds a block to what is left of the text, of which `whole` bytes were whole lines. Returns how
- * many are now. */
+/* Drops the processed text and reads another block. `whole` is the size of the complete lines in
+ * the text before the call, and the result is their size after it. */
 static size_t refill(struct pass *pass, size_t whole, bool *is_last_ret)
 {
     struct mw_buffer *text = &pass->text;
@@ -90,7 +79,7 @@ static size_t refill(struct pass *pass, size_t whole, bool *is_last_ret)
     return text->size;
 }
 
-/* The start of the line that `offset` is in, or of one after the text that is done with. */
+/* The start of the line that contains `offset`, but never before `pass->at`. */
 static size_t line_start(const struct pass *pass, size_t offset)
 {
     while (offset > pass->at && !strchr("\n\r", pass->text.bytes[offset - 1] ?: ' '))
@@ -109,45 +98,49 @@ static uint64_t advance(struct pass *pass, size_t to)
     return pass->line - line;
 }
 
-static void read_stretch(struct pass *pass, size_t whole)
+static void read_window(struct pass *pass, size_t whole)
 {
-    const size_t least = pass->at + mw_min(pass->stretch, whole - pass->at);
+    assert(pass->at < whole && pass->window > 0);
+    const size_t least = pass->at + mw_min(pass->window, whole - pass->at);
     const char *feed = memchr(pass->text.bytes + least - 1, '\n', whole - least + 1);
     const size_t end = feed ? (size_t)(feed - pass->text.bytes) + 1 : whole;
     const size_t size = end - pass->at;
-    mw_tidy(&pass->tidier, pass->text.bytes + pass->at, size, pass->line);
+    mw_normalize(&pass->normalizer, pass->text.bytes + pass->at, size, pass->line);
     advance(pass, end);
-    if (size < pass->stretch)
-        pass->stretch -= size;
+    if (size < pass->window)
+        pass->window -= size;
     else
-        pass->stretch = pass->quiet_lines < QUIET_LINES ? mw_min(2 * size, BLOCK) : 0;
+        pass->window =
+            pass->streams.unknown_lines < MOST_UNKNOWN_LINES ? mw_min(2 * size, BLOCK) : 0;
 }
 
 static void skip_to(struct pass *pass, size_t offset)
 {
     offset = line_start(pass, mw_max(offset, pass->at));
     if (offset > pass->at) {
-        mw_tidier_flush(&pass->tidier);
-        mw_log_skip(pass->log, advance(pass, offset));
+        mw_normalizer_flush(&pass->normalizer);
+        pass->streams.skipped_lines += advance(pass, offset);
     }
 }
 
-/* Leaves the end of a quiet block, since a sign in the next may need it. */
-static void go_through(struct pass *pass, size_t whole)
+/* If no keyword is left, the end of the block stays unprocessed, as lookbehind for the next. */
+static void read_block(struct pass *pass, size_t whole)
 {
     while (pass->at < whole) {
-        if (pass->stretch) {
-            read_stretch(pass, whole);
+        if (pass->window) {
+            read_window(pass, whole);
             continue;
         }
-        size_t lead = MOST_LEAD;
-        const size_t sign = pass->at + mw_sieve_find(&pass->sieve, pass->text.bytes + pass->at,
-                                                     whole - pass->at, &lead);
-        skip_to(pass, sign - mw_min(lead, sign));
-        if (sign == whole)
+        size_t lookbehind = LONGEST_LOOKBEHIND;
+        const size_t keyword =
+            pass->at + mw_prefilter_find(&pass->prefilter, pass->text.bytes + pass->at,
+                                         whole - pass->at, &lookbehind);
+        assert(lookbehind <= LONGEST_LOOKBEHIND);
+        skip_to(pass, keyword - mw_min(lookbehind, keyword));
+        if (keyword == whole)
             return;
-        pass->stretch = sign - pass->at + FIRST_STRETCH;
-        pass->quiet_lines = QUIET_LINES;
+        pass->window = keyword - pass->at + FIRST_WINDOW;
+        pass->streams.unknown_lines = MOST_UNKNOWN_LINES;
     }
 }
 
@@ -159,17 +152,17 @@ static bool read_blocks(struct pass *pass)
     for (bool is_last = false; !is_last;) {
         whole = refill(pass, whole, &is_last);
         has_text |= whole > 0;
-        go_through(pass, whole);
+        read_block(pass, whole);
     }
-    mw_tidier_flush(&pass->tidier);
+    mw_normalizer_flush(&pass->normalizer);
     return has_text || pass->long_lines;
 }
 
 static struct mw_error *nothing_found(const char *name, const struct pass *pass)
 {
     mw_autobuffer formats = {0};
-    for (const struct mw_reader *const *reader = mw_readers; *reader; reader++)
-        mw_buffer_printf(&formats, "%s%s", reader == mw_readers ? "" : ", ", (*reader)->name);
+    for (size_t i = 0; i < mw_countof(mw_readers); i++)
+        mw_buffer_printf(&formats, "%s%s", i ? ", " : "", mw_readers[i]->name);
     return mw_error_create("%s has nothing that memwhy knows%s; it reads: %s", name,
                            pass->long_lines ? " (lines over 1 MiB were skipped)" : "",
                            formats.bytes);
@@ -179,17 +172,18 @@ struct mw_error *mw_log_read(const char *name, int fd, struct mw_evidence *evide
 {
     struct pass pass = {
         .input = mw_input_create(fd),
-        .log = mw_log_create(evidence),
-        .tidier = {.opens = opens_a_line, .emit = take_line, .context = &pass},
+        .streams.events.evidence = evidence,
+        .normalizer.streams = &pass.streams,
         .line = 1,
-        .stretch = ALWAYS_READ,
+        .window = ALWAYS_READ,
     };
-    for (const struct mw_reader *const *reader = mw_readers; *reader; reader++)
-        for (const char *const *sign = (*reader)->signs; *sign; sign++)
-            mw_sieve_add(&pass.sieve, *sign, (*reader)->lead ?: LEAST_LEAD);
-    mw_sieve_add(&pass.sieve, MW_TRACEBACK_SIGN, LEAST_LEAD);
+    for (size_t i = 0; i < mw_countof(mw_readers); i++)
+        for (const char *const *keyword = mw_readers[i]->keywords; *keyword; keyword++)
+            mw_prefilter_add(&pass.prefilter, *keyword,
+                             mw_readers[i]->lookbehind ?: DEFAULT_LOOKBEHIND);
+    mw_prefilter_add(&pass.prefilter, MW_TRACEBACK_KEYWORD, DEFAULT_LOOKBEHIND);
     const bool had_text = read_blocks(&pass);
-    mw_log_finish(pass.log);
+    mw_streams_finish(&pass.streams);
 
     const char *trouble = mw_input_trouble(pass.input);
     if (trouble)
@@ -203,8 +197,8 @@ struct mw_error *mw_log_read(const char *name, int fd, struct mw_evidence *evide
                 : had_text ? nothing_found(name, &pass)
                            : mw_error_create("%s is empty", name);
     mw_input_destroy(pass.input);
-    mw_sieve_deinit(&pass.sieve);
-    mw_tidier_deinit(&pass.tidier);
+    mw_prefilter_deinit(&pass.prefilter);
+    mw_normalizer_deinit(&pass.normalizer);
     mw_buffer_deinit(&pass.text);
     return error;
 }

@@ -1,4 +1,4 @@
-/* Other tools' logs as a source of evidence. Each event in a log becomes a process. */
+/* Reads other tools' logs. Each event in a log becomes one process of the evidence. */
 #pragma once
 
 #include "base/error.h"

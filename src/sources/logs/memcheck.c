@@ -1,45 +1,35 @@
 /* Memcheck's text. Each line starts with ==PID==, and those of several processes may be mixed. */
 #include "sources/logs/valgrind.h"
 
-enum { MOST_RUNS_OPEN = 256, RECORD_GAP = 100 };
+enum { MOST_RUNS_OPEN = 256, RECORD_DISTANCE = 100 };
 
 /* One process. */
 struct run {
     uint32_t pid;
-    struct mw_process *process; /* NULL until it has shown to be Memcheck's */
-    bool is_foreign;            /* another Valgrind tool's */
+    struct mw_process *process; /* NULL until a line shows that the tool is Memcheck */
+    bool is_other_tool;         /* the tool is Helgrind, DRD or another */
     const char *command;
     uint32_t parent_pid;
 
-    mw_frame_list frames;
-    mw_stack *target; /* where they will go; NULL if nowhere */
+    struct mw_pending_stack stack;
     bool in_error;
-    bool is_recap; /* -s and -v list the errors again */
+    bool is_repeating; /* -s and -v list the errors again */
     uint64_t last_line;
 };
 
 struct state {
-    MW_VEC(struct run) runs; /* the latest last */
+    MW_VEC(struct run) runs; /* the most recently seen is last */
 };
-
-static void end_stack(struct run *run, struct mw_stacks *stacks)
-{
-    if (run->target && run->frames.count)
-        *run->target = mw_take_stack(stacks, &run->frames);
-    run->target = NULL;
-    run->frames.count = 0;
-}
 
 static void end_run(struct run *run, struct mw_stacks *stacks)
 {
-    end_stack(run, stacks);
-    mw_vec_deinit(&run->frames);
+    mw_pending_stack_end(&run->stack, stacks);
+    mw_vec_deinit(&run->stack.frames);
     struct mw_process *process = run->process;
     if (process) {
         process->pid = run->pid;
         process->parent_pid = run->parent_pid;
-        if (run->command)
-            mw_set_command(stacks, process, (struct mw_slice){run->command, strlen(run->command)});
+        mw_set_command(stacks, process, run->command);
         struct mw_check *check = process->check;
         if (check->leaks.count && !mw_known(check->totals[MW_REACHABLE]))
             mw_check_sum(check, MW_LEAK_KIND_COUNT);
@@ -47,7 +37,7 @@ static void end_run(struct run *run, struct mw_stacks *stacks)
     *run = (struct run){.pid = run->pid};
 }
 
-/* A line that has lost its mark continues the latest process. */
+/* A line without a ==PID== prefix has a `pid` of 0, and belongs to the most recent process. */
 static struct run *find_run(struct state *state, struct mw_stacks *stacks, uint32_t pid)
 {
     struct run found = {.pid = pid};
@@ -66,11 +56,10 @@ static struct run *find_run(struct state *state, struct mw_stacks *stacks, uint3
     return mw_vec_push(&state->runs, found);
 }
 
-/* NULL if there is nowhere to put what the line says. */
+/* Starts the event if need be. NULL for another tool's run, or if the log has too many events. */
 static struct mw_check *check_of(struct run *run, struct mw_stream *stream)
 {
-    if (!run->process && !run->is_foreign &&
-        (run->process = mw_stream_begin(stream, mw_memcheck_reader.name)))
+    if (!run->process && !run->is_other_tool && (run->process = mw_stream_begin(stream)))
         run->process->check = mw_check_create();
     return run->process ? run->process->check : NULL;
 }
@@ -82,30 +71,32 @@ static bool read_record(struct run *run, struct mw_stream *stream, const char *t
     const bool is_leak = mw_memcheck_leak(text, &leak);
     if (!is_leak && !mw_memcheck_error(stream->stacks, text, &misuse))
         return false;
-    end_stack(run, stream->stacks);
+    mw_pending_stack_end(&run->stack, stream->stacks);
     run->in_error = false;
-    if (run->process && run->process->check->finished && !run->is_recap)
+    if (run->process && run->process->check->finished && !run->is_repeating)
         end_run(run, stream->stacks); /* the pid has been used again */
     struct mw_check *check = check_of(run, stream);
-    if (!check || run->is_recap || check->leaks.count + check->misuses.count >= MW_MOST_RECORDS)
+    if (!check || run->is_repeating || check->leaks.count + check->misuses.count >= MW_MOST_RECORDS)
         return true;
-    if (is_leak && check->has_totals) { /* a later search, which replaces the earlier */
+    if (is_leak && check->has_totals) { /* a second leak search replaces the first */
         check->leaks.count = 0;
         check->has_totals = false;
         for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
             check->totals[kind] = MW_UNKNOWN;
     }
     run->in_error = !is_leak;
-    run->target = is_leak ? &mw_vec_push(&check->leaks, leak)->stack
-                          : &mw_vec_push(&check->misuses, misuse)->stack;
+    run->stack.target = is_leak ? &mw_vec_push(&check->leaks, leak)->stack
+                                : &mw_vec_push(&check->misuses, misuse)->stack;
     return true;
 }
 
 static bool read_totals(struct run *run, struct mw_stream *stream, const char *text)
 {
     static const char *const totals[MW_LEAK_KIND_COUNT] = {
-        "definitely lost: %n %sbytes", "indirectly lost: %n %sbytes", "possibly lost: %n %sbytes",
-        "still reachable: %n %sbytes"};
+        [MW_DEFINITE] = "definitely lost: %n %sbytes",
+        [MW_INDIRECT] = "indirectly lost: %n %sbytes",
+        [MW_POSSIBLE] = "possibly lost: %n %sbytes",
+        [MW_REACHABLE] = "still reachable: %n %sbytes"};
     uint64_t bytes = 0;
     size_t kind = 0;
     while (kind < MW_LEAK_KIND_COUNT && !mw_seek_number(text, totals[kind], &bytes))
@@ -119,7 +110,7 @@ static bool read_totals(struct run *run, struct mw_stream *stream, const char *t
     struct mw_check *check = check_of(run, stream);
     if (!check)
         return true;
-    run->is_recap = false;
+    run->is_repeating = false;
     if (is_exit)
         check->exit_bytes = bytes;
     else
@@ -130,7 +121,7 @@ static bool read_totals(struct run *run, struct mw_stream *stream, const char *t
     return true;
 }
 
-/* The count includes lost blocks, if their records were asked for. */
+/* Memcheck's error count includes definite and possible leaks, if it printed their records. */
 static void count_errors(struct mw_check *check, uint64_t contexts)
 {
     uint64_t listed = check->misuses.count;
@@ -145,13 +136,13 @@ static bool read_frame_line(struct run *run, struct mw_stream *stream, const cha
 {
     struct mw_match match;
     struct mw_frame frame;
-    if (!run->target || !(mw_seek(text, "by 0x", &match) || mw_seek(text, "at 0x", &match)) ||
+    if (!run->stack.target || !(mw_seek(text, "by 0x", &match) || mw_seek(text, "at 0x", &match)) ||
         !mw_valgrind_frame(stream->stacks, match.end - 2, &frame))
         return false;
-    if (*match.start == 'a' && run->frames.count) /* a stack whose heading we do not know */
-        end_stack(run, stream->stacks);
+    if (*match.start == 'a' && run->stack.frames.count) /* a new stack, under an unknown heading */
+        mw_pending_stack_end(&run->stack, stream->stacks);
     else
-        mw_add_logged_frame(stream->stacks, &frame, &run->frames);
+        mw_add_logged_frame(stream->stacks, &frame, &run->stack.frames);
     return true;
 }
 
@@ -164,15 +155,15 @@ static bool read_about_run(struct run *run, struct mw_stream *stream, const char
         end_run(run, stream->stacks);
         check_of(run, stream);
     } else if (mw_scan_any(text, MW_PATTERNS("Helgrind, a", "drd, a", "Massif, a", "%wgrind, a"),
-                           NULL) >= 0) {
+                           NULL)) {
         end_run(run, stream->stacks);
-        run->is_foreign = true;
+        run->is_other_tool = true;
     } else if (run->pid && !run->command && mw_scan(text, "Command: %s", &match)) {
         run->command = mw_stream_intern(stream, match.texts[0]);
     } else if (mw_scan(text, "Parent PID: %n", &match)) {
         run->parent_pid = (uint32_t)match.numbers[0];
     } else if (mw_seek(text, "%n errors in context %n of", NULL)) {
-        run->is_recap = run->process && run->process->check->misuses.count;
+        run->is_repeating = run->process && run->process->check->misuses.count;
     } else if (mw_seek(text, "SUMMARY: %n errors from %n contexts", &match)) {
         if (check_of(run, stream))
             count_errors(run->process->check, match.numbers[1]);
@@ -184,7 +175,7 @@ static bool read_about_run(struct run *run, struct mw_stream *stream, const char
     } else {
         return false;
     }
-    end_stack(run, stream->stacks);
+    mw_pending_stack_end(&run->stack, stream->stacks);
     return true;
 }
 
@@ -195,21 +186,21 @@ static bool read_remark(struct run *run, struct mw_stream *stream, const char *t
     struct mw_misuse *misuse = mw_vec_last(&run->process->check->misuses);
     mw_stack *target = mw_memcheck_remark(stream->stacks, text, misuse);
     if (target) {
-        end_stack(run, stream->stacks);
-        run->target = target;
+        mw_pending_stack_end(&run->stack, stream->stacks);
+        run->stack.target = target;
     }
     return target;
 }
 
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match mark = {.end = line};
     /* With --time-stamp=yes the time comes before the pid. */
     if (!mw_seek(line, "==%n==", &mark) && mw_seek(line, "==%n:%n:%n:%f %n==", &mark))
         mark.numbers[0] = mark.numbers[4];
-    struct run *run = find_run(opaque, stream->stacks, (uint32_t)mark.numbers[0]);
-    if (stream->lines - run->last_line > RECORD_GAP && !mark.start)
-        end_stack(run, stream->stacks);
+    struct run *run = find_run(state, stream->stacks, (uint32_t)mark.numbers[0]);
+    if (stream->lines - run->last_line > RECORD_DISTANCE && !mark.start)
+        mw_pending_stack_end(&run->stack, stream->stacks);
     const char *text = mark.end;
     if (!read_frame_line(run, stream, text) && !read_record(run, stream, text) &&
         !read_remark(run, stream, text) && !read_totals(run, stream, text) &&
@@ -219,19 +210,18 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
     return true;
 }
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     mw_vec_each (run, &state->runs)
         end_run(run, stream->stacks);
     mw_vec_deinit(&state->runs);
 }
 
 const struct mw_reader mw_memcheck_reader = {
-    .name = "Memcheck",
-    .signs = MW_PATTERNS("Memcheck, a", "in use at exit", "ly lost", "ERROR SUMMARY", "loss record",
-                         "==    at 0x", "== at 0x"),
-    .openers = MW_PATTERNS("==%n==", "==%n:%n:", "--%n--", "at 0x%x:", "by 0x%x:"),
+    .name = MW_MEMCHECK,
+    .keywords = MW_PATTERNS("Memcheck, a", "in use at exit", "ly lost", "ERROR SUMMARY",
+                            "loss record", "==    at 0x", "== at 0x"),
+    .line_starts = MW_PATTERNS("==%n==", "==%n:%n:", "--%n--", "at 0x%x:", "by 0x%x:"),
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

@@ -1,11 +1,11 @@
-/* Memcheck's XML, through Expat. The parser is opened under a root of our own, so that a fragment
- * serves as well as a document, and no DTD can be declared. After an error in the XML it starts
- * again at the next record. */
+/* Memcheck's XML, parsed by Expat. The parser is first fed a made-up root element, so that it
+ * accepts a fragment and the log cannot declare a DTD. After a syntax error, parsing restarts at
+ * the next record. */
 #include <expat.h>
 
 #include "sources/logs/valgrind.h"
 
-enum { DEEPEST = 64, LONGEST_TEXT = 64 << 10, QUIET_LINES = 100 };
+enum { DEEPEST = 64, LONGEST_TEXT = 64 << 10, TAG_DISTANCE = 100 };
 
 struct state {
     struct mw_stream *stream;
@@ -20,23 +20,14 @@ struct state {
     uint64_t last_record;
     struct mw_leak leak;
     struct mw_misuse misuse;
-    mw_stack *target; /* of the next stack; NULL if nowhere */
-    mw_frame_list frames;
+    struct mw_pending_stack stack;
     struct mw_frame frame;
     const char *folder;
 };
 
-static void end_stack(struct state *state)
-{
-    if (state->target && state->frames.count)
-        *state->target = mw_take_stack(state->stream->stacks, &state->frames);
-    state->frames.count = 0;
-    state->target = NULL;
-}
-
 static void end_error(struct state *state)
 {
-    end_stack(state);
+    mw_pending_stack_end(&state->stack, state->stream->stacks);
     struct mw_check *check = state->process ? state->process->check : NULL;
     if (check && state->in_error && check->leaks.count + check->misuses.count < MW_MOST_RECORDS) {
         if (state->is_leak)
@@ -66,9 +57,8 @@ static void end_document(struct state *state)
     state->last_record = 0;
 }
 
-static void XMLCALL on_start(void *opaque, const char *name, const char **attributes)
+static void XMLCALL on_start(void *opaque, const char *name, MW_UNUSED const char **attributes)
 {
-    (void)attributes;
     struct state *state = opaque;
     mw_buffer_resize(&state->text, 0);
     if (++state->depth > DEEPEST) {
@@ -107,9 +97,9 @@ static void end_in_frame(struct state *state, const char *name, struct mw_slice 
     } else if (mw_equal(name, "line")) {
         frame->line = (uint32_t)strtoul(text.start, NULL, 10);
     } else if (mw_equal(name, "frame")) {
-        mw_add_logged_frame(stream->stacks, frame, &state->frames);
+        mw_add_logged_frame(stream->stacks, frame, &state->stack.frames);
     } else if (mw_equal(name, "stack")) {
-        end_stack(state);
+        mw_pending_stack_end(&state->stack, state->stream->stacks);
     }
 }
 
@@ -123,10 +113,11 @@ static void end_in_error(struct state *state, const char *name, struct mw_slice 
     } else if (!mw_equal(name, "what") && !mw_equal(name, "auxwhat") && !mw_equal(name, "text")) {
         end_in_frame(state, name, slice);
     } else if (has_heading) {
-        state->target = mw_memcheck_remark(stacks, text, &state->misuse);
+        state->stack.target = mw_memcheck_remark(stacks, text, &state->misuse);
     } else if ((state->is_leak = mw_memcheck_leak(text, &state->leak))) {
-        state->target = &state->leak.stack;
-        uint64_t record = 0; /* a later search starts again, and replaces the earlier */
+        state->stack.target = &state->leak.stack;
+        uint64_t record =
+            0; /* the numbers restart with a second search, which replaces the first */
         if (mw_seek_number(text, "in loss record %n", &record) && record <= state->last_record &&
             state->process->check)
             state->process->check->leaks.count = 0;
@@ -134,22 +125,22 @@ static void end_in_error(struct state *state, const char *name, struct mw_slice 
     } else {
         if (!mw_memcheck_error(stacks, text, &state->misuse))
             state->misuse = (struct mw_misuse){"other", mw_intern(stacks, text) ?: "?", .times = 1};
-        state->target = &state->misuse.stack;
+        state->stack.target = &state->misuse.stack;
     }
 }
 
 static void end_in_document(struct state *state, const char *name, struct mw_slice text)
 {
     struct mw_process *process = state->process;
-    const char *start = text.start;
     struct mw_match match;
     if (mw_equal(name, "pid")) {
-        process->pid = (uint32_t)strtoul(start, NULL, 10);
-    } else if (mw_equal(name, "line") && mw_scan(start, "Command: %s", &match)) {
-        mw_set_command(state->stream->stacks, process, match.texts[0]);
+        process->pid = (uint32_t)strtoul(text.start, NULL, 10);
+    } else if (mw_equal(name, "line") && mw_scan(text.start, "Command: %s", &match)) {
+        mw_set_command(state->stream->stacks, process,
+                       mw_stream_intern(state->stream, match.texts[0]));
     } else if (mw_equal(name, "signo")) {
         process->ending = MW_SIGNALED;
-        process->end_code = (uint32_t)strtoul(start, NULL, 10);
+        process->end_code = (uint32_t)strtoul(text.start, NULL, 10);
     } else if (mw_equal(name, "errorcounts")) {
         process->check->finished = true;
     } else if (mw_equal(name, "protocoltool") && !mw_slice_is(text, "memcheck")) {
@@ -174,7 +165,8 @@ static void XMLCALL on_end(void *opaque, const char *name)
 static bool begin_parser(struct state *state)
 {
     if (!state->process) {
-        if (!(state->process = mw_stream_begin(state->stream, mw_memcheck_reader.name)))
+        state->stream->format = MW_MEMCHECK;
+        if (!(state->process = mw_stream_begin(state->stream)))
             return false;
         state->process->check = mw_check_create();
     }
@@ -186,17 +178,16 @@ static bool begin_parser(struct state *state)
     return XML_Parse(state->parser, "<log>", 5, XML_FALSE) == XML_STATUS_OK;
 }
 
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    struct state *state = opaque;
     state->stream = stream;
     const char *root = strstr(line, "<valgrindoutput>");
     if (root)
         end_document(state);
-    else if (stream->lines - state->last_line > QUIET_LINES)
+    else if (stream->lines - state->last_line > TAG_DISTANCE)
         end_parser(state);
     if (!state->parser) {
-        /* Other XML has errors too, but none that opens with a number of this name. */
+        /* Other XML has <error> too, so the first record is recognised by its <unique>. */
         const char *record = strstr(line, state->process ? "<error>" : "<unique>0x");
         if (!(line = root ?: record) || !begin_parser(state))
             return false;
@@ -207,7 +198,7 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
         strstr(line, "]]>") && !strstr(line, "<![") ? strstr(line, "]]>") : strchr(line, '<');
     if (!tag)
         return false;
-    /* What stands before the tag is a prefix, unless it is the rest of some text. */
+    /* Text before the tag is a log prefix, unless it continues an element's text. */
     const char *start =
         tag[1] == '/' && state->text.size && *mw_skip_blanks(state->text.bytes) ? line : tag;
     mw_autobuffer valid = {0};
@@ -221,20 +212,20 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
     return true;
 }
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     state->stream = stream;
     end_document(state);
     mw_buffer_deinit(&state->text);
-    mw_vec_deinit(&state->frames);
+    mw_vec_deinit(&state->stack.frames);
 }
 
 const struct mw_reader mw_memcheck_xml_reader = {
     .name = "Memcheck XML",
-    .signs = MW_PATTERNS("valgrindoutput", "<unique>0x"),
-    .openers = MW_PATTERNS("<%w>%s</%w>%$", "<frame>", "</frame>", "<stack>", "</stack>", "<fn>",
-                           "<obj>", "<dir>", "<text>", "<error>", "</error>", "</xwhat>"),
+    .keywords = MW_PATTERNS("valgrindoutput", "<unique>0x"),
+    .line_starts =
+        MW_PATTERNS("<%w>%s</%w>%$", "<frame>", "</frame>", "<stack>", "</stack>", "<fn>", "<obj>",
+                    "<dir>", "<text>", "<error>", "</error>", "</xwhat>"),
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

@@ -1,4 +1,6 @@
 /* ms_print's output: a graph, and then tables of snapshots with a call tree under some. */
+#include <assert.h>
+
 #include "sources/logs/graph.h"
 #include "sources/logs/snapshots.h"
 
@@ -15,46 +17,39 @@ struct state {
     struct mw_graph graph;
     const char *command;
     uint64_t command_line;
-    uint64_t announced; /* the number of snapshots */
+    uint64_t announced; /* the number of snapshots that the header states */
     uint64_t last_time;
     struct open_node path[MW_DEEPEST_NODE + 1]; /* from the root */
     size_t depth;
     bool is_indented;
 };
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     struct mw_process *process = state->snapshots.process;
     const size_t rows = state->snapshots.ticks.count;
-    mw_timeline outline = {0};
+    mw_timeline graph_ticks = {0};
     if (process && (!state->announced || rows < state->announced)) {
-        if (!rows && state->graph.clock)
-            mw_snapshots_set_unit(&state->snapshots, (struct mw_slice){state->graph.clock,
-                                                                       strlen(state->graph.clock)});
-        outline =
+        if (!rows && state->graph.clock.length)
+            mw_snapshots_set_unit(&state->snapshots, state->graph.clock);
+        graph_ticks =
             mw_graph_timeline(&state->graph, process->clock == MW_NANOSECONDS ? MW_MILLISECOND : 1);
     }
     if (process && rows && rows < state->announced)
         mw_process_gap(stream->stacks, process, NULL, "The tables have %s of the %s snapshots%s.",
                        mw_count(rows), mw_count(state->announced),
-                       outline.count ? "; the rest is read from the graph" : "");
-    else if (process && rows && !outline.count && state->snapshots.ticks.items[0].time)
+                       graph_ticks.count ? "; the rest is read from the graph" : "");
+    else if (process && rows && !graph_ticks.count && state->snapshots.ticks.items[0].time)
         mw_process_gap(stream->stacks, process, NULL,
                        "Only %s snapshot%s shown, so the true peak may be higher.", mw_count(rows),
                        rows == 1 ? " is" : "s are");
-    mw_snapshots_close(&state->snapshots, stream->stacks, &outline);
-    mw_vec_deinit(&outline);
+    mw_snapshots_close(&state->snapshots, &graph_ticks);
+    mw_vec_deinit(&graph_ticks);
     mw_graph_deinit(&state->graph);
     state->announced = state->last_time = state->depth = 0;
 }
 
-static bool begin(struct state *state, struct mw_stream *stream)
-{
-    return mw_snapshots_open(&state->snapshots, stream, mw_ms_print_reader.name);
-}
-
-/* The last five numbers of the line: the time, and a total that the other three add up to. */
+/* A table row ends in five numbers: the time, the total, and three parts that add up to it. */
 static bool read_row(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match match;
@@ -64,17 +59,17 @@ static bool read_row(struct state *state, struct mw_stream *stream, const char *
     if (numbers[1] != numbers[2] + numbers[3] + numbers[4] ||
         (!state->snapshots.process && (numbers[1] < 1000 || !strchr(match.start, ','))))
         return false;
-    if (numbers[0] < state->last_time) /* another run */
+    if (numbers[0] < state->last_time) /* another run starts */
         finish(state, stream);
-    if (begin(state, stream))
-        mw_snapshots_add(&state->snapshots, stream->stacks, numbers[0], numbers[1]);
+    if (mw_snapshots_open(&state->snapshots, stream))
+        mw_snapshots_add(&state->snapshots, numbers[0], numbers[1]);
     state->last_time = numbers[0];
     state->depth = 0;
     return true;
 }
 
-/* The indentation says which open node is the parent, if it has survived. If it has not, the
- * bytes do, with the bars that stand for branches still to come. */
+/* Finds the parent by indentation. If that was lost, the parent is the innermost open node that
+ * has enough bytes left and fits the number of "|" bars, which mark siblings still to come. */
 static size_t depth_of(const struct state *state, const struct open_node *node)
 {
     size_t depth = state->depth;
@@ -96,19 +91,19 @@ static bool read_node(struct state *state, struct mw_stream *stream, const char 
         return false;
     const uint64_t bytes = match.numbers[1];
     const bool is_root = *match.end == '(';
-    if (!is_root && mw_scan_any(match.end, MW_PATTERNS("0x%x:", "in %n"), NULL) < 0)
+    if (!is_root && !mw_scan_any(match.end, MW_PATTERNS("0x%x:", "in %n"), NULL))
         return false;
-    if (!begin(state, stream))
+    if (!mw_snapshots_open(&state->snapshots, stream))
         return true;
     if (is_root || !state->depth) {
-        /* Without its row, a snapshot's total is still in every percentage. */
+        /* The snapshot's row may be missing, but its total follows from any percentage. */
         const uint64_t total =
             match.numbers[0]
                 ? (uint64_t)mw_min((double)bytes * 1e5 / (double)match.numbers[0], 1e18)
                 : bytes;
         if (!state->snapshots.ticks.count || state->depth)
-            mw_snapshots_add(&state->snapshots, stream->stacks, 1, total);
-        mw_snapshots_add_node(&state->snapshots, stream->stacks, 0, is_root ? bytes : total, "");
+            mw_snapshots_add(&state->snapshots, 1, total);
+        mw_snapshots_add_node(&state->snapshots, 0, is_root ? bytes : total, "");
         state->path[0] = (struct open_node){is_root ? bytes : total};
         state->depth = 1;
         if (is_root)
@@ -121,8 +116,9 @@ static bool read_node(struct state *state, struct mw_stream *stream, const char 
     }
     state->is_indented |= node.bars && strstr(line, "|  ") && strstr(line, "|  ") < match.start;
     const size_t depth = depth_of(state, &node);
+    assert(depth >= 1 && depth <= mw_countof(state->path));
     state->path[depth - 1].bytes_left -= mw_min(state->path[depth - 1].bytes_left, bytes);
-    mw_snapshots_add_node(&state->snapshots, stream->stacks, depth, bytes, match.end);
+    mw_snapshots_add_node(&state->snapshots, depth, bytes, match.end);
     state->depth = depth;
     if (depth <= MW_DEEPEST_NODE && *match.end == '0')
         state->path[state->depth++] = node;
@@ -139,12 +135,11 @@ static bool read_header(struct state *state, struct mw_stream *stream, const cha
     }
     if (mw_seek(line, "Massif arguments:", NULL)) {
         finish(state, stream);
-        if (begin(state, stream) && state->command &&
+        if (mw_snapshots_open(&state->snapshots, stream) &&
             stream->lines - state->command_line <= HEADER_LINES)
-            mw_set_command(stream->stacks, state->snapshots.process,
-                           (struct mw_slice){state->command, strlen(state->command)});
+            mw_set_command(stream->stacks, state->snapshots.process, state->command);
     } else if (mw_seek(line, "time(%w) total(B)", &match)) {
-        if (begin(state, stream))
+        if (mw_snapshots_open(&state->snapshots, stream))
             mw_snapshots_set_unit(&state->snapshots, match.texts[0]);
     } else {
         return mw_seek_number(line, "Number of snapshots: %n", &state->announced);
@@ -152,16 +147,16 @@ static bool read_header(struct state *state, struct mw_stream *stream, const cha
     return true;
 }
 
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    struct state *state = opaque;
     struct mw_graph *graph = &state->graph;
-    if (mw_graph_starts(line)) {
+    struct mw_match top;
+    if (mw_graph_starts(line, &top)) {
         const uint64_t unit = graph->unit;
         if (graph->rows.count || state->snapshots.ticks.count)
             finish(state, stream);
         graph->unit = unit;
-        begin(state, stream);
+        mw_snapshots_open(&state->snapshots, stream);
     }
     return mw_graph_read(graph, line) || read_node(state, stream, line) ||
            read_row(state, stream, line) || read_header(state, stream, line);
@@ -169,12 +164,12 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
 
 const struct mw_reader mw_ms_print_reader = {
     .name = "ms_print",
-    .signs =
+    .keywords =
         MW_PATTERNS("useful-heap", "allocation functions)", "----------->", "Massif arguments"),
-    .openers = MW_PATTERNS("|", "->%n", "%f%% (", "%n %n %n %n %n", "0 +-", "%f ^", "n time(",
-                           "----------------------------------------", "Massif arguments",
-                           "ms_print arguments", "Number of snapshots", "0 %f%$"),
-    .lead = 4096,
+    .line_starts = MW_PATTERNS("|", "->%n", "%f%% (", "%n %n %n %n %n", "0 +-", "%f ^", "n time(",
+                               "----------------------------------------", "Massif arguments",
+                               "ms_print arguments", "Number of snapshots", "0 %f%$"),
+    .lookbehind = 4096,
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

@@ -1,6 +1,6 @@
-/* The third step of tidying: what loggers, launchers and editors put before each line. */
+/* The third step of normalizing: removes what loggers, launchers and editors put before a line. */
 #include "base/text.h"
-#include "sources/logs/tidy.h"
+#include "sources/logs/normalize.h"
 
 enum { MOST_PARTS = 12, LONGEST_PART = 160 };
 
@@ -10,7 +10,7 @@ static const char *const levels[] = {
     "warning", "warn", "error", "debug", "notice", "stdout F", "stderr F", "stdout", "stderr", NULL,
 };
 
-/* What stands before the time of day. */
+/* Dates, and glog's level and date, which come before a time of day. */
 static const char *const dates[] = {
     "%n-%n-%nT", "%n-%n-%n ", "%n/%n/%n ", "%n.%n.%n ", "%n-%n ", "I%n ", "W%n ", "E%n ", "F%n ", NULL,
 };
@@ -19,18 +19,36 @@ static const char *const ranks[] = {
     "[rank%n]:", "[rank%n]", "[Rank %n]:", "[Rank %n]", "[default%n]:", "[%w]<stdout>:",
     "[%w]<stderr>:", "[pod/%w]", NULL,
 };
+
+/* syslog's host and program, which follow a time. */
+static const char *const senders[] = {"%w kernel:", "%w %w[%n]:", NULL};
+
+/* glog's "W file.cc:462]" or "12345 file.cc:462]". */
+static const char *const sources[] = {"%w:%n]", "%w %w:%n]", NULL};
+
+/* The "job.log:12:" of grep -rn. */
+static const char *const files[] = {"%w.log:%n:", "%w.txt:%n:", "%w.out:%n:", "%w.err:%n:", NULL};
+
+/* The "3: " of srun --label, and the "[3] " of mpiexec -l. */
+static const char *const rank_numbers[] = {"%n:", "[%n]", NULL};
 /* clang-format on */
 
-/* Each of these returns what follows its part, or NULL if the text does not start with one. */
+/* Each skip function returns the text after its part of a prefix, or NULL if that is absent. */
+
+static const char *skip_any(const char *text, const char *const *patterns)
+{
+    struct mw_match match;
+    return mw_scan_any(text, patterns, &match) ? match.end : NULL;
+}
 
 static const char *skip_clock(const char *text)
 {
     struct mw_match match;
-    if (!mw_is_digit(*text) || !mw_scan(text, "%n:%n:%n", &match) || match.end - text > 12 ||
+    if (!ISDIGIT(*text) || !mw_scan(text, "%n:%n:%n", &match) || match.end - text > 12 ||
         match.numbers[0] > 24)
         return NULL;
     text = match.end + strspn(match.end, ".,0123456789");
-    if (mw_scan_any(text, MW_PATTERNS("+%n:%n", "-%n:%n", "+%n", "-%n", "Z"), &match) >= 0 &&
+    if (mw_scan_any(text, MW_PATTERNS("+%n:%n", "-%n:%n", "+%n", "-%n", "Z"), &match) &&
         match.start == text)
         text = match.end;
     return text + (*text == ':');
@@ -38,8 +56,7 @@ static const char *skip_clock(const char *text)
 
 static const char *skip_time(const char *text)
 {
-    struct mw_match match;
-    return mw_scan_any(text, dates, &match) >= 0 ? skip_clock(match.end) : skip_clock(text);
+    return skip_clock(skip_any(text, dates) ?: text);
 }
 
 /* "Mar  2 17:35:10". The month may be in any language. */
@@ -50,14 +67,6 @@ static const char *skip_syslog_time(const char *text)
                                                                          : NULL;
 }
 
-/* "host kernel:" or "host python[12]:", after a time. */
-static const char *skip_sender(const char *text)
-{
-    struct mw_match match;
-    return mw_scan_any(text, MW_PATTERNS("%w kernel:", "%w %w[%n]:"), &match) >= 0 ? match.end
-                                                                                   : NULL;
-}
-
 static const char *skip_level(const char *text)
 {
     for (const char *const *level = levels; *level; level++) {
@@ -65,18 +74,11 @@ static const char *skip_level(const char *text)
             *text == **level && mw_starts_with(text, *level) ? text + strlen(*level) : "x";
         struct mw_match match;
         if (*end == ':') /* Python's "INFO:root:" */
-            return mw_scan(end, ":%w:", &match) && !mw_is_blank(end[1]) ? match.end : end + 1;
-        if (!*end || mw_is_blank(*end) || *end == ']')
+            return mw_scan(end, ":%w:", &match) && !ISBLANK(end[1]) ? match.end : end + 1;
+        if (!*end || ISBLANK(*end) || *end == ']')
             return end;
     }
     return NULL;
-}
-
-/* glog's "W file.cc:462]" or "12345 file.cc:462]". */
-static const char *skip_source(const char *text)
-{
-    struct mw_match match;
-    return mw_scan_any(text, MW_PATTERNS("%w:%n]", "%w %w:%n]"), &match) >= 0 ? match.end : NULL;
 }
 
 /* Brackets that hold a time, a level or a source line. */
@@ -93,37 +95,29 @@ static const char *skip_brackets(const char *text)
                : NULL;
 }
 
-/* BuildKit's "#12 3.14", and the "job.log:12:" of grep -rn. */
+/* BuildKit's "#12 3.14", or a file name and line number. */
 static const char *skip_position(const char *text)
 {
     struct mw_match match;
     if (mw_scan(text, "#%n %n.%n", &match) && (!*match.end || *match.end == ' '))
         return match.end;
-    return strchr(text, ':') &&
-                   mw_scan_any(text,
-                               MW_PATTERNS("%w.log:%n:", "%w.txt:%n:", "%w.out:%n:", "%w.err:%n:"),
-                               &match) >= 0
-               ? match.end
-               : NULL;
+    return strchr(text, ':') ? skip_any(text, files) : NULL;
 }
 
 static const char *skip_rank(const char *text, enum mw_numbering numbering)
 {
     struct mw_match match;
-    if (mw_scan_any(text, ranks, &match) >= 0)
+    if (mw_scan_any(text, ranks, &match))
         return match.end;
     /* Ray's and vLLM's "(Worker pid=12)". */
     if (*text == '(' && mw_scan(text, "(%s)", &match) && match.texts[0].length < LONGEST_PART &&
         memmem(text, match.texts[0].length + 1, "pid=", 4))
         return match.end;
     /* Compose's "trainer-1  |". */
-    if (isalpha((unsigned char)*text) && mw_scan(text, "%w |", &match) &&
-        (!*match.end || *match.end == ' ') && strcspn(text, "/(),:=") > match.texts[0].length)
+    if (ISALPHA(*text) && mw_scan(text, "%w |", &match) && (!*match.end || *match.end == ' ') &&
+        strcspn(text, "/(),:=") > match.texts[0].length)
         return match.end;
-    /* The "3: " of srun --label, and the "[3] " of mpiexec -l. */
-    if (numbering == MW_RANK_NUMBERS && mw_scan_any(text, MW_PATTERNS("%n:", "[%n]"), &match) >= 0)
-        return match.end;
-    return NULL;
+    return numbering == MW_RANK_NUMBERS ? skip_any(text, rank_numbers) : NULL;
 }
 
 /* The "12" and "12:" of editors, and the "12-" of grep. */
@@ -133,21 +127,20 @@ static const char *skip_line_number(const char *text, uint64_t *ret)
     if (!mw_scan(text, "%n", &match) || skip_time(text) || !strchr(" \t:-|.", *match.end))
         return NULL;
     *ret = match.numbers[0];
-    return match.end + (*match.end && !mw_is_blank(*match.end));
+    return match.end + (*match.end && !ISBLANK(*match.end));
 }
 
-enum mw_numbering mw_numbering_guess(const struct mw_rough_lines *lines)
+enum mw_numbering mw_numbering_guess(const struct mw_raw_lines *lines)
 {
     size_t steps = 0;
-    size_t setbacks = 0; /* ranks count up too, but then start again */
+    size_t setbacks = 0; /* ranks also count up, but unlike line numbers they start again */
     size_t bars = 0;
     size_t ranks_seen = 0;
     uint64_t previous = 0;
     mw_vec_each (line, &lines->all) {
-        const char *text = mw_skip_blanks(lines->text.bytes + line->offset);
-        struct mw_match match;
-        ranks_seen += mw_scan_any(text, MW_PATTERNS("%n:", "[%n]"), &match) >= 0 &&
-                      (!*match.end || *match.end == ' ');
+        const char *text = mw_skip_blanks(line->text);
+        const char *end = skip_any(text, rank_numbers);
+        ranks_seen += end && (!*end || *end == ' ');
         uint64_t number;
         const char *rest = skip_line_number(text, &number);
         if (!rest)
@@ -163,9 +156,9 @@ enum mw_numbering mw_numbering_guess(const struct mw_rough_lines *lines)
 }
 
 /* One blank separates a part from the next; any more are the line's own indentation. */
-static void pass(struct mw_prefix *prefix, const char *end, bool is_certain)
+static void consume(struct mw_prefix *prefix, const char *end, bool is_certain)
 {
-    prefix->rest = end + mw_is_blank(*end);
+    prefix->rest = ISBLANK(*end) ? end + 1 : end;
     prefix->is_certain |= is_certain;
 }
 
@@ -178,24 +171,24 @@ struct mw_prefix mw_prefix_of(const char *text, enum mw_numbering numbering)
                           ? skip_line_number(mw_skip_blanks(text), &number)
                           : NULL;
     if (end)
-        pass(&prefix, has_bar && mw_starts_with(end, " |") ? end + 2 : end, true);
+        consume(&prefix, has_bar && mw_starts_with(end, " |") ? end + 2 : end, true);
     for (bool follows_time = false, any = false; prefix.rest - text < MOST_PARTS * LONGEST_PART;
          any = true) {
         const char *at = mw_skip_blanks(prefix.rest);
         const bool may_be_sender = follows_time;
         if ((follows_time = (end = skip_time(at)) || (end = skip_syslog_time(at))) ||
             (end = skip_position(at))) {
-            pass(&prefix, end, true);
-        } else if ((may_be_sender && (end = skip_sender(at))) ||
+            consume(&prefix, end, true);
+        } else if ((may_be_sender && (end = skip_any(at, senders))) ||
                    (!(end = skip_brackets(at)) &&
                     (end = skip_rank(at, any ? MW_UNNUMBERED : numbering)))) {
-            if (!prefix.label.length) /* the outermost is the one that every line has */
+            if (!prefix.label.length) /* keep the first label: it is the one on every line */
                 prefix.label = mw_slice_between(at, end - (end[-1] == ':' || end[-1] == '|'));
-            pass(&prefix, end, true);
-        } else if (end || (end = skip_level(at)) || (any && (end = skip_source(at)))) {
-            pass(&prefix, end, *at == '[');
+            consume(&prefix, end, true);
+        } else if (end || (end = skip_level(at)) || (any && (end = skip_any(at, sources)))) {
+            consume(&prefix, end, *at == '[');
         } else if (any && *at == '-' && at[1] == ' ') {
-            pass(&prefix, at + 1, false);
+            consume(&prefix, at + 1, false);
         } else {
             break;
         }

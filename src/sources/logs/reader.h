@@ -1,63 +1,71 @@
-/* What a reader of one format implements, and what it can call.
+/* A reader parses one log format. It is given normalized lines one at a time, and stores the facts
+ * that it finds in events. An event is one failure, kill, checked process, profile or set of
+ * backtraces; in the model it is a `struct mw_process`.
  *
- * Each rank or container in a log is a stream with its own state in every reader, so lines that
- * are interleaved do not mix. */
+ * A stream is the lines of one rank or container. Each reader has a separate state for each stream,
+ * so it need not care that their lines are interleaved. */
 #pragma once
 
 #include "base/text.h"
-#include "model/evidence.h"
-#include "sources/logs/tidy.h"
+#include "sources/logs/events.h"
 #include "sources/logs/traceback.h"
 
-enum { MW_DEEPEST_LOGGED_STACK = 4096, MW_MOST_RECORDS = 1000000 };
-
-struct mw_log;
+enum { MW_MOST_RECORDS = 1000000 }; /* leaks and errors of one checked process */
 
 struct mw_stream {
-    struct mw_log *log;
+    struct mw_events *events;
     struct mw_stacks *stacks;
-    const char *label;
-    uint64_t line_number; /* of the present line, in the file */
-    uint64_t lines;       /* how many of its own have come; skipped ones count too */
+    const char *format;   /* the name of the reader that is being called */
+    const char *label;    /* the rank or container; may be NULL */
+    uint64_t line_number; /* of the current line, in the file */
+    uint64_t lines;       /* so far in this stream, with skipped ones; for measuring distances */
     struct mw_traceback traceback;
 };
 
+struct state; /* each reader defines its own */
+
 struct mw_reader {
-    const char *name;
-    /* Strings of seven bytes or more. Only text near one of them is read at all. */
-    const char *const *signs;
-    size_t lead; /* how many bytes before a sign may matter, if more than a line or two */
-    /* Patterns for the starts of its lines, which tell them from the rest of a wrapped line. */
-    const char *const *openers;
+    const char *name; /* shown to the user */
+    /* Literal strings of seven bytes or more. In a large log, only text near a keyword is read. */
+    const char *const *keywords;
+    size_t lookbehind; /* bytes to read before a keyword, up to 4096; 0 gives a line or two */
+    /* Optional patterns (scan.h). A line that starts with one is never joined to the one before. */
+    const char *const *line_starts;
     size_t state_size; /* the state starts zeroed */
 
-    /* Returns whether the line is its own. If so, later readers do not see it. */
-    bool (*read)(void *state, struct mw_stream *stream, const char *line);
-    void (*finish)(void *state, struct mw_stream *stream);
+    /* Returns true if the line belongs to this format. Later readers then do not see it. */
+    bool (*read)(struct state *state, struct mw_stream *stream, const char *line);
+    /* Optional. At the end of the log, completes open events and frees what the state points to. */
+    void (*finish)(struct state *state, struct mw_stream *stream);
 };
 
-extern const struct mw_reader mw_bfc_reader, mw_gdb_reader, mw_kernel_reader, mw_massif_reader,
-    mw_memcheck_reader, mw_memcheck_xml_reader, mw_ms_print_reader, mw_sanitizer_reader,
-    mw_torch_reader;
-
-/* A new event, which stays where it is until all readers have finished. One that is left without
- * any evidence is dropped. Returns NULL once the log has had too many. */
-struct mw_process *mw_stream_begin(struct mw_stream *stream, const char *format);
+/* Starts an event at the current line, or returns NULL if the log has too many. The pointer stays
+ * valid until all readers have finished. An event that is left empty is dropped. */
+static inline struct mw_process *mw_stream_begin(struct mw_stream *stream)
+{
+    return mw_events_add(stream->events, stream->format, stream->label, stream->line_number);
+}
 
 static inline const char *mw_stream_intern(struct mw_stream *stream, struct mw_slice slice)
 {
-    return mw_intern_bytes(stream->stacks, slice.start, slice.length);
+    return mw_intern_slice(stream->stacks, slice);
 }
 
-/* Demangles it if need be. Leaves the frame without a name for "??" and the like. */
-void mw_name_frame(struct mw_stacks *stacks, struct mw_slice function, struct mw_frame *frame);
+/* Sets the command, which is interned or NULL, and takes the program's name from its first word. */
+static inline void mw_set_command(struct mw_stacks *stacks, struct mw_process *process,
+                                  const char *command)
+{
+    if (!(process->command = command))
+        return;
+    const char *word = mw_intern_bytes(stacks, command, strcspn(command, " "));
+    process->program = mw_intern(stacks, mw_basename(word ?: ""));
+}
 
-/* Adds a frame at the outer end, unless the stack is already at its limit. */
-void mw_add_logged_frame(struct mw_stacks *stacks, const struct mw_frame *frame,
-                         mw_frame_list *frames);
-
-/* Empties the list. */
-mw_stack mw_take_stack(struct mw_stacks *stacks, mw_frame_list *frames);
-
-/* Sets the command, and the program from its first word. */
-void mw_set_command(struct mw_stacks *stacks, struct mw_process *process, struct mw_slice command);
+/* Removes the failure from an event that has turned out to be a repeat or a false match. */
+static inline void mw_discard_failure(struct mw_stream *stream, struct mw_process *process)
+{
+    if (stream->traceback.failure == process->failure)
+        stream->traceback.failure = NULL;
+    mw_failure_destroy(process->failure);
+    process->failure = NULL;
+}

@@ -1,30 +1,26 @@
-/* LeakSanitizer's reports, and the errors of AddressSanitizer, which it usually comes inside. */
+/* LeakSanitizer's leak reports and AddressSanitizer's errors, which often share a log. */
 #include "sources/logs/reader.h"
 
-enum { FRAME_GAP = 20 };
+enum { FRAME_DISTANCE = 20 };
 
 struct state {
     struct mw_process *process;
     bool in_error;
     bool in_stack;
-    mw_stack *target; /* NULL for a stack of no interest */
-    mw_frame_list frames;
+    struct mw_pending_stack stack;
     uint64_t last_line;
 };
 
 static void end_stack(struct state *state, struct mw_stream *stream)
 {
-    if (state->target && state->frames.count)
-        *state->target = mw_take_stack(stream->stacks, &state->frames);
-    state->frames.count = 0;
-    state->target = NULL;
+    mw_pending_stack_end(&state->stack, stream->stacks);
     state->in_stack = false;
 }
 
 static void begin_stack(struct state *state, struct mw_stream *stream, mw_stack *target)
 {
     end_stack(state, stream);
-    state->target = target;
+    state->stack.target = target;
     state->in_stack = true;
 }
 
@@ -37,7 +33,7 @@ static void end_report(struct state *state, struct mw_stream *stream)
     state->in_error = false;
 }
 
-/* A pid of 0 is any. Returns NULL if there is no room for another record. */
+/* A `pid` of 0 means unknown. Returns NULL if the limit on events or records has been reached. */
 static struct mw_check *open_report(struct state *state, struct mw_stream *stream, uint64_t pid)
 {
     end_stack(state, stream);
@@ -46,7 +42,7 @@ static struct mw_check *open_report(struct state *state, struct mw_stream *strea
         (pid ? pid != open->pid || open->check->leaks.count
              : open->check->finished && (open->check->leaks.count || open->check->unlisted_bytes)))
         end_report(state, stream);
-    if (!state->process && (state->process = mw_stream_begin(stream, mw_sanitizer_reader.name))) {
+    if (!state->process && (state->process = mw_stream_begin(stream))) {
         state->process->check = mw_check_create();
         state->process->pid = (uint32_t)pid;
     }
@@ -74,9 +70,10 @@ static void read_location(struct mw_stream *stream, const char *start, const cha
         return;
     }
     const char *word = *end;
-    while (word > start && !mw_is_blank(word[-1]))
+    while (word > start && !ISBLANK(word[-1]))
         word--;
-    const char *rooted = memmem(start, (size_t)(*end - start), " /", 2); /* it may have spaces */
+    const char *rooted =
+        memmem(start, (size_t)(*end - start), " /", 2); /* a path may contain spaces */
     word = rooted && !memchr(rooted, ')', (size_t)(*end - rooted)) ? rooted + 1 : word;
     if (word > start &&
         (mw_scan(word, "%s:%n", &match) || (strchr(word, '/') && mw_scan(word, "%s", &match)))) {
@@ -91,7 +88,7 @@ static bool read_frame(struct state *state, struct mw_stream *stream, const char
     struct mw_match match;
     if (!state->in_stack || !mw_seek(line, "#%n 0x%x ", &match))
         return false;
-    if (match.numbers[0] == 0 && state->frames.count)
+    if (match.numbers[0] == 0 && state->stack.frames.count)
         begin_stack(state, stream, NULL);
     struct mw_frame frame = {.address = match.numbers[1]};
     const bool is_named = mw_starts_with(match.end, "in ");
@@ -100,7 +97,7 @@ static bool read_frame(struct state *state, struct mw_stream *stream, const char
     read_location(stream, start, &end, &frame);
     if (is_named)
         mw_name_frame(stream->stacks, mw_slice_between(start, end), &frame);
-    mw_add_logged_frame(stream->stacks, &frame, &state->frames);
+    mw_add_logged_frame(stream->stacks, &frame, &state->stack.frames);
     return true;
 }
 
@@ -196,10 +193,9 @@ static bool read_summary(struct state *state, struct mw_stream *stream, const ch
     return true;
 }
 
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    struct state *state = opaque;
-    if (stream->lines - state->last_line > FRAME_GAP)
+    if (stream->lines - state->last_line > FRAME_DISTANCE)
         end_stack(state, stream);
     if (!read_frame(state, stream, line) && !read_leak(state, stream, line) &&
         !read_summary(state, stream, line) && !read_heading(state, stream, line) &&
@@ -209,17 +205,16 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
     return true;
 }
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     end_report(state, stream);
-    mw_vec_deinit(&state->frames);
+    mw_vec_deinit(&state->stack.frames);
 }
 
 const struct mw_reader mw_sanitizer_reader = {
     .name = "LeakSanitizer and AddressSanitizer",
-    .signs = MW_PATTERNS("Sanitizer:", "irect leak of"),
-    .openers = MW_PATTERNS("#%n 0x", "%w leak of %n", "SUMMARY:", "=========="),
+    .keywords = MW_PATTERNS("Sanitizer:", "irect leak of"),
+    .line_starts = MW_PATTERNS("#%n 0x", "%w leak of %n", "SUMMARY:", "=========="),
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

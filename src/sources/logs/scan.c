@@ -1,9 +1,11 @@
 #include "sources/logs/scan.h"
 
-/* %s backtracks, so a search has a budget. It is far above what any real line takes. */
+#include <assert.h>
+
+/* %s backtracks, so a search gives up after this many steps. Real lines take far fewer. */
 enum { STEPS = 1 << 20 };
 
-/* Larger numbers stop here, which leaves room to add and scale them. */
+/* Numbers saturate at this value, so that adding a few of them cannot overflow. */
 #define LARGEST (UINT64_C(1) << 62)
 
 struct matcher {
@@ -13,16 +15,16 @@ struct matcher {
 
 static bool starts_group(const char *text)
 {
-    return text[0] == ',' && mw_is_digit(text[1]) && mw_is_digit(text[2]) && mw_is_digit(text[3]) &&
-           !mw_is_digit(text[4]);
+    return text[0] == ',' && ISDIGIT(text[1]) && ISDIGIT(text[2]) && ISDIGIT(text[3]) &&
+           !ISDIGIT(text[4]);
 }
 
-/* Each of these returns what follows, or NULL. */
+/* Each read function returns the text after what it has read, or NULL if it does not match. */
 static const char *read_decimal(const char *text, uint64_t *ret)
 {
-    if (!mw_is_digit(*text))
+    if (!ISDIGIT(*text))
         return NULL;
-    for (*ret = 0; mw_is_digit(*text) || starts_group(text); text++)
+    for (*ret = 0; ISDIGIT(*text) || starts_group(text); text++)
         if (*text != ',')
             *ret = *ret < LARGEST / 10 ? *ret * 10 + (uint64_t)(*text - '0') : LARGEST;
     return text;
@@ -31,14 +33,14 @@ static const char *read_decimal(const char *text, uint64_t *ret)
 static const char *read_hexadecimal(const char *text, uint64_t *ret)
 {
     text += text[0] == '0' && text[1] == 'x' ? 2 : 0;
-    if (!isxdigit((unsigned char)*text))
+    if (!ISXDIGIT(*text))
         return NULL;
-    for (*ret = 0; isxdigit((unsigned char)*text); text++)
-        *ret = *ret << 4 | (uint64_t)(mw_is_digit(*text) ? *text - '0' : (*text | 0x20) - 'a' + 10);
+    for (*ret = 0; ISXDIGIT(*text); text++)
+        *ret = *ret << 4 | (uint64_t)(ISDIGIT(*text) ? *text - '0' : (*text | 0x20) - 'a' + 10);
     return text;
 }
 
-/* Every tool here means powers of 1024, however it spells them. */
+/* All the tools that memwhy reads mean powers of 1024, even by "kB" and "MB". */
 static const char *read_unit(const char *text, uint64_t *ret)
 {
     static const char letters[] = "KMGTPE";
@@ -55,8 +57,8 @@ static const char *read_scaled(const char *text, bool has_unit, uint64_t *ret)
     if (!(text = read_decimal(text, &whole)))
         return NULL;
     double fraction = 0;
-    if (*text == '.' && mw_is_digit(text[1]))
-        for (double weight = 1; mw_is_digit(*++text);)
+    if (*text == '.' && ISDIGIT(text[1]))
+        for (double weight = 1; ISDIGIT(*++text);)
             fraction += (*text - '0') * (weight /= 10);
     uint64_t unit = 1000;
     text = has_unit ? read_unit(text, &unit) : text;
@@ -65,25 +67,19 @@ static const char *read_scaled(const char *text, bool has_unit, uint64_t *ret)
     return text;
 }
 
-static const char *read_number(const char *text, char directive, uint64_t *ret)
-{
-    return directive == 'n'   ? read_decimal(text, ret)
-           : directive == 'x' ? read_hexadecimal(text, ret)
-                              : read_scaled(text, directive == 'z', ret);
-}
-
 static bool match_here(struct matcher *matcher, const char *text, const char *pattern,
                        size_t numbers, size_t texts);
 
 static bool match_text(struct matcher *matcher, const char *text, const char *pattern,
                        size_t numbers, size_t texts)
 {
+    assert(texts < mw_countof(matcher->match.texts));
     const bool is_word = pattern[1] == 'w';
     const char *rest = pattern + 2;
     const char *end = text;
-    if (is_word && (!*text || mw_is_blank(*text)))
+    if (is_word && (!*text || ISBLANK(*text)))
         return false;
-    /* With nothing to stop it, it takes all that it may. */
+    /* At the end of the pattern, and for a word before a space, take as much as possible. */
     if (!*rest || (is_word && *rest == ' '))
         end += is_word ? strcspn(text, " \t") : strlen(text);
     else
@@ -93,7 +89,7 @@ static bool match_text(struct matcher *matcher, const char *text, const char *pa
             matcher->match.texts[texts] = mw_slice_between(text, end);
             return true;
         }
-        if (!*end || (is_word && mw_is_blank(*end)))
+        if (!*end || (is_word && ISBLANK(*end)))
             break;
     }
     return false;
@@ -114,8 +110,14 @@ static bool match_here(struct matcher *matcher, const char *text, const char *pa
                 return false;
         } else if (*pattern == 's' || *pattern == 'w') {
             return match_text(matcher, text, pattern - 1, numbers, texts);
-        } else if (!(text = read_number(text, *pattern, &matcher->match.numbers[numbers++]))) {
-            return false;
+        } else {
+            assert(strchr("nxzf", *pattern) && numbers < mw_countof(matcher->match.numbers));
+            uint64_t *number = &matcher->match.numbers[numbers++];
+            text = *pattern == 'n'   ? read_decimal(text, number)
+                   : *pattern == 'x' ? read_hexadecimal(text, number)
+                                     : read_scaled(text, *pattern == 'z', number);
+            if (!text)
+                return false;
         }
         matcher->steps -= text - start;
     }
@@ -127,11 +129,10 @@ static bool match_at(struct matcher *matcher, const char *text, const char *patt
                      struct mw_match *ret)
 {
     matcher->match.start = text;
-    if (!match_here(matcher, text, pattern, 0, 0))
-        return false;
-    if (ret)
+    const bool found = match_here(matcher, text, pattern, 0, 0);
+    if (found && ret)
         *ret = matcher->match;
-    return true;
+    return found;
 }
 
 bool mw_scan(const char *text, const char *pattern, struct mw_match *ret)
@@ -143,7 +144,7 @@ bool mw_scan(const char *text, const char *pattern, struct mw_match *ret)
     return match_at(&matcher, text, pattern, ret);
 }
 
-/* Most lines lack the pattern's first stretch of plain text, and that is quick to see. */
+/* A quick test that rejects most lines: whether the pattern's first literal characters occur. */
 static bool may_hold(const char *text, const char *pattern)
 {
     enum { ENOUGH = 4 };
@@ -167,10 +168,8 @@ static bool can_start(const char *text, const char *at, const char *pattern)
     if (*pattern == ' ')
         return *at == pattern[1];
     if (*pattern != '%')
-        return *at == *pattern &&
-               (at == text || !isalpha((unsigned char)*at) || !isalpha((unsigned char)at[-1]));
-    return mw_is_digit(*at) &&
-           (at == text || !(isalnum((unsigned char)at[-1]) || starts_group(at - 1)));
+        return *at == *pattern && (at == text || !ISALPHA(*at) || !ISALPHA(at[-1]));
+    return ISDIGIT(*at) && (at == text || !(ISALNUM(at[-1]) || starts_group(at - 1)));
 }
 
 bool mw_seek(const char *text, const char *pattern, struct mw_match *ret)
@@ -193,20 +192,28 @@ bool mw_seek_number(const char *text, const char *pattern, uint64_t *ret)
     return true;
 }
 
-int mw_scan_any(const char *text, const char *const *patterns, struct mw_match *ret)
+bool mw_scan_any(const char *text, const char *const *patterns, struct mw_match *ret)
 {
     text = mw_skip_blanks(text);
-    for (int i = 0; patterns && patterns[i]; i++)
-        if ((*patterns[i] == *text || *patterns[i] == '%') && mw_scan(text, patterns[i], ret))
-            return i;
-    return -1;
+    for (; patterns && *patterns; patterns++)
+        if ((**patterns == *text || **patterns == '%') && mw_scan(text, *patterns, ret))
+            return true;
+    return false;
+}
+
+bool mw_seek_any(const char *text, const char *const *patterns, struct mw_match *ret)
+{
+    for (; patterns && *patterns; patterns++)
+        if (mw_seek(text, *patterns, ret))
+            return true;
+    return false;
 }
 
 struct mw_slice mw_slice_between(const char *start, const char *end)
 {
-    while (start < end && mw_is_blank(*start))
+    while (start < end && ISBLANK(*start))
         start++;
-    while (start < end && mw_is_blank(end[-1]))
+    while (start < end && ISBLANK(end[-1]))
         end--;
     return (struct mw_slice){start, (size_t)(end - start)};
 }

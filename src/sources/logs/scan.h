@@ -1,16 +1,17 @@
-/* Patterns for the lines of a log. A space matches any run of blanks, or none, since spacing is the
- * first thing that a paste loses.
+/* A small pattern language for log lines, like scanf's. A space matches any run of blanks, or none,
+ * because pasting often changes the spacing. Other characters match themselves.
  *
  *     %n  a decimal number, which may have commas    %w  a word: text without blanks
- *     %x  a hexadecimal number, with or without 0x   %s  any text, as little as will do
+ *     %x  a hexadecimal number, with or without 0x   %s  any text, as little as possible
  *     %z  a size such as 512B, 1.5KiB or 768 kB      %$  the end of the line
  *     %f  a fraction, as thousandths                 %%  a percent sign
  *
- * Numbers go to `numbers` in their order, and text to `texts`. */
+ * %n, %x, %z and %f fill `numbers` from the left, and %w and %s fill `texts`. */
 #pragma once
 
-#include <ctype.h>
 #include <string.h>
+
+#include <libiberty/safe-ctype.h> /* ISDIGIT and the like, which take a plain char */
 
 #include "base/compiler.h"
 
@@ -26,37 +27,28 @@ struct mw_match {
     struct mw_slice texts[4];
 };
 
-/* At the start of the text, past any blanks. `ret` may be NULL. */
+/* Matches at the start of the text, after any blanks. `ret` may be NULL. */
 bool mw_scan(const char *text, const char *pattern, struct mw_match *ret);
 
-/* Anywhere in it, so that a prefix that nobody foresaw does no harm. It does not start in
- * the middle of a word, unless the pattern opens with a space. */
+/* Matches anywhere in the text, so that an unknown prefix does no harm. A match does not start in
+ * the middle of a word, unless the pattern starts with a space. */
 bool mw_seek(const char *text, const char *pattern, struct mw_match *ret);
 
-/* Sets `ret` to the pattern's first number, if it is found. */
+/* Like mw_seek, but gives only the first number. Without a match, `ret` is unchanged. */
 bool mw_seek_number(const char *text, const char *pattern, uint64_t *ret);
 
-/* The position of the first in a NULL-terminated list that mw_scan finds, or -1. */
-int mw_scan_any(const char *text, const char *const *patterns, struct mw_match *ret);
-
-static inline bool mw_is_blank(char letter)
-{
-    return letter == ' ' || letter == '\t';
-}
-
-static inline bool mw_is_digit(char letter)
-{
-    return letter >= '0' && letter <= '9';
-}
+/* These try each pattern of a NULL-terminated list, which may be NULL, until one matches. */
+bool mw_scan_any(const char *text, const char *const *patterns, struct mw_match *ret);
+bool mw_seek_any(const char *text, const char *const *patterns, struct mw_match *ret);
 
 static inline const char *mw_skip_blanks(const char *text)
 {
-    while (mw_is_blank(*text))
+    while (ISBLANK(*text))
         text++;
     return text;
 }
 
-/* Without the blanks at its ends. */
+/* The text from `start` to `end`, without leading and trailing blanks. */
 struct mw_slice mw_slice_between(const char *start, const char *end);
 
 static inline bool mw_slice_is(struct mw_slice slice, const char *text)

@@ -1,4 +1,5 @@
-/* Massif's snapshots, from its own file or from ms_print's tables, on their way to a domain. */
+/* Builds a heap domain from Massif's snapshots, for both massif.out and ms_print. Each snapshot
+ * becomes a tick. Some have a call tree, which gives the sites. */
 #pragma once
 
 #include "sources/logs/reader.h"
@@ -11,35 +12,31 @@ struct mw_snapshot_node {
     mw_frame_id frame; /* 0 for the root, and for places below the threshold */
 };
 
-typedef MW_VEC(struct mw_site) mw_sites;
+typedef MW_VEC(struct mw_share) mw_shares;
 
 struct mw_snapshots {
     struct mw_process *process;
+    struct mw_stacks *stacks;
     mw_timeline ticks;
-    MW_VEC(struct mw_snapshot_node) tree; /* of the last sample, in pre-order */
+    MW_VEC(struct mw_snapshot_node) tree; /* of the latest snapshot, in pre-order */
 
-    /* Of the largest snapshot with a tree, and of the last one. */
+    /* The sites of the largest snapshot that has a tree, and of the latest. */
     struct mw_detail {
-        mw_sites sites;
+        mw_shares sites;
         uint64_t total;
-        size_t tick;
     } details[MW_MOMENT_COUNT];
 };
 
-/* Returns false if the log has had too many events. */
-bool mw_snapshots_open(struct mw_snapshots *snapshots, struct mw_stream *stream,
-                       const char *format);
+/* Starts an event unless one is open. Returns false if the log has too many. */
+bool mw_snapshots_open(struct mw_snapshots *snapshots, struct mw_stream *stream);
 
-/* `unit` is Massif's: i, ms or B. It must come before the samples. */
+/* `unit` is Massif's: i, ms or B. Set it before adding snapshots. */
 void mw_snapshots_set_unit(struct mw_snapshots *snapshots, struct mw_slice unit);
-void mw_snapshots_add(struct mw_snapshots *snapshots, struct mw_stacks *stacks, uint64_t time,
-                      uint64_t total);
+void mw_snapshots_add(struct mw_snapshots *snapshots, uint64_t time, uint64_t total);
 
 /* `text` is what follows the node's size. */
-void mw_snapshots_add_node(struct mw_snapshots *snapshots, struct mw_stacks *stacks, size_t depth,
-                           uint64_t bytes, const char *text);
+void mw_snapshots_add_node(struct mw_snapshots *snapshots, size_t depth, uint64_t bytes,
+                           const char *text);
 
-/* Gives the process its domain, and leaves `snapshots` empty. `outline`, which may be empty, is a
- * coarser timeline of the whole run. */
-void mw_snapshots_close(struct mw_snapshots *snapshots, struct mw_stacks *stacks,
-                        const mw_timeline *outline);
+/* Gives the process its domain and empties `snapshots`. `graph_ticks` may be empty. */
+void mw_snapshots_close(struct mw_snapshots *snapshots, const mw_timeline *graph_ticks);

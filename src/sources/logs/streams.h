@@ -1,17 +1,21 @@
-/* Hands each tidy line to the readers of its stream, and gathers the events that they find. */
+/* Sorts normalized lines into streams by their label, and offers each line to the readers. */
 #pragma once
 
-#include "sources/logs/reader.h"
+#include "sources/logs/events.h"
+#include "sources/logs/scan.h"
 
-extern const struct mw_reader *const mw_readers[]; /* NULL-terminated */
+/* Starts zeroed, except for `events.evidence`. */
+struct mw_streams {
+    struct mw_events events;
+    MW_VEC(struct mw_open_stream *) all;
+    struct mw_hash by_label;
+    uint64_t skipped_lines; /* that the prefilter has passed over so far */
+    uint64_t unknown_lines; /* since the last line that a reader recognised */
+};
 
-struct mw_log *mw_log_create(struct mw_evidence *evidence);
+/* `number` is the line's number in the file. */
+void mw_streams_read(struct mw_streams *streams, struct mw_slice label, const char *line,
+                     uint64_t number);
 
-/* Returns whether any reader knew the line. */
-bool mw_log_take(struct mw_log *log, const struct mw_line *line);
-
-/* Lines have been passed over. */
-void mw_log_skip(struct mw_log *log, uint64_t lines);
-
-/* Moves the events into the evidence, the gravest first, and destroys the log. */
-void mw_log_finish(struct mw_log *log);
+/* Finishes every reader, moves the events into the evidence, and frees the streams. */
+void mw_streams_finish(struct mw_streams *streams);

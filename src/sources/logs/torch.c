@@ -15,15 +15,26 @@ struct state {
     struct mw_process *process; /* whose message is being gathered */
     struct mw_buffer message;
     uint64_t first_line;
-    bool is_error; /* without figures, it could be a title or a remark */
+    bool is_error; /* the line says "error"; if not, and without figures, it may be only a title */
     struct mw_failure *previous;
 };
 
-static bool seek_any(const char *text, const char *const *patterns, uint64_t *ret)
+static const char *const message_starts[] = {"CUDA out of memory",
+                                             "HIP out of memory",
+                                             "XPU out of memory",
+                                             "out of memory. Tried to allocate",
+                                             "CUDA error: out of memory",
+                                             "HIP error: out of memory",
+                                             "DefaultCPUAllocator:",
+                                             "Allocation on device %n would exceed",
+                                             "OutOfMemoryError: Allocation on device",
+                                             "runtime error (2) : out of memory",
+                                             NULL};
+
+static uint64_t find_figure(const char *text, const char *const *patterns)
 {
-    while (*patterns && !mw_seek_number(text, *patterns, ret))
-        patterns++;
-    return *patterns;
+    struct mw_match match;
+    return mw_seek_any(text, patterns, &match) ? match.numbers[0] : MW_UNKNOWN;
 }
 
 static void read_processes(const char *text, struct mw_failure *failure)
@@ -32,14 +43,15 @@ static void read_processes(const char *text, struct mw_failure *failure)
     struct mw_match match = {.end = text};
     while (failure->neighbours.count < MOST_NEIGHBOURS &&
            mw_seek(match.end, " Process %n has %z memory in use", &match))
-        if (match.numbers[1] <= failure->device_bytes) /* WSL gives nonsense */
+        if (match.numbers[1] <= failure->device_bytes) /* WSL reports absurd sizes */
             mw_vec_push(&failure->neighbours, {(uint32_t)match.numbers[0], NULL, match.numbers[1]});
     if (failure->process_bytes > failure->device_bytes)
         failure->process_bytes = MW_UNKNOWN;
     if (mw_known(failure->process_bytes) || !mw_known(failure->held_bytes))
         return;
 
-    /* In a container the pids differ, so PyTorch lists itself as one of the others. */
+    /* In a container PyTorch does not know its own host pid, and lists itself among the others.
+     * Take it to be the smallest process that is large enough for the pool. */
     struct mw_neighbour *self = NULL;
     mw_vec_each (neighbour, &failure->neighbours)
         if (neighbour->bytes >= failure->held_bytes - failure->held_bytes / 100 &&
@@ -53,30 +65,26 @@ static void read_processes(const char *text, struct mw_failure *failure)
 
 static void read_figures(const char *text, struct mw_failure *failure)
 {
-    seek_any(text,
-             MW_PATTERNS(" Tried to allocate %z", " tried to allocate %z",
-                         " Tried to allocate more than %z", " Requested : %z"),
-             &failure->requested_bytes);
-    seek_any(text,
-             MW_PATTERNS(" total capacity of %z", " total capacty of %z", "; %z total capacity",
-                         " Device limit : %z"),
-             &failure->device_bytes);
-    seek_any(text, MW_PATTERNS(" which %z is free", "; %z free", " Free (according to %w): %z"),
-             &failure->device_free_bytes);
-    seek_any(text,
-             MW_PATTERNS("%z is allocated by PyTorch", " memory %z is allocated",
-                         "; %z already allocated", " Currently allocated : %z"),
-             &failure->in_use_bytes);
-    uint64_t idle;
-    if (seek_any(text, MW_PATTERNS(" and %z is reserved", "; %z cached"), &idle) &&
-        mw_known(failure->in_use_bytes))
+    failure->requested_bytes =
+        find_figure(text, MW_PATTERNS(" Tried to allocate %z", " tried to allocate %z",
+                                      " Tried to allocate more than %z", " Requested : %z"));
+    failure->device_bytes =
+        find_figure(text, MW_PATTERNS(" total capacity of %z", " total capacty of %z",
+                                      "; %z total capacity", " Device limit : %z"));
+    failure->device_free_bytes = find_figure(
+        text, MW_PATTERNS(" which %z is free", "; %z free", " Free (according to %w): %z"));
+    failure->in_use_bytes =
+        find_figure(text, MW_PATTERNS("%z is allocated by PyTorch", " memory %z is allocated",
+                                      "; %z already allocated", " Currently allocated : %z"));
+    const uint64_t idle = find_figure(text, MW_PATTERNS(" and %z is reserved", "; %z cached"));
+    if (mw_known(idle) && mw_known(failure->in_use_bytes))
         failure->held_bytes = failure->in_use_bytes + idle;
     mw_seek_number(text, "; %z reserved in total", &failure->held_bytes);
     read_processes(text, failure);
 
-    /* A memory fraction is the limit only if the request ran into it. */
-    uint64_t allowed = MW_UNKNOWN;
-    seek_any(text, MW_PATTERNS("%z allowed;", " memory fraction) : %z"), &allowed);
+    /* The user's memory fraction is the limit only if the request would have exceeded it. */
+    const uint64_t allowed =
+        find_figure(text, MW_PATTERNS("%z allowed;", " memory fraction) : %z"));
     const uint64_t held =
         mw_known(failure->held_bytes) ? failure->held_bytes : failure->in_use_bytes;
     const bool ran_into = allowed < failure->device_bytes && mw_known(held) &&
@@ -100,11 +108,11 @@ static void end_message(struct state *state, struct mw_stream *stream)
     struct mw_failure *failure = process->failure;
     const char *text = state->message.bytes;
     read_figures(text, failure);
-    uint64_t device;
+    const uint64_t device = find_figure(text, MW_PATTERNS("GPU %n", "on device %n"));
     if (mw_seek(text, "DefaultCPUAllocator", NULL)) {
         failure->supplier = MW_SYSTEM;
         failure->memory = "the host";
-    } else if (seek_any(text, MW_PATTERNS("GPU %n", "on device %n"), &device)) {
+    } else if (mw_known(device)) {
         failure->memory = mw_intern_format(stream->stacks, "GPU %u", (unsigned)device);
     }
 
@@ -117,42 +125,18 @@ static void end_message(struct state *state, struct mw_stream *stream)
         state->previous = failure;
         return;
     }
-    if (stream->traceback.failure == failure)
-        stream->traceback.failure = NULL;
-    mw_failure_destroy(failure);
-    process->failure = NULL;
+    mw_discard_failure(stream, process);
 }
 
-static const char *find_start(const char *line)
+static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    static const char *const starts[] = {
-        "CUDA out of memory",
-        "HIP out of memory",
-        "XPU out of memory",
-        "out of memory. Tried to allocate",
-        "CUDA error: out of memory",
-        "HIP error: out of memory",
-        "DefaultCPUAllocator:",
-        "Allocation on device %n would exceed",
-        "OutOfMemoryError: Allocation on device",
-        "runtime error (2) : out of memory",
-    };
     struct mw_match match;
-    for (size_t i = 0; i < mw_countof(starts); i++)
-        if (mw_seek(line, starts[i], &match))
-            return match.start;
-    return NULL;
-}
-
-static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
-{
-    struct state *state = opaque;
-    const char *start = find_start(line);
+    const char *start = mw_seek_any(line, message_starts, &match) ? match.start : NULL;
     if (start || stream->lines - state->first_line > MOST_LINES)
         end_message(state, stream);
-    if (start && (state->process = mw_stream_begin(stream, mw_torch_reader.name))) {
+    if (start && (state->process = mw_stream_begin(stream))) {
         state->process->failure = mw_failure_create(MW_TORCH);
-        mw_traceback_attach(stream, state->process->failure, true);
+        mw_traceback_attach(&stream->traceback, state->process->failure, true);
         mw_buffer_resize(&state->message, 0);
         state->first_line = stream->lines;
         state->is_error = strstr(line, "Error") || strstr(line, "error");
@@ -160,7 +144,7 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
     if (!state->process)
         return start;
 
-    /* Joined without a space, a word that was split is whole again; the patterns need none. */
+    /* Join without a space: that repairs a split word, and patterns match without their spaces. */
     const char *text = start ?: mw_skip_blanks(line);
     mw_buffer_add(&state->message, text, strnlen(text, LONGEST_MESSAGE));
     if (mw_seek(text, "unallocated.", NULL) || mw_seek(text, "in total by PyTorch)", NULL) ||
@@ -169,18 +153,17 @@ static bool read_line(void *opaque, struct mw_stream *stream, const char *line)
     return start;
 }
 
-static void finish(void *opaque, struct mw_stream *stream)
+static void finish(struct state *state, struct mw_stream *stream)
 {
-    struct state *state = opaque;
     end_message(state, stream);
     mw_buffer_deinit(&state->message);
 }
 
 const struct mw_reader mw_torch_reader = {
     .name = "PyTorch out-of-memory messages",
-    .signs = MW_PATTERNS("A out of memory", "P out of memory", "U out of memory", ": out of memory",
-                         "ried to allocate", "Allocation on device"),
-    .openers = MW_PATTERNS("Currently allocated :", "Requested :", "Device limit"),
+    .keywords = MW_PATTERNS("A out of memory", "P out of memory", "U out of memory",
+                            ": out of memory", "ried to allocate", "Allocation on device"),
+    .line_starts = MW_PATTERNS("Currently allocated :", "Requested :", "Device limit"),
     .state_size = sizeof(struct state),
     .read = read_line,
     .finish = finish,

@@ -1,7 +1,7 @@
-/* The second step of tidying: lines that a terminal has broken at its margin, or a mail program
- * at the last space before it. Only the lengths of the lines show that this has happened. */
+/* The second step of normalizing: finds lines that a terminal broke at its margin, or a mail
+ * program at the last space before it. The margin is inferred from the lengths of the lines. */
 #include "base/utf8.h"
-#include "sources/logs/tidy.h"
+#include "sources/logs/normalize.h"
 
 enum { NARROWEST = 40, WIDEST_USUAL = 132, WIDEST = 320, TAB = 8, FEW_LINES = 4 };
 
@@ -10,7 +10,7 @@ static size_t width_of(const char *text)
     return mw_utf8_width(text, strlen(text));
 }
 
-/* As a terminal shows it. */
+/* The width with tabs expanded. */
 static size_t columns_of(const char *text)
 {
     size_t columns = 0;
@@ -19,13 +19,13 @@ static size_t columns_of(const char *text)
     return columns;
 }
 
-/* A rule across the page is as wide as it by design. */
+/* A row of dashes or equals signs often fills the whole width without having been wrapped. */
 static bool is_rule(const char *text)
 {
     return !text[strspn(text, "-=")];
 }
 
-static const char *joint_at_word(size_t margin, const char *line, const char *next)
+static const char *separator_at_word(size_t margin, const char *line, const char *next)
 {
     const size_t size = strlen(line);
     const size_t width = width_of(line);
@@ -35,47 +35,48 @@ static const char *joint_at_word(size_t margin, const char *line, const char *ne
     const char *space = strrchr(line, ' ');
     const size_t last_word = space ? strlen(space + 1) : size;
     const bool word_was_split = width == margin && last_word + next_word > margin;
-    const bool at_hyphen = size > 1 && line[size - 1] == '-' && isalpha((uint8_t)line[size - 2]);
+    const bool at_hyphen = size > 1 && line[size - 1] == '-' && ISALPHA(line[size - 2]);
     return !last_word || word_was_split || at_hyphen ? "" : " ";
 }
 
-const char *mw_wrapping_joint(struct mw_wrapping wrapping, const char *line, const char *next)
+const char *mw_wrapping_separator(struct mw_wrapping wrapping, const char *line, const char *next)
 {
     if (!wrapping.width || is_rule(line))
         return NULL;
     if (wrapping.at_words)
-        return joint_at_word(wrapping.width, line, next);
+        return separator_at_word(wrapping.width, line, next);
     return strlen(line) == wrapping.width || width_of(line) == wrapping.width ||
                    columns_of(line) == wrapping.width
                ? ""
                : NULL;
 }
 
-static size_t count_joints(const struct mw_rough_lines *lines, struct mw_wrapping wrapping)
+static size_t count_separators(const struct mw_raw_lines *lines, struct mw_wrapping wrapping)
 {
     size_t count = 0;
     for (size_t i = 1; i < lines->all.count; i++)
-        count += !lines->all.items[i].opens &&
-                 mw_wrapping_joint(wrapping, lines->text.bytes + lines->all.items[i - 1].offset,
-                                   lines->text.bytes + lines->all.items[i].offset);
+        count +=
+            !lines->all.items[i].is_start &&
+            mw_wrapping_separator(wrapping, lines->all.items[i - 1].text, lines->all.items[i].text);
     return count;
 }
 
-struct mw_wrapping mw_wrapping_guess(const struct mw_rough_lines *lines)
+struct mw_wrapping mw_wrapping_guess(const struct mw_raw_lines *lines)
 {
-    /* By width. A single word may be longer than the margin, so it does not count. */
+    /* Line counts by width. `all` leaves out single words, which may be longer than the margin. */
     size_t all[WIDEST + 2] = {0};
     size_t continued[WIDEST + 2] = {0};
     size_t unexplained = 0;
     mw_vec_each (line, &lines->all) {
-        const char *text = lines->text.bytes + line->offset;
-        const size_t width = mw_min(width_of(text), WIDEST + 1);
-        unexplained += !line->opens;
-        all[width] += strchr(mw_skip_blanks(text), ' ') != NULL;
-        continued[width] += line < mw_vec_last(&lines->all) && !line[1].opens && !is_rule(text);
+        const size_t width = mw_min(width_of(line->text), WIDEST + 1);
+        unexplained += !line->is_start;
+        all[width] += strchr(mw_skip_blanks(line->text), ' ') != NULL;
+        continued[width] +=
+            line < mw_vec_last(&lines->all) && !line[1].is_start && !is_rule(line->text);
     }
 
-    /* The margin is the greatest width, apart from some prose around the log. */
+    /* The margin is the greatest width, or a smaller one at which far more lines are continued
+     * than there are longer lines. The longer lines are then prose around the log. */
     size_t margin = 0;
     size_t longer = all[WIDEST + 1];
     size_t broken = 0;
@@ -89,12 +90,12 @@ struct mw_wrapping mw_wrapping_guess(const struct mw_rough_lines *lines)
 
     const struct mw_wrapping hard = {margin, false};
     const struct mw_wrapping soft = {margin, true};
-    const size_t hard_joints = count_joints(lines, hard);
-    const size_t soft_joints = count_joints(lines, soft);
-    /* Some line is always the longest. For one alone to count, the margin must be a usual one and
-     * nearly every other line accounted for. */
-    if (mw_max(hard_joints, soft_joints) <
+    const size_t hard_separators = count_separators(lines, hard);
+    const size_t soft_separators = count_separators(lines, soft);
+    /* Every block has a longest line, so one join is weak evidence. Accept it only if the margin
+     * is a usual one and nearly all other lines are known line starts. */
+    if (mw_max(hard_separators, soft_separators) <
         (unexplained > FEW_LINES || (margin > WIDEST_USUAL && lines->all.count > 2) ? 2 : 1))
         return (struct mw_wrapping){0};
-    return hard_joints * 4 >= soft_joints * 3 ? hard : soft;
+    return hard_separators * 4 >= soft_separators * 3 ? hard : soft;
 }

@@ -1,9 +1,9 @@
-/* The first step of tidying: what has been put around and into each line. */
+/* The first step of normalizing: splits a block into lines and removes their markup. */
 #include <jansson.h>
 
 #include "base/text.h"
 #include "base/utf8.h"
-#include "sources/logs/tidy.h"
+#include "sources/logs/normalize.h"
 
 enum { LONGEST_UNFINISHED = 1 << 20, LONG_LINE = 56, BOX_BAR = 0x2502 };
 
@@ -12,7 +12,7 @@ static const char *skip_escape(const char *at, const char *end)
 {
     if (++at == end)
         return end;
-    if (*at == ']') { /* a title or a link, up to BEL or the next escape */
+    if (*at == ']') { /* a window title or a link, which ends at BEL or the next escape */
         while (at < end && *at != '\a' && *at != '\033')
             at++;
         return at;
@@ -24,7 +24,7 @@ static const char *skip_escape(const char *at, const char *end)
     return mw_min(at + 1, end);
 }
 
-/* A colour whose escape character has been lost or spelled out. Returns `at` if there is none. */
+/* Skips a colour code whose ESC was lost or spelled out. Returns `at` if there is none. */
 static const char *skip_bare_colour(const char *at, const char *end)
 {
     static const char *const starts[] = {"[", "^[[", "#033[", "\\x1b[", "\\033[", "\xef\xbf\xbd["};
@@ -33,7 +33,7 @@ static const char *skip_bare_colour(const char *at, const char *end)
         if (*at != *starts[i] || (size_t)(end - at) <= length || memcmp(at, starts[i], length) != 0)
             continue;
         const char *last = at + length;
-        while (last < end && (mw_is_digit(*last) || *last == ';'))
+        while (last < end && (ISDIGIT(*last) || *last == ';'))
             last++;
         if (last > at + length && last < end && *last == 'm' &&
             (last + 1 == end || (last[1] != ']' && last[1] != 's')))
@@ -42,7 +42,7 @@ static const char *skip_bare_colour(const char *at, const char *end)
     return at;
 }
 
-/* The ASCII that a web page or an editor has replaced; 0 to drop it, and -1 to keep it. */
+/* The ASCII character that a browser or an editor replaced by `code`; 0 to drop it, -1 to keep. */
 static int plain_form(uint32_t code)
 {
     if (code == 0xa0 || code == 0x202f || (code >= 0x2000 && code <= 0x200a))
@@ -65,7 +65,7 @@ static void add_plain(struct mw_buffer *out, const char *at, const char *end)
         else if (code == '[' || code == '^' || code == '#' || code == '\\' || code == 0xef)
             after = skip_bare_colour(at, end);
         if (code == '\\' && at + 1 < end && at[1] &&
-            strchr("_*#<>[]=|", at[1])) /* Markdown's escape */
+            strchr("_*#<>[]=|", at[1])) /* a Markdown escape */
             after = at + 1;
         if (after > at) {
             at = after;
@@ -87,7 +87,7 @@ static void drop_pager_prompts(char *text)
     struct mw_match match;
     if (mw_seek(text, "---Type <return> to continue%sto quit---", &match) ||
         mw_seek(text, "--Type <RET> for more%swithout paging--", &match)) {
-        const char *rest = match.end + (*match.end == 'c'); /* the answer */
+        const char *rest = match.end + (*match.end == 'c'); /* what the user typed */
         memmove((char *)match.start, rest, strlen(rest) + 1);
     }
 }
@@ -96,23 +96,23 @@ static char *drop_quoting(char *text)
 {
     for (;;) {
         char *mark = text + strspn(text, " ");
-        /* A line wrapped inside a template's arguments may start with brackets too. */
+        /* A line that was wrapped inside C++ template arguments may also start with ">". */
         if (*mark != '>' || (mark[1] && strchr(",:&*()", mark[1])))
             return text;
         text = mark + 1 + (mark[1] == ' ');
     }
 }
 
-/* A row of a table has bars at both ends; ms_print's lines have them only at the start. */
+/* A table row has a bar at both ends. ms_print starts lines with a bar too, but ends none so. */
 char *mw_drop_bars(char *text)
 {
     char *first = text + strspn(text, " \t");
     char *end = first + strlen(first);
-    while (end > first && mw_is_blank(end[-1]))
+    while (end > first && ISBLANK(end[-1]))
         end--;
     if (*first != '|' || end - first < 2 || end[-1] != '|')
         return text;
-    while (end > first + 1 && (end[-1] == '|' || mw_is_blank(end[-1])))
+    while (end > first + 1 && (end[-1] == '|' || ISBLANK(end[-1])))
         end--;
     *end = '\0';
     return first + 1 + (first[1] == ' ');
@@ -127,7 +127,7 @@ static char *drop_backticks(char *text)
     return text + 1;
 }
 
-static void add_line(struct mw_rough_lines *lines, const char *start, const char *end,
+static void add_line(struct mw_raw_lines *lines, const char *start, const char *end,
                      uint64_t number)
 {
     const size_t offset = lines->text.size;
@@ -136,7 +136,7 @@ static void add_line(struct mw_rough_lines *lines, const char *start, const char
     drop_pager_prompts(text);
     if (mw_ends_with(text, "<br>"))
         text[strlen(text) - strlen("<br>")] = '\0';
-    /* With no quoting so far, a bracket after a long line is more likely the rest of that line. */
+    /* If nothing was quoted so far, a ">" after a long line is probably the rest of that line. */
     const char *previous =
         lines->all.count ? lines->text.bytes + mw_vec_last(&lines->all)->offset : "";
     char *unquoted = lines->is_quoted || strlen(previous) < LONG_LINE || mw_ends_with(previous, ":")
@@ -144,7 +144,7 @@ static void add_line(struct mw_rough_lines *lines, const char *start, const char
                          : text;
     lines->is_quoted |= unquoted > text;
     text = drop_backticks(unquoted);
-    mw_vec_push(&lines->all, {(size_t)(text - lines->text.bytes), number});
+    mw_vec_push(&lines->all, {.offset = (size_t)(text - lines->text.bytes), .number = number});
     mw_buffer_add(&lines->text, "", 1);
 }
 
@@ -160,7 +160,7 @@ static const char *end_of_line(const char *at, const char *end, const char **nex
     return at;
 }
 
-static void add_unfinished(struct mw_rough_lines *lines, uint64_t number)
+static void add_unfinished(struct mw_raw_lines *lines, uint64_t number)
 {
     const char *at = mw_buffer_text(&lines->unfinished);
     for (const char *next, *end = at + lines->unfinished.size; at < end; at = next)
@@ -168,8 +168,8 @@ static void add_unfinished(struct mw_rough_lines *lines, uint64_t number)
     mw_buffer_resize(&lines->unfinished, 0);
 }
 
-/* Docker's lines, and those of journalctl and the log collectors. */
-static bool add_from_json(struct mw_rough_lines *lines, const char *start, const char *end,
+/* Unwraps a JSON line of Docker, journalctl or a log collector. Returns false for any other. */
+static bool add_from_json(struct mw_raw_lines *lines, const char *start, const char *end,
                           uint64_t number)
 {
     static const char *const keys[] = {"log", "message", "MESSAGE", "msg", "textPayload"};
@@ -182,7 +182,7 @@ static bool add_from_json(struct mw_rough_lines *lines, const char *start, const
         text = json_object_get(object, keys[i]);
     const bool found = json_is_string(text);
     if (found) {
-        /* Docker ends a line with its newline, and cuts one that has none by 16 KiB. */
+        /* Docker splits a long line into records of 16 KiB; only the last has the newline. */
         const size_t size = json_string_length(text);
         mw_buffer_add(&lines->unfinished, json_string_value(text), size);
         if (size != 16 * MW_KIB || json_string_value(text)[size - 1] == '\n' ||
@@ -193,23 +193,24 @@ static bool add_from_json(struct mw_rough_lines *lines, const char *start, const
     return found;
 }
 
-/* If only some lines look like rows, they are pieces of rows that have been wrapped. */
-static void drop_table(struct mw_rough_lines *lines)
+/* Removes the bars only if the block is mostly rows. Otherwise the rows were wrapped, and
+ * their bars are removed after joining. */
+static void drop_table(struct mw_raw_lines *lines)
 {
     size_t starts = 0;
     size_t rows = 0;
     mw_vec_each (line, &lines->all) {
-        const char *text = mw_skip_blanks(lines->text.bytes + line->offset);
+        const char *text = mw_skip_blanks(line->text);
         starts += *text == '|';
         rows += *text == '|' && text[1] && mw_ends_with(text, "|");
     }
     if (rows < starts - starts / 10 || rows < lines->all.count / 2)
         return;
     mw_vec_each (line, &lines->all)
-        line->offset = (size_t)(mw_drop_bars(lines->text.bytes + line->offset) - lines->text.bytes);
+        line->text = mw_drop_bars(line->text);
 }
 
-void mw_undress(const char *block, size_t size, uint64_t number, struct mw_rough_lines *lines)
+void mw_strip_markup(const char *block, size_t size, uint64_t number, struct mw_raw_lines *lines)
 {
     mw_buffer_resize(&lines->text, 0);
     lines->all.count = 0;
@@ -219,5 +220,7 @@ void mw_undress(const char *block, size_t size, uint64_t number, struct mw_rough
             add_line(lines, at, end, number);
         number += next[-1] == '\n';
     }
+    mw_vec_each (line, &lines->all)
+        line->text = lines->text.bytes + line->offset;
     drop_table(lines);
 }
