@@ -7,21 +7,22 @@
 
 static struct {
     pthread_mutex_t lock;
-    void (*act)(void *);
+    void (*handler)(void *);
     void *context;
-} last = {PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
+} registered = {PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
 
-void mw_on_out_of_memory(void (*last_act)(void *), void *context)
+void mw_on_out_of_memory(void (*handler)(void *), void *context)
 {
-    last.act = last_act;
-    last.context = context;
+    registered.handler = handler;
+    registered.context = context;
 }
 
 void mw_out_of_memory(void)
 {
-    /* Another thread waits here for good; the same one, from inside the act, goes on. */
-    if (last.act && pthread_mutex_lock(&last.lock) == 0)
-        last.act(last.context);
+    /* A second thread blocks here until the exit. If the handler itself runs out of memory, the
+     * error-checking mutex fails instead of blocking, and the handler is not called again. */
+    if (registered.handler && pthread_mutex_lock(&registered.lock) == 0)
+        registered.handler(registered.context);
     fputs("memwhy: out of memory\n", stderr);
     _exit(2);
 }

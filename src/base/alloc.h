@@ -1,5 +1,5 @@
-/* Memory for the command. Running out ends it with one line and status 2, so callers do not
- * check; files are only ever replaced whole, so nothing is lost that way. */
+/* Allocation for the command. Running out of memory prints one line and exits with status 2, so
+ * callers do not check. That leaves no half-written file, since files are replaced whole. */
 #pragma once
 
 #include <stdlib.h>
@@ -8,10 +8,10 @@
 
 __attribute__((noreturn)) void mw_out_of_memory(void);
 
-/* Has `last_act` run first, in whichever thread runs out. It may end the process its own way. */
-void mw_on_out_of_memory(void (*last_act)(void *), void *context);
+/* Sets a handler to run before that exit, in the thread that ran out. It may exit itself. */
+void mw_on_out_of_memory(void (*handler)(void *), void *context);
 
-/* For what a library has allocated. */
+/* Returns its argument, or exits as above if it is NULL. For results of library allocations. */
 __attribute__((returns_nonnull)) void *mw_must_have(void *allocated);
 
 __attribute__((returns_nonnull)) void *mw_zalloc(size_t count, size_t size);

@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include <assert.h>
+#include <endian.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -70,10 +71,8 @@ void mw_buffer_printf(struct mw_buffer *buffer, const char *format, ...)
 
 void mw_buffer_add_uint(struct mw_buffer *buffer, uint64_t value, size_t size)
 {
-    char *room = mw_buffer_reserve(buffer, size);
-    for (size_t i = 0; i < size; i++)
-        room[i] = (char)(value >> 8 * i);
-    mw_buffer_resize(buffer, buffer->size + size);
+    assert(size <= sizeof value);
+    mw_buffer_add(buffer, &(uint64_t){htole64(value)}, size);
 }
 
 void mw_buffer_add_varint(struct mw_buffer *buffer, uint64_t value)
@@ -112,7 +111,7 @@ void mw_buffer_add_utf8(struct mw_buffer *buffer, const char *text, size_t size)
     mw_buffer_add(buffer, run, (size_t)(text - run));
 }
 
-/* The last two ranges reorder the text around them. */
+/* The last two ranges are line separators and controls of text direction. */
 static bool is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||

@@ -1,4 +1,4 @@
-/* Bytes or text that grow at the end. Zeroed, it is empty. A terminator always follows. */
+/* A growing byte string. Zeroed, it is empty. Its bytes are always followed by a NUL. */
 #pragma once
 
 #include <stdarg.h>
@@ -21,7 +21,7 @@ static inline const char *mw_buffer_text(const struct mw_buffer *buffer)
     return buffer->bytes ?: "";
 }
 
-/* Room for `size` more bytes. Say with mw_buffer_resize how much of it was used. */
+/* Returns room for `size` more bytes. After writing there, call mw_buffer_resize. */
 __attribute__((returns_nonnull)) char *mw_buffer_reserve(struct mw_buffer *buffer, size_t size);
 void mw_buffer_resize(struct mw_buffer *buffer, size_t size);
 
@@ -32,7 +32,7 @@ void mw_buffer_printf(struct mw_buffer *buffer, const char *format, ...) MW_PRIN
 void mw_buffer_vprintf(struct mw_buffer *buffer, const char *format, va_list arguments)
     MW_PRINTF(2, 0);
 
-/* As base/cursor.h reads them. */
+/* The encodings that base/cursor.h reads. */
 void mw_buffer_add_uint(struct mw_buffer *buffer, uint64_t value, size_t size);
 void mw_buffer_add_varint(struct mw_buffer *buffer, uint64_t value);
 void mw_buffer_add_block(struct mw_buffer *buffer, const void *bytes, size_t size);
@@ -43,5 +43,5 @@ void mw_buffer_add_utf8(struct mw_buffer *buffer, const char *text, size_t size)
 /* For a terminal: control characters and invalid bytes become \xNN. */
 void mw_buffer_add_printable(struct mw_buffer *buffer, const char *text);
 
-/* Quoted, if a shell would otherwise make something else of it. */
+/* Adds the word, in quotes if it has characters that are special to a shell. */
 void mw_buffer_add_shell_word(struct mw_buffer *buffer, const char *word, size_t length);

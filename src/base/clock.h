@@ -25,6 +25,6 @@ static inline struct timespec mw_timespec(uint64_t time)
 
 static inline void mw_sleep(uint64_t time)
 {
-    const struct timespec span = mw_timespec(time);
-    nanosleep(&span, NULL);
+    const struct timespec duration = mw_timespec(time);
+    nanosleep(&duration, NULL);
 }

@@ -1,6 +1,5 @@
-/* The one way to read foreign bytes. A read past the end gives zero and marks the cursor as
- * failed, which it then stays, so a parser checks once after a record and not after each field.
- * Integers are little-endian. */
+/* A bounds-checked reader for untrusted, little-endian bytes. A read past the end gives zero and
+ * sets `failed` for good, so a parser can check once for each record instead of for each field. */
 #pragma once
 
 #include <string.h>
@@ -86,7 +85,7 @@ static inline struct mw_cursor mw_cursor_block(struct mw_cursor *cursor)
     return mw_cursor_take(cursor, mw_cursor_varint(cursor));
 }
 
-/* A string with its terminator; "" on failure. */
+/* A NUL-terminated string; "" on failure. */
 static inline const char *mw_cursor_string(struct mw_cursor *cursor)
 {
     size_t left = mw_cursor_left(cursor);

@@ -1,37 +1,21 @@
 #include "base/error.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/buffer.h"
 
-static struct mw_error *create(int number, const char *format, va_list arguments)
+struct mw_error *mw_error_os(int number, const char *format, ...)
 {
     struct mw_buffer message = {0};
+    va_list arguments;
+    va_start(arguments, format);
     mw_buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
     if (number)
         mw_buffer_printf(&message, ": %s", strerror(number));
     struct mw_error *error = mw_zalloc(1, sizeof *error);
     error->message = message.bytes;
-    return error;
-}
-
-struct mw_error *mw_error_create(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    struct mw_error *error = create(0, format, arguments);
-    va_end(arguments);
-    return error;
-}
-
-struct mw_error *mw_error_os(int number, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    struct mw_error *error = create(number, format, arguments);
-    va_end(arguments);
     return error;
 }
 

@@ -8,12 +8,10 @@ struct mw_error {
     char *message;
 };
 
-#define MW_NEW_ERROR MW_MUST_CHECK __attribute__((returns_nonnull))
-
-MW_NEW_ERROR struct mw_error *mw_error_create(const char *format, ...) MW_PRINTF(1, 2);
-
-/* Adds the text for an errno value after a colon. */
-MW_NEW_ERROR struct mw_error *mw_error_os(int number, const char *format, ...) MW_PRINTF(2, 3);
+/* If the errno value `number` is not 0, its text follows the message, after a colon. */
+MW_MUST_CHECK __attribute__((returns_nonnull))
+MW_PRINTF(2, 3) struct mw_error *mw_error_os(int number, const char *format, ...);
+#define mw_error_create(...) mw_error_os(0, __VA_ARGS__)
 
 void mw_error_destroy(struct mw_error *error); /* NULL is fine */
 

@@ -89,7 +89,7 @@ int mw_file_write(const char *path, const void *bytes, size_t size)
         int failure = mw_file_replace(path, bytes, size, false);
         if (!failure)
             chmod(path, status.st_mode & ACCESSPERMS);
-        if (failure != EACCES && failure != EBUSY) /* a closed folder, or a mounted file */
+        if (failure != EACCES && failure != EBUSY) /* else a read-only folder, or a mounted file */
             return failure;
     }
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);

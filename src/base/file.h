@@ -1,4 +1,4 @@
-/* Whole files. Functions that return an int return 0 or an errno value. */
+/* Reading and writing whole files. Unless noted, an int result is 0 or an errno value. */
 #pragma once
 
 #include <unistd.h>
@@ -20,8 +20,8 @@ MW_MUST_CHECK int mw_file_read(const char *path, size_t limit, struct mw_buffer 
 
 MW_MUST_CHECK int mw_fd_write(int fd, const void *bytes, size_t size);
 
-/* Writes a private file beside `path` and renames it over: a reader sees the old or the new.
- * With `durable`, so does one after a power cut. */
+/* Writes a file of mode 0600 beside `path` and renames it, so a reader sees the old contents or the
+ * new. With `durable`, that also holds after a power cut. */
 MW_MUST_CHECK int mw_file_replace(const char *path, const void *bytes, size_t size, bool durable);
 
 /* As the shell's `>` does, except that a failure leaves an existing file as it was. */
@@ -33,5 +33,5 @@ bool mw_is_same_file(const char *path, const char *other);
 /* The folder part of a path, with its last slash; "" if there is none. */
 char *mw_folder_of(const char *path);
 
-/* Opens only a regular file: a path in a ledger may since have become anything. */
+/* Returns a descriptor, or -1 unless `path` is a regular file. Opening a FIFO could block. */
 int mw_open_regular(const char *path);

@@ -1,5 +1,7 @@
 #include "base/hash.h"
 
+#include <assert.h>
+
 #include "base/alloc.h"
 
 void mw_hash_deinit(struct mw_hash *index)
@@ -22,7 +24,7 @@ void mw_hash_add(struct mw_hash *index, uint64_t hash, size_t id)
         mw_out_of_memory();
     if (index->count >= index->mask / 3 * 2) {
         const struct mw_hash old = *index;
-        index->mask = old.mask * 2 + 1 < 63 ? 63 : old.mask * 2 + 1;
+        index->mask = mw_max(old.mask * 2 + 1, 63);
         index->slots = mw_zalloc(index->mask + 1, sizeof *index->slots);
         for (size_t at = 0; old.slots && at <= old.mask; at++)
             if (old.slots[at].id_plus_one)
@@ -31,4 +33,5 @@ void mw_hash_add(struct mw_hash *index, uint64_t hash, size_t id)
     }
     place(index, (struct mw_hash_slot){(uint32_t)hash, (uint32_t)id + 1});
     index->count++;
+    assert(index->count <= index->mask); /* a search ends only at an empty slot */
 }

@@ -23,7 +23,7 @@ static const char *stat_field(const char *stat, int number)
 
 uint64_t mw_proc_birth(const char *stat)
 {
-    /* A main thread that has left before the others also shows as a zombie. */
+    /* A process whose main thread has exited shows as a zombie, though other threads still run. */
     if (*stat_field(stat, STATE_FIELD) == 'Z' && parse_decimal(stat_field(stat, THREADS_FIELD)) < 2)
         return 0;
     return parse_decimal(stat_field(stat, START_TIME_FIELD));

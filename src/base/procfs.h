@@ -3,13 +3,13 @@
 
 #include "base/cursor.h"
 
-/* From `stat`: when the process started, in clock ticks since boot. With the pid, that tells
- * a process from any later one. Returns 0 for a zombie or for unusable text. */
+/* From `stat`: the start time, in clock ticks since boot. With the pid, it identifies a process
+ * even after the pid is reused. Returns 0 for a zombie or for unusable text. */
 uint64_t mw_proc_birth(const char *stat);
 
 enum { MW_STAT_PARENT = 4, MW_STAT_FLAGS = 9, MW_STAT_FAULTS = 10, MW_STAT_TIMES = 14 };
 
-enum { MW_FORKED_WITHOUT_EXEC = 0x40, MW_KERNEL_THREAD = 0x200000 }; /* of its flags */
+enum { MW_FORKED_WITHOUT_EXEC = 0x40, MW_KERNEL_THREAD = 0x200000 }; /* bits of MW_STAT_FLAGS */
 
 /* From `stat`: a field by its number in proc(5), or 0. */
 uint64_t mw_proc_field(const char *stat, int number);

@@ -4,10 +4,11 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 enum { HEAD_SIZE = 256, MAX_INTERPRETERS = 4 };
 
@@ -22,9 +23,7 @@ static bool gains_privileges(int fd, const struct stat *status)
 
 static bool is_loader(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    return strncmp(name, "ld-", 3) == 0 || strncmp(name, "ld.so", 5) == 0;
+    return mw_starts_with(mw_basename(path), "ld-") || mw_starts_with(mw_basename(path), "ld.so");
 }
 
 static enum mw_program_kind inspect_elf(int fd, const char *path, const ElfW(Ehdr) * header)

@@ -13,7 +13,7 @@ enum mw_program_kind {
     MW_PROGRAM_FOREIGN,    /* another word size, processor or C library */
 };
 
-/* A script is as its interpreter. */
+/* For a script, the kind of its interpreter. */
 enum mw_program_kind mw_program_inspect(const char *path);
 
 /* Searches PATH as execvp does. Returns 0, or the errno that exec would fail with. */

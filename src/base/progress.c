@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 
-static uint64_t next_time; /* 0 while there is nothing to show it on */
+static uint64_t next_time; /* of the next update; 0 if progress is not shown */
 static int shown_width;
 
 void mw_progress_begin(void)

@@ -1,5 +1,5 @@
-/* One line on standard error that tells how long work is going. It shows only on a terminal, and
- * only once the work has taken half a second. */
+/* A progress line on standard error. It appears only on a terminal, and only once the work has
+ * taken half a second. */
 #pragma once
 
 #include "base/compiler.h"

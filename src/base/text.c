@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-/* Nearly all patterns have only letters and stars, and fnmatch is slow at those. */
+/* Nearly all patterns have only literal text and "*", which this matches faster than fnmatch. */
 static bool matches(const char *text, const char *pattern)
 {
     for (; *pattern != '*'; pattern++, text++) {

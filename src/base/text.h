@@ -1,4 +1,4 @@
-/* Small questions about strings. */
+/* Comparing and matching strings. */
 #pragma once
 
 #include <string.h>
@@ -33,7 +33,7 @@ static inline const char *mw_basename(const char *path)
 /* Whether `text`, which may be NULL, matches one of a NULL-terminated list of shell patterns. */
 bool mw_matches_any(const char *text, const char *const *patterns);
 
-/* Writes no terminator, and returns the end. */
+/* For code that cannot call printf. Writes no NUL, and returns the end of the digits. */
 static inline char *mw_append_decimal(char *text, uint64_t value)
 {
     if (value >= 10)

@@ -1,4 +1,4 @@
-/* Numbers as people read them. A result lasts to the end of the full expression. */
+/* Formats numbers for people. The text is a temporary that lasts to the end of the statement. */
 #pragma once
 
 #include "base/compiler.h"

@@ -1,13 +1,16 @@
+/* UTF-8, independent of the locale and without allocation, so that the probe can use it. */
 #pragma once
 
 #include "base/compiler.h"
+
+enum { MW_UTF8_LONGEST = 4 };
 
 static inline bool mw_utf8_continues(char byte)
 {
     return (byte & 0xc0) == 0x80;
 }
 
-/* Returns the length of the first character of `size` > 0 bytes, or 0 if it is not valid. */
+/* Decodes the first character and returns its length, or 0 if it is invalid. `size` is not 0. */
 static inline size_t mw_utf8_decode(const char *text, size_t size, uint32_t *ret)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -15,12 +18,8 @@ static inline size_t mw_utf8_decode(const char *text, size_t size, uint32_t *ret
     *ret = first;
     if (first < 0x80)
         return 1;
-    size_t length = first >= 0xf8   ? 0
-                    : first >= 0xf0 ? 4
-                    : first >= 0xe0 ? 3
-                    : first >= 0xc0 ? 2
-                                    : 0;
-    if (!length || length > size)
+    const size_t length = (size_t)__builtin_clz(~((uint32_t)first << 24)); /* its leading ones */
+    if (length < 2 || length > MW_UTF8_LONGEST || length > size)
         return 0;
     uint32_t code = first & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
@@ -32,8 +31,6 @@ static inline size_t mw_utf8_decode(const char *text, size_t size, uint32_t *ret
     return code < smallest[length] || code > 0x10ffff || (code & ~0x7ffU) == 0xd800 ? 0 : length;
 }
 
-enum { MW_UTF8_LONGEST = 4 };
-
 /* Returns the end of what it has written. */
 static inline char *mw_utf8_encode(char *out, uint32_t code)
 {
@@ -44,7 +41,7 @@ static inline char *mw_utf8_encode(char *out, uint32_t code)
     return out;
 }
 
-/* Counts characters, which is near enough to columns. */
+/* The number of characters, as an estimate of the width on a terminal. */
 static inline size_t mw_utf8_width(const char *text, size_t size)
 {
     size_t width = 0;

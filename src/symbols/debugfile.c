@@ -1,8 +1,6 @@
 #include "symbols/debugfile.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include <elfutils/libdwelf.h>
 #include <zlib.h>

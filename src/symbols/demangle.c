@@ -1,7 +1,5 @@
 #include "symbols/demangle.h"
 
-#include <string.h>
-
 #include <libiberty/demangle.h>
 
 #include "base/text.h"
@@ -23,7 +21,7 @@ void mw_demangle_into(struct mw_stacks *stacks, const char *symbol, struct mw_fr
 {
     mw_autofree char *name = mw_must_have(strdup(symbol));
     drop_suffixes(name);
-    /* Rust's older mangling is also valid as C++'s, so it goes first. */
+    /* Rust's older mangling is also valid C++ mangling, so try Rust first. */
     mw_autofree char *rust = rust_demangle(name, DMGL_NO_OPTS);
     mw_autofree char *cxx = !rust && mw_starts_with(name, "_Z")
                                 ? cplus_demangle_v3(name, DMGL_PARAMS | DMGL_ANSI)

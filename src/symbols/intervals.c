@@ -1,5 +1,7 @@
 #include "symbols/intervals.h"
 
+#include <assert.h>
+
 static int by_rank(const void *a, const void *b)
 {
     const struct mw_interval *one = a;
@@ -7,7 +9,7 @@ static int by_rank(const void *a, const void *b)
     return mw_compare(one->rank, other->rank) ?: mw_compare(other->item, one->item);
 }
 
-/* By radix, since a framework has symbols by the hundred thousand. */
+/* A radix sort, since qsort is slow on the 100,000 symbols and more of a large framework. */
 static void sort_by_start(mw_intervals *intervals)
 {
     enum { DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS };
@@ -16,13 +18,13 @@ static void sort_by_start(mw_intervals *intervals)
         varying |= interval->start ^ intervals->items->start;
     mw_autofree struct mw_interval *spare = mw_zalloc(intervals->count, sizeof *spare);
     for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-        size_t places[DIGITS + 1] = {0};
+        size_t offsets[DIGITS + 1] = {0};
         mw_vec_each (interval, intervals)
-            places[(interval->start >> shift) % DIGITS + 1]++;
+            offsets[(interval->start >> shift) % DIGITS + 1]++;
         for (size_t digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
+            offsets[digit] += offsets[digit - 1];
         mw_vec_each (interval, intervals)
-            spare[places[(interval->start >> shift) % DIGITS]++] = *interval;
+            spare[offsets[(interval->start >> shift) % DIGITS]++] = *interval;
         struct mw_interval *const sorted = spare;
         spare = intervals->items;
         intervals->items = sorted;
@@ -47,6 +49,7 @@ void mw_intervals_sort(mw_intervals *intervals)
 
 const struct mw_interval *mw_intervals_find(const mw_intervals *intervals, uint64_t address)
 {
+    assert(!intervals->count || mw_vec_last(intervals)->reach >= mw_vec_last(intervals)->end);
     size_t low = 0;
     for (size_t high = intervals->count; low < high;) {
         size_t middle = low + (high - low) / 2;

@@ -8,7 +8,7 @@
 
 enum { LARGEST_FILE = 16 << 20, LONGEST_LINE = 200 };
 
-static int by_place(const void *a, const void *b)
+static int by_file_and_line(const void *a, const void *b)
 {
     const struct mw_frame *one = *(struct mw_frame *const *)a;
     const struct mw_frame *other = *(struct mw_frame *const *)b;
@@ -35,7 +35,7 @@ void mw_read_lines(struct mw_stacks *stacks, mw_frame_id first, const struct mw_
          frame <= mw_vec_last(&stacks->frames); frame++)
         if (frame->file && frame->line && !frame->source && !mw_is_installed(frame))
             mw_vec_push(&frames, frame);
-    mw_vec_sort(&frames, by_place);
+    mw_vec_sort(&frames, by_file_and_line);
 
     mw_autobuffer text = {0};
     const char *file = NULL;

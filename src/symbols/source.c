@@ -31,7 +31,7 @@ static bool add_intervals(mw_intervals *intervals, Dwarf_Die *die, size_t item)
     return intervals->count > before;
 }
 
-/* .debug_aranges would say the same, but clang and rustc do not always write it. */
+/* Reads the ranges of each unit, because clang and rustc do not always write .debug_aranges. */
 struct mw_source_index *mw_source_index_create(Dwarf *dwarf)
 {
     struct mw_source_index *index = mw_zalloc(1, sizeof *index);
@@ -56,33 +56,23 @@ void mw_source_index_destroy(struct mw_source_index *index)
     free(index);
 }
 
-/* Most of a C++ unit is classes, which as a rule only declare their functions. */
+/* Classes are most of a C++ unit and rarely contain definitions, so the first pass skips them. */
 static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth, bool skips_types)
 {
     Dwarf_Die die;
     if (depth == DEEPEST_NESTING || dwarf_child(parent, &die) != 0)
         return;
     do {
-        switch (dwarf_tag(&die)) {
-        case DW_TAG_subprogram:
+        const int tag = dwarf_tag(&die);
+        const bool is_type = tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+                             tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
+        if (tag == DW_TAG_subprogram) {
             if (add_intervals(&unit->function_intervals, &die, unit->functions.count))
                 mw_vec_push(&unit->functions, die);
             index_functions(unit, &die, depth + 1, false); /* for lambdas and nested functions */
-            break;
-        case DW_TAG_class_type:
-        case DW_TAG_structure_type:
-        case DW_TAG_union_type:
-        case DW_TAG_enumeration_type:
-            if (skips_types)
-                break;
-            __attribute__((fallthrough));
-        case DW_TAG_namespace:
-        case DW_TAG_module:
-        case DW_TAG_lexical_block:
+        } else if ((is_type && !skips_types) || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                   tag == DW_TAG_lexical_block) {
             index_functions(unit, &die, depth + 1, skips_types);
-            break;
-        default:
-            break;
         }
     } while (dwarf_siblingof(&die, &die) == 0);
 }
@@ -150,14 +140,14 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
-/* A mangled name is qualified, and so says more than the plain one. A frame that came with one
- * from the symbol table keeps it. */
+/* Prefers the mangled name, which includes the scope. Without one, a name that was demangled from
+ * the symbol table is better than the plain one. */
 static void name_frame(Dwarf_Die *function, struct mw_frame *frame, struct mw_stacks *stacks)
 {
     const char *mangled = string_attribute(function, DW_AT_linkage_name)
                               ?: string_attribute(function, DW_AT_MIPS_linkage_name);
     const char *plain = string_attribute(function, DW_AT_name);
-    /* Valgrind's suppressions have an inlined function's plain name. */
+    /* Valgrind's suppressions name an inlined function by its plain name. */
     const char *symbol = frame->symbol ?: stacks->keeps_symbols ? mw_intern(stacks, plain) : NULL;
     if (mangled && (mw_starts_with(mangled, "_Z") || mw_starts_with(mangled, "_R")))
         mw_demangle_into(stacks, mangled, frame);

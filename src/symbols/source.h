@@ -10,7 +10,7 @@ struct mw_source_index;
 struct mw_source_index *mw_source_index_create(Dwarf *dwarf);
 void mw_source_index_destroy(struct mw_source_index *index); /* NULL is fine */
 
-/* `frame` has what the symbol table knows. Returns the innermost frame at `address`, with those
- * that it was inlined into. */
+/* `frame` has what the symbol table says. Returns the innermost frame at `address`, linked to the
+ * frames that it was inlined into. */
 mw_frame_id mw_source_resolve(struct mw_source_index *index, uint64_t address,
                               struct mw_frame frame, struct mw_stacks *stacks);

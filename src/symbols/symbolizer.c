@@ -1,6 +1,5 @@
 #include "symbols/symbolizer.h"
 
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -25,14 +24,14 @@ struct mw_binary {
     Dwfl *session;
     Dwfl_Module *module; /* NULL if the file is lost */
     uint64_t bias;       /* from the file's addresses to the session's */
-    uint64_t file_sizes;
-    int fd; /* the session's */
-    uint64_t stamp;
+    uint64_t file_sizes; /* of the file and its debug file */
+    int fd;              /* owned by the session */
+    uint64_t stamp;      /* a hash of its size and modification time when it was opened */
 
     bool symbols_loaded;
     mw_intervals symbols;
     MW_VEC(struct mw_frame) names; /* of the symbols demangled so far */
-    uint32_t *name_of_symbol;      /* its place among them, from 1 */
+    uint32_t *name_of_symbol;      /* for each symbol, its index in `names` plus one, or 0 */
     bool variables_loaded;
     mw_intervals variables;
     const char *const *searched_for;
@@ -52,17 +51,11 @@ struct mw_symbolizer {
     struct mw_hash binary_index;
 };
 
-/* Each binary keeps a descriptor. */
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 struct mw_symbolizer *mw_symbolizer_create(const char *const *debug_folders)
 {
-    allow_many_files();
+    struct rlimit limit; /* raised, since each binary keeps a descriptor open */
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     elf_version(EV_CURRENT);
     struct mw_symbolizer *symbolizer = mw_zalloc(1, sizeof *symbolizer);
     symbolizer->debug_folders = debug_folders;
@@ -107,7 +100,7 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
 {
     (void)name, (void)base, (void)file;
     struct mw_binary *binary = *user_data;
-    /* It is also asked for the file that dwz shares between packages, which libdw finds itself. */
+    /* libdwfl also calls this for the shared file that dwz makes. libdw can find that itself. */
     Dwarf_Addr debug_bias;
     dwfl_module_info(module, NULL, NULL, NULL, &debug_bias, NULL, NULL, NULL);
     if (debug_bias != (Dwarf_Addr)-1)
@@ -214,14 +207,14 @@ bool mw_binary_is_lost(const struct mw_binary *binary)
     return !binary->module;
 }
 
-/* Of several names for one function, people know the exported one with the fewest underscores. */
+/* Among aliases, prefer an exported name, then the fewest leading underscores. */
 static uint32_t rank_symbol(const GElf_Sym *symbol, const char *name)
 {
     uint32_t underscores = (uint32_t)mw_min(strspn(name, "_"), 3);
     return (GELF_ST_BIND(symbol->st_info) != STB_LOCAL) * 4U + 3 - underscores;
 }
 
-static const char *symbol_name(const struct mw_binary *binary, uint32_t number, GElf_Sym *ret)
+static const char *read_symbol(const struct mw_binary *binary, uint32_t number, GElf_Sym *ret)
 {
     GElf_Addr address = 0;
     GElf_Word section = SHN_UNDEF;
@@ -231,13 +224,19 @@ static const char *symbol_name(const struct mw_binary *binary, uint32_t number, 
     return section == SHN_UNDEF ? NULL : name;
 }
 
-/* `types` has a bit for each that is wanted. */
+/* NULL for no interval. */
+static const char *name_of(const struct mw_binary *binary, const struct mw_interval *interval)
+{
+    return interval ? read_symbol(binary, interval->item, &(GElf_Sym){0}) : NULL;
+}
+
+/* `types` has the bit 1 << STT_x for each type of symbol to index. */
 static void index_symbols(const struct mw_binary *binary, unsigned types, mw_intervals *ret)
 {
     int count = binary->module ? dwfl_module_getsymtab(binary->module) : 0;
     for (uint32_t number = 0; (int)number < count; number++) {
         GElf_Sym symbol = {0};
-        const char *name = symbol_name(binary, number, &symbol);
+        const char *name = read_symbol(binary, number, &symbol);
         if (name && *name && symbol.st_size && types >> GELF_ST_TYPE(symbol.st_info) & 1)
             mw_vec_push(ret, {.start = symbol.st_value,
                               .end = symbol.st_value + symbol.st_size,
@@ -266,7 +265,7 @@ static void load_source(struct mw_binary *binary)
 
 void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit)
 {
-    load_symbols(binary); /* which finds the debug file, if there is one */
+    load_symbols(binary); /* this also finds the debug file, if any */
     if (binary->file_sizes < size_limit)
         load_source(binary);
 }
@@ -274,9 +273,7 @@ void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit)
 const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address)
 {
     load_symbols(binary);
-    const struct mw_interval *interval = mw_intervals_find(&binary->symbols, address);
-    GElf_Sym symbol;
-    return interval ? symbol_name(binary, interval->item, &symbol) : NULL;
+    return name_of(binary, mw_intervals_find(&binary->symbols, address));
 }
 
 const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, uint64_t *offset_ret)
@@ -285,18 +282,17 @@ const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, ui
         index_symbols(binary, 1 << STT_OBJECT, &binary->variables);
     binary->variables_loaded = true;
     const struct mw_interval *interval = mw_intervals_find(&binary->variables, address);
-    GElf_Sym symbol;
     *offset_ret = interval ? address - interval->start : 0;
-    return interval ? symbol_name(binary, interval->item, &symbol) : NULL;
+    return name_of(binary, interval);
 }
 
 uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,
                               uint64_t *size_ret)
 {
-    /* Exported symbols come last. */
+    /* Search backwards, since ELF puts exported symbols after local ones. */
     for (int number = binary->module ? dwfl_module_getsymtab(binary->module) : 0; --number > 0;) {
         GElf_Sym symbol = {0};
-        const char *name = symbol_name(binary, (uint32_t)number, &symbol);
+        const char *name = read_symbol(binary, (uint32_t)number, &symbol);
         *size_ret = symbol.st_size;
         if (name && mw_starts_with(name, wanted) && strchr("@", name[strlen(wanted)]))
             return symbol.st_value;
@@ -326,8 +322,7 @@ bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols)
     binary->searched_for = symbols;
     binary->search_result = false;
     mw_vec_each (interval, &binary->symbols) {
-        GElf_Sym unused;
-        const char *name = symbol_name(binary, interval->item, &unused);
+        const char *name = name_of(binary, interval);
         for (const char *const *symbol = symbols; *symbol; symbol++)
             binary->search_result |= mw_equal(name, *symbol);
     }
@@ -346,9 +341,7 @@ static struct mw_frame frame_by_symbol(struct mw_binary *binary, uint64_t addres
             binary->name_of_symbol = mw_zalloc(binary->symbols.count, sizeof(uint32_t));
         uint32_t *name = &binary->name_of_symbol[interval - binary->symbols.items];
         if (!*name) {
-            GElf_Sym unused;
-            mw_demangle_into(stacks, symbol_name(binary, interval->item, &unused),
-                             mw_vec_push(&binary->names, {0}));
+            mw_demangle_into(stacks, name_of(binary, interval), mw_vec_push(&binary->names, {0}));
             *name = (uint32_t)binary->names.count;
         }
         frame = binary->names.items[*name - 1];

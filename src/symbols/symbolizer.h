@@ -20,30 +20,30 @@ struct mw_binary;
 struct mw_symbolizer *mw_symbolizer_create(const char *const *debug_folders);
 void mw_symbolizer_destroy(struct mw_symbolizer *symbolizer);
 
-/* Always gives a binary, which the symbolizer owns. */
+/* Never fails: see mw_binary_is_lost. The symbolizer owns the result. */
 struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
                                      const struct mw_file_identity *identity);
 
-/* The same in two steps, for a caller that opens the file itself. The first gives NULL if it is
- * new. The second takes the descriptor, which may be -1. */
+/* mw_symbolizer_open in two steps, for a caller that opens the file itself. `find` returns NULL
+ * for a file not seen before. `adopt` takes ownership of `fd`, which may be -1. */
 struct mw_binary *mw_symbolizer_find(const struct mw_symbolizer *symbolizer,
                                      const struct mw_file_identity *identity);
 struct mw_binary *mw_symbolizer_adopt(struct mw_symbolizer *symbolizer,
                                       const struct mw_file_identity *identity, int fd);
 
-/* Files are mapped, so one that was since overwritten in place must not be read again. */
+/* Makes later opens ignore files that were overwritten in place, as their mappings are stale. */
 void mw_symbolizer_forget_changed(struct mw_symbolizer *symbolizer);
 
-/* The file is gone or has changed, and no debug file stands in: its frames have no names. */
+/* True if the file is gone or changed and has no debug file. Its frames then have no names. */
 bool mw_binary_is_lost(const struct mw_binary *binary);
 
-/* Does now what the first lookup would. Of files past `size_limit` it reads only the symbols. */
+/* Loads the indexes ahead of the first lookup; past `size_limit` bytes, only the symbols. */
 void mw_binary_prepare(struct mw_binary *binary, uint64_t size_limit);
 
 /* All calls on one symbolizer must pass the same `stacks`. */
 mw_frame_id mw_binary_resolve(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks);
 
-/* Likewise without a line, and so without reading debug information. */
+/* The same from the symbol table alone: faster, but without lines or inlined frames. */
 mw_frame_id mw_binary_name(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks);
 
 /* From the symbol table alone; NULL if no function is there. */
@@ -51,12 +51,13 @@ const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address);
 
 const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, uint64_t *offset_ret);
 
-/* Of a function or a variable; 0 if it has none of that name. */
+/* The address of the function or variable with that name, or 0. */
 uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,
                               uint64_t *size_ret);
 
 /* libdw's Dwarf_Frame, to be freed; NULL if there is none. */
 struct Dwarf_Frame_s *mw_binary_unwind_rules(const struct mw_binary *binary, uint64_t address);
 
-/* Whether it defines a function of a constant, NULL-terminated list. */
+/* Whether it defines any of the functions. The result is cached by the list's address, so the
+ * list must be constant. It ends with NULL. */
 bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols);

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/procfs.h"
 #include "base/units.h"
+#include "base/utf8.h"
 
 TEST(varints_come_back)
 {
@@ -56,6 +57,30 @@ TEST(text_stays_text)
     assert_string_equal(word.bytes, "'it'\\''s $x'");
 }
 
+TEST(only_valid_utf8_is_decoded)
+{
+    static const struct {
+        const char *text;
+        size_t length;
+    } cases[] = {
+        {"a", 1},
+        {"\xc3\xa9", 2},
+        {"\xe2\x82\xac", 3},
+        {"\xf4\x8f\xbf\xbf", 4},
+        {"\x80\x80", 0},
+        {"\xc1\xbf", 0},
+        {"\xed\xa0\x80", 0},
+        {"\xf4\x90\x80\x80", 0},
+        {"\xf8\x88\x80\x80\x80", 0},
+        {"\xff\x80\x80\x80\x80\x80\x80\x80", 0},
+    };
+    for (size_t i = 0; i < mw_countof(cases); i++) {
+        uint32_t code;
+        assert_int_equal(mw_utf8_decode(cases[i].text, strlen(cases[i].text), &code),
+                         cases[i].length);
+    }
+}
+
 TEST(proc_files_are_parsed_whatever_the_name)
 {
     assert_int_equal(mw_proc_birth("7 (a) Z (b) S 1 7 7 0 -1 4 1 0 0 0 0 0 0 0 20 0 1 0 4242 9"),
@@ -67,5 +92,5 @@ TEST(proc_files_are_parsed_whatever_the_name)
 }
 
 RUN_TESTS(CASE(varints_come_back), CASE(a_cursor_reads_signs_and_stays_failed),
-          CASE(numbers_read_well), CASE(text_stays_text),
+          CASE(numbers_read_well), CASE(text_stays_text), CASE(only_valid_utf8_is_decoded),
           CASE(proc_files_are_parsed_whatever_the_name))
