@@ -36,6 +36,8 @@ function(add_probe name)
   # loader's resolver, and its large frame, out of the hooks.
   target_compile_options(${name} PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
                          -fno-tree-slp-vectorize -U_FORTIFY_SOURCE)
+  # A row of the hook table takes an alias of its hook, only for the address.
+  target_compile_options(${name} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-missing-attributes>)
   target_link_options(${name} PRIVATE LINKER:-z,relro,-z,now,-z,defs,--as-needed)
   target_link_libraries(${name} PRIVATE Threads::Threads)
 endfunction()
@@ -46,16 +48,22 @@ add_probe(memwhy-probe ${PROBE_SOURCES})
 file(GLOB_RECURSE CHECK_SOURCES CONFIGURE_DEPENDS src/probe/check/*.c)
 list(APPEND CHECK_SOURCES ${PROBE_SOURCES})
 list(FILTER CHECK_SOURCES EXCLUDE REGEX "/src/probe/hooks/malloc.c")
-add_probe(memwhy-check ${CHECK_SOURCES})
-target_compile_definitions(memwhy-check PRIVATE MW_CHECKING)
-# A hook's own frame is where the walk starts, so it must outlive what the hook calls.
-target_compile_options(memwhy-check PRIVATE -fno-optimize-sibling-calls)
-# libc's memset is several times faster on small blocks than what the compiler puts in its place.
-target_compile_options(memwhy-check PRIVATE -fno-builtin-memset)
+
+function(add_check_probe name)
+  add_probe(${name} ${CHECK_SOURCES})
+  target_compile_definitions(${name} PRIVATE MW_CHECKING)
+  # A hook's own frame is where the walk starts, so it must outlive what the hook calls.
+  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls)
+  # libc's memset is several times faster on small blocks than what the compiler puts in its place.
+  target_compile_options(${name} PRIVATE -fno-builtin-memset)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/probe/check/hooks/strings.c
+                              ${PROJECT_SOURCE_DIR}/src/probe/check/hooks/syscalls.c
+                              PROPERTIES COMPILE_OPTIONS "-fno-lto;-fno-builtin")
+endfunction()
+
+add_check_probe(memwhy-check)
 set_target_properties(memwhy-check PROPERTIES OUTPUT_NAME memwhy-probe
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/memwhy-check)
-set_source_files_properties(src/probe/check/hooks/strings.c src/probe/check/hooks/syscalls.c
-                            PROPERTIES COMPILE_OPTIONS "-fno-lto;-fno-builtin")
 
 include(CheckIPOSupported)
 check_ipo_supported(RESULT HAVE_LTO)

@@ -4,12 +4,25 @@ add_probe(crosscheck ${PROBE_SOURCES} crosscheck/crosscheck.c)
 target_link_options(crosscheck PRIVATE LINKER:--wrap=mw_heap_record,--wrap=mw_table_append)
 add_probe(small-tables ${PROBE_SOURCES})
 target_compile_definitions(small-tables PRIVATE MW_TABLE_ORDERS=12)
-set_target_properties(crosscheck small-tables
+
+# Both probes with their assertions and the check of the lock order, and the core without hooks.
+add_probe(debug-probe ${PROBE_SOURCES})
+add_check_probe(debug-check)
+set_target_properties(crosscheck small-tables debug-probe debug-check
                       PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(PROBE_CORE ${PROBE_SOURCES})
+list(FILTER PROBE_CORE EXCLUDE REGEX "/src/probe/(hooks|devices|heap|start|core/real)")
+add_executable(probe-internals probe/internals.c ${PROBE_CORE})
+target_link_options(probe-internals PRIVATE LINKER:--wrap=mw_lock_wait)
+target_link_libraries(probe-internals PRIVATE Threads::Threads)
+foreach(target debug-probe debug-check probe-internals)
+  target_compile_options(${target} PRIVATE -UNDEBUG)
+endforeach()
 
 # The parts of the probe that work without hooks.
-set(PROBE_PARTS blocks large_blocks index linker lock maps memory ranges sys unwind/cfi unwind/step)
+set(PROBE_PARTS heap/blocks heap/large_blocks core/assert core/index core/linker core/lock
+    core/lock_order core/maps core/memory core/ranges core/sys unwind/cfi unwind/step)
 list(TRANSFORM PROBE_PARTS REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.c")
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/test_*.c)
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "ledger/layout.h"
-
 #define PRELOAD "LD_PRELOAD"
 #define PRELOAD_SEPARATORS ": "
 

@@ -5,6 +5,10 @@
 
 #define MW_PROBE_NAME "libmemwhy-probe.so"
 
+/* The variable that tells the probe in which folder to put its ledger. */
+#define MW_LEDGER_VARIABLE "MEMWHY_LEDGERS"
+
+/* The two paths that a new program needs in order to be recorded. */
 struct mw_carrier {
     const char *probe;   /* the library's path */
     const char *ledgers; /* the folder's path */

@@ -21,8 +21,6 @@
 #define MW_LEDGER_MAGIC "MWHYLDGR"
 #define MW_LEDGER_VERSION 1
 
-/* The variable that tells the probe in which folder to put its ledger. */
-#define MW_LEDGER_VARIABLE "MEMWHY_LEDGERS"
 #define MW_LEDGER_SUFFIX ".ledger"
 /* A list in that folder of programs that the probe cannot enter. An entry is one byte,
  * '0' + enum mw_program_kind, and a path with its terminator. */
@@ -118,19 +116,19 @@ struct mw_ledger_module {
     char path[];
 };
 
+/* A tag that "stands for" something has a single frame, whose id is the tag's number. */
 enum mw_frame_tag {
-    MW_FRAME_NATIVE,
-    MW_FRAME_GENERATED,        /* code outside any file */
-    MW_FRAME_CUT,              /* stands for the frames beyond the depth limit */
-    MW_FRAME_UNNAMED,          /* stands for a frame or a stack that found no room */
-    MW_FRAME_INTERPRETER,      /* stands for any of CPython's own frames */
-    MW_FRAME_FOLDED_EVALUATOR, /* likewise, for the one that runs Python frames */
-
-    /* Each tag so far but the first has one frame, whose id is the tag. */
-    MW_FIRST_NATIVE_FRAME,
-    MW_FRAME_EVALUATOR = MW_FIRST_NATIVE_FRAME, /* a native frame that runs Python frames */
-    MW_FRAME_PYTHON, /* `module` is a code section, and `address` a line */
+    MW_FRAME_NATIVE = 0,
+    MW_FRAME_GENERATED = 1,        /* stands for code outside any file */
+    MW_FRAME_CUT = 2,              /* stands for the frames beyond the depth limit */
+    MW_FRAME_UNNAMED = 3,          /* stands for a frame or a stack that found no room */
+    MW_FRAME_INTERPRETER = 4,      /* stands for any of CPython's own frames */
+    MW_FRAME_FOLDED_EVALUATOR = 5, /* stands for the one of those that runs Python frames */
+    MW_FRAME_EVALUATOR = 6,        /* a native frame that runs Python frames */
+    MW_FRAME_PYTHON = 7,           /* `module` is a code section, and `address` a line */
 };
+
+enum { MW_FIXED_FRAMES = 6 }; /* the ids that are reserved for those single frames */
 
 struct mw_ledger_frame {
     uint32_t tag;

@@ -4,12 +4,21 @@
  * child starts its own in the same way, so one that goes straight to exec pays nothing. */
 #pragma once
 
-#include "ledger/environment.h"
 #include "ledger/layout.h"
-#include "probe/arch.h"
-#include "probe/check/check.h"
+#include "probe/arch/arch.h"
 
 #define MW_EXPORT __attribute__((visibility("default")))
+
+/* `memwhy check` has its own build of the probe, so that `memwhy run` pays nothing for it. */
+#ifdef MW_CHECKING
+#define MW_IS_CHECKING true
+#else
+#define MW_IS_CHECKING false
+#endif
+
+/* Marks a variable that is zeroed when an image starts. After a fork, the parent's tables may be
+ * half written and their locks held, so the child abandons them. */
+#define MW_PER_IMAGE __attribute__((used, section("mw_per_image")))
 
 enum mw_phase {
     MW_IN_PROGRAM,
@@ -40,29 +49,19 @@ struct mw_gate {
 };
 
 extern struct mw_gate mw_gate;
+extern struct mw_ledger_header *mw_header; /* NULL while there is no ledger */
 
-bool mw_hook_admit(void);
-
-/* Whether to record this call. If so, the hook is now MW_IN_PROBE, until mw_hook_leave.
- * Either way the real functions are known afterwards. */
-MW_INLINE bool mw_hook_enter(void)
-{
-    if (mw_unlikely(mw_local.phase != MW_IN_PROGRAM))
-        return false;
-    if (mw_unlikely(mw_local.image != mw_peek(mw_gate.image)) && !mw_hook_admit())
-        return false;
-    mw_local.phase = MW_IN_PROBE;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return true;
-}
+/* Under `check`, a fatal signal that arrives inside a hook is raised again when a hook ends. */
+extern int mw_deferred_signal;
+void mw_raise_deferred(void);
 
 MW_INLINE void mw_hook_switch(enum mw_phase phase)
 {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     mw_local.phase = phase;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (phase == MW_IN_PROGRAM)
-        mw_check_left_hook();
+    if (MW_IS_CHECKING && phase == MW_IN_PROGRAM && mw_unlikely(mw_peek(mw_deferred_signal)))
+        mw_raise_deferred();
 }
 
 MW_INLINE void mw_hook_leave(void)
@@ -70,36 +69,16 @@ MW_INLINE void mw_hook_leave(void)
     mw_hook_switch(MW_IN_PROGRAM);
 }
 
-/* Like mw_hook_enter, for what an allocator may do inside its own call: mapping memory, or handing
- * out a pool's blocks. If it gives true, hand *outer_ret to mw_hook_switch afterwards. */
-MW_INLINE bool mw_hook_enter_nested(enum mw_phase *outer_ret)
-{
-    *outer_ret = mw_local.phase;
-    if (*outer_ret == MW_IN_PROBE)
-        return false;
-    mw_local.phase = MW_IN_PROGRAM;
-    if (mw_hook_enter())
-        return true;
-    mw_hook_switch(*outer_ret);
-    return false;
-}
-
 /* Ends the recording of this image for good. The ledger keeps what it has, and the reason. */
 void mw_probe_stop(enum mw_trouble reason);
-
-/* Only its parent learns how a process has ended, and that need not be memwhy. */
-void mw_probe_note_exit(int status);
 
 static inline bool mw_probe_stopped(void)
 {
     return mw_peek(mw_gate.stopped);
 }
 
-/* What a new program needs in order to be recorded, or NULL if this one runs without memwhy.
- * It does not start a recording. */
-const struct mw_carrier *mw_probe_carrier(void);
+void mw_note_trouble(enum mw_trouble trouble);
 
-/* By one of the files that layout.h names. */
-bool mw_probe_has_option(const char *file);
-/* Its text, which is empty if there is no such file. */
-void mw_probe_read_option(const char *file, char *text, size_t size);
+/* Whether this process is being recorded. False in a vfork child, which sees its parent's ledger.
+ */
+bool mw_ledger_is_own(void);

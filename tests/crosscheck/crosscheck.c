@@ -2,10 +2,12 @@
  * for the call's site with the one that libgcc's unwinder finds. Any difference ends the program.
  */
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
 #include <unwind.h>
 
-#include "probe/heap.h"
-#include "probe/linker.h"
+#include "probe/core/linker.h"
+#include "probe/heap/heap.h"
 
 __typeof__(mw_heap_record) __real_mw_heap_record, __wrap_mw_heap_record;
 __typeof__(mw_table_append) __real_mw_table_append, __wrap_mw_table_append;
@@ -14,10 +16,11 @@ static const struct mw_table *tables[MW_SECTION_TALLY];
 static uint64_t stacks_checked;
 static uint64_t frames_checked;
 
-bool __wrap_mw_table_append(struct mw_table *table, const void *record, size_t size)
+bool __wrap_mw_table_append(struct mw_table *table, enum mw_section_tag tag, const void *record,
+                            size_t size)
 {
-    mw_poke(tables[table->tag], table);
-    return __real_mw_table_append(table, record, size);
+    mw_poke(tables[tag], table);
+    return __real_mw_table_append(table, tag, record, size);
 }
 
 struct comparison {
@@ -39,7 +42,7 @@ static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *
     struct comparison *comparison = argument;
     int is_exact;
     uintptr_t pc = _Unwind_GetIPInfo(context, &is_exact);
-    comparison->past_probe |= _Unwind_GetCFA(context) == (uintptr_t)(comparison->origin + 1);
+    comparison->past_probe |= _Unwind_GetCFA(context) == mw_origin_sp(comparison->origin);
     if (!comparison->past_probe || !pc)
         return _URC_NO_REASON;
 

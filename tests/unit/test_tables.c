@@ -1,10 +1,10 @@
 /* The probe's tables, each against a plain array that does the same. */
 #include "support.h"
 
-#include "probe/blocks.h"
-#include "probe/index.h"
-#include "probe/memory.h"
-#include "probe/ranges.h"
+#include "probe/core/index.h"
+#include "probe/core/memory.h"
+#include "probe/core/ranges.h"
+#include "probe/heap/blocks.h"
 
 enum { SLOTS = 30000 };
 
@@ -57,18 +57,18 @@ static void count_bytes(uintptr_t start, size_t size, void *total)
     *(size_t *)total += size;
 }
 
-TEST(a_discarded_piece_is_still_listed)
+TEST(a_discarded_chunk_is_still_listed)
 {
     const size_t size = 100000;
     size_t before = 0;
     size_t after = 0;
     void *older = mw_memory_take(size);
-    char *piece = mw_memory_take(size);
-    piece[0] = 1;
+    char *chunk = mw_memory_take(size);
+    chunk[0] = 1;
     mw_memory_visit(count_bytes, &before);
-    mw_memory_discard(piece, size);
+    mw_memory_discard(chunk, size);
     mw_memory_visit(count_bytes, &after);
-    assert_int_equal(piece[0], 0);
+    assert_int_equal(chunk[0], 0);
     assert_int_equal(after, before);
     mw_memory_give_back(older, size);
 }
@@ -97,4 +97,4 @@ TEST(ranges_stay_in_order)
 }
 
 RUN_TESTS(CASE(blocks_are_remembered), CASE(an_index_grows_and_forgets_ranges),
-          CASE(a_discarded_piece_is_still_listed), CASE(ranges_stay_in_order))
+          CASE(a_discarded_chunk_is_still_listed), CASE(ranges_stay_in_order))

@@ -8,8 +8,8 @@
 #include <elfutils/libdw.h>
 
 #include "base/file.h"
-#include "probe/maps.h"
-#include "probe/sys.h"
+#include "probe/core/maps.h"
+#include "probe/core/sys.h"
 #include "probe/unwind/step.h"
 
 static struct mw_object libc(void)

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <emmintrin.h>
-#include <ucontext.h>
+#include <signal.h>
+#include <sys/syscall.h>
 
 #include "base/compiler.h"
 
 enum { MW_PAGE = 4096, MW_ADDRESS_BITS = 47 };
+
+/* The return address lies this far from the caller's stack pointer. */
+enum { MW_RETURN_SLOT = -8 };
 
 /* DWARF's register numbers. */
 enum {
@@ -17,7 +21,6 @@ enum {
     MW_CALLEE_SAVED = 1 << 3 | 1 << MW_REGISTER_FP | 0xf << 12,
 };
 
-/* Where a stack walk starts: a hook's own frame record. */
 struct mw_origin {
     uintptr_t caller_fp;
     uintptr_t return_address;
@@ -25,7 +28,6 @@ struct mw_origin {
 
 #define MW_ORIGIN ((const struct mw_origin *)__builtin_frame_address(0))
 
-/* Stores the callee-saved registers, SP and PC as they are at this point. */
 MW_INLINE void mw_capture_registers(uintptr_t ret[static MW_REGISTER_COUNT])
 {
     __asm__ volatile("mov %%rbx, 3*8(%0)\n"
@@ -65,7 +67,6 @@ static inline uintptr_t mw_branch_target(const uint8_t *code)
                : 0;
 }
 
-/* Returns minus the error number on failure. */
 MW_INLINE long mw_raw_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;
@@ -78,7 +79,6 @@ MW_INLINE long mw_raw_syscall(long number, long a, long b, long c, long d, long 
     return number;
 }
 
-/* `condition ? a : b`, where a branch would be a coin toss and the compiler cannot know it. */
 MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *b)
 {
     __asm__("test %1, %1\n"
@@ -89,20 +89,21 @@ MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *
     return b;
 }
 
-/* The body of a naked function of two arguments. It calls `route` with those and its own return
- * address, and jumps to the function that this gives. */
-#define MW_ROUTE_CALL(route)                                                                       \
-    __asm__("mov (%rsp), %rdx\n"                                                                   \
-            "sub $24, %rsp\n"                                                                      \
-            ".cfi_adjust_cfa_offset 24\n"                                                          \
-            "mov %rdi, (%rsp)\n"                                                                   \
-            "mov %rsi, 8(%rsp)\n"                                                                  \
-            "call " route "\n"                                                                     \
-            "mov (%rsp), %rdi\n"                                                                   \
-            "mov 8(%rsp), %rsi\n"                                                                  \
-            "add $24, %rsp\n"                                                                      \
-            ".cfi_adjust_cfa_offset -24\n"                                                         \
-            "jmp *%rax")
+#define MW_TRAMPOLINE(name, route, ...)                                                            \
+    __attribute__((naked)) void *name(__VA_ARGS__)                                                 \
+    {                                                                                              \
+        __asm__("mov (%rsp), %rdx\n"                                                               \
+                "sub $24, %rsp\n"                                                                  \
+                ".cfi_adjust_cfa_offset 24\n"                                                      \
+                "mov %rdi, (%rsp)\n"                                                               \
+                "mov %rsi, 8(%rsp)\n"                                                              \
+                "call " #route "\n"                                                                \
+                "mov (%rsp), %rdi\n"                                                               \
+                "mov 8(%rsp), %rsi\n"                                                              \
+                "add $24, %rsp\n"                                                                  \
+                ".cfi_adjust_cfa_offset -24\n"                                                     \
+                "jmp *%rax");                                                                      \
+    }
 
 /* Where a thread's own code stands. */
 struct mw_interruption {
@@ -133,12 +134,36 @@ __attribute__((naked, unused)) static void mw_return_from_signal(void)
             "syscall");
 }
 
+static inline void mw_set_raw_handler(int number, void (*handler)(int, siginfo_t *, void *))
+{
+    enum { HAS_RESTORER = 0x04000000 };
+    const uintptr_t action[] = {(uintptr_t)handler,
+                                SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
+                                (uintptr_t)mw_return_from_signal, UINT64_MAX};
+    mw_raw_syscall(SYS_rt_sigaction, number, (long)action, 0, sizeof(uint64_t), 0, 0);
+}
+
+static inline bool mw_is_wild_address_fault(const siginfo_t *signal)
+{
+    return signal->si_code == SI_KERNEL; /* a general protection fault */
+}
+
+/* glibc's thread descriptor opens with two pointers to itself. */
+static inline bool mw_is_thread_descriptor(uintptr_t handle)
+{
+    return ((const uintptr_t *)handle)[0] == handle && ((const uintptr_t *)handle)[2] == handle;
+}
+
+#define mw_thread_memory_end(handle) ((handle) + 2048)
+#define mw_origin_sp(origin) ((uintptr_t)((origin) + 1))
+#define mw_call_ifunc(resolver) ((void *(*)(void))(resolver))()
+#define mw_call_for_struct(method, ret, self) ((void (*)(void *, const void *))(method))(ret, self)
+
 MW_INLINE void mw_cpu_relax(void)
 {
     _mm_pause();
 }
 
-/* Bit i is set if lanes[i] equals `value`. The eight lanes are 16-byte aligned. */
 MW_INLINE unsigned mw_match_lanes(const void *lanes, uint16_t value)
 {
     __m128i equal = _mm_cmpeq_epi16(_mm_load_si128(lanes), _mm_set1_epi16((short)value));

@@ -4,9 +4,9 @@
 
 #include "base/procfs.h"
 #include "probe/check/state.h"
-#include "probe/lock.h"
-#include "probe/memory.h"
-#include "probe/sys.h"
+#include "probe/core/lock.h"
+#include "probe/core/memory.h"
+#include "probe/core/sys.h"
 
 /* Slots are powers of two, from two pages up, and each size has its own range of addresses. */
 enum { LEAST_ORDER = 13, ORDERS = 18, RANGE_ORDER = 32, MOST_SLOTS = 1 << 16 };
@@ -94,7 +94,8 @@ static bool deserves_guard(uint32_t site)
 void *mw_guard_allocate(size_t size, size_t alignment, uint32_t site, enum mw_allocator allocator)
 {
     alignment = mw_max(alignment, LEAST_ALIGNMENT);
-    if (size > MW_GIB / 2 || alignment > MW_PAGE || !deserves_guard(site) || !mw_lock(&guard.lock))
+    if (size > MW_GIB / 2 || alignment > MW_PAGE || !deserves_guard(site) ||
+        !mw_lock(&guard.lock, MW_LOCK_GUARD))
         return NULL;
     const size_t span = mw_round_up(size, alignment);
     const unsigned order =
@@ -162,7 +163,7 @@ void mw_guard_release(uintptr_t start, uint32_t free_site)
 {
     struct range *range;
     struct slot *slot = slot_at(start, &range);
-    if (!slot || !mw_lock(&guard.lock))
+    if (!slot || !mw_lock(&guard.lock, MW_LOCK_GUARD))
         return;
     if (slot->block.place == MW_IN_LIVE_BLOCK) {
         const uintptr_t first = first_page_of(&slot->block);

@@ -8,8 +8,8 @@
 #include "probe/check/lookup.h"
 #include "probe/check/quarantine.h"
 #include "probe/check/state.h"
-#include "probe/heap.h"
-#include "probe/sys.h"
+#include "probe/core/sys.h"
+#include "probe/heap/heap.h"
 #include "probe/unwind/modules.h"
 
 /* A smaller block always moves, so that a stale pointer to it shows. */
@@ -72,7 +72,7 @@ MW_INLINE void *allocate(struct mw_request request, uint32_t site)
         if (block && request.allocator != MW_BY_CALLOC)
             clear(block, 0, request.size);
         if (block)
-            mw_paint(block + request.size, mw_zone_size(request.size), request.allocator);
+            mw_zone_fill(block + request.size, mw_zone_size(request.size), request.allocator);
     }
     record(block, request, site);
     return block;
@@ -105,8 +105,9 @@ bool mw_check_zones(struct mw_known_block *block, uint32_t site)
     }
     const char *zone = (const char *)block->start + block->size;
     const size_t size = mw_zone_size(block->size);
-    block->allocator = (uint8_t)mw_painter(zone, size);
-    const size_t change = mw_first_change(zone, size, MW_PAINT | (uint64_t)block->allocator << 56);
+    block->allocator = (uint8_t)mw_zone_allocator(zone, size);
+    const size_t change =
+        mw_first_change(zone, size, MW_ZONE_PATTERN | (uint64_t)block->allocator << 56);
     if (mw_unlikely(change < size))
         mw_misuse_note(MW_STRAY_WRITE, NULL, site, (uintptr_t)zone + change, 0, block);
     if (mw_real.is_libc_malloc && mw_unlikely(!has_sound_header(block))) {
@@ -116,17 +117,18 @@ bool mw_check_zones(struct mw_known_block *block, uint32_t site)
     return block->allocator != MW_BY_UNKNOWN;
 }
 
+/* The fourth letter of an operator's symbol gives its form: _Znw and _Zdl, or _Zna and _Zda. */
 static bool goes_with(enum mw_allocator allocator, const char *releaser)
 {
-    const int form = *releaser == '_' ? (unsigned char)releaser[strlen("_Zd")] : '\0';
-    return allocator == MW_BY_UNKNOWN || form == (allocator >= MW_BY_NEW_ARRAY ? 'a'
-                                                  : allocator >= MW_BY_NEW     ? 'l'
-                                                                               : '\0');
+    const char *name = mw_allocator_name(allocator);
+    if (*name != '_' || *releaser != '_')
+        return allocator == MW_BY_UNKNOWN || (*name != '_' && *releaser != '_');
+    return (name[3] == 'a') == (releaser[3] == 'a');
 }
 
 /* Returns whether it may be a block that we never saw. Otherwise it is noted, and not to be freed.
  */
-static MW_NOINLINE bool is_stranger(uintptr_t address, const char *function, uint32_t site)
+static MW_NOINLINE bool may_be_untracked(uintptr_t address, const char *function, uint32_t site)
 {
     const bool may_be = (mw_peek(mw_checker.heap_is_root) || !mw_real.is_libc_malloc) &&
                         address % 8 == 0 && !mw_is_guarded(address);
@@ -143,8 +145,8 @@ static MW_NOINLINE bool is_stranger(uintptr_t address, const char *function, uin
     block = mw_lookup_any(address);
     if (block.place == MW_IN_LIVE_BLOCK && block.start == address)
         return true; /* a parent's */
-    if (is_poison && block.place == MW_ELSEWHERE && mw_store_header()->forked &&
-        mw_real.is_libc_malloc && !mw_checker.has_bypass) {
+    if (is_poison && block.place == MW_ELSEWHERE && mw_header->forked && mw_real.is_libc_malloc &&
+        !mw_checker.has_bypass) {
         mw_misuse_note(MW_DOUBLE_FREE, function, site, address, 0,
                        &block); /* the parent has freed it */
         return false;
@@ -202,17 +204,16 @@ MW_INLINE void retire(struct mw_known_block *block, bool is_sound)
         mw_quarantine_add(block);
 }
 
-static void free_stranger(void *address, uint32_t site)
+static void free_untracked(void *address, uint32_t site)
 {
     if (mw_is_guarded((uintptr_t)address)) {
         mw_guard_release((uintptr_t)address, site);
         return;
     }
     /* An inherited block waits too, so that a second free shows. Its size is known only roughly. */
-    const size_t room =
-        mw_real.is_libc_malloc && mw_store_header()->forked && !mw_checker.has_bypass
-            ? mw_real.malloc_usable_size(address)
-            : 0;
+    const size_t room = mw_real.is_libc_malloc && mw_header->forked && !mw_checker.has_bypass
+                            ? mw_real.malloc_usable_size(address)
+                            : 0;
     if (room && room < MW_PAGE) {
         mw_quarantine_add(&(struct mw_known_block){(uintptr_t)address, room - mw_zone_size(room),
                                                    MW_NO_SITE, site, MW_BY_UNKNOWN,
@@ -228,8 +229,8 @@ void mw_checked_free(void *address, const char *function, const struct mw_origin
 {
     if (!address)
         return;
-    const bool is_loaders = origin->return_address - mw_real.loader_start < mw_real.loader_size;
-    if (mw_unlikely(is_loaders))
+    const bool from_loader = origin->return_address - mw_real.loader_start < mw_real.loader_size;
+    if (mw_unlikely(from_loader))
         mw_foreign_loader_frees(address);
     if (!mw_hook_enter()) {
         /* From a signal handler the tables cannot be changed, so the block has to stay. */
@@ -237,7 +238,7 @@ void mw_checked_free(void *address, const char *function, const struct mw_origin
             mw_real.free(address);
         return;
     }
-    if (mw_unlikely(is_loaders))
+    if (mw_unlikely(from_loader))
         mw_rules_loader_frees(address);
     const struct mw_block found = take((uintptr_t)address);
     mw_prefetch_block((uintptr_t)address, found.size); /* in the shadow of the walk */
@@ -247,12 +248,12 @@ void mw_checked_free(void *address, const char *function, const struct mw_origin
     mw_heap_subtract(found);
     if (mw_likely(found.found))
         retire(&block, examine(&block, function, site));
-    else if (is_stranger(block.start, function, site))
-        free_stranger(address, site);
+    else if (may_be_untracked(block.start, function, site))
+        free_untracked(address, site);
     mw_hook_leave();
 }
 
-static size_t size_of_stranger(void *block)
+static size_t size_of_untracked(void *block)
 {
     struct mw_known_block guarded;
     return mw_guard_find((uintptr_t)block, &guarded) ? guarded.size
@@ -265,7 +266,7 @@ static void *reallocate_unchecked(void *old, size_t size)
     if (mw_local.phase != MW_IN_PROBE && !mw_is_guarded((uintptr_t)old))
         return mw_real.realloc(old, size);
     void *block = mw_real.malloc(size);
-    return block ? memmove(block, old, mw_min(size, size_of_stranger(old))) : NULL;
+    return block ? memmove(block, old, mw_min(size, size_of_untracked(old))) : NULL;
 }
 
 static void *resize(struct mw_known_block *old, struct mw_request request, uint32_t site)
@@ -278,9 +279,9 @@ static void *resize(struct mw_known_block *old, struct mw_request request, uint3
     if (block && request.size > old->size)
         clear(block, old->size, request.size);
     if (block)
-        mw_paint(block + request.size, mw_zone_size(request.size), request.allocator);
+        mw_zone_fill(block + request.size, mw_zone_size(request.size), request.allocator);
     else
-        mw_paint(start + old->size, mw_zone_size(old->size), old->allocator);
+        mw_zone_fill(start + old->size, mw_zone_size(old->size), old->allocator);
     old->is_gone = true;
     if (block && block != start)
         mw_quarantine_add(old);
@@ -324,11 +325,11 @@ void *mw_checked_reallocate(void *old, size_t size, const struct mw_origin *orig
         block = reallocate_known(&(struct mw_known_block){(uintptr_t)old, found.size, found.site,
                                                           .place = MW_IN_LIVE_BLOCK},
                                  request, site);
-    } else if (!is_stranger((uintptr_t)old, "realloc", site)) {
+    } else if (!may_be_untracked((uintptr_t)old, "realloc", site)) {
         errno = ENOMEM;
     } else if ((block = allocate(request, site))) {
-        memmove(block, old, mw_min(size, size_of_stranger(old)));
-        free_stranger(old, site);
+        memmove(block, old, mw_min(size, size_of_untracked(old)));
+        free_untracked(old, site);
     }
     mw_hook_leave();
     return block;
@@ -338,10 +339,10 @@ void *mw_checked_reallocate(void *old, size_t size, const struct mw_origin *orig
 size_t mw_checked_size(void *block)
 {
     struct mw_known_block known = {0};
-    mw_probe_carrier();
-    if (block && mw_check_enter()) {
+    mw_probe_init();
+    if (block && mw_hook_enter_if_recording()) {
         known.start = mw_lookup_live((uintptr_t)block, &known) ? known.start : 0;
         mw_hook_leave();
     }
-    return block && known.start == (uintptr_t)block ? known.size : size_of_stranger(block);
+    return block && known.start == (uintptr_t)block ? known.size : size_of_untracked(block);
 }

@@ -21,3 +21,6 @@ size_t mw_checked_size(void *block);
 /* Notes a write beside a live block, and fills in its allocator. Returns whether the damage, if
  * any, has spared the allocator's own records. `site` is where it is being looked at. */
 bool mw_check_zones(struct mw_known_block *block, uint32_t site);
+
+/* The program has taken write access away from the page at `start`. */
+void mw_check_protected(uintptr_t start);

@@ -1,23 +1,18 @@
 #include "probe/check/lookup.h"
 
-#include "probe/blocks.h"
 #include "probe/check/guard.h"
 #include "probe/check/quarantine.h"
-#include "probe/lock.h"
-#include "probe/memory.h"
-#include "probe/sys.h"
+#include "probe/core/lock.h"
+#include "probe/core/memory.h"
+#include "probe/core/sys.h"
+#include "probe/heap/blocks.h"
 #include "probe/unwind/modules.h"
 #include "probe/unwind/walk.h"
 
-static struct large {
+static MW_PER_IMAGE struct large {
     uint32_t lock;
     struct mw_range *root;
 } large;
-
-void mw_lookup_reset(void)
-{
-    large = (struct large){0};
-}
 
 static void remove_range(struct mw_range *range)
 {
@@ -28,7 +23,7 @@ static void remove_range(struct mw_range *range)
 void mw_lookup_add_large(uintptr_t start, size_t size, uint32_t site)
 {
     struct mw_range *range = mw_memory_take(sizeof *range);
-    if (!range || !mw_lock(&large.lock))
+    if (!range || !mw_lock(&large.lock, MW_LOCK_LARGE_RANGES))
         return;
     for (struct mw_range *stale;
          (stale = mw_ranges_above(large.root, start)) && stale->start < start + size;)
@@ -40,7 +35,7 @@ void mw_lookup_add_large(uintptr_t start, size_t size, uint32_t site)
 
 void mw_lookup_remove_large(uintptr_t start)
 {
-    if (!mw_lock(&large.lock))
+    if (!mw_lock(&large.lock, MW_LOCK_LARGE_RANGES))
         return;
     struct mw_range *range = mw_ranges_above(large.root, start);
     if (range && range->start == start)
@@ -60,7 +55,7 @@ bool mw_lookup_live(uintptr_t address, struct mw_known_block *ret)
     uintptr_t start = 0;
     struct mw_block block = mw_blocks_at_or_below(address, &start);
     if (!block.found || address - start >= block.size + mw_zone_size(block.size)) {
-        if (!mw_peek(large.root) || !mw_lock(&large.lock))
+        if (!mw_peek(large.root) || !mw_lock(&large.lock, MW_LOCK_LARGE_RANGES))
             return false;
         const struct mw_range *range =
             mw_ranges_above(large.root, address - mw_min(address, MW_LARGEST_ZONE));
@@ -79,8 +74,8 @@ bool mw_is_on_own_stack(uintptr_t address)
     const struct mw_walker *walker = mw_local.walker;
     const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     enum { LARGEST_STACK = 64 << 20 };
-    return walker && address >= here && address < walker->home_high &&
-           walker->home_high - here < LARGEST_STACK;
+    return walker && address >= here && address < walker->stack_high &&
+           walker->stack_high - here < LARGEST_STACK;
 }
 
 struct mw_known_block mw_lookup_any(uintptr_t address)

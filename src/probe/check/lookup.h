@@ -2,9 +2,7 @@
 #pragma once
 
 #include "probe/check/misuse.h"
-#include "probe/ranges.h"
-
-void mw_lookup_reset(void);
+#include "probe/core/ranges.h"
 
 /* The table of blocks finds a large one only by its start, so they are kept in order here too. */
 void mw_lookup_add_large(uintptr_t start, size_t size, uint32_t site);

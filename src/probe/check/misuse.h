@@ -1,8 +1,8 @@
 /* Puts each distinct error into the ledger, once. */
 #pragma once
 
-#include "probe/check/paint.h"
-#include "probe/domain.h"
+#include "probe/check/red_zone.h"
+#include "probe/core/domain.h"
 
 /* A block as the checker knows it. */
 struct mw_known_block {
@@ -14,6 +14,11 @@ struct mw_known_block {
     uint8_t place; /* MW_IN_LIVE_BLOCK, MW_IN_FREED_BLOCK, or where the address is instead */
     bool is_gone;  /* a freed one that the quarantine does not hold */
 };
+
+static inline bool mw_is_in_block(const struct mw_known_block *block)
+{
+    return block->place == MW_IN_LIVE_BLOCK || block->place == MW_IN_FREED_BLOCK;
+}
 
 MW_MUST_CHECK bool mw_misuses_reset(void);
 

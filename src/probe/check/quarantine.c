@@ -1,24 +1,19 @@
 #include "probe/check/quarantine.h"
 
 #include "probe/check/state.h"
-#include "probe/lock.h"
-#include "probe/memory.h"
+#include "probe/core/lock.h"
+#include "probe/core/memory.h"
 
 /* Threads spread over the queues, and each queue has these limits. */
 enum { QUEUES = 8, MOST_BLOCKS = 1 << 15, MOST_BYTES = 8 << 20, LOOK_AHEAD = 8 };
 
-static struct queue {
+static MW_PER_IMAGE struct queue {
     _Alignas(64) uint32_t lock;
     uint64_t added;
     uint64_t released; /* what has left is remembered until its entry is needed */
     uint64_t bytes;
     struct mw_known_block *blocks;
 } queues[QUEUES];
-
-void mw_quarantine_reset(void)
-{
-    memset(queues, 0, sizeof queues);
-}
 
 static void check_poison(const struct mw_known_block *block)
 {
@@ -38,7 +33,7 @@ static void release(uintptr_t start)
 /* Returns with the lock held, unless it fails. */
 static bool make_room(struct queue *queue, size_t size)
 {
-    while (mw_lock(&queue->lock)) {
+    while (mw_lock(&queue->lock, MW_LOCK_QUARANTINE)) {
         if (queue->added - queue->released < MOST_BLOCKS && queue->bytes + size <= MOST_BYTES)
             return true;
         const struct mw_known_block oldest = queue->blocks[queue->released++ % MOST_BLOCKS];
@@ -79,7 +74,8 @@ void mw_quarantine_add(const struct mw_known_block *freed)
 bool mw_quarantine_find(uintptr_t address, struct mw_known_block *ret)
 {
     bool is_found = false;
-    for (struct queue *queue = queues; queue < queues + QUEUES && mw_lock(&queue->lock); queue++) {
+    for (struct queue *queue = queues;
+         queue < queues + QUEUES && mw_lock(&queue->lock, MW_LOCK_QUARANTINE); queue++) {
         for (uint64_t at = queue->added; at-- > queue->added - mw_min(queue->added, MOST_BLOCKS);) {
             const struct mw_known_block *block = &queue->blocks[at % MOST_BLOCKS];
             if (address - block->start >= mw_max(block->size, 1))

@@ -4,8 +4,6 @@
 
 #include "probe/check/misuse.h"
 
-void mw_quarantine_reset(void);
-
 /* One that `is_gone` already is only remembered. */
 void mw_quarantine_add(const struct mw_known_block *freed);
 

@@ -7,15 +7,15 @@
 #include "base/text.h"
 #include "probe/check/quarantine.h"
 #include "probe/check/state.h"
-#include "probe/linker.h"
-#include "probe/maps.h"
-#include "probe/memory.h"
-#include "probe/sys.h"
+#include "probe/core/linker.h"
+#include "probe/core/maps.h"
+#include "probe/core/memory.h"
+#include "probe/core/sys.h"
 
 enum { LEAST_ASKED_ABOUT = 16 * MW_PAGE, PAGES_AT_ONCE = 4096 };
 
 struct survey {
-    struct mw_atlas *atlas;
+    struct mw_memory_map *memory;
     const struct mw_stopped_thread *threads;
 };
 
@@ -42,8 +42,8 @@ void mw_check_mapped(uintptr_t start, size_t size, uintptr_t caller)
 
 static void add_hole(uintptr_t start, size_t size, void *context)
 {
-    struct mw_atlas *atlas = context;
-    atlas->is_whole &= mw_spans_add(&atlas->holes, start, size, 0);
+    struct mw_memory_map *memory = context;
+    memory->is_complete &= mw_areas_add(&memory->holes, start, size, 0);
 }
 
 /* A smaller one is all poison. */
@@ -80,14 +80,14 @@ static bool add_map(const struct mw_map *map, void *context)
         return false;
     const bool is_root = map->access[1] == 'w' && !strstr(map->name, MW_LEDGER_SUFFIX) &&
                          (mw_checker.heap_is_root || !is_arena(map));
-    survey->atlas->is_whole &=
-        mw_spans_add(&survey->atlas->maps, map->start, map->end - map->start,
+    survey->memory->is_complete &=
+        mw_areas_add(&survey->memory->maps, map->start, map->end - map->start,
                      (is_root ? MW_IS_ROOT : 0) | (*map->name == '/' ? MW_IS_FILE : 0) |
                          (map->access[2] == 'x' ? MW_IS_CODE : 0));
     for (const struct mw_stopped_thread *thread = survey->threads;
          thread && mw_equal(map->name, "[stack]"); thread = thread->next)
         if (thread->at.stack_bottom - map->start < map->end - map->start)
-            add_hole(map->start, thread->at.stack_bottom - map->start, survey->atlas);
+            add_hole(map->start, thread->at.stack_bottom - map->start, survey->memory);
     return false;
 }
 
@@ -98,61 +98,61 @@ static void count_own(uintptr_t start, size_t size, void *count)
 }
 
 /* The lists are our own memory too, so they must have stopped growing before that is listed. */
-static bool make_room(struct mw_spans *spans, size_t more)
+static bool make_room(struct mw_areas *areas, size_t more)
 {
-    const size_t count = spans->count;
-    while (spans->count < count + more)
-        if (!mw_spans_add(spans, 0, 0, 0))
+    const size_t count = areas->count;
+    while (areas->count < count + more)
+        if (!mw_areas_add(areas, 0, 0, 0))
             return false;
-    spans->count = count;
+    areas->count = count;
     return true;
 }
 
-bool mw_atlas_init(struct mw_atlas *atlas, const struct mw_stopped_thread *threads)
+bool mw_memory_map_init(struct mw_memory_map *memory, const struct mw_stopped_thread *threads)
 {
     enum { SPARE = 64 };
     static char name[PATH_MAX];
-    *atlas = (struct mw_atlas){.pagemap = mw_sys_open("/proc/thread-self/pagemap", O_RDONLY),
-                               .is_whole = true};
-    mw_quarantine_review(add_freed, atlas);
-    mw_visit_dead_stacks(threads, add_hole, atlas);
+    *memory = (struct mw_memory_map){.pagemap = mw_sys_open("/proc/thread-self/pagemap", O_RDONLY),
+                                     .is_complete = true};
+    mw_quarantine_review(add_freed, memory);
+    mw_visit_dead_stacks(threads, add_hole, memory);
     struct mw_object probe;
-    if (mw_linker_search((uintptr_t)mw_atlas_init, &probe))
-        add_hole(probe.start, probe.end - probe.start, atlas);
+    if (mw_linker_search((uintptr_t)mw_memory_map_init, &probe))
+        add_hole(probe.start, probe.end - probe.start, memory);
     for (size_t i = 0;
          i < mw_min(arenas.count, mw_countof(arenas.items)) && !mw_checker.heap_is_root; i++)
-        add_hole(arenas.items[i].start, arenas.items[i].size, atlas);
+        add_hole(arenas.items[i].start, arenas.items[i].size, memory);
     size_t own = 0;
     mw_memory_visit(count_own, &own);
-    atlas->is_whole &= make_room(&atlas->holes, own + SPARE);
+    memory->is_complete &= make_room(&memory->holes, own + SPARE);
     /* A list that moves leaves a mapping in itself that is gone. */
-    for (size_t capacity = SIZE_MAX; capacity != atlas->maps.capacity && atlas->is_whole;) {
-        capacity = atlas->maps.capacity;
-        atlas->maps.count = 0;
-        mw_maps_search(add_map, &(struct survey){atlas, threads}, name, sizeof name);
+    for (size_t capacity = SIZE_MAX; capacity != memory->maps.capacity && memory->is_complete;) {
+        capacity = memory->maps.capacity;
+        memory->maps.count = 0;
+        mw_maps_search(add_map, &(struct survey){memory, threads}, name, sizeof name);
     }
-    mw_memory_visit(add_hole, atlas);
-    mw_spans_order(atlas->holes.items, atlas->holes.count);
-    return atlas->is_whole && atlas->maps.count;
+    mw_memory_visit(add_hole, memory);
+    mw_areas_sort(memory->holes.items, memory->holes.count);
+    return memory->is_complete && memory->maps.count;
 }
 
-void mw_atlas_deinit(struct mw_atlas *atlas)
+void mw_memory_map_deinit(struct mw_memory_map *memory)
 {
-    mw_syscall(close, atlas->pagemap);
+    mw_syscall(close, memory->pagemap);
 }
 
-static const struct mw_span *first_map_above(const struct mw_atlas *atlas, uintptr_t address)
+static const struct mw_area *first_map_above(const struct mw_memory_map *memory, uintptr_t address)
 {
-    const struct mw_span *map = atlas->maps.items;
-    for (size_t count = atlas->maps.count; count > 1; count -= count / 2)
+    const struct mw_area *map = memory->maps.items;
+    for (size_t count = memory->maps.count; count > 1; count -= count / 2)
         map += map[count / 2].start <= address ? count / 2 : 0;
     return map + (map->start + map->size <= address);
 }
 
-const struct mw_span *mw_atlas_map(const struct mw_atlas *atlas, uintptr_t address)
+const struct mw_area *mw_memory_map_map(const struct mw_memory_map *memory, uintptr_t address)
 {
-    const struct mw_span *map = first_map_above(atlas, address);
-    return map < atlas->maps.items + atlas->maps.count && map->start <= address ? map : NULL;
+    const struct mw_area *map = first_map_above(memory, address);
+    return map < memory->maps.items + memory->maps.count && map->start <= address ? map : NULL;
 }
 
 static void visit_words(uintptr_t start, uintptr_t end, mw_word_visitor *visit, void *context)
@@ -162,14 +162,14 @@ static void visit_words(uintptr_t start, uintptr_t end, mw_word_visitor *visit, 
 }
 
 /* Reading any other page would fill it, or fail past the end of a file. */
-static void visit_touched(const struct mw_atlas *atlas, uintptr_t start, uintptr_t end,
+static void visit_touched(const struct mw_memory_map *memory, uintptr_t start, uintptr_t end,
                           mw_word_visitor *visit, void *context)
 {
     enum { GUARD = 58, SWAPPED = 62 };
     static uint64_t pages[PAGES_AT_ONCE];
     while (start < end) {
         const size_t count = mw_min((end - 1) / MW_PAGE - start / MW_PAGE + 1, PAGES_AT_ONCE);
-        const bool is_known = mw_syscall(pread64, atlas->pagemap, pages, count * 8,
+        const bool is_known = mw_syscall(pread64, memory->pagemap, pages, count * 8,
                                          start / MW_PAGE * 8) == (long)count * 8;
         for (size_t i = 0; i < count; i++) {
             const uintptr_t stop = mw_min(end, (start / MW_PAGE + 1) * MW_PAGE);
@@ -181,42 +181,43 @@ static void visit_touched(const struct mw_atlas *atlas, uintptr_t start, uintptr
     }
 }
 
-void mw_atlas_visit(const struct mw_atlas *atlas, uintptr_t start, uintptr_t end,
-                    mw_word_visitor *visit, void *context)
+void mw_memory_map_visit(const struct mw_memory_map *memory, uintptr_t start, uintptr_t end,
+                         mw_word_visitor *visit, void *context)
 {
-    for (const struct mw_span *map = first_map_above(atlas, start);
-         map < atlas->maps.items + atlas->maps.count && map->start < end; map++) {
+    for (const struct mw_area *map = first_map_above(memory, start);
+         map < memory->maps.items + memory->maps.count && map->start < end; map++) {
         const uintptr_t from = mw_max(start, map->start);
         const uintptr_t to = mw_min(end, map->start + map->size);
         if (map->traits & MW_IS_FILE || to - from >= LEAST_ASKED_ABOUT)
-            visit_touched(atlas, from, to, visit, context);
+            visit_touched(memory, from, to, visit, context);
         else
             visit_words(from, to, visit, context);
     }
 }
 
-/* Moves `*next` past the spans that end by `*at`, and `*at` past those that cover it. Returns where
+/* Moves `*next` past the areas that end by `*at`, and `*at` past those that cover it. Returns where
  * the next one starts. */
-static uintptr_t skip(const struct mw_spans *spans, size_t *next, uintptr_t *at)
+static uintptr_t skip(const struct mw_areas *areas, size_t *next, uintptr_t *at)
 {
-    for (; *next < spans->count && spans->items[*next].start <= *at; ++*next)
-        *at = mw_max(*at, spans->items[*next].start + spans->items[*next].size);
-    return *next < spans->count ? spans->items[*next].start : UINTPTR_MAX;
+    for (; *next < areas->count && areas->items[*next].start <= *at; ++*next)
+        *at = mw_max(*at, areas->items[*next].start + areas->items[*next].size);
+    return *next < areas->count ? areas->items[*next].start : UINTPTR_MAX;
 }
 
-void mw_atlas_visit_roots(const struct mw_atlas *atlas, const struct mw_census *census,
-                          mw_word_visitor *visit, void *context)
+void mw_memory_map_visit_roots(const struct mw_memory_map *memory,
+                               const struct mw_live_blocks *live, mw_word_visitor *visit,
+                               void *context)
 {
     size_t hole = 0;
     size_t block = 0;
     uintptr_t at = 0;
-    for (const struct mw_span *map = atlas->maps.items; map < atlas->maps.items + atlas->maps.count;
-         map++) {
+    for (const struct mw_area *map = memory->maps.items;
+         map < memory->maps.items + memory->maps.count; map++) {
         const uintptr_t end = map->start + map->size;
         for (at = mw_max(at, map->start); map->traits & MW_IS_ROOT && at < end;) {
             const uintptr_t from = at;
-            const uintptr_t next_hole = skip(&atlas->holes, &hole, &at);
-            const uintptr_t next_block = skip(&census->blocks, &block, &at);
+            const uintptr_t next_hole = skip(&memory->holes, &hole, &at);
+            const uintptr_t next_block = skip(&live->blocks, &block, &at);
             if (at != from)
                 continue;
             at = mw_min(end, mw_min(next_hole, next_block));
@@ -224,7 +225,7 @@ void mw_atlas_visit_roots(const struct mw_atlas *atlas, const struct mw_census *
             if (at == next_block && at - from < MW_PAGE && !(map->traits & MW_IS_FILE))
                 visit_words(from, at, visit, context);
             else
-                visit_touched(atlas, from, at, visit, context);
+                visit_touched(memory, from, at, visit, context);
         }
     }
 }

@@ -4,32 +4,34 @@
 #include "probe/check/heap.h"
 #include "probe/check/roots.h"
 #include "probe/check/state.h"
-#include "probe/memory.h"
-#include "probe/sys.h"
+#include "probe/core/launch.h"
+#include "probe/core/memory.h"
+#include "probe/core/sys.h"
 
 /* A block's state is one of the ledger's kinds, and starts as the first. */
 enum { KIND = 3, IS_PENDING = 4, ALLOCATOR_SHIFT = 4 };
+_Static_assert(MW_DEFINITELY_LOST == 0, "a new block's state is zero");
 
 struct search {
-    struct mw_census census;
-    struct mw_atlas atlas;
+    struct mw_live_blocks live;
+    struct mw_memory_map memory;
     uint32_t pending; /* a stack through `next`, so that no list is too long; 0 ends it */
     bool is_sure;     /* only start pointers have led to the words being read */
-    const struct mw_span *leader; /* in the second pass, the lost block being followed */
+    const struct mw_area *leader; /* in the second pass, the lost block being followed */
 };
 
-static bool is_virtual_table(const struct mw_atlas *atlas, uintptr_t address)
+static bool is_virtual_table(const struct mw_memory_map *memory, uintptr_t address)
 {
     enum { MOST_ENTRIES = 20, LEAST_FUNCTIONS = 2 };
-    const struct mw_span *map =
-        address > MW_PAGE && address % 8 == 0 ? mw_atlas_map(atlas, address) : NULL;
+    const struct mw_area *map =
+        address > MW_PAGE && address % 8 == 0 ? mw_memory_map_map(memory, address) : NULL;
     if (!map || !(map->traits & MW_IS_FILE))
         return false;
     const uintptr_t end = mw_min(address + MOST_ENTRIES * 8, map->start + map->size);
     unsigned functions = 0;
     for (; address < end && functions < LEAST_FUNCTIONS && mw_sys_readable(address); address += 8) {
         const uintptr_t entry = *(const uintptr_t *)address;
-        const struct mw_span *code = mw_atlas_map(atlas, entry);
+        const struct mw_area *code = mw_memory_map_map(memory, entry);
         if (entry && (!code || (~code->traits & (MW_IS_FILE | MW_IS_CODE))))
             return false;
         functions += entry != 0;
@@ -38,26 +40,27 @@ static bool is_virtual_table(const struct mw_atlas *atlas, uintptr_t address)
 }
 
 /* Layouts in which the only pointer to a block is meant to lead into its middle. */
-static bool counts_as_start(const struct mw_atlas *atlas, const struct mw_span *block,
+static bool counts_as_start(const struct mw_memory_map *memory, const struct mw_area *block,
                             uintptr_t pointer)
 {
     const uintptr_t offset = pointer - block->start;
     const uint64_t *words = (const uint64_t *)block->start;
     const uint64_t size = block->size;
-    if (offset % 8 || !mw_atlas_map(atlas, block->start) || !mw_atlas_map(atlas, pointer))
+    if (offset % 8 || !mw_memory_map_map(memory, block->start) ||
+        !mw_memory_map_map(memory, pointer))
         return false;
     const bool is_old_string = offset == 24 && size == 25 + words[1] && words[0] <= words[1];
     const bool has_length_or_count = offset == 8 && words[0] && (size - 8) % words[0] == 0;
     return is_old_string || has_length_or_count ||
-           (offset + 8 <= size && is_virtual_table(atlas, words[0]) &&
-            is_virtual_table(atlas, words[offset / 8]));
+           (offset + 8 <= size && is_virtual_table(memory, words[0]) &&
+            is_virtual_table(memory, words[offset / 8]));
 }
 
-static void promote(struct search *search, struct mw_span *block, enum mw_ledger_leak_kind kind)
+static void promote(struct search *search, struct mw_area *block, enum mw_ledger_leak_kind kind)
 {
     if (!(block->state & IS_PENDING)) {
         block->next = search->pending;
-        search->pending = (uint32_t)(block - search->census.blocks.items) + 1;
+        search->pending = (uint32_t)(block - search->live.blocks.items) + 1;
     }
     block->state = (uint8_t)((block->state & ~KIND) | IS_PENDING | (int)kind);
 }
@@ -67,7 +70,7 @@ static void follow_words(const uintptr_t *word, const uintptr_t *end, void *cont
     struct search *search = context;
     for (; word < end; word++) {
         const uintptr_t pointer = *word;
-        struct mw_span *block = mw_census_find(&search->census, pointer);
+        struct mw_area *block = mw_live_blocks_find(&search->live, pointer);
         if (!block || (block->state & KIND) == MW_STILL_REACHABLE)
             continue;
         const bool is_unreached = (block->state & KIND) == MW_DEFINITELY_LOST;
@@ -75,7 +78,7 @@ static void follow_words(const uintptr_t *word, const uintptr_t *end, void *cont
             if (is_unreached && block != search->leader)
                 promote(search, block, MW_INDIRECTLY_LOST);
         } else if (search->is_sure &&
-                   (pointer == block->start || counts_as_start(&search->atlas, block, pointer))) {
+                   (pointer == block->start || counts_as_start(&search->memory, block, pointer))) {
             promote(search, block, MW_STILL_REACHABLE);
         } else if (is_unreached) {
             promote(search, block, MW_POSSIBLY_LOST);
@@ -83,16 +86,17 @@ static void follow_words(const uintptr_t *word, const uintptr_t *end, void *cont
     }
 }
 
-static void follow_block(struct search *search, const struct mw_span *block)
+static void follow_block(struct search *search, const struct mw_area *block)
 {
     search->is_sure = (block->state & KIND) == MW_STILL_REACHABLE;
-    mw_atlas_visit(&search->atlas, block->start, block->start + block->size, follow_words, search);
+    mw_memory_map_visit(&search->memory, block->start, block->start + block->size, follow_words,
+                        search);
 }
 
 static void follow_pending(struct search *search)
 {
     while (search->pending) {
-        struct mw_span *block = &search->census.blocks.items[search->pending - 1];
+        struct mw_area *block = &search->live.blocks.items[search->pending - 1];
         search->pending = block->next;
         block->state = (uint8_t)(block->state & ~IS_PENDING);
         follow_block(search, block);
@@ -101,21 +105,22 @@ static void follow_pending(struct search *search)
 
 static void check_blocks(const struct search *search)
 {
-    const struct mw_spans *blocks = &search->census.blocks;
-    for (struct mw_span *block = blocks->items; block < blocks->items + blocks->count; block++) {
+    const struct mw_areas *blocks = &search->live.blocks;
+    for (struct mw_area *block = blocks->items; block < blocks->items + blocks->count; block++) {
         struct mw_known_block known = {block->start, block->size, block->site,
                                        .place = MW_IN_LIVE_BLOCK};
         const uintptr_t last = block->start + block->size +
                                (mw_is_guarded(block->start) ? 0 : mw_zone_size(block->size)) - 1;
         /* A library that goes round us may have freed it. */
-        if (!mw_checker.ledger->has_bypass && mw_atlas_map(&search->atlas, block->start - 8) &&
-            mw_atlas_map(&search->atlas, last))
+        if (!mw_checker.ledger->has_bypass &&
+            mw_memory_map_map(&search->memory, block->start - 8) &&
+            mw_memory_map_map(&search->memory, last))
             mw_check_zones(&known, MW_NO_SITE);
         block->state = (uint8_t)(block->state | known.allocator << ALLOCATOR_SHIFT);
     }
 }
 
-static bool write_records(const struct mw_spans *blocks)
+static bool write_records(const struct mw_areas *blocks)
 {
     struct sum {
         uint64_t bytes;
@@ -124,13 +129,13 @@ static bool write_records(const struct mw_spans *blocks)
     } *sums = mw_memory_take((size_t)mw_site_table.count * (KIND + 1) * sizeof *sums);
     if (!sums)
         return false;
-    for (const struct mw_span *block = blocks->items; block < blocks->items + blocks->count;
+    for (const struct mw_area *block = blocks->items; block < blocks->items + blocks->count;
          block++) {
         struct sum *sum = &sums[(size_t)block->site * (KIND + 1) + (block->state & KIND)];
         *sum = (struct sum){sum->bytes + block->size, sum->blocks + 1,
                             (uint8_t)(block->state >> ALLOCATOR_SHIFT)};
     }
-    struct mw_table table = {.tag = MW_SECTION_LEAKS};
+    struct mw_table table = {0};
     for (size_t at = 0; at < (size_t)mw_site_table.count * (KIND + 1); at++) {
         if (!sums[at].blocks)
             continue;
@@ -138,7 +143,7 @@ static bool write_records(const struct mw_spans *blocks)
                                         sums[at].blocks};
         stpncpy(record.allocator, mw_allocator_name(sums[at].allocator),
                 sizeof record.allocator - 1);
-        if (!mw_table_append(&table, &record, sizeof record))
+        if (!mw_table_append(&table, MW_SECTION_LEAKS, &record, sizeof record))
             return false;
     }
     return true;
@@ -150,11 +155,11 @@ static void classify(struct search *search, const struct mw_stopped_thread *thre
     for (const struct mw_stopped_thread *thread = threads; thread; thread = thread->next)
         follow_words(thread->at.registers, thread->at.registers + thread->at.register_count,
                      search);
-    mw_atlas_visit_roots(&search->atlas, &search->census, follow_words, search);
+    mw_memory_map_visit_roots(&search->memory, &search->live, follow_words, search);
     follow_pending(search);
 
     /* Of a lost cycle, the first member stands for the rest. */
-    const struct mw_spans *blocks = &search->census.blocks;
+    const struct mw_areas *blocks = &search->live.blocks;
     for (search->leader = blocks->items; search->leader < blocks->items + blocks->count;
          search->leader++) {
         if ((search->leader->state & KIND) == MW_DEFINITELY_LOST) {
@@ -168,14 +173,14 @@ bool mw_scan(const struct mw_stopped_thread *threads, bool for_leaks)
 {
     static struct search search;
     search = (struct search){0};
-    if (!mw_census_take(&search.census))
+    if (!mw_live_blocks_collect(&search.live))
         return false;
-    const bool has_atlas = mw_atlas_init(&search.atlas, threads);
+    const bool has_atlas = mw_memory_map_init(&search.memory, threads);
     const bool is_wanted = has_atlas && for_leaks && !mw_probe_has_option(MW_NO_LEAK_CHECK_FILE);
     if (is_wanted)
         classify(&search, threads);
     if (has_atlas) /* afterwards, since an error takes memory that is in no hole */
         check_blocks(&search);
-    mw_atlas_deinit(&search.atlas);
-    return is_wanted && write_records(&search.census.blocks);
+    mw_memory_map_deinit(&search.memory);
+    return is_wanted && write_records(&search.live.blocks);
 }

@@ -11,18 +11,18 @@
 #include "base/text.h"
 #include "probe/check/guard.h"
 #include "probe/check/state.h"
-#include "probe/linker.h"
-#include "probe/sys.h"
+#include "probe/core/linker.h"
+#include "probe/core/sys.h"
 
 /* glibc keeps this signal for setuid, and lets no program block it. */
-enum { STOP_SIGNAL = 33, HAS_RESTORER = 0x04000000 };
+enum { STOP_SIGNAL = 33 };
 
-enum { MOST_STACKS = 1 << 14, DESCRIPTOR_SIZE = 2048 };
+enum { MOST_STACKS = 1 << 14 };
 
 /* A thread inside the allocator may have a block in neither table; it is stopped there if it stays.
  */
-#define PATIENCE_FOR_ALLOCATOR (200 * MW_MILLISECOND)
-#define PATIENCE (2 * MW_SECOND)
+#define ALLOCATOR_TIMEOUT (200 * MW_MILLISECOND)
+#define STOP_TIMEOUT (2 * MW_SECOND)
 
 static struct stop {
     struct parked {
@@ -31,7 +31,7 @@ static struct stop {
     } * latest;
     uint32_t is_over;
     uint32_t refusals;
-    enum mw_phase deepest_phase;
+    bool stops_in_allocator;
 } stop;
 
 /* By a hash of the handle. A forked child keeps them, as glibc keeps the stacks. */
@@ -81,7 +81,8 @@ static void park(int number, siginfo_t *signal, void *context)
     (void)number, (void)signal;
     struct parked self = {{NULL, (uintptr_t)pthread_self(), mw_interruption_of(context)},
                           mw_syscall(gettid)};
-    if (mw_local.phase > mw_peek(stop.deepest_phase)) {
+    if (mw_local.phase == MW_IN_PROBE ||
+        (mw_local.phase == MW_IN_ALLOCATOR && !mw_peek(stop.stops_in_allocator))) {
         __atomic_fetch_add(&stop.refusals, 1, __ATOMIC_RELAXED);
         return;
     }
@@ -133,22 +134,15 @@ bool mw_threads_stop(struct mw_stopped_thread *self, const struct mw_stopped_thr
     static struct parked first;
     first = (struct parked){*self, mw_syscall(gettid)};
     stop = (struct stop){&first};
-    const struct {
-        void (*handler)(int, siginfo_t *, void *);
-        unsigned long flags;
-        void (*restorer)(void);
-        uint64_t mask;
-    } action = {park, SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER, mw_return_from_signal,
-                UINT64_MAX};
-    mw_syscall(rt_sigaction, STOP_SIGNAL, &action, 0, sizeof action.mask);
+    mw_set_raw_handler(STOP_SIGNAL, park);
 
     const uint64_t start = mw_now();
     size_t left;
-    for (uint64_t waited = 0; (left = signal_the_rest()) && waited < PATIENCE;
+    for (uint64_t waited = 0; (left = signal_the_rest()) && waited < STOP_TIMEOUT;
          waited = mw_now() - start) {
-        if (waited > PATIENCE_FOR_ALLOCATOR)
-            mw_poke(stop.deepest_phase, MW_IN_ALLOCATOR);
-        if (waited < PATIENCE / 2)
+        if (waited > ALLOCATOR_TIMEOUT)
+            mw_poke(stop.stops_in_allocator, true);
+        if (waited < STOP_TIMEOUT / 2)
             mw_poke(stop.refusals, 0);
         const struct timespec nap = mw_timespec(100 * MW_MICROSECOND + waited / 16);
         mw_syscall(nanosleep, &nap);
@@ -163,13 +157,6 @@ void mw_threads_resume(void)
     mw_syscall(futex, &stop.is_over, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
-/* glibc's descriptor opens with two pointers to itself. */
-static bool is_descriptor(uintptr_t handle)
-{
-    const uintptr_t *words = (const uintptr_t *)handle;
-    return mw_sys_readable(handle) && words[0] == handle && words[2] == handle;
-}
-
 void mw_visit_dead_stacks(const struct mw_stopped_thread *threads,
                           void (*visit)(uintptr_t, size_t, void *), void *context)
 {
@@ -179,15 +166,16 @@ void mw_visit_dead_stacks(const struct mw_stopped_thread *threads,
     if (get_tls_size)
         get_tls_size(&tls_size, &alignment);
     for (const struct stack *stack = stacks; tls_size && stack < stacks + MOST_STACKS; stack++) {
-        if (!stack->size || !is_descriptor(stack->handle))
+        if (!stack->size || !mw_sys_readable(stack->handle) ||
+            !mw_is_thread_descriptor(stack->handle))
             continue;
         const uintptr_t bottom =
-            mw_round_up(stack->handle + DESCRIPTOR_SIZE, MW_PAGE) - stack->size;
+            mw_round_up(mw_thread_memory_end(stack->handle), MW_PAGE) - stack->size;
         const struct mw_stopped_thread *thread = threads;
         while (thread && thread->handle != stack->handle)
             thread = thread->next;
         const uintptr_t top =
-            thread ? thread->at.stack_bottom : stack->handle + DESCRIPTOR_SIZE - tls_size;
+            thread ? thread->at.stack_bottom : mw_thread_memory_end(stack->handle) - tls_size;
         clockid_t clock;
         if (top > bottom && top < stack->handle &&
             (thread || pthread_getcpuclockid((pthread_t)stack->handle, &clock) != 0))

@@ -1,7 +1,9 @@
 /* Stops the other threads for the search, and knows which parts of the stacks are dead. */
 #pragma once
 
-#include "probe/arch.h"
+#include <pthread.h>
+
+#include "probe/arch/arch.h"
 
 struct mw_stopped_thread {
     struct mw_stopped_thread *next;
@@ -18,3 +20,6 @@ void mw_threads_resume(void);
 void mw_visit_dead_stacks(const struct mw_stopped_thread *threads,
                           void (*visit)(uintptr_t start, size_t size, void *context),
                           void *context);
+
+/* `place` holds the new handle. `stack_size` is 0 if the program supplied the stack. */
+void mw_check_thread_started(const pthread_t *place, size_t stack_size);

@@ -2,7 +2,7 @@
  * and all the rest with that. */
 #include <string.h>
 
-#include "probe/cuda/record.h"
+#include "probe/devices/cuda/record.h"
 
 static void mw_cuda_looked_up(const struct mw_call *call, CUresult result, const char *name,
                               void **found, int version, uint64_t flags);

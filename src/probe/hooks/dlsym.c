@@ -5,31 +5,33 @@
  * anything has been set up. */
 #include <dlfcn.h>
 
-#include "probe/driver.h"
+#include "probe/hooks/driver.h"
 #include "probe/unwind/modules.h"
 
 typedef void *lookup(void *handle, const char *name);
 
-static lookup *real_dlsym(void)
+MW_HOOK(dlsym);
+
+/* A sanitizer calls dlsym too early for mw_probe_init to run. */
+static lookup *find_dlsym(void)
 {
-    static lookup *known;
-    if (!mw_peek(known))
-        mw_poke(known, (lookup *)mw_linker_next("dlsym"));
-    return mw_peek(known);
+    if (!mw_peek(real_dlsym))
+        mw_poke(real_dlsym, (lookup *)mw_linker_next("dlsym"));
+    return mw_peek(real_dlsym);
 }
 
 static void *find_for_driver(void *handle, const char *name)
 {
     struct mw_wrapped *wrapped = mw_wrapped_named(name);
-    void *found = real_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, name);
+    void *found = find_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, name);
     if (handle != RTLD_NEXT && !mw_is_in_probe(found))
         return mw_wrapped_stand_in(wrapped, found);
 
     /* It came to our export, which must not pass for a driver that is not there. */
-    found = real_dlsym()(RTLD_NEXT, name);
+    found = find_dlsym()(RTLD_NEXT, name);
     if (found || handle != RTLD_DEFAULT || !mw_foreign_is_near(name, __builtin_return_address(0)))
         return mw_wrapped_stand_in(wrapped, found);
-    return real_dlsym()(RTLD_DEFAULT, name); /* again, to leave no error */
+    return find_dlsym()(RTLD_DEFAULT, name); /* again, to leave no error */
 }
 
 /* Whether RTLD_NEXT, for the code at `caller`, would come to the probe. */
@@ -48,13 +50,9 @@ lookup *mw_dlsym_route(void *handle, const char *name, const void *caller);
 
 __attribute__((used)) lookup *mw_dlsym_route(void *handle, const char *name, const void *caller)
 {
-    const bool is_ours = name && *name == 'c' && mw_wrapped_named(name) &&
-                         (handle != RTLD_NEXT || comes_before_probe(caller));
-    return is_ours ? find_for_driver : real_dlsym();
+    const bool is_ours =
+        name && mw_wrapped_named(name) && (handle != RTLD_NEXT || comes_before_probe(caller));
+    return is_ours ? find_for_driver : find_dlsym();
 }
 
-MW_EXPORT __attribute__((naked)) void *dlsym(__attribute__((unused)) void *handle,
-                                             __attribute__((unused)) const char *name)
-{
-    MW_ROUTE_CALL("mw_dlsym_route");
-}
+MW_EXPORT MW_TRAMPOLINE(dlsym, mw_dlsym_route, void *handle MW_UNUSED, const char *name MW_UNUSED)

@@ -4,13 +4,27 @@
  * a vfork child, which shares the parent's memory: they write only to their own stack. */
 #include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "ledger/unseen.h"
-#include "probe/check/check.h"
-#include "probe/probe.h"
-#include "probe/real.h"
+#include "probe/check/exit.h"
+#include "probe/core/hook_table.h"
+#include "probe/start.h"
+
+MW_HOOK(execve);
+MW_HOOK(execvpe);
+MW_HOOK(fexecve);
+MW_HOOK(posix_spawn);
+MW_HOOK(posix_spawnp);
+MW_HOOK_ROW(execv, "execv");
+MW_HOOK_ROW(execvp, "execvp");
+
+MW_HOOK_ROW(execl, "execl");
+MW_HOOK_ROW(execle, "execle");
+MW_HOOK_ROW(execlp, "execlp");
 
 enum lookup { AS_GIVEN, THROUGH_PATH };
 
@@ -37,7 +51,7 @@ static MW_NOINLINE enum mw_program_kind find_and_inspect(const struct mw_carrier
 
 static struct plan make_plan(const char *program, enum lookup lookup, char *const *environment)
 {
-    struct plan plan = {.carrier = mw_probe_carrier()};
+    struct plan plan = {.carrier = mw_probe_init()};
     if (!plan.carrier)
         return plan;
     int saved_errno = errno;
@@ -53,7 +67,7 @@ static struct plan make_plan(const char *program, enum lookup lookup, char *cons
 }
 
 /* A macro, because the copy must live on the hook's own stack. */
-#define CARRIED(program, lookup, environment)                                                      \
+#define WITH_PROBE(program, lookup, environment)                                                   \
     ({                                                                                             \
         const struct plan plan = make_plan(program, lookup, environment);                          \
         plan.room ? mw_environment_rewrite(environment, plan.carrier, plan.with_probe,             \
@@ -63,9 +77,10 @@ static struct plan make_plan(const char *program, enum lookup lookup, char *cons
 
 static int execute(const char *program, enum lookup lookup, char *const *argv, char *const *envp)
 {
-    mw_check_before_exec(lookup == AS_GIVEN ? program : NULL);
-    envp = CARRIED(program, lookup, envp);
-    return (lookup == THROUGH_PATH ? mw_real.execvpe : mw_real.execve)(program, argv, envp);
+    if (MW_IS_CHECKING)
+        mw_check_before_exec(lookup == AS_GIVEN ? program : NULL);
+    envp = WITH_PROBE(program, lookup, envp);
+    return (lookup == THROUGH_PATH ? real_execvpe : real_execve)(program, argv, envp);
 }
 
 MW_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
@@ -90,14 +105,14 @@ MW_EXPORT int execvp(const char *file, char *const argv[])
 
 MW_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    envp = CARRIED(NULL, AS_GIVEN, envp);
-    return mw_real.fexecve(fd, argv, envp);
+    envp = WITH_PROBE(NULL, AS_GIVEN, envp);
+    return real_fexecve(fd, argv, envp);
 }
 
 MW_EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
                        int flags)
 {
-    envp = CARRIED(folder == AT_FDCWD ? path : NULL, AS_GIVEN, envp);
+    envp = WITH_PROBE(folder == AT_FDCWD ? path : NULL, AS_GIVEN, envp);
     return (int)syscall(SYS_execveat, folder, path, argv, envp, flags); /* new in glibc 2.34 */
 }
 
@@ -136,14 +151,16 @@ MW_EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_a
                           const posix_spawnattr_t *attributes, char *const argv[],
                           char *const envp[])
 {
-    envp = CARRIED(path, AS_GIVEN, envp);
-    return mw_real.posix_spawn(pid, path, actions, attributes, argv, envp);
+    envp = WITH_PROBE(path, AS_GIVEN, envp);
+    return real_posix_spawn(pid, path, actions, attributes, argv, envp);
 }
 
 MW_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
                            const posix_spawnattr_t *attributes, char *const argv[],
                            char *const envp[])
 {
-    envp = CARRIED(file, THROUGH_PATH, envp);
-    return mw_real.posix_spawnp(pid, file, actions, attributes, argv, envp);
+    envp = WITH_PROBE(file, THROUGH_PATH, envp);
+    return real_posix_spawnp(pid, file, actions, attributes, argv, envp);
 }
+
+MW_HOOK_ROW(execveat, "execveat");

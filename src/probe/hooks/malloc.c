@@ -1,16 +1,16 @@
 /* The malloc family. A hook is: gate, real call, record. */
 #include <errno.h>
 
-#include "probe/heap.h"
+#include "probe/heap/heap.h"
 
-/* `is_refusal` says whether a failure would be for want of memory. */
-#define RECORDED_IF(real_call, size, is_refusal)                                                   \
+/* `is_failure` says whether a failure would be for want of memory. */
+#define RECORDED_IF(real_call, size, is_failure)                                                   \
     ({                                                                                             \
         void *block;                                                                               \
         if (mw_hook_enter()) {                                                                     \
             const struct mw_heap_call call = mw_heap_begin_for(size, MW_ORIGIN);                   \
             block = mw_real.real_call;                                                             \
-            mw_heap_finish(call, block, block || (is_refusal) ? (size) : 0);                       \
+            mw_heap_finish(call, block, block || (is_failure) ? (size) : 0);                       \
         } else {                                                                                   \
             block = mw_real.real_call;                                                             \
         }                                                                                          \
@@ -114,3 +114,14 @@ MW_EXPORT void free(void *block)
 {
     mw_heap_free(block, __builtin_return_address(0));
 }
+
+MW_ALLOCATOR_HOOK(malloc);
+MW_ALLOCATOR_HOOK(calloc);
+MW_ALLOCATOR_HOOK(realloc);
+MW_ALLOCATOR_HOOK(free);
+MW_ALLOCATOR_HOOK(posix_memalign);
+MW_ALLOCATOR_HOOK(aligned_alloc);
+MW_ALLOCATOR_HOOK(memalign);
+MW_ALLOCATOR_HOOK(valloc);
+MW_ALLOCATOR_HOOK(pvalloc);
+MW_HOOK_ROW(reallocarray, "reallocarray");

@@ -2,12 +2,20 @@
  * takes its own memory this way. glibc's malloc is the exception: it calls the kernel directly. */
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/mman.h>
 
-#include "probe/check/check.h"
-#include "probe/mappings.h"
-#include "probe/probe.h"
-#include "probe/real.h"
-#include "probe/unwind/walk.h"
+#include "probe/check/heap.h"
+#include "probe/check/roots.h"
+#include "probe/core/hook_table.h"
+#include "probe/heap/mappings.h"
+#include "probe/start.h"
+#include "probe/unwind/shortcut.h"
+
+MW_HOOK(mmap);
+MW_HOOK(munmap);
+MW_HOOK(mremap);
+MW_HOOK(mprotect);
+MW_HOOK_ROW(mmap64, "mmap64");
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -34,9 +42,9 @@ MW_INLINE void record_result(void *start, size_t size, enum mw_mapping_kind kind
 
 MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    mw_probe_carrier();
-    void *start = mw_real.mmap(hint, size, protection, flags, fd, offset);
-    if (start != MAP_FAILED)
+    mw_probe_init();
+    void *start = real_mmap(hint, size, protection, flags, fd, offset);
+    if (MW_IS_CHECKING && start != MAP_FAILED)
         mw_check_mapped((uintptr_t)start, size, MW_ORIGIN->return_address);
     enum mw_phase outer;
     /* Programs ask for huge pages on the off chance. */
@@ -53,10 +61,10 @@ MW_EXPORT int munmap(void *start, size_t size)
 {
     enum mw_phase outer;
     if (!mw_hook_enter_nested(&outer))
-        return mw_real.munmap(start, size);
+        return real_munmap(start, size);
     uint64_t stamp = mw_mappings_stamp();
     mw_hook_switch(outer);
-    int result = mw_real.munmap(start, size);
+    int result = real_munmap(start, size);
     if (result == 0 && mw_hook_enter_nested(&outer)) {
         mw_mappings_remove((uintptr_t)start, size, stamp);
         mw_walker_note_unmapped(mw_local.walker, (uintptr_t)start, size);
@@ -74,11 +82,11 @@ MW_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 
     enum mw_phase outer;
     if (!mw_hook_enter_nested(&outer))
-        return mw_real.mremap(old, old_size, size, flags, target);
+        return real_mremap(old, old_size, size, flags, target);
     uint64_t stamp = mw_mappings_stamp();
     enum mw_mapping_kind kind = mw_mappings_kind_at((uintptr_t)old);
     mw_hook_switch(outer);
-    void *start = mw_real.mremap(old, old_size, size, flags, target);
+    void *start = real_mremap(old, old_size, size, flags, target);
     if (mw_hook_enter_nested(&outer)) {
         if (start != MAP_FAILED && !(flags & MREMAP_DONTUNMAP))
             mw_mappings_remove((uintptr_t)old, old_size, stamp);
@@ -90,13 +98,13 @@ MW_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 
 MW_EXPORT int mprotect(void *start, size_t size, int protection)
 {
-    mw_probe_carrier();
-    int result = mw_real.mprotect(start, size, protection);
+    mw_probe_init();
+    int result = real_mprotect(start, size, protection);
     enum mw_phase outer;
     if (result == 0 && mw_hook_enter_nested(&outer)) {
         mw_mappings_convert((uintptr_t)start, size, kind_of(size, protection, MAP_ANONYMOUS),
                             MW_ORIGIN);
-        if (!(protection & PROT_WRITE) && outer == MW_IN_PROGRAM)
+        if (MW_IS_CHECKING && !(protection & PROT_WRITE) && outer == MW_IN_PROGRAM)
             mw_check_protected((uintptr_t)start);
         mw_hook_switch(outer);
     }

@@ -1,5 +1,5 @@
 /* OpenCL. Retaining and releasing need no hook: the driver calls back when an object ends. */
-#include "probe/opencl.h"
+#include "probe/devices/opencl.h"
 
 /* NOLINTBEGIN(readability-redundant-declaration): the wrappers are declared again, as exported */
 

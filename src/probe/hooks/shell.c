@@ -1,11 +1,18 @@
 /* system and popen start their shell from inside glibc, with `environ` as it is. If the program
  * has taken our variables out, changing `environ` under its other threads is not safe, so the
  * command is wrapped in one that sets them and starts the shell again. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "probe/probe.h"
-#include "probe/real.h"
-#include "probe/sys.h"
+#include "probe/core/hook_table.h"
+#include "probe/core/sys.h"
+#include "probe/start.h"
+
+MW_HOOK(system);
+MW_HOOK(popen);
 
 /* The kernel's limit on one argument. */
 enum { WRAPPED_SIZE = 128 << 10 };
@@ -26,9 +33,9 @@ static char *append(char *at, const char *end, const char *text, bool quoted)
 /* Returns NULL if the command can, or must, run as it is. */
 static char *wrap(const char *command)
 {
-    const struct mw_carrier *carrier = mw_probe_carrier();
+    const struct mw_carrier *carrier = mw_probe_init();
     if (!command || !carrier || mw_environment_carries(environ, carrier) ||
-        mw_syscall(access, carrier->probe, R_OK) != 0)
+        mw_syscall(faccessat, AT_FDCWD, carrier->probe, R_OK) != 0)
         return NULL;
     char *wrapped = mw_sys_map(WRAPPED_SIZE);
     const char *const parts[] = {
@@ -57,11 +64,11 @@ static void release(char **wrapped)
 MW_EXPORT int system(const char *command)
 {
     __attribute__((cleanup(release))) char *wrapped = wrap(command);
-    return mw_real.system(wrapped ?: command);
+    return real_system(wrapped ?: command);
 }
 
 MW_EXPORT FILE *popen(const char *command, const char *mode)
 {
     __attribute__((cleanup(release))) char *wrapped = wrap(command);
-    return mw_real.popen(wrapped ?: command, mode);
+    return real_popen(wrapped ?: command, mode);
 }

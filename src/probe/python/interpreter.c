@@ -3,28 +3,23 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "probe/core/launch.h"
+#include "probe/core/store.h"
+#include "probe/core/sys.h"
 #include "probe/probe.h"
-#include "probe/store.h"
-#include "probe/sys.h"
 #include "probe/unwind/cfi.h"
 
 enum { KEYS_SEARCHED = 256, MOST_SEARCHES = 1000, FRAMES_CHECKED = 8 };
 
-struct mw_interpreter mw_interpreter;
+MW_PER_IMAGE struct mw_interpreter mw_interpreter;
 
-static struct found {
+static MW_PER_IMAGE struct found {
     const struct link_map *link;
     const struct mw_python_layout *layout;
     uintptr_t code_type;
     struct mw_code_range evaluator[2]; /* and the cold part that the compiler splits off */
     uint32_t searches;
 } found;
-
-void mw_interpreter_reset(void)
-{
-    mw_interpreter = (struct mw_interpreter){0};
-    found = (struct found){0};
-}
 
 /* An executable that uses a library's variable has a copy of it, which is then the one in use. */
 static void *variable(const struct link_map *link, const char *name)
@@ -85,8 +80,8 @@ void mw_interpreter_consider(const struct mw_object *object, const char *path, u
     if (!layout || !runtime || !found.code_type ||
         !mw_cfi_find_function(object, (uintptr_t)mw_linker_defined_in(link, MW_PY_EVALUATOR),
                               &found.evaluator[0])) {
-        mw_store_note(is_free_threaded(link) ? MW_TROUBLE_FREE_THREADED
-                                             : MW_TROUBLE_UNKNOWN_PYTHON);
+        mw_note_trouble(is_free_threaded(link) ? MW_TROUBLE_FREE_THREADED
+                                               : MW_TROUBLE_UNKNOWN_PYTHON);
         return;
     }
     found.evaluator[1] = find_cold_part(object, found.evaluator[0]);
@@ -119,7 +114,7 @@ enum mw_frame_tag mw_interpreter_tag(const struct mw_object *object, uintptr_t a
     return mw_interpreter.folds ? MW_FRAME_FOLDED_EVALUATOR : MW_FRAME_EVALUATOR;
 }
 
-static uint64_t read_carefully(void *context, uintptr_t address, size_t size)
+static uint64_t read_checked(void *context, uintptr_t address, size_t size)
 {
     (void)context;
     uint64_t value = 0;
@@ -165,13 +160,13 @@ static void search_for_key(struct mw_python_memory memory)
     if (__atomic_add_fetch(&found.searches, 1, __ATOMIC_RELAXED) == MOST_SEARCHES) {
         mw_publish(mw_interpreter.active, NULL);
         found.layout = NULL;
-        mw_store_note(MW_TROUBLE_UNKNOWN_PYTHON);
+        mw_note_trouble(MW_TROUBLE_UNKNOWN_PYTHON);
     }
 }
 
 MW_NOINLINE uintptr_t mw_interpreter_find_thread(void)
 {
-    const struct mw_python_memory memory = {mw_acquire(mw_interpreter.active), read_carefully};
+    const struct mw_python_memory memory = {mw_acquire(mw_interpreter.active), read_checked};
     if (memory.layout && !mw_acquire(mw_interpreter.has_key))
         search_for_key(memory);
     if (!memory.layout || !mw_acquire(mw_interpreter.has_key))

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "ledger/layout.h"
-#include "probe/linker.h"
+#include "probe/core/linker.h"
 #include "python/frames.h"
 
 struct mw_interpreter {
@@ -19,8 +19,6 @@ struct mw_interpreter {
 };
 
 extern struct mw_interpreter mw_interpreter;
-
-void mw_interpreter_reset(void);
 
 /* These three are called under the modules lock. */
 void mw_interpreter_consider(const struct mw_object *object, const char *path, uint32_t module);

@@ -4,8 +4,8 @@
  * the call, and from that where the caller's registers are. */
 #pragma once
 
-#include "probe/arch.h"
-#include "probe/linker.h"
+#include "probe/arch/arch.h"
+#include "probe/core/linker.h"
 
 enum mw_recovery_kind {
     MW_UNCHANGED,

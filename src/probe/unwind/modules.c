@@ -6,13 +6,13 @@
 #include <sys/stat.h>
 
 #include "base/cursor.h"
-#include "probe/index.h"
-#include "probe/lock.h"
-#include "probe/maps.h"
-#include "probe/memory.h"
+#include "probe/core/index.h"
+#include "probe/core/lock.h"
+#include "probe/core/maps.h"
+#include "probe/core/memory.h"
+#include "probe/core/store.h"
+#include "probe/core/sys.h"
 #include "probe/python/interpreter.h"
-#include "probe/store.h"
-#include "probe/sys.h"
 
 struct loaded {
     struct mw_object object;
@@ -53,10 +53,10 @@ bool mw_modules_reset(void)
         find_object = mw_linker_next("_dl_find_object");
     resolved = true;
 
-    modules = (struct modules){.frames.tag = MW_SECTION_FRAMES};
-    for (uint32_t tag = 0; tag < MW_FIRST_NATIVE_FRAME; tag++) {
-        const struct mw_ledger_frame frame = {.tag = tag ?: MW_FRAME_UNNAMED};
-        if (!mw_table_append(&modules.frames, &frame, sizeof frame))
+    modules = (struct modules){0};
+    for (uint32_t id = 0; id < MW_FIXED_FRAMES; id++) {
+        const struct mw_ledger_frame frame = {.tag = id == MW_FRAME_NATIVE ? MW_FRAME_UNNAMED : id};
+        if (!mw_table_append(&modules.frames, MW_SECTION_FRAMES, &frame, sizeof frame))
             return false;
     }
     return mw_index_init(&modules.loaded_by_link, 64) &&
@@ -75,7 +75,7 @@ bool mw_modules_find(uintptr_t address, struct mw_object *ret)
         if (!ret->eh_frame_hdr || (uintptr_t)ret->eh_frame_hdr - ret->start < ret->end - ret->start)
             return true;
     }
-    if (!mw_lock(&modules.lock))
+    if (!mw_lock(&modules.lock, MW_LOCK_MODULES))
         return false;
     bool found = mw_linker_search(address, ret);
     mw_unlock(&modules.lock);
@@ -85,7 +85,8 @@ bool mw_modules_find(uintptr_t address, struct mw_object *ret)
 const struct link_map *mw_modules_provider(const char *name, const struct link_map *user,
                                            bool or_any)
 {
-    const bool is_locked = mw_lock(&modules.lock); /* the program needs its function either way */
+    const bool is_locked =
+        mw_lock(&modules.lock, MW_LOCK_MODULES); /* the program needs its function either way */
     const struct link_map *provider = mw_linker_provider_for(user, name, or_any);
     if (is_locked)
         mw_unlock(&modules.lock);
@@ -138,7 +139,8 @@ static void find_path(const struct mw_object *object, char *ret)
     if (*name)
         *(char *)mempcpy(ret, name, strnlen(name, PATH_MAX - 1)) = '\0';
     else
-        ret[mw_max(mw_syscall(readlink, "/proc/thread-self/exe", ret, PATH_MAX - 1), 0)] = '\0';
+        ret[mw_max(mw_syscall(readlinkat, AT_FDCWD, "/proc/thread-self/exe", ret, PATH_MAX - 1),
+                   0)] = '\0';
 }
 
 static size_t describe(const struct mw_object *object, struct mw_ledger_module *ret)
@@ -197,7 +199,7 @@ static uint32_t intern_frame(struct mw_ledger_frame frame)
     if (id)
         return id;
     id = modules.frames.count;
-    return mw_table_append(&modules.frames, &frame, sizeof frame) &&
+    return mw_table_append(&modules.frames, MW_SECTION_FRAMES, &frame, sizeof frame) &&
                    mw_index_put(&modules.frame_by_place, key, id)
                ? id
                : MW_FRAME_UNNAMED;
@@ -206,7 +208,7 @@ static uint32_t intern_frame(struct mw_ledger_frame frame)
 uint32_t mw_modules_frame(const struct mw_object *object, uintptr_t address)
 {
     uint32_t id = MW_FRAME_UNNAMED;
-    if (!mw_lock(&modules.lock))
+    if (!mw_lock(&modules.lock, MW_LOCK_MODULES))
         return id;
     const struct loaded *loaded = intern_loaded(object);
     const enum mw_frame_tag tag = mw_interpreter_tag(object, address);
@@ -221,7 +223,7 @@ uint32_t mw_modules_frame(const struct mw_object *object, uintptr_t address)
 
 uint32_t mw_modules_add_frame(struct mw_ledger_frame frame)
 {
-    if (!mw_lock(&modules.lock))
+    if (!mw_lock(&modules.lock, MW_LOCK_MODULES))
         return MW_FRAME_UNNAMED;
     const uint32_t id = intern_frame(frame);
     mw_unlock(&modules.lock);
@@ -235,7 +237,7 @@ const struct mw_ledger_frame *mw_modules_frame_at(uint32_t id)
 
 bool mw_modules_retire(const void *link, struct mw_object *ret)
 {
-    if (!mw_lock(&modules.lock))
+    if (!mw_lock(&modules.lock, MW_LOCK_MODULES))
         return false;
     struct loaded *loaded = loaded_for(link);
     bool retired = loaded && mw_index_put(&modules.loaded_by_link, mw_mix((uintptr_t)link), 0);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ledger/layout.h"
-#include "probe/linker.h"
+#include "probe/core/linker.h"
 
 MW_MUST_CHECK bool mw_modules_reset(void);
 

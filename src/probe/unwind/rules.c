@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "ledger/layout.h"
-#include "probe/lock.h"
-#include "probe/memory.h"
+#include "probe/core/lock.h"
+#include "probe/core/memory.h"
 #include "probe/unwind/modules.h"
 
 enum { WORD = sizeof(uintptr_t), MOST_DISTANCE = (1 << 24) - 1 };
@@ -44,7 +44,7 @@ static mw_rule summarize(const struct mw_row *row)
     if (pc->kind == MW_UNDEFINED)
         return pack(MW_RULE_OUTERMOST, 0, 0);
     int64_t size = row->cfa.offset;
-    if (row->is_signal_frame || pc->kind != MW_AT_OFFSET || pc->offset != -WORD ||
+    if (row->is_signal_frame || pc->kind != MW_AT_OFFSET || pc->offset != MW_RETURN_SLOT ||
         row->registers[MW_REGISTER_SP].kind != MW_UNCHANGED || row->cfa.kind != MW_IN_REGISTER ||
         size < WORD || size > MOST_DISTANCE || size % WORD)
         return unusual;
@@ -52,7 +52,7 @@ static mw_rule summarize(const struct mw_row *row)
     int64_t saved_fp = 0;
     if (fp->kind != MW_UNCHANGED) {
         int64_t below_cfa = -(int64_t)fp->offset;
-        saved_fp = below_cfa / WORD - 1;
+        saved_fp = (below_cfa + MW_RETURN_SLOT) / WORD;
         if (fp->kind != MW_AT_OFFSET || below_cfa % WORD || below_cfa > size || saved_fp < 1 ||
             saved_fp > UINT8_MAX)
             return unusual;
@@ -60,13 +60,13 @@ static mw_rule summarize(const struct mw_row *row)
     if (row->cfa.base == MW_REGISTER_SP)
         return pack(MW_RULE_FROM_SP, (uint64_t)saved_fp, (uint64_t)size);
     if (row->cfa.base == MW_REGISTER_FP && saved_fp)
-        return pack(MW_RULE_FROM_FP, (uint64_t)saved_fp, (uint64_t)size - WORD);
+        return pack(MW_RULE_FROM_FP, (uint64_t)saved_fp, (uint64_t)(size + MW_RETURN_SLOT));
     return unusual;
 }
 
 static void remember(struct mw_index *index, uintptr_t return_address, uint64_t value)
 {
-    if (!mw_lock(&writers.lock))
+    if (!mw_lock(&writers.lock, MW_LOCK_RULES))
         return;
     (void)!mw_index_put(index, return_address, value); /* failure has stopped the recording */
     mw_unlock(&writers.lock);
@@ -74,7 +74,7 @@ static void remember(struct mw_index *index, uintptr_t return_address, uint64_t 
 
 static bool find_row(const struct mw_object *object, uintptr_t address, struct mw_row *ret)
 {
-    if (!mw_lock_try(&reading.lock))
+    if (!mw_lock_try(&reading.lock, MW_LOCK_BOOKMARKS))
         return mw_cfi_find_row(object, address, NULL, ret);
     const uint32_t unloads = mw_acquire(mw_rules.unloads);
     for (size_t i = 0; reading.unloads != unloads && i < mw_countof(reading.marks.marks); i++)
@@ -142,7 +142,7 @@ const struct mw_row *mw_rule_row(uintptr_t return_address)
 MW_NOINLINE void mw_rules_loader_frees(const void *block)
 {
     struct mw_object gone;
-    if (!mw_modules_retire(block, &gone) || !mw_lock(&writers.lock))
+    if (!mw_modules_retire(block, &gone) || !mw_lock(&writers.lock, MW_LOCK_RULES))
         return;
     mw_index_erase_range(&mw_rules.by_return_address, gone.start + 1, gone.end + 1);
     mw_index_erase_range(&writers.rows_by_return_address, gone.start + 1, gone.end + 1);

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "probe/index.h"
+#include "probe/core/index.h"
 #include "probe/unwind/cfi.h"
 
 enum mw_rule_kind {

@@ -1,11 +1,11 @@
 #include "probe/unwind/shortcut.h"
 
-#include "probe/memory.h"
+#include "probe/core/memory.h"
 
 enum {
     /* Learning from one walk in so many costs little where nothing repeats. It is a prime, so as
      * not to fall into step with a loop. */
-    WALKS_PER_LESSON = 31,
+    WALKS_PER_SHORTCUT = 31,
     MOST_THREADS = 64, /* that have shortcuts: 2 MiB in all */
     ENTRIES = 1 << MW_SHORTCUT_BITS,
 };
@@ -28,7 +28,7 @@ MW_NOINLINE void mw_shortcut_learn(struct mw_walker *walker, const struct mw_ori
         __atomic_fetch_add(&tables_made, 1, __ATOMIC_RELAXED);
         walker->shortcuts = mw_memory_take(ENTRIES * sizeof *walker->shortcuts);
     }
-    walker->walks_to_shortcut = WALKS_PER_LESSON;
+    walker->walks_to_shortcut = WALKS_PER_SHORTCUT;
     if (!walker->shortcuts || !walker->reusable || walker->depth > MW_SHORTCUT_WORDS)
         return;
 
@@ -50,5 +50,13 @@ void mw_shortcuts_forget(struct mw_walker *walker)
 {
     for (int i = 0; walker->shortcuts && i < ENTRIES; i++)
         walker->shortcuts[i].origin = NULL;
-    walker->walks_to_shortcut = 32 * WALKS_PER_LESSON;
+    walker->walks_to_shortcut = 32 * WALKS_PER_SHORTCUT;
+}
+
+void mw_walker_note_unmapped(struct mw_walker *walker, uintptr_t start, size_t size)
+{
+    if (!walker || start >= walker->stack_high || start + size <= walker->stack_low)
+        return;
+    mw_walker_adopt(walker);
+    mw_shortcuts_forget(walker);
 }

@@ -8,7 +8,7 @@
 #include "probe/unwind/rules.h"
 #include "probe/unwind/walk.h"
 
-enum { MW_SHORTCUT_BITS = 5, MW_SHORTCUT_WORDS = 100, MW_SHORTCUT_PATIENCE = 4 };
+enum { MW_SHORTCUT_BITS = 5, MW_SHORTCUT_WORDS = 100, MW_SHORTCUT_MOST_MISSES = 4 };
 
 struct mw_shortcut {
     const struct mw_origin *origin; /* NULL if the entry is empty */
@@ -34,6 +34,9 @@ void mw_shortcut_learn(struct mw_walker *walker, const struct mw_origin *origin)
 
 void mw_shortcuts_forget(struct mw_walker *walker);
 
+/* With no guard page between them, a coroutine's stack passes for a part of the thread's. */
+void mw_walker_note_unmapped(struct mw_walker *walker, uintptr_t start, size_t size);
+
 /* As mw_walk, except that the stack may not be left in the walker. */
 MW_INLINE uint64_t mw_stack_hash(struct mw_walker *walker, const struct mw_origin *origin)
 {
@@ -46,14 +49,14 @@ MW_INLINE uint64_t mw_stack_hash(struct mw_walker *walker, const struct mw_origi
                 difference |= ((const uintptr_t *)origin)[word->offset] ^ word->value;
             shortcut->misses = difference ? shortcut->misses + 1 : 0;
             if (!difference) {
-                walker->is_behind = true;
+                walker->is_stale = true;
                 return shortcut->hash;
             }
-            if (shortcut->misses == MW_SHORTCUT_PATIENCE)
+            if (shortcut->misses == MW_SHORTCUT_MOST_MISSES)
                 shortcut->origin = NULL;
         }
     }
-    walker->is_behind = false;
+    walker->is_stale = false;
     uint64_t hash = mw_walk(walker, origin);
     if (mw_unlikely(--walker->walks_to_shortcut == 0))
         mw_shortcut_learn(walker, origin);

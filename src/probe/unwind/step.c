@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "base/cursor.h"
-#include "probe/sys.h"
+#include "probe/core/sys.h"
 
 enum { OPERAND_STACK = 16, MOST_OPERATIONS = 256 };
 
@@ -175,8 +175,8 @@ enum mw_step mw_step(const struct mw_row *row, struct mw_registers *registers,
     caller.values[MW_REGISTER_PC] = pc;
     caller.values[MW_REGISTER_SP] = cfa;
     caller.known &= MW_CALLEE_SAVED | 1 << MW_REGISTER_SP | 1 << MW_REGISTER_PC;
-    for (unsigned number = 0; number < MW_REGISTER_PC; number++) {
-        if (row->registers[number].kind == MW_UNCHANGED)
+    for (unsigned number = 0; number < MW_REGISTER_COUNT; number++) {
+        if (number == MW_REGISTER_PC || row->registers[number].kind == MW_UNCHANGED)
             continue;
         state.outcome = MW_STEPPED; /* a register that is lost matters only if someone needs it */
         caller.values[number] = recover(&state, &row->registers[number], cfa);

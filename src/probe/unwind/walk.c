@@ -1,88 +1,26 @@
 #include "probe/unwind/walk.h"
 
-#include <pthread.h>
-#include <sys/auxv.h>
-
 #include "ledger/layout.h"
-#include "probe/memory.h"
-#include "probe/sys.h"
-#include "probe/unwind/careful.h"
+#include "probe/core/sys.h"
 #include "probe/unwind/rules.h"
-#include "probe/unwind/shortcut.h"
-
-enum { FIRST_CAPACITY = 32 };
+#include "probe/unwind/slow_walk.h"
 
 /* A stack pointer further than this below all earlier ones is taken to be on another stack. */
 #define LONGEST_DESCENT (64 * MW_MIB)
 
-static uint64_t depth_weights[MW_MAX_DEPTH + 1];
-
-static size_t arrays_size(uint32_t capacity)
+static MW_NOINLINE bool extend_bounds(struct mw_walker *walker, uintptr_t address)
 {
-    return 2 * (size_t)capacity * (sizeof(struct mw_walk_frame) + sizeof(struct mw_fp_use));
-}
-
-/* Forgets the remembered stack. */
-static bool resize(struct mw_walker *walker, uint32_t capacity)
-{
-    struct mw_walk_frame *frames = mw_memory_take(arrays_size(capacity));
-    if (!frames)
-        return false;
-    mw_memory_give_back(walker->stack, arrays_size(walker->capacity));
-    walker->stack = frames;
-    walker->fresh = frames + capacity;
-    walker->fp_uses = (struct mw_fp_use *)(walker->fresh + capacity);
-    walker->fresh_fp_uses = walker->fp_uses + capacity;
-    walker->capacity = capacity;
-    walker->reusable = 0;
-    for (uint32_t depth = 0; depth < capacity; depth++)
-        if (!mw_peek(depth_weights[depth]))
-            mw_poke(depth_weights[depth], mw_mix(mw_mix(depth + 1)));
-    return true;
-}
-
-struct mw_walker *mw_walker_create(void)
-{
-    struct mw_walker *walker = mw_memory_take(sizeof *walker);
-    return walker && resize(walker, FIRST_CAPACITY) ? walker : NULL;
-}
-
-/* pthread_getattr_np would allocate and lock. But glibc puts a thread's descriptor at the top of
- * its stack, and the kernel puts the random bytes of AT_RANDOM near the top of the first one. */
-void mw_walker_adopt(struct mw_walker *walker)
-{
-    static uintptr_t first_descriptor; /* a forked child's only thread need not be that one */
-    const uintptr_t descriptor = (uintptr_t)pthread_self();
-    if (!mw_peek(first_descriptor) && mw_syscall(gettid) == mw_syscall(getpid))
-        mw_poke(first_descriptor, descriptor);
-    const uintptr_t top =
-        descriptor == mw_peek(first_descriptor) ? getauxval(AT_RANDOM) : descriptor;
-    walker->home_low = walker->home_high = top & -sizeof(uintptr_t);
-    walker->home_floor = 0;
-    walker->reusable = 0;
-}
-
-void mw_walker_note_unmapped(struct mw_walker *walker, uintptr_t start, size_t size)
-{
-    if (!walker || start >= walker->home_high || start + size <= walker->home_low)
-        return;
-    mw_walker_adopt(walker);
-    mw_shortcuts_forget(walker);
-}
-
-static MW_NOINLINE bool extend_home(struct mw_walker *walker, uintptr_t address)
-{
-    if (address < walker->home_floor || address >= walker->home_high ||
-        walker->home_low - address > LONGEST_DESCENT)
+    if (address < walker->stack_floor || address >= walker->stack_high ||
+        walker->stack_low - address > LONGEST_DESCENT)
         return false;
     uintptr_t low = address & -(uintptr_t)MW_PAGE;
-    for (uintptr_t page = low + MW_PAGE; page < walker->home_low; page += MW_PAGE) {
+    for (uintptr_t page = low + MW_PAGE; page < walker->stack_low; page += MW_PAGE) {
         if (!mw_sys_readable(page)) {
-            walker->home_floor = page;
+            walker->stack_floor = page;
             return false;
         }
     }
-    walker->home_low = low;
+    walker->stack_low = low;
     return true;
 }
 
@@ -90,7 +28,7 @@ static MW_NOINLINE bool extend_home(struct mw_walker *walker, uintptr_t address)
 MW_INLINE uint64_t commit(struct mw_walker *walker, uint32_t kept, uint32_t count, bool with_slots)
 {
     struct mw_walk_frame *to = walker->stack + kept;
-    const uint64_t *weight = depth_weights + kept;
+    const uint64_t *weight = mw_depth_weights + kept;
     uint64_t hash = kept ? to[-1].hash : 0;
     for (const struct mw_walk_frame *from = walker->fresh + count; from-- != walker->fresh; to++) {
         hash += from->frame * *weight++;
@@ -106,12 +44,12 @@ MW_INLINE uint64_t commit(struct mw_walker *walker, uint32_t kept, uint32_t coun
     return hash;
 }
 
-static MW_NOINLINE uint64_t walk_carefully(struct mw_walker *walker, const struct mw_origin *origin)
+static MW_NOINLINE uint64_t walk_slowly(struct mw_walker *walker, const struct mw_origin *origin)
 {
     uint32_t count;
-    while ((count = mw_walk_carefully(walker, origin)) == walker->capacity) {
+    while ((count = mw_slow_walk(walker, origin)) == walker->capacity) {
         if (count > MW_MAX_DEPTH ||
-            !resize(walker, count * 2 < MW_MAX_DEPTH ? count * 2 : MW_MAX_DEPTH + 1)) {
+            !mw_walker_resize(walker, count * 2 < MW_MAX_DEPTH ? count * 2 : MW_MAX_DEPTH + 1)) {
             walker->fresh[count - 1].frame = MW_FRAME_CUT;
             break;
         }
@@ -147,16 +85,16 @@ MW_INLINE bool keep_fp_uses(struct mw_walker *walker, const uintptr_t *slot, con
     return true;
 }
 
-MW_INLINE bool is_home(struct mw_walker *walker, uintptr_t address)
+MW_INLINE bool is_on_stack(struct mw_walker *walker, uintptr_t address)
 {
-    return mw_likely(address - walker->home_low < walker->home_high - walker->home_low) ||
-           extend_home(walker, address);
+    return mw_likely(address - walker->stack_low < walker->stack_high - walker->stack_low) ||
+           extend_bounds(walker, address);
 }
 
 /* The slot at which the walk must look up from its rules: a remembered frame's, or the top. */
 MW_INLINE const uintptr_t *next_stop(const struct mw_walker *walker, uint32_t kept)
 {
-    return kept ? walker->stack[kept - 1].slot : (const uintptr_t *)walker->home_high;
+    return kept ? walker->stack[kept - 1].slot : (const uintptr_t *)walker->stack_high;
 }
 
 /* A stack that ends at the same slot as the remembered one mostly has all its slots: it only goes
@@ -166,7 +104,7 @@ MW_INLINE bool refresh_in_place(struct mw_walker *walker, uint32_t kept, const u
 {
     const struct mw_index_view rules = mw_index_view(&mw_rules.by_return_address);
     const struct mw_walk_frame *const end = walker->stack + walker->reusable;
-    const uint64_t *weight = depth_weights + kept;
+    const uint64_t *weight = mw_depth_weights + kept;
     struct mw_walk_frame *frame = walker->stack + kept;
     const uintptr_t *const meeting = frame[-1].slot;
     uint64_t hash = frame[-1].hash;
@@ -221,7 +159,7 @@ MW_INLINE enum pause climb_to(const struct mw_walker *walker, const uintptr_t *s
                        : mw_rule_kind(rule) == MW_RULE_OUTERMOST ? AT_OUTERMOST
                                                                  : AT_UNUSUAL_FRAME;
             base = *climb->fp;
-            if (mw_unlikely(base <= (uintptr_t)slot || base >= walker->home_high ||
+            if (mw_unlikely(base <= (uintptr_t)slot || base >= walker->stack_high ||
                             base % sizeof base))
                 return AT_UNUSUAL_FRAME;
             *climb->fresh_use++ = (struct mw_fp_use){slot, climb->fp, base};
@@ -241,8 +179,8 @@ static MW_NOINLINE bool learn_rule(uintptr_t return_address)
 
 uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
 {
-    if (mw_unlikely(!is_home(walker, (uintptr_t)origin)))
-        return walk_carefully(walker, origin);
+    if (mw_unlikely(!is_on_stack(walker, (uintptr_t)origin)))
+        return walk_slowly(walker, origin);
     if (mw_unlikely(walker->unloads != mw_acquire(mw_rules.unloads))) {
         walker->unloads = mw_acquire(mw_rules.unloads);
         walker->reusable = 0;
@@ -266,13 +204,13 @@ uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
             kept = walker->fp_use_count = 0;
             break;
         } else if (pause != AT_UNKNOWN_ADDRESS || !learn_rule(*climb.slot)) {
-            return walk_carefully(walker, origin);
+            return walk_slowly(walker, origin);
         }
     }
 
     uint32_t count = (uint32_t)(climb.fresh - walker->fresh);
     if (mw_unlikely(kept + count >= walker->capacity))
-        return walk_carefully(walker, origin);
+        return walk_slowly(walker, origin);
     while (climb.fresh_use != walker->fresh_fp_uses)
         walker->fp_uses[walker->fp_use_count++] = *--climb.fresh_use;
     return commit(walker, kept, count, true);

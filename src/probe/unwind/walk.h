@@ -6,58 +6,7 @@
  * Stacks that do not lie on the thread's own, or that have an unusual frame, go to careful.h. */
 #pragma once
 
-#include "probe/arch.h"
-
-/* Of a deeper stack the innermost frames are kept, below one MW_FRAME_CUT. */
-enum { MW_MAX_DEPTH = 1024 };
-
-struct mw_walk_frame {
-    const uintptr_t *slot; /* where its return address lies */
-    uintptr_t return_address;
-    uint64_t hash; /* of the stack from the outermost frame down to this one */
-    uint32_t frame;
-};
-
-/* A frame whose caller was found through the frame pointer is unchanged only if that is, too. */
-struct mw_fp_use {
-    const uintptr_t *slot;
-    const uintptr_t *source; /* where an inner frame had saved the frame pointer */
-    uintptr_t value;
-};
-
-struct mw_walker {
-    struct mw_walk_frame *stack; /* outermost first */
-    uint32_t depth;
-    uint32_t reusable; /* `depth`, or 0 if the slots say nothing about the next stack */
-    struct mw_fp_use *fp_uses;
-    uint32_t fp_use_count;
-    uint32_t unloads;
-
-    /* A walk fills these from the inside out, before they are turned onto the two above. */
-    struct mw_walk_frame *fresh;
-    struct mw_fp_use *fresh_fp_uses;
-    uint32_t capacity;
-
-    /* The part of the thread's own stack that has been found readable. */
-    uintptr_t home_low;
-    uintptr_t home_high;
-    uintptr_t home_floor; /* nothing below this belongs to it */
-
-    struct mw_shortcut *shortcuts; /* see shortcut.h; NULL until the thread is busy */
-    uint32_t walks_to_shortcut;
-    bool is_behind; /* `stack` is not the one that mw_stack_hash last hashed */
-
-    struct mw_trail *trail; /* its Python frames; NULL until there is an interpreter */
-    struct mw_walker *next_spare;
-};
-
-struct mw_walker *mw_walker_create(void);
-
-/* Makes it the calling thread's. */
-void mw_walker_adopt(struct mw_walker *walker);
-
-/* With no guard page between them, a coroutine's stack passes for a part of the thread's. */
-void mw_walker_note_unmapped(struct mw_walker *walker, uintptr_t start, size_t size);
+#include "probe/unwind/walker.h"
 
 /* Leaves the stack in the walker and returns its hash. The hash is the sum of each frame's id
  * times a random weight for its depth, so two stacks collide with a chance of about 2^-60. */

@@ -4,7 +4,7 @@
 #include <cudaTypedefs.h>
 
 #include "pool/backends/cuda_api.h"
-#include "probe/cuda/api.h"
+#include "probe/devices/cuda/api.h"
 
 #define SAME(a, b) _Static_assert((a) == (b), #a)
 #define SAME_TYPE(a, b) _Static_assert(__builtin_types_compatible_p(a, b), #a)

@@ -1,15 +1,21 @@
 /* The malloc family, and the ways in which a program can get round it. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "probe/check/heap.h"
 #include "probe/check/state.h"
-#include "probe/heap.h"
+#include "probe/core/hook_table.h"
+#include "probe/heap/heap.h"
+
+MW_HOOK(sbrk);
+MW_HOOK(dlopen);
+MW_HOOK_ROW(reallocarray, "reallocarray");
 
 /* What a bad alignment means is the allocator's to say. */
 static void *leave_to(void *(*const *function)(size_t, size_t), size_t alignment, size_t size)
 {
-    mw_probe_carrier();
+    mw_probe_init();
     void *block = (*function)(alignment, size);
     if (block)
         mw_poke(mw_checker.heap_is_root, true);
@@ -87,29 +93,36 @@ MW_EXPORT size_t malloc_usable_size(void *block)
 /* What the program takes in this way lies among glibc's blocks, and may point to them. */
 MW_EXPORT void *sbrk(intptr_t increase)
 {
-    mw_probe_carrier();
+    mw_probe_init();
     const uintptr_t caller = MW_ORIGIN->return_address;
     if (increase > 0 && (caller < mw_checker.allocator.start || caller >= mw_checker.allocator.end))
         mw_poke(mw_checker.heap_is_root, true);
-    return mw_real.sbrk(increase);
+    return real_sbrk(increase);
 }
 
 void *mw_dlopen_route(const char *path, int flags);
 
 __attribute__((used)) void *mw_dlopen_route(const char *path, int flags)
 {
-    mw_probe_carrier();
-    if (path && flags & RTLD_DEEPBIND && mw_check_is_own_process()) {
+    mw_probe_init();
+    if (path && flags & RTLD_DEEPBIND && mw_ledger_is_own()) {
         mw_poke(mw_checker.heap_is_root, true);
         mw_poke(mw_checker.has_bypass, true);
         mw_poke(mw_checker.ledger->has_bypass, true);
     }
-    return (void *)mw_real.dlopen;
+    return (void *)real_dlopen;
 }
 
 /* It must see its own caller, whose search path it uses. */
-MW_EXPORT __attribute__((naked)) void *dlopen(__attribute__((unused)) const char *path,
-                                              __attribute__((unused)) int flags)
-{
-    MW_ROUTE_CALL("mw_dlopen_route");
-}
+MW_EXPORT MW_TRAMPOLINE(dlopen, mw_dlopen_route, const char *path MW_UNUSED, int flags MW_UNUSED)
+
+    MW_ALLOCATOR_HOOK(malloc);
+MW_ALLOCATOR_HOOK(calloc);
+MW_ALLOCATOR_HOOK(realloc);
+MW_ALLOCATOR_HOOK(free);
+MW_ALLOCATOR_HOOK(posix_memalign);
+MW_ALLOCATOR_HOOK(aligned_alloc);
+MW_ALLOCATOR_HOOK(memalign);
+MW_ALLOCATOR_HOOK(valloc);
+MW_ALLOCATOR_HOOK(pvalloc);
+MW_ALLOCATOR_HOOK(malloc_usable_size);

@@ -4,36 +4,28 @@
  * --guard it also stands in front of the program's own handler for SIGSEGV. */
 #include <signal.h>
 
-#include "probe/check/ending.h"
+#include "probe/check/exit.h"
 #include "probe/check/guard.h"
 #include "probe/check/quarantine.h"
 #include "probe/check/state.h"
-#include "probe/linker.h"
-#include "probe/sys.h"
+#include "probe/core/stacks.h"
+#include "probe/core/sys.h"
+#include "probe/start.h"
 
 static const int claimed[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTERM, SIGINT, SIGHUP,
                               SIGQUIT, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGTRAP};
 
-static __typeof__(sigaction) *real_sigaction;
-static sighandler_t (*real_signal)(int, sighandler_t);
-static sighandler_t (*real_sysv_signal)(int, sighandler_t);
-
-int mw_deferred_signal;
+MW_HOOK(sigaction);
+MW_HOOK(signal);
+MW_HOOK(__sysv_signal);
 
 static struct sigaction programs_handler; /* behind on_guarded_fault */
-
-void mw_signals_resolve(void)
-{
-    real_sigaction = mw_linker_next("sigaction");
-    real_signal = mw_linker_next("signal");
-    real_sysv_signal = mw_linker_next("__sysv_signal");
-}
 
 static bool is_claimed(int number)
 {
     for (size_t i = 0; i < mw_countof(claimed); i++)
         if (claimed[i] == number)
-            return mw_probe_carrier();
+            return mw_probe_init();
     return false;
 }
 
@@ -50,12 +42,12 @@ static bool holds_poison(const ucontext_t *context)
 static void note_fault(const siginfo_t *signal, const ucontext_t *context,
                        const struct mw_origin *origin)
 {
-    if (!mw_check_is_own_process() || !mw_hook_enter())
+    if (!mw_ledger_is_own() || !mw_hook_enter())
         return;
     const uintptr_t address = (uintptr_t)signal->si_addr;
     struct mw_known_block block = {.place =
                                        signal->si_code == SEGV_ACCERR ? MW_ELSEWHERE : MW_UNMAPPED};
-    if (signal->si_code == SI_KERNEL && holds_poison(context))
+    if (mw_is_wild_address_fault(signal) && holds_poison(context))
         block.place = MW_THROUGH_POISON;
     else if (!mw_guard_find(address, &block))
         (void)!mw_quarantine_find(address, &block);
@@ -68,8 +60,7 @@ static void on_fatal_signal(int number, siginfo_t *signal, void *context)
 {
     const bool is_fault = signal->si_code > 0 && (number == SIGSEGV || number == SIGBUS ||
                                                   number == SIGILL || number == SIGFPE);
-    if (!is_fault && number != SIGABRT && mw_local.phase != MW_IN_PROGRAM &&
-        mw_check_is_own_process() &&
+    if (!is_fault && number != SIGABRT && mw_local.phase != MW_IN_PROGRAM && mw_ledger_is_own() &&
         !__atomic_exchange_n(&mw_deferred_signal, number, __ATOMIC_RELAXED))
         return;
     if (is_fault && number == SIGSEGV)
@@ -78,13 +69,6 @@ static void on_fatal_signal(int number, siginfo_t *signal, void *context)
     real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (!is_fault) /* else the instruction fails again, and a core dump shows it */
         mw_syscall(tgkill, mw_syscall(getpid), mw_syscall(gettid), number);
-}
-
-void mw_check_raise_deferred(void)
-{
-    const int number = __atomic_exchange_n(&mw_deferred_signal, 0, __ATOMIC_RELAXED);
-    if (number)
-        mw_syscall(kill, mw_syscall(getpid), number);
 }
 
 static void on_guarded_fault(int number, siginfo_t *signal, void *context)
@@ -105,7 +89,7 @@ static bool stands_before(int number, sighandler_t handler)
 MW_EXPORT int sigaction(int number, const struct sigaction *restrict wanted,
                         struct sigaction *restrict ret)
 {
-    mw_probe_carrier();
+    mw_probe_init();
     if (!is_claimed(number))
         return real_sigaction(number, wanted, ret);
     const struct sigaction behind = programs_handler;
@@ -144,21 +128,24 @@ static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int numb
 
 MW_EXPORT sighandler_t signal(int number, sighandler_t handler)
 {
-    mw_probe_carrier();
+    mw_probe_init();
     return set_handler(real_signal, number, handler);
 }
 
 MW_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
-    mw_probe_carrier();
-    return set_handler(real_sysv_signal, number, handler);
+    mw_probe_init();
+    return set_handler(real___sysv_signal, number, handler);
 }
 
-void mw_check_claim_signals(void)
+__attribute__((constructor)) static void claim_signals(void)
 {
+    if (!mw_hook_enter())
+        return;
     for (size_t i = 0; i < mw_countof(claimed); i++) {
         struct sigaction now;
         if (real_sigaction(claimed[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
             sigaction(claimed[i], &now, NULL);
     }
+    mw_hook_leave();
 }

@@ -2,13 +2,15 @@
  * itself is let pass, since compilers make one of an assignment. */
 #include "probe/check/lookup.h"
 #include "probe/check/state.h"
+#include "probe/core/stacks.h"
+#include "probe/start.h"
 
 __attribute__((noreturn)) void __chk_fail(void);
 
 static MW_NOINLINE void note_overlap(const char *function, const char *to, size_t size,
                                      const struct mw_origin *origin)
 {
-    if (!mw_check_enter())
+    if (!mw_hook_enter_if_recording())
         return;
     struct mw_known_block block;
     if (!mw_lookup_live((uintptr_t)to, &block))
@@ -57,19 +59,20 @@ MW_INLINE void append(const char *function, char *to, const char *from, size_t m
     ((char *)memmove(to + used, from, length))[length] = '\0';
 }
 
-#define UNBRACKET(...) __VA_ARGS__
-
 /* A function and its fortified form. The compiler must not take them for the ones that it knows. */
 #define DEFINE(type, name, parameters, ...)                                                        \
     MW_EXPORT type mw_##name parameters __asm__(#name);                                            \
-    MW_EXPORT type mw_##name##_chk(UNBRACKET parameters, size_t room) __asm__("__" #name "_chk");  \
+    MW_EXPORT type mw_##name##_chk(MW_UNBRACKET parameters,                                        \
+                                   size_t room) __asm__("__" #name "_chk");                        \
+    MW_HOOK_ROW(mw_##name, #name);                                                                 \
+    MW_HOOK_ROW(mw_##name##_chk, "__" #name "_chk");                                               \
     type mw_##name parameters                                                                      \
     {                                                                                              \
         const char *const function = #name;                                                        \
         const size_t room = SIZE_MAX;                                                              \
         return (__VA_ARGS__);                                                                      \
     }                                                                                              \
-    type mw_##name##_chk(UNBRACKET parameters, size_t room)                                        \
+    type mw_##name##_chk(MW_UNBRACKET parameters, size_t room)                                     \
     {                                                                                              \
         const char *const function = "__" #name "_chk";                                            \
         return (__VA_ARGS__);                                                                      \

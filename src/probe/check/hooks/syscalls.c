@@ -7,10 +7,11 @@
 #include "probe/check/heap.h"
 #include "probe/check/lookup.h"
 #include "probe/check/state.h"
-#include "probe/linker.h"
-#include "probe/sys.h"
+#include "probe/core/stacks.h"
+#include "probe/core/sys.h"
+#include "probe/start.h"
 
-enum { MOST_PIECES = 1024 };
+enum { MOST_VECTORS = 1024 };
 
 struct call {
     const char *function;
@@ -39,7 +40,7 @@ static bool looks_freed(uintptr_t address)
 static void check_buffer(struct call *call, const void *buffer, size_t size)
 {
     const uintptr_t address = (uintptr_t)buffer;
-    if (!size || call->has_noted || mw_is_on_own_stack(address) || !mw_check_enter())
+    if (!size || call->has_noted || mw_is_on_own_stack(address) || !mw_hook_enter_if_recording())
         return;
     struct mw_known_block block;
     if (mw_lookup_live(address, &block)) {
@@ -53,27 +54,27 @@ static void check_buffer(struct call *call, const void *buffer, size_t size)
     mw_hook_leave();
 }
 
-static void check_pieces(struct call *call, const struct iovec *pieces, size_t count)
+static void check_vectors(struct call *call, const struct iovec *vectors, size_t count)
 {
-    if (!count || count > MOST_PIECES)
+    if (!count || count > MOST_VECTORS)
         return;
-    check_buffer(call, pieces, count * sizeof *pieces);
-    if (call->has_noted || !mw_sys_readable((uintptr_t)pieces) ||
-        !mw_sys_readable((uintptr_t)(pieces + count) - 8))
+    check_buffer(call, vectors, count * sizeof *vectors);
+    if (call->has_noted || !mw_sys_readable((uintptr_t)vectors) ||
+        !mw_sys_readable((uintptr_t)(vectors + count) - 8))
         return;
     for (size_t i = 0; i < count; i++)
-        check_buffer(call, pieces[i].iov_base, pieces[i].iov_len);
+        check_buffer(call, vectors[i].iov_base, vectors[i].iov_len);
 }
 
 static void check_message(struct call *call, const struct msghdr *message)
 {
     check_buffer(call, message, sizeof *message);
     if (!call->has_noted && mw_sys_readable((uintptr_t)message))
-        check_pieces(call, message->msg_iov, message->msg_iovlen);
+        check_vectors(call, message->msg_iov, message->msg_iovlen);
 }
 
 /* What the kernel has written there is no second error. */
-static void repaint(const struct mw_known_block *block)
+static void restore_pattern(const struct mw_known_block *block)
 {
     struct mw_known_block now = mw_lookup_any(block->start);
     if (now.start != block->start || now.size != block->size || now.place != block->place ||
@@ -83,7 +84,8 @@ static void repaint(const struct mw_known_block *block)
         memset((char *)block->start + block->size, MW_POISON,
                -(block->start + block->size) % MW_PAGE);
     else if (block->place == MW_IN_LIVE_BLOCK)
-        mw_paint((char *)block->start + block->size, mw_zone_size(block->size), block->allocator);
+        mw_zone_fill((char *)block->start + block->size, mw_zone_size(block->size),
+                     block->allocator);
     else if (!mw_is_guarded(block->start))
         memset((void *)block->start, MW_POISON, mw_poisoned_size(block->size));
 }
@@ -91,18 +93,18 @@ static void repaint(const struct mw_known_block *block)
 static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
 {
     const bool has_faulted = result < 0 && errno == EFAULT;
-    if (mw_likely(!call->has_noted && !has_faulted) || !mw_check_enter())
+    if (mw_likely(!call->has_noted && !has_faulted) || !mw_hook_enter_if_recording())
         return result;
     if (!call->has_noted)
         note(call, (uintptr_t)buffer, 0, &(struct mw_known_block){.place = MW_UNMAPPED});
-    else if (call->block.place <= MW_IN_FREED_BLOCK)
-        repaint(&call->block);
+    else if (mw_is_in_block(&call->block))
+        restore_pattern(&call->block);
     mw_hook_leave();
     return result;
 }
 
 #define BUFFER check_buffer(&call, buffer, size)
-#define PIECES check_pieces(&call, buffer, (size_t)count)
+#define VECTORS check_vectors(&call, buffer, (size_t)count)
 #define MESSAGE check_message(&call, buffer)
 
 /* X(symbol, name in a report, check, parameters, arguments) */
@@ -114,12 +116,12 @@ static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
     X(pread64, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
     X(pwrite, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
     X(pwrite64, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
-    X(readv, "readv", PIECES, (int fd, const void *buffer, int count), (fd, buffer, count)) \
-    X(writev, "writev", PIECES, (int fd, const void *buffer, int count), (fd, buffer, count)) \
-    X(preadv, "preadv", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
-    X(preadv64, "preadv", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
-    X(pwritev, "pwritev", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
-    X(pwritev64, "pwritev", PIECES, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
+    X(readv, "readv", VECTORS, (int fd, const void *buffer, int count), (fd, buffer, count)) \
+    X(writev, "writev", VECTORS, (int fd, const void *buffer, int count), (fd, buffer, count)) \
+    X(preadv, "preadv", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
+    X(preadv64, "preadv", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
+    X(pwritev, "pwritev", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
+    X(pwritev64, "pwritev", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
     X(recv, "recv", BUFFER, (int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
     X(send, "send", BUFFER, (int fd, const void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
     X(recvfrom, "recvfrom", BUFFER, (int fd, void *buffer, size_t size, int flags, void *peer, void *peer_size), \
@@ -140,19 +142,14 @@ static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
 #define DEFINE(symbol, name, check, parameters, arguments)                                         \
     static ssize_t(*real_##symbol) parameters;                                                     \
     MW_EXPORT ssize_t mw_##symbol parameters __asm__(#symbol);                                     \
+    MW_HOOK_ROW(mw_##symbol, #symbol, .real = (void **)&real_##symbol);                            \
     ssize_t mw_##symbol parameters                                                                 \
     {                                                                                              \
         struct call call = {name, MW_ORIGIN};                                                      \
-        mw_probe_carrier();                                                                        \
+        mw_probe_init();                                                                           \
         check;                                                                                     \
         return finish(&call, buffer, real_##symbol arguments);                                     \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 WRAPPERS(DEFINE)
-
-void mw_syscalls_resolve(void)
-{
-#define RESOLVE(symbol, ...) real_##symbol = mw_linker_next(#symbol);
-    WRAPPERS(RESOLVE)
-}

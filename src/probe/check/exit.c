@@ -1,0 +1,89 @@
+#include "probe/check/exit.h"
+
+#include <fcntl.h>
+#include <sys/single_threaded.h>
+
+#include "base/clock.h"
+#include "probe/check/scan.h"
+#include "probe/check/state.h"
+#include "probe/core/sys.h"
+#include "probe/start.h"
+#include "probe/unwind/rules.h"
+#include "probe/unwind/step.h"
+
+static MW_PER_IMAGE long searcher; /* the id of the thread that has begun */
+static MW_PER_IMAGE bool is_done;
+
+void mw_check_end(struct mw_interruption at)
+{
+    const enum mw_phase phase = mw_local.phase;
+    if (phase == MW_IN_PROBE || !mw_ledger_is_own())
+        return;
+    long other = 0;
+    if (!__atomic_compare_exchange_n(&searcher, &other, mw_syscall(gettid), false, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED)) {
+        /* The first one is about to stop this thread. */
+        while (!mw_acquire(is_done) && other != mw_syscall(gettid))
+            mw_syscall(sched_yield);
+        return;
+    }
+    enum mw_phase outer;
+    if (mw_hook_enter_nested(&outer)) {
+        struct mw_stopped_thread self = {NULL, (uintptr_t)pthread_self(), at};
+        const struct mw_stopped_thread *threads;
+        const uint64_t start = mw_now();
+        mw_checker.ledger->has_tried = true;
+        mw_checker.ledger->has_searched =
+            mw_threads_stop(&self, &threads) && mw_scan(threads, true);
+        mw_checker.ledger->search_time = mw_now() - start;
+        mw_threads_resume();
+        mw_poke(mw_deferred_signal, 0); /* but for the search, the program would be gone */
+        mw_hook_switch(outer);
+    }
+    mw_publish(is_done, true);
+}
+
+void mw_check_before_exec(const char *path)
+{
+    if (!mw_ledger_is_own() || (path && mw_syscall(faccessat, AT_FDCWD, path, X_OK) != 0) ||
+        mw_peek(searcher) || !mw_hook_enter())
+        return;
+    struct mw_stopped_thread self = {NULL, (uintptr_t)pthread_self(), {NULL, 0, (uintptr_t)&self}};
+    const struct mw_stopped_thread *threads;
+    /* Exec may fail, and other threads would then have been disturbed for nothing. */
+    if (__libc_single_threaded && mw_threads_stop(&self, &threads))
+        (void)!mw_scan(threads, false);
+    if (__libc_single_threaded)
+        mw_threads_resume();
+    mw_hook_leave();
+}
+
+/* The frames of exit lie where main's did, and are full of its old pointers. So the stack counts
+ * from the caller of exit up, with the registers that it would get back. */
+MW_NOINLINE void mw_check_exit(unsigned libc_frames)
+{
+    struct mw_registers registers = {.known = MW_CALLEE_SAVED | 1 << MW_REGISTER_SP |
+                                              1 << MW_REGISTER_PC};
+    mw_capture_registers(registers.values);
+    if (!mw_ledger_is_own() || !mw_hook_enter())
+        return;
+    struct mw_object probe = {0};
+    struct mw_window window = {0};
+    mw_linker_search((uintptr_t)mw_check_exit, &probe);
+    for (;;) {
+        const uintptr_t address = registers.values[MW_REGISTER_PC];
+        struct mw_registers caller = registers;
+        const struct mw_row *row = (address >= probe.start && address < probe.end) || libc_frames--
+                                       ? mw_rule_row(address)
+                                       : NULL;
+        if (!row || mw_step(row, &caller, &window) != MW_STEPPED)
+            break;
+        registers = caller;
+    }
+    for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
+        registers.values[number] =
+            (MW_CALLEE_SAVED | 1 << MW_REGISTER_SP) >> number & 1 ? registers.values[number] : 0;
+    mw_hook_leave();
+    mw_check_end((struct mw_interruption){registers.values, MW_REGISTER_COUNT,
+                                          registers.values[MW_REGISTER_SP]});
+}

@@ -1,0 +1,47 @@
+/* All live blocks in order of address, for finding the one that a word points into. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct mw_area {
+    uintptr_t start;
+    uint64_t size : 56;
+    uint64_t state : 8; /* these three are the search's */
+    union {
+        uint32_t site;   /* of a block */
+        uint32_t traits; /* of a mapping */
+    };
+    uint32_t next;
+};
+
+struct mw_areas {
+    struct mw_area *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* These are never freed, since the process is ending. Failure has stopped the recording. */
+MW_MUST_CHECK bool mw_areas_add(struct mw_areas *areas, uintptr_t start, size_t size,
+                                uint32_t site);
+void mw_areas_sort(struct mw_area *items, size_t count);
+
+struct mw_live_blocks {
+    struct mw_areas blocks;
+    uintptr_t *guides; /* the start of every so many blocks; few enough to stay in the cache */
+    uintptr_t lowest;
+    uintptr_t extent;
+};
+
+MW_MUST_CHECK bool mw_live_blocks_collect(struct mw_live_blocks *ret);
+
+/* The last block that starts at or below `address`, which is at least `lowest`. */
+struct mw_area *mw_live_blocks_below(const struct mw_live_blocks *live, uintptr_t address);
+
+/* An empty block counts as one byte. */
+MW_INLINE struct mw_area *mw_live_blocks_find(const struct mw_live_blocks *live, uintptr_t address)
+{
+    if (mw_likely(address - live->lowest >= live->extent))
+        return NULL;
+    struct mw_area *block = mw_live_blocks_below(live, address);
+    return address - block->start < block->size || address == block->start ? block : NULL;
+}

@@ -1,0 +1,27 @@
+#include "probe/check/start.h"
+
+#include "probe/check/guard.h"
+#include "probe/check/misuse.h"
+#include "probe/check/state.h"
+#include "probe/core/launch.h"
+
+void mw_check_init(void)
+{
+    mw_checker.heap_is_root = mw_real.program_defines_malloc;
+    if (!mw_real.is_libc_malloc)
+        mw_linker_search((uintptr_t)mw_real.malloc, &mw_checker.allocator);
+    mw_checker.guards = mw_probe_has_option(MW_GUARD_FILE);
+}
+
+bool mw_check_reset(void)
+{
+    mw_checker.heap_is_root |= mw_header->forked;
+    mw_checker.ledger = mw_store_section(MW_SECTION_CHECK, sizeof *mw_checker.ledger);
+    if (!mw_checker.ledger)
+        return false;
+    mw_checker.ledger->guards = mw_checker.guards;
+    mw_checker.ledger->has_bypass = mw_checker.has_bypass;
+    mw_store_commit(mw_checker.ledger, sizeof *mw_checker.ledger);
+    mw_guard_reset();
+    return mw_misuses_reset();
+}

@@ -1,0 +1,264 @@
+#include "probe/core/linker.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "probe/core/sys.h"
+
+enum { HIDDEN_VERSION = 0x8000 };
+
+static const struct link_map *last_at_start;
+
+const struct link_map *mw_linker_first(void)
+{
+    return _r_debug.r_map;
+}
+
+const struct link_map *mw_linker_self(void)
+{
+    const struct link_map *object = mw_linker_first();
+    while (object->l_ld != _DYNAMIC)
+        object = object->l_next;
+    return object;
+}
+
+struct symbol_tables {
+    const ElfW(Sym) * symbols;
+    const char *names;
+    const ElfW(Half) * versions;
+    const uint32_t *gnu_hash;
+    const uint32_t *sysv_hash;
+    struct {
+        const ElfW(Rela) * entries;
+        size_t size;
+    } relocations[2]; /* of data, and of the procedure linkage table */
+};
+
+static struct symbol_tables find_tables(const struct link_map *object)
+{
+    struct symbol_tables tables = {0};
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        /* The loader relocates these in place, unless the section is read-only. */
+        ElfW(Addr) address = entry->d_un.d_ptr;
+        const void *table = (void *)(address < object->l_addr ? address + object->l_addr : address);
+        switch (entry->d_tag) {
+        case DT_SYMTAB:
+            tables.symbols = table;
+            break;
+        case DT_STRTAB:
+            tables.names = table;
+            break;
+        case DT_VERSYM:
+            tables.versions = table;
+            break;
+        case DT_GNU_HASH:
+            tables.gnu_hash = table;
+            break;
+        case DT_HASH:
+            tables.sysv_hash = table;
+            break;
+        case DT_RELA:
+        case DT_JMPREL:
+            tables.relocations[entry->d_tag == DT_JMPREL].entries = table;
+            break;
+        case DT_RELASZ:
+        case DT_PLTRELSZ:
+            tables.relocations[entry->d_tag == DT_PLTRELSZ].size = entry->d_un.d_val;
+            break;
+        default:
+            break;
+        }
+    }
+    return tables;
+}
+
+bool mw_linker_same_name(const char *one, const char *other)
+{
+    while (*one && *one == *other)
+        one++, other++;
+    return *one == *other;
+}
+
+static bool defines(const struct symbol_tables *tables, uint32_t number, const char *name)
+{
+    const ElfW(Sym) *symbol = &tables->symbols[number];
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+           !(tables->versions && tables->versions[number] & HIDDEN_VERSION) &&
+           mw_linker_same_name(tables->names + symbol->st_name, name);
+}
+
+/* Words: bucket count, first hashed symbol, filter size, filter shift; filter; buckets; chains. */
+static uint32_t search_gnu_hash(const struct symbol_tables *tables, const char *name)
+{
+    const uint32_t *header = tables->gnu_hash;
+    const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)(header + 4) + header[2]);
+    const uint32_t *chains = buckets + header[0];
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (uint8_t)*letter;
+
+    for (uint32_t number = header[0] ? buckets[hash % header[0]] : 0; number; number++) {
+        uint32_t link = chains[number - header[1]];
+        if ((link | 1) == (hash | 1) && defines(tables, number, name))
+            return number;
+        if (link & 1)
+            break;
+    }
+    return STN_UNDEF;
+}
+
+/* Objects with only the old table are rare enough to be searched from end to end. */
+static uint32_t search_all(const struct symbol_tables *tables, const char *name)
+{
+    for (uint32_t number = 1; tables->sysv_hash && number < tables->sysv_hash[1]; number++)
+        if (defines(tables, number, name))
+            return number;
+    return STN_UNDEF;
+}
+
+void *mw_linker_defined_in(const struct link_map *object, const char *name)
+{
+    struct symbol_tables tables = find_tables(object);
+    if (!tables.symbols || !tables.names)
+        return NULL;
+    uint32_t number = tables.gnu_hash ? search_gnu_hash(&tables, name) : search_all(&tables, name);
+    if (number == STN_UNDEF)
+        return NULL;
+    const ElfW(Sym) *symbol = &tables.symbols[number];
+    void *address = (void *)(object->l_addr + symbol->st_value);
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? mw_call_ifunc(address) : address;
+}
+
+const struct link_map *mw_linker_provider(const struct link_map *start, const char *name)
+{
+    /* An object that is being unloaded stays in the list for a moment after it was unmapped. */
+    bool unloading = mw_peek(_r_debug.r_state) == RT_DELETE;
+    for (const struct link_map *object = start; object; object = object->l_next)
+        if ((!unloading || mw_sys_readable((uintptr_t)object->l_ld)) &&
+            mw_linker_defined_in(object, name))
+            return object;
+    return NULL;
+}
+
+static bool goes_by(const struct link_map *object, const char *name)
+{
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_SONAME)
+            return mw_linker_same_name(find_tables(object).names + entry->d_un.d_val, name);
+    return mw_linker_same_name(mw_basename(object->l_name), mw_basename(name));
+}
+
+/* Whether `user` needs `library`, through at most `steps` others. */
+static bool needs(const struct link_map *user, const struct link_map *library, unsigned steps)
+{
+    const char *names = find_tables(user).names;
+    for (const ElfW(Dyn) *entry = user->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag != DT_NEEDED)
+            continue;
+        if (goes_by(library, names + entry->d_un.d_val))
+            return true;
+        const struct link_map *between = steps ? mw_linker_first() : NULL;
+        while (between && !goes_by(between, names + entry->d_un.d_val))
+            between = between->l_next;
+        if (between && needs(between, library, steps - 1))
+            return true;
+    }
+    return false;
+}
+
+const struct link_map *mw_linker_provider_for(const struct link_map *user, const char *name,
+                                              bool or_any)
+{
+    enum { MOST_STEPS = 2 };
+    const struct link_map *const first = mw_linker_provider(mw_linker_self()->l_next, name);
+    if (!first || !user || mw_peek(_r_debug.r_state) == RT_DELETE ||
+        (or_any && !mw_linker_provider(first->l_next, name)))
+        return or_any ? first : NULL;
+    /* One that is there from the start, such as a preloaded layer, comes first for everyone. */
+    for (const struct link_map *early = mw_linker_self(); early; early = early->l_next) {
+        if (early == first)
+            return first;
+        if (early == last_at_start)
+            break;
+    }
+    for (unsigned distance = 0; distance <= MOST_STEPS + 1; distance++)
+        for (const struct link_map *any = first; any; any = mw_linker_provider(any->l_next, name))
+            if (distance ? needs(user, any, distance - 1) : user == any)
+                return any;
+    return or_any ? first : NULL;
+}
+
+void *mw_linker_next(const char *name)
+{
+    const struct link_map *object = mw_linker_provider(mw_linker_self()->l_next, name);
+    return object ? mw_linker_defined_in(object, name) : NULL;
+}
+
+static void rebind(void **slot, void *function)
+{
+    uintptr_t page = (uintptr_t)slot & -(uintptr_t)MW_PAGE;
+    if (function && function != *slot &&
+        mw_syscall(mprotect, page, MW_PAGE, PROT_READ | PROT_WRITE) == 0) {
+        *slot = function;
+        mw_syscall(mprotect, page, MW_PAGE, PROT_READ);
+    }
+}
+
+void mw_linker_bind_to_libc(void)
+{
+    const struct link_map *self = mw_linker_self();
+    for (last_at_start = self; last_at_start->l_next;)
+        last_at_start = last_at_start->l_next;
+    const struct link_map *libc = mw_linker_provider(self->l_next, "gnu_get_libc_version");
+    const struct symbol_tables tables = find_tables(self);
+    for (size_t table = 0; libc && table < mw_countof(tables.relocations); table++) {
+        const ElfW(Rela) *entries = tables.relocations[table].entries;
+        for (size_t i = 0; i < tables.relocations[table].size / sizeof *entries; i++) {
+            const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
+            if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+                rebind((void **)(self->l_addr + entries[i].r_offset),
+                       mw_linker_defined_in(libc, tables.names + symbol->st_name));
+        }
+    }
+}
+
+const ElfW(Phdr) * mw_linker_segments(uintptr_t start, size_t *count_ret)
+{
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)start;
+    *count_ret = 0;
+    if (start % MW_PAGE || !mw_sys_readable(start) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+        !mw_sys_readable(start + header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) - 8))
+        return NULL;
+    *count_ret = header->e_phnum;
+    return (const ElfW(Phdr) *)(start + header->e_phoff);
+}
+
+static uintptr_t first_page(const struct link_map *object)
+{
+    if (object == mw_linker_first() && !object->l_addr)
+        return getauxval(AT_PHDR) & -(uintptr_t)MW_PAGE;
+    return object->l_addr;
+}
+
+bool mw_linker_search(uintptr_t address, struct mw_object *ret)
+{
+    *ret = (struct mw_object){0};
+    for (const struct link_map *object = mw_linker_first(); object; object = object->l_next) {
+        uintptr_t start = first_page(object);
+        if (start <= address && start > ret->start)
+            *ret = (struct mw_object){.link = object, .start = start};
+    }
+    size_t count = 0;
+    const ElfW(Phdr) *segments = ret->link ? mw_linker_segments(ret->start, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t at = ret->link->l_addr + segments[i].p_vaddr;
+        if (segments[i].p_type == PT_LOAD)
+            ret->end = mw_max(ret->end, at + segments[i].p_memsz);
+        else if (segments[i].p_type == PT_GNU_EH_FRAME)
+            ret->eh_frame_hdr = (const uint8_t *)at;
+    }
+    return address < ret->end;
+}

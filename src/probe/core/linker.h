@@ -1,0 +1,52 @@
+/* Looks into the dynamic linker's list of objects without calling it. dlsym allocates, disturbs
+ * dlerror and takes a lock that is held while constructors run; a hook can afford none of that.
+ *
+ * Another thread may unload an object at any time, so once there are threads these are called
+ * under the modules lock, which holds the unloading up. */
+#pragma once
+
+#include <link.h>
+
+#include "base/compiler.h"
+
+/* Declares a symbol that the linker defines, such as the start of a section. */
+#define MW_FROM_LINKER extern __attribute__((visibility("hidden")))
+
+/* The executable; the others follow through l_next, in the order in which they are searched. */
+const struct link_map *mw_linker_first(void);
+const struct link_map *mw_linker_self(void);
+
+/* The default version of a symbol that `object` itself defines, or NULL. */
+void *mw_linker_defined_in(const struct link_map *object, const char *name);
+
+/* The first object, from `start` on, that defines `name`, or NULL. */
+const struct link_map *mw_linker_provider(const struct link_map *start, const char *name);
+
+/* Of the objects after the probe that define `name`, the one that `user` would be bound to: itself
+ * or a library that it needs. Failing that, the first if `or_any`. `user` may be NULL. */
+const struct link_map *mw_linker_provider_for(const struct link_map *user, const char *name,
+                                              bool or_any);
+
+/* Not strcmp, for what runs before the probe's imports can be trusted. */
+bool mw_linker_same_name(const char *one, const char *other);
+
+/* What `name` would mean if the probe were not loaded, leaving the executable aside. */
+void *mw_linker_next(const char *name);
+
+/* Makes the probe's own calls of libc go to libc. The program or another preloaded library may
+ * have replaced any function with one that allocates, lies about the time or is not yet ready. */
+void mw_linker_bind_to_libc(void);
+
+/* Where an object lies in memory. */
+struct mw_object {
+    const struct link_map *link;
+    uintptr_t start;
+    uintptr_t end;
+    const uint8_t *eh_frame_hdr;
+};
+
+/* The program headers of the object that is mapped at `start`; none if they cannot be read. */
+const ElfW(Phdr) * mw_linker_segments(uintptr_t start, size_t *count_ret);
+
+/* Finds the object that holds `address` by going through the list. glibc 2.35 has a faster way. */
+bool mw_linker_search(uintptr_t address, struct mw_object *ret);

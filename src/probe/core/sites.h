@@ -1,0 +1,28 @@
+/* The ledger's table of sites. A site holds the counters of one stack in one domain. */
+#pragma once
+
+#include "probe/core/store.h"
+
+/* The stack that stands in for any that the ledger has no room for. */
+enum { MW_UNNAMED_NODE = 1 };
+
+extern struct mw_table mw_site_table;
+
+/* Fails, leaving *ret as it is, if the ledger has no room. */
+MW_MUST_CHECK bool mw_site_create(uint32_t node, uint32_t domain_id, uint32_t *ret);
+
+MW_INLINE struct mw_ledger_site *mw_site_at(uint32_t id)
+{
+    return mw_table_at(&mw_site_table, id, sizeof(struct mw_ledger_site));
+}
+
+/* Saves what the site held at the latest peak, if this is its first change since. */
+MW_INLINE void mw_site_touch(struct mw_ledger_site *site, uint32_t epoch)
+{
+    if (site->epoch == epoch)
+        return;
+    site->peak_bytes = site->bytes;
+    site->peak_blocks = site->blocks;
+    mw_publish(site->epoch, epoch);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}

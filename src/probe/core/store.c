@@ -1,0 +1,185 @@
+#include "probe/core/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "probe/core/lock.h"
+#include "probe/core/sys.h"
+
+enum { MAX_EXTENTS = 256, SMALLEST_EXTENT = 64 << 10 };
+#define RETRY_PAUSE (50 * MW_MILLISECOND)
+
+/* The file is mapped piece by piece, so as to take no more address space than it needs. */
+struct extent {
+    char *start;
+    size_t size;
+};
+
+static struct {
+    uint32_t lock;
+    char *next; /* the free end of the last extent */
+    size_t room;
+    uint64_t file_size;
+    uint64_t retry_time;
+    unsigned extent_count;
+    struct extent extents[MAX_EXTENTS];
+    char path[PATH_MAX + 64];
+} store;
+
+static long write_zeros(int fd, uint64_t offset, uint64_t end)
+{
+    static char zeros[16 * MW_PAGE];
+    while (offset < end) {
+        long written = mw_syscall(pwrite64, fd, zeros, mw_min(sizeof zeros, end - offset), offset);
+        if (written > 0)
+            offset += (uint64_t)written;
+        else if (written != -EINTR)
+            return written ?: -ENOSPC;
+    }
+    return 0;
+}
+
+/* A store into a hole on a full disk is SIGBUS, and growing past the size limit is SIGXFSZ. */
+static long reserve_space(int fd, size_t size)
+{
+    struct rlimit limit = {0};
+    if (mw_syscall(prlimit64, 0, RLIMIT_FSIZE, 0, &limit) == 0 &&
+        store.file_size + size > limit.rlim_cur)
+        return -EFBIG;
+    long result = mw_syscall(fallocate, fd, 0, store.file_size, size);
+    if (result == 0 || result == -ENOSPC || result == -EDQUOT)
+        return result;
+    return write_zeros(fd, store.file_size, store.file_size + size);
+}
+
+/* Returns the mapping's address, or minus the error number. */
+static long map_extent(size_t size, int open_flags)
+{
+    if (store.extent_count == MAX_EXTENTS)
+        return -EFBIG;
+    int fd = mw_sys_open(store.path, O_RDWR | O_NOFOLLOW | open_flags);
+    if (fd < 0)
+        return fd;
+    long result = reserve_space(fd, size);
+    if (result == 0)
+        result = mw_syscall(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, store.file_size);
+    mw_syscall(close, fd);
+    if (result >= 0) {
+        store.extents[store.extent_count++] = (struct extent){(char *)result, size};
+        store.file_size += size;
+    }
+    return result;
+}
+
+static void *claim(enum mw_section_tag tag, size_t span)
+{
+    struct mw_ledger_section *section = (struct mw_ledger_section *)store.next;
+    section->tag = tag;
+    section->size = span - sizeof *section;
+    store.next += span;
+    store.room -= span;
+    mw_publish(mw_header->used, mw_header->used + span);
+    return section + 1;
+}
+
+static bool grow(size_t span)
+{
+    if (store.retry_time && mw_now() < store.retry_time)
+        return false;
+    size_t size = mw_max(SMALLEST_EXTENT, mw_min(store.file_size / 8, 8 * MW_MIB));
+    size = mw_round_up(mw_max(size, span), MW_PAGE);
+    long start = map_extent(size, 0);
+    if (start < 0) {
+        mw_header->space_errno = (int32_t)-start;
+        store.retry_time = mw_now() + RETRY_PAUSE;
+        mw_note_trouble(MW_TROUBLE_NO_SPACE);
+        return false;
+    }
+    if (store.room)
+        claim(MW_SECTION_PADDING, store.room);
+    store.next = (char *)start;
+    store.room = size;
+    return true;
+}
+
+void *mw_store_section(enum mw_section_tag tag, size_t size)
+{
+    size_t span = sizeof(struct mw_ledger_section) + mw_round_up(size, 64);
+    if (!mw_lock(&store.lock, MW_LOCK_STORE))
+        return NULL;
+    void *room = span <= store.room || grow(span) ? claim(tag, span) : NULL;
+    mw_unlock(&store.lock);
+    return room;
+}
+
+void mw_store_commit(void *room, size_t used)
+{
+    mw_assert(used <= ((struct mw_ledger_section *)room - 1)->size);
+    mw_publish(((struct mw_ledger_section *)room - 1)->used, used);
+}
+
+bool mw_store_add(enum mw_section_tag tag, const void *bytes, size_t size)
+{
+    void *room = mw_store_section(tag, size);
+    if (room)
+        mw_store_commit(memcpy(room, bytes, size), size);
+    return room;
+}
+
+bool mw_store_open(const char *folder, const struct mw_ledger_header *identity)
+{
+    mw_header = NULL;
+    while (store.extent_count) {
+        const struct extent *inherited = &store.extents[--store.extent_count];
+        mw_syscall(munmap, inherited->start, inherited->size);
+    }
+    store.lock = 0;
+    store.file_size = store.retry_time = 0;
+
+    char *end = mw_append_decimal(stpcpy(stpcpy(store.path, folder), "/"), (uint64_t)identity->pid);
+    stpcpy(mw_append_decimal(stpcpy(end, "-"), identity->start_time), MW_LEDGER_SUFFIX);
+    long start = map_extent(SMALLEST_EXTENT, O_CREAT | O_EXCL);
+    if (start < 0) { /* an empty file tells the reader of the miss, and this needs no descriptor */
+        mw_syscall(mknodat, AT_FDCWD, store.path, S_IFREG | 0600, 0);
+        return false;
+    }
+
+    struct mw_ledger_header *header = (struct mw_ledger_header *)start;
+    *header = *identity;
+    header->version = MW_LEDGER_VERSION;
+    header->used = sizeof *header;
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    memcpy(header->magic, MW_LEDGER_MAGIC, sizeof header->magic);
+    store.next = (char *)(header + 1);
+    store.room = SMALLEST_EXTENT - sizeof *header;
+    mw_header = header;
+    return true;
+}
+
+bool mw_table_append(struct mw_table *table, enum mw_section_tag tag, const void *record,
+                     size_t size)
+{
+    uint32_t place = table->count + (1U << MW_TABLE_FIRST_ORDER);
+    unsigned order = 31 ^ (unsigned)__builtin_clz(place);
+    if (order >= MW_TABLE_ORDERS) {
+        mw_note_trouble(MW_TROUBLE_TABLE_FULL);
+        return false;
+    }
+    if (!table->sections[order])
+        table->sections[order] = mw_store_section(tag, size << order);
+    char *room = table->sections[order];
+    if (!room)
+        return false;
+    size_t offset = (place ^ 1U << order) * size;
+    memcpy(room + offset, record, size);
+    mw_store_commit(room, offset + size);
+    mw_publish(table->count, table->count + 1);
+    return true;
+}

@@ -1,0 +1,23 @@
+/* System calls, made directly. libc's wrappers would set errno, act on thread cancellation and
+ * pass through other preloaded libraries. Failure is minus the error number. */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "probe/arch/arch.h"
+
+#define mw_syscall(...) mw_syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define mw_syscall_padded(name, a, b, c, d, e, f, ...)                                             \
+    mw_raw_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* Returns a descriptor that is never one of the standard three. Close it before the hook ends. */
+int mw_sys_open(const char *path, int flags);
+
+/* Reads the start of a file as a string, which is empty on failure. */
+void mw_sys_read_text(const char *path, char *ret, size_t size);
+
+/* Zeroed private pages, or NULL. */
+void *mw_sys_map(size_t size);
+
+/* Whether the word at `address` can be read without a fault. */
+bool mw_sys_readable(uintptr_t address);

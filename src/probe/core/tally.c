@@ -1,0 +1,160 @@
+#include "probe/core/tally.h"
+
+#include "probe/core/lock.h"
+#include "probe/core/memory.h"
+
+/* A delta is passed on before it can overflow, and before the timeline would miss it. */
+enum { MOST_DELTA_BYTES = 64 << 10, MOST_DELTA_COUNT = 1 << 30 };
+
+/* Under the heap's lock. */
+static MW_PER_IMAGE struct tallies {
+
+    struct mw_tally *spare;
+    uint32_t created;
+} tallies;
+
+/* The first threads get large tables and later ones small: 8 MiB serve a thousand. */
+static uint32_t next_capacity(void)
+{
+    return tallies.created < 16 ? 8192 : tallies.created < 80 ? 1024 : 64;
+}
+
+static struct mw_tally *create_tally(void)
+{
+    size_t size = next_capacity() * sizeof(struct mw_ledger_delta);
+    struct mw_ledger_delta *deltas = mw_store_section(MW_SECTION_TALLY, size);
+    struct mw_tally *tally = deltas ? mw_memory_take(sizeof *tally) : NULL;
+    if (tally) {
+        *tally = (struct mw_tally){.deltas = deltas, .mask = next_capacity() - 1};
+        mw_store_commit(deltas, size);
+        tallies.created++;
+    }
+    return tally;
+}
+
+struct mw_tally *mw_tally_acquire(void)
+{
+    if (!mw_lock(&mw_heap.lock, MW_LOCK_DOMAIN))
+        return NULL;
+    struct mw_tally *tally = tallies.spare;
+    if (tally)
+        tallies.spare = tally->next;
+    else
+        tally = create_tally();
+    if (tally) {
+        tally->next = mw_heap.tallies;
+        mw_heap.tallies = tally;
+    }
+    mw_unlock(&mw_heap.lock);
+    return tally;
+}
+
+static void settle_locked(struct mw_tally *tally)
+{
+    mw_assert_locked(&mw_heap.lock);
+    mw_poke(mw_heap.ledger->bytes, mw_heap.ledger->bytes + tally->unsettled);
+    mw_poke(tally->unsettled, 0);
+}
+
+/* The deltas stay as they are: they count whoever owns them. */
+void mw_tally_release(struct mw_tally *tally)
+{
+    if (!mw_lock(&mw_heap.lock, MW_LOCK_DOMAIN))
+        return;
+    settle_locked(tally);
+    struct mw_tally **link = &mw_heap.tallies;
+    while (*link != tally)
+        link = &(*link)->next;
+    *link = tally->next;
+    tally->next = tallies.spare;
+    tallies.spare = tally;
+    /* With fewer threads there is less to allow for, and the last one is exact again. */
+    mw_domain_consider_peak(&mw_heap, false);
+    mw_poke(mw_heap.peak_trigger, mw_min(mw_heap.peak_trigger, mw_heap.ledger->peak_bytes));
+    mw_unlock(&mw_heap.lock);
+}
+
+MW_INLINE void touch_delta(struct mw_ledger_delta *delta, uint32_t epoch)
+{
+    if (delta->epoch == epoch)
+        return;
+    delta->peak_bytes = delta->bytes;
+    delta->peak_blocks = delta->blocks;
+    mw_publish(delta->epoch, epoch);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* Adds a delta to its site, and leaves it empty for `next_site`. */
+static MW_NOINLINE void flush_delta(struct mw_ledger_delta *delta, uint32_t next_site)
+{
+    struct mw_ledger_site *site = mw_site_at(delta->site);
+    bool empty =
+        !(delta->calls || delta->blocks || delta->bytes || delta->peak_blocks || delta->peak_bytes);
+    if (!empty && mw_lock(&site->lock, MW_LOCK_SITE)) {
+        uint32_t epoch = mw_acquire(mw_heap.ledger->epoch);
+        touch_delta(delta, epoch);
+        mw_site_touch(site, epoch);
+        site->peak_bytes += delta->peak_bytes;
+        site->peak_blocks += delta->peak_blocks;
+        site->bytes += delta->bytes;
+        site->blocks += delta->blocks;
+        site->calls += delta->calls;
+        site->allocated += delta->allocated;
+        mw_unlock(&site->lock);
+    }
+    *delta = (struct mw_ledger_delta){.site = next_site};
+}
+
+static MW_NOINLINE void close_peak(void)
+{
+    if (!mw_lock(&mw_heap.lock, MW_LOCK_DOMAIN))
+        return;
+    mw_domain_consider_peak(&mw_heap, false);
+    mw_unlock(&mw_heap.lock);
+}
+
+static MW_NOINLINE void settle(struct mw_tally *tally, uint32_t site)
+{
+    if (!mw_lock(&mw_heap.lock, MW_LOCK_DOMAIN))
+        return;
+    settle_locked(tally);
+    int64_t bytes = mw_heap.ledger->bytes;
+    if (mw_timeline_due(&mw_heap.timeline, bytes))
+        mw_timeline_mark(&mw_heap.timeline, mw_heap.ledger, site, 0);
+    if (bytes > mw_heap.peak_trigger)
+        mw_domain_consider_peak(&mw_heap, true);
+    mw_unlock(&mw_heap.lock);
+}
+
+void mw_tally_apply(struct mw_tally *tally, uint32_t site, struct mw_change change)
+{
+    mw_assert(change.bytes > -MW_SLACK && change.bytes < MW_SLACK);
+    const struct mw_ledger_domain *ledger = mw_heap.ledger;
+    if (!change.is_call && mw_unlikely(mw_peek(mw_heap.peak_open)))
+        close_peak();
+
+    struct mw_ledger_delta *delta = mw_tally_delta(tally, site);
+    if (mw_unlikely(delta->site != site))
+        flush_delta(delta, site);
+    touch_delta(delta, mw_acquire(ledger->epoch));
+    delta->bytes += (int32_t)change.bytes;
+    delta->blocks += change.blocks;
+    int64_t unsettled = tally->unsettled + change.bytes;
+    mw_poke(tally->unsettled, unsettled);
+
+    if (change.is_call) {
+        delta->calls++;
+        delta->allocated += (uint32_t)change.bytes;
+        if (mw_unlikely(delta->bytes > MOST_DELTA_BYTES ||
+                        (delta->calls | delta->allocated) >= MOST_DELTA_COUNT))
+            flush_delta(delta, site);
+        if (mw_unlikely(unsettled > MW_SLACK ||
+                        mw_peek(ledger->bytes) + unsettled > mw_peek(mw_heap.peak_trigger)))
+            settle(tally, site);
+    } else {
+        if (mw_unlikely(delta->bytes < -MOST_DELTA_BYTES || delta->blocks < -MOST_DELTA_COUNT))
+            flush_delta(delta, site);
+        if (mw_unlikely(unsettled < -MW_SLACK))
+            settle(tally, site);
+    }
+}

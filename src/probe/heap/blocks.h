@@ -1,0 +1,25 @@
+/* Remembers the size and site of every live heap block, outside the block: the program's heap is
+ * laid out as without us, and a block that crosses to another allocator does no harm. */
+#pragma once
+
+#include "probe/heap/large_blocks.h"
+
+enum { MW_LARGE_BLOCK = 16 << 10, MW_REGION_SIZE = 64 << 10 };
+
+/* A forked child starts with none, so freeing what it inherited subtracts nothing. */
+MW_MUST_CHECK bool mw_blocks_reset(void);
+
+/* Returns the block that was at the same address, if its release was never seen. */
+struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site);
+
+/* Forgets a block and returns it. */
+struct mw_block mw_blocks_take(uintptr_t address);
+
+/* The rest is for blocks under MW_LARGE_BLOCK alone. This gives the nearest that could reach
+ * `address`, though it may not. */
+struct mw_block mw_blocks_at_or_below(uintptr_t address, uintptr_t *start_ret);
+
+/* These two take no lock. Regions come in order of address, and their blocks in none. */
+size_t mw_blocks_count_small(void);
+void mw_blocks_visit_small(void (*visit)(uintptr_t start, struct mw_block block, void *context),
+                           void *context);

@@ -1,0 +1,104 @@
+/* Records heap calls, for the C and the C++ hooks. */
+#pragma once
+
+#include "probe/core/real.h"
+#include "probe/core/stacks.h"
+#include "probe/heap/blocks.h"
+#include "probe/heap/sample.h"
+#include "probe/hooks/foreign.h"
+#include "probe/python/stack.h"
+#include "probe/start.h"
+#include "probe/unwind/shortcut.h"
+
+/* An allocation call under way. */
+struct mw_heap_call {
+    const struct mw_origin *origin;
+    uint64_t key; /* of its site, or 0 if that is still to be found */
+};
+
+enum { MW_NOT_SAMPLED = 2 }; /* keys are odd */
+
+void mw_heap_record(struct mw_heap_call call, void *block, size_t size);
+void mw_heap_record_at(uint32_t site, void *block, size_t size);
+void mw_heap_subtract(struct mw_block block);
+
+/* Undoes the taking and subtracting of a block. */
+void mw_heap_restore(void *block, size_t size, uint32_t site);
+
+/* For a large block. */
+void mw_heap_count_mapped(const void *address, int64_t bytes);
+
+/* These two leave the counters as they are. The block must still be valid. */
+struct mw_block mw_heap_take(void *address);
+struct mw_block mw_heap_put(void *address, size_t size, uint32_t site);
+
+MW_INLINE size_t mw_array_size(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+/* A bad alignment is the caller's mistake, not a want of memory. */
+MW_INLINE bool mw_is_alignment(size_t alignment)
+{
+    return alignment && !(alignment & (alignment - 1));
+}
+
+/* Walks first, so that the site's entry is fetched while the allocator works. */
+MW_INLINE struct mw_heap_call mw_heap_begin(const struct mw_origin *origin)
+{
+    struct mw_heap_call call = {origin, 0};
+    if (mw_likely(mw_local.walker)) {
+        const uint64_t native_hash = mw_stack_hash(mw_local.walker, origin);
+        call.key = mw_site_key(native_hash + mw_python_stack_hash(mw_local.walker), mw_heap.salt);
+        mw_index_prefetch(&mw_site_index, call.key);
+    }
+    mw_hook_switch(MW_IN_ALLOCATOR);
+    return call;
+}
+
+/* The same, unless sampling passes over this request. */
+MW_INLINE struct mw_heap_call mw_heap_begin_for(size_t size, const struct mw_origin *origin)
+{
+    if (!mw_sampling.interval || mw_unlikely(mw_sample_takes(size)))
+        return mw_heap_begin(origin);
+    mw_hook_switch(MW_IN_ALLOCATOR);
+    return (struct mw_heap_call){origin, MW_NOT_SAMPLED};
+}
+
+MW_INLINE bool mw_heap_may_know(const void *block)
+{
+    return !mw_sampling.interval || mw_unlikely(mw_peek(*mw_sample_counter(block)));
+}
+
+MW_INLINE uint32_t mw_heap_site(struct mw_heap_call call)
+{
+    const uint64_t known = mw_likely(call.key) ? mw_index_get(&mw_site_index, call.key) : 0;
+    return mw_likely(known) ? (uint32_t)known - 1
+                            : mw_site_for_key(&mw_heap, call.origin, call.key);
+}
+
+/* Ends a hook that asked the allocator for `size` bytes and got `block`, or NULL. */
+MW_INLINE void mw_heap_finish(struct mw_heap_call call, void *block, size_t size)
+{
+    if (call.key != MW_NOT_SAMPLED || mw_unlikely(!block)) {
+        call.key = call.key == MW_NOT_SAMPLED ? 0 : call.key;
+        mw_hook_switch(MW_IN_PROBE);
+        mw_heap_record(call, block, size);
+    }
+    mw_hook_leave();
+}
+
+/* The block is forgotten first: once it is free, another thread may get the same address. */
+void mw_heap_free_known(void *block, bool from_loader);
+
+MW_INLINE void mw_heap_free(void *block, const void *caller)
+{
+    if (!block)
+        return;
+    const bool from_loader = (uintptr_t)caller - mw_real.loader_start < mw_real.loader_size;
+    if (mw_heap_may_know(block) || mw_unlikely(from_loader))
+        mw_heap_free_known(block, from_loader);
+    else
+        mw_real.free(block);
+}

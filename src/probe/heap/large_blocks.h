@@ -1,0 +1,13 @@
+/* The blocks that blocks.c has no region for: a plain hash table, cut into locked shards. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct mw_block {
+    uint64_t size;
+    uint32_t site;
+    bool found;
+};
+
+struct mw_block mw_large_blocks_put(uintptr_t address, uint64_t size, uint32_t site);
+struct mw_block mw_large_blocks_take(uintptr_t address);

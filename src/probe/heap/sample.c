@@ -1,0 +1,71 @@
+#include "probe/heap/sample.h"
+
+#include "base/clock.h"
+#include "base/procfs.h"
+#include "probe/core/launch.h"
+#include "probe/core/memory.h"
+#include "probe/core/store.h"
+
+struct mw_sampling mw_sampling;
+
+static uint64_t draws;
+
+bool mw_sampling_reset(void)
+{
+    mw_sampling.interval = 0;
+    char text[24];
+    mw_probe_read_option(MW_SAMPLE_FILE, text, sizeof text);
+    const uint64_t interval = mw_min(mw_proc_number(text, ""), MW_LONGEST_INTERVAL);
+    if (interval && !(mw_sampling.filter = mw_memory_take(1 << MW_FILTER_BITS)))
+        return false;
+    draws = mw_now();
+    mw_header->sample_interval = mw_sampling.interval = interval;
+    return true;
+}
+
+static uint64_t random_below(uint64_t limit)
+{
+    const uint64_t bits = mw_mix(__atomic_add_fetch(&draws, MW_GOLDEN, __ATOMIC_RELAXED));
+    return (uint64_t)((unsigned __int128)bits * limit >> 64);
+}
+
+/* Out of 4R^2. A block of no bytes counts as one. */
+static uint64_t chance_of(uint64_t size)
+{
+    return (size ?: 1) * (4 * mw_sampling.interval - (size ?: 1));
+}
+
+int32_t mw_sample_weight(uint64_t size)
+{
+    const uint64_t interval = mw_sampling.interval;
+    return size >= interval ? 1 : (int32_t)((4 * interval * interval - 1) / chance_of(size) + 1);
+}
+
+MW_NOINLINE bool mw_sample_draw(uint64_t size)
+{
+    const uint64_t interval = mw_sampling.interval;
+    if (size >= interval)
+        return true;
+    uint64_t left = mw_local.bytes_to_sample;
+    if (!left) { /* a thread begins at a random point between two marks */
+        const uint64_t distances[] = {random_below(2 * interval), random_below(2 * interval)};
+        left = 1 + mw_min(distances[0], distances[1]);
+    }
+    const bool is_marked = left <= (size ?: 1);
+    while (left <= (size ?: 1))
+        left += 1 + random_below(2 * interval - 1);
+    mw_local.bytes_to_sample = left - (size ?: 1);
+    return is_marked && random_below((uint64_t)mw_sample_weight(size) * chance_of(size)) <
+                            4 * interval * interval;
+}
+
+/* A counter that has filled up stays so. */
+void mw_sample_count(const void *block, int change)
+{
+    uint8_t *counter = mw_sample_counter(block);
+    for (uint8_t count = mw_peek(*counter);
+         count != UINT8_MAX &&
+         !__atomic_compare_exchange_n(counter, &count, (uint8_t)(count + change), true,
+                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED);)
+        ;
+}

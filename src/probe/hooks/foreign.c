@@ -1,0 +1,75 @@
+#include "probe/hooks/foreign.h"
+
+#include "probe/core/memory.h"
+#include "probe/start.h"
+#include "probe/unwind/modules.h"
+
+/* What a function means to one object. Readers take no lock, so it is emptied and never freed. */
+struct mw_binding {
+    uintptr_t start;
+    uintptr_t size;
+    void *function;
+    const struct link_map *caller;
+    const struct link_map *provider;
+    struct mw_binding *next; /* of the same function */
+    struct mw_binding *next_of_all;
+};
+
+static struct mw_binding *all_bindings;
+
+static void push(struct mw_binding **list, struct mw_binding *binding, struct mw_binding **link)
+{
+    *link = mw_peek(*list);
+    while (
+        !__atomic_compare_exchange_n(list, link, binding, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+        ;
+}
+
+static struct mw_object object_at(const void *address)
+{
+    struct mw_object object;
+    const uintptr_t page = (uintptr_t)address & -(uintptr_t)MW_PAGE;
+    return mw_modules_find((uintptr_t)address, &object)
+               ? object
+               : (struct mw_object){.start = page, .end = page + MW_PAGE};
+}
+
+static MW_NOINLINE void *bind(struct mw_foreign *function, const void *caller)
+{
+    enum mw_phase outer;
+    const bool has_entered = mw_hook_enter_nested(&outer);
+    const struct mw_object object = object_at(caller);
+    const struct link_map *provider = mw_modules_provider(function->name, object.link, true);
+    void *found = provider ? mw_linker_defined_in(provider, function->name) : NULL;
+    struct mw_binding *binding = mw_memory_take(sizeof *binding);
+    if (binding) {
+        *binding = (struct mw_binding){object.start, object.end - object.start, found, object.link,
+                                       provider};
+        push(&all_bindings, binding, &binding->next_of_all);
+        push(&function->bindings, binding, &binding->next);
+    }
+    if (has_entered)
+        mw_hook_switch(outer);
+    return found;
+}
+
+void *mw_foreign_find(struct mw_foreign *function, const void *caller)
+{
+    for (const struct mw_binding *known = mw_acquire(function->bindings); known;
+         known = known->next)
+        if ((uintptr_t)caller - known->start < mw_peek(known->size))
+            return known->function;
+    return bind(function, caller);
+}
+
+bool mw_foreign_is_near(const char *symbol, const void *caller)
+{
+    return mw_modules_provider(symbol, object_at(caller).link, false);
+}
+
+MW_NOINLINE void mw_foreign_loader_frees(const void *block)
+{
+    for (struct mw_binding *known = mw_acquire(all_bindings); known; known = known->next_of_all)
+        if (known->caller == block || known->provider == block)
+            mw_poke(known->size, 0);
+}

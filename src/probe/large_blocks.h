@@ -1,8 +1,0 @@
-/* The blocks that blocks.c has no region for: a plain hash table, cut into locked shards. */
-#pragma once
-
-#include "probe/blocks.h"
-
-void mw_large_blocks_reset(void);
-struct mw_block mw_large_blocks_put(uintptr_t address, uint64_t size, uint32_t site);
-struct mw_block mw_large_blocks_take(uintptr_t address);

@@ -1,0 +1,342 @@
+#include "probe/python/stack.h"
+
+#include <limits.h>
+
+#include "probe/core/index.h"
+#include "probe/core/memory.h"
+#include "probe/core/store.h"
+#include "probe/probe.h"
+#include "probe/unwind/modules.h"
+#include "probe/unwind/shortcut.h"
+#include "python/code.h"
+
+enum {
+    FIRST_CAPACITY = 16,
+    /* A code object can be freed, and another take its address, without any call that we see. So
+     * the contents of this many inner frames are looked at even if they seem unchanged. */
+    ALWAYS_RECHECKED = 2,
+    TABLE_BYTES_HASHED = 64,
+    LONGEST_NAME = 1024,
+};
+
+struct step {
+    struct mw_python_frame frame;
+    uint64_t identity;    /* of its code, by contents */
+    uint64_t fingerprint; /* of the same, to tell whether that still holds */
+    uint64_t hash;        /* of the stack from the outermost frame down to this one */
+    uint32_t id;          /* in the ledger; 0 until needed */
+};
+
+/* A frame as it lies in memory. */
+struct raw_frame {
+    uintptr_t address;
+    struct mw_python_frame frame;
+};
+
+struct mw_python_stack {
+    uintptr_t thread; /* a state that has been found to be this thread's */
+    uint32_t depth;
+    uint32_t capacity;
+    bool is_cut;
+    struct step *steps;      /* outermost first */
+    struct raw_frame *fresh; /* innermost first */
+};
+
+/* Only for weaving. Values are ids + 1. */
+static struct {
+    struct mw_index code_by_identity;
+    struct mw_index frame_by_instruction;
+    uint32_t code_count;
+} known;
+
+bool mw_python_stacks_reset(void)
+{
+    known.code_count = 0;
+    return mw_index_init(&known.code_by_identity, 16) &&
+           mw_index_init(&known.frame_by_instruction, 16);
+}
+
+/* Only this thread changes its frames, and it is here. They keep their code alive. */
+MW_INLINE uint64_t read_directly(void *context, uintptr_t address, size_t size)
+{
+    (void)context;
+    uint64_t value = 0;
+    __builtin_memcpy(&value, (const void *)address, size);
+    return value;
+}
+
+static size_t arrays_size(uint32_t capacity)
+{
+    return capacity * (sizeof(struct step) + sizeof(struct raw_frame));
+}
+
+static MW_NOINLINE bool grow(struct mw_python_stack *python)
+{
+    const uint32_t capacity = python->capacity * 2 ?: FIRST_CAPACITY;
+    struct step *steps = capacity <= MW_MAX_DEPTH ? mw_memory_take(arrays_size(capacity)) : NULL;
+    if (!steps)
+        return false;
+    mw_memory_give_back(python->steps, arrays_size(python->capacity));
+    *python = (struct mw_python_stack){
+        python->thread, 0, capacity, false, steps, (struct raw_frame *)(steps + capacity)};
+    return true;
+}
+
+MW_INLINE uint64_t hash_string(struct mw_python_memory memory, uintptr_t field)
+{
+    const uintptr_t string = mw_python_read(memory, field, 8);
+    const uint64_t cached = mw_python_read(memory, string + MW_PY_STRING_HASH, 8);
+    if (cached != UINT64_MAX)
+        return cached;
+    const struct mw_python_text text = mw_python_string(memory, string);
+    return mw_hash_bytes((const void *)text.data, text.length * text.width, 0);
+}
+
+static MW_NOINLINE uint64_t identity_of(const struct mw_python_layout *layout, uintptr_t code)
+{
+    const struct mw_python_memory memory = {layout, read_directly};
+    const struct mw_python_text table = mw_python_line_table(memory, code);
+    const uint64_t place =
+        mw_python_read(memory, code + memory.layout->code.first_line, 4) << 32 | table.length;
+    const uint64_t names = hash_string(memory, code + memory.layout->code.name) * MW_GOLDEN ^
+                           hash_string(memory, code + memory.layout->code.file);
+    /* Two long tables may differ only further on, so there the address counts too. */
+    const uint64_t rest = table.length > TABLE_BYTES_HASHED ? code * MW_GOLDEN : 0;
+    return (mw_hash_bytes((const void *)table.data, mw_min(table.length, TABLE_BYTES_HASHED),
+                          place + rest) ^
+            names) |
+           1;
+}
+
+/* A header of more than 16 bytes lies before any text. */
+MW_INLINE uint64_t ending_of(struct mw_python_memory memory, struct mw_python_text text)
+{
+    const uintptr_t end = text.data + text.length * text.width;
+    return (mw_python_read(memory, end - 16, 8) + text.data + text.length) * MW_GOLDEN +
+           mw_python_read(memory, end - 8, 8);
+}
+
+/* Enough to see that one code object has taken the place of the last that ran at this depth. */
+MW_INLINE uint64_t fingerprint_of(struct mw_python_memory memory, uintptr_t code)
+{
+    const uintptr_t name = mw_python_read(memory, code + memory.layout->code.name, 8);
+    const uintptr_t file = mw_python_read(memory, code + memory.layout->code.file, 8);
+    return (code << 16) + mw_python_read(memory, code + memory.layout->code.first_line, 4) +
+           (name + mw_python_read(memory, name + MW_PY_STRING_HASH, 8)) * MW_GOLDEN +
+           ending_of(memory, mw_python_string(memory, file)) * 3 +
+           ending_of(memory, mw_python_line_table(memory, code)) * 5;
+}
+
+MW_INLINE uint64_t key_of(const struct step *step)
+{
+    return mw_mix(step->identity + (uint32_t)step->frame.position * MW_GOLDEN) | 1;
+}
+
+MW_INLINE bool same_frame(const struct mw_python_frame *a, const struct mw_python_frame *b)
+{
+    return a->code == b->code && a->position == b->position && a->is_entry == b->is_entry;
+}
+
+MW_INLINE uint64_t commit(struct mw_python_memory memory, struct mw_python_stack *python,
+                          uint32_t count, bool is_unchanged)
+{
+    uint32_t trusted = count;
+    for (unsigned left = ALWAYS_RECHECKED; trusted && left; trusted--)
+        left -= python->fresh[count - trusted].frame.code != 0;
+    trusted = mw_min(trusted, python->depth);
+    uint32_t at = is_unchanged ? trusted : 0;
+    while (at < trusted &&
+           same_frame(&python->steps[at].frame, &python->fresh[count - 1 - at].frame))
+        at++;
+    uint64_t hash = at ? python->steps[at - 1].hash : 0;
+    for (; at < count; at++) {
+        struct step *step = &python->steps[at];
+        step->frame = python->fresh[count - 1 - at].frame;
+        const uint64_t fingerprint =
+            step->frame.code ? fingerprint_of(memory, step->frame.code) : 0;
+        if (fingerprint != step->fingerprint)
+            step->identity = step->frame.code ? identity_of(memory.layout, step->frame.code) : 0;
+        step->fingerprint = fingerprint;
+        step->hash = hash = (hash + step->frame.is_entry) * MW_GOLDEN + key_of(step);
+        step->id = 0;
+    }
+    python->depth = count;
+    return hash;
+}
+
+/* At shutdown one thread frees the states of the others, which may still be running in C. */
+MW_INLINE uintptr_t own_thread(struct mw_python_stack *python)
+{
+    const uintptr_t ending = mw_peek(*mw_interpreter.finalizing);
+    const bool has_key = mw_acquire(mw_interpreter.has_key);
+    const uintptr_t thread = has_key ? (uintptr_t)pthread_getspecific(mw_interpreter.key) : 0;
+    if (mw_unlikely(ending && ending != thread) || (has_key && !thread))
+        return 0;
+    if (mw_unlikely(!thread || thread != python->thread))
+        python->thread = mw_interpreter_find_thread();
+    return python->thread;
+}
+
+/* Native code often allocates thousands of times under one Python stack. Taking each address from
+ * the last raw_frame, once it has proved equal, lets the loads of all frames overlap. */
+MW_INLINE bool is_as_before(struct mw_python_memory memory, const struct mw_python_stack *python,
+                            uintptr_t address)
+{
+    for (const struct raw_frame *seen = python->fresh; seen != python->fresh + python->depth;
+         seen++) {
+        if (address != seen->address)
+            return false;
+        struct mw_python_frame frame;
+        address = mw_python_step(memory, mw_peek(seen->address), &frame);
+        if (!same_frame(&frame, &seen->frame))
+            return false;
+    }
+    return !address;
+}
+
+MW_INLINE uint64_t follow(const struct mw_python_layout *layout, struct mw_python_stack *python)
+{
+    const struct mw_python_memory memory = {layout, read_directly};
+    const uintptr_t thread = own_thread(python);
+    const uintptr_t top = thread ? mw_python_top(memory, thread) : 0;
+    const bool is_unchanged = is_as_before(memory, python, top);
+    uint32_t count = python->depth;
+    for (bool again = !is_unchanged; again; again = mw_unlikely(python->is_cut) && grow(python)) {
+        uintptr_t address = top;
+        for (count = 0; address && count < python->capacity; count++) {
+            python->fresh[count].address = address;
+            address = mw_python_step(memory, address, &python->fresh[count].frame);
+        }
+        python->is_cut = address;
+    }
+    return commit(memory, python, count, is_unchanged);
+}
+
+static bool is_evaluator(uint32_t frame)
+{
+    return mw_interpreter.folds ? frame == MW_FRAME_FOLDED_EVALUATOR
+                                : mw_modules_frame_at(frame)->tag == MW_FRAME_EVALUATOR;
+}
+
+/* Such a stack is never left among the shortcuts, so one that came from there is none. */
+static MW_NOINLINE bool is_in_greenlet(struct mw_walker *walker)
+{
+    for (uint32_t at = walker->is_stale ? 0 : walker->depth;
+         at-- > 0 && !is_evaluator(walker->stack[at].frame);) {
+        const struct mw_ledger_frame *frame = mw_modules_frame_at(walker->stack[at].frame);
+        if (frame->tag == MW_FRAME_NATIVE && frame->module + 1 == mw_interpreter.greenlet) {
+            mw_shortcuts_forget(walker);
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t mw_python_stack_follow(struct mw_walker *walker)
+{
+    const struct mw_python_layout *layout = mw_acquire(mw_interpreter.active);
+    if (!layout || (mw_unlikely(!walker->python) &&
+                    !(walker->python = mw_memory_take(sizeof *walker->python))))
+        return 0;
+    if (MW_IS_CHECKING && mw_peek(mw_interpreter.greenlet) && is_in_greenlet(walker))
+        return walker->python->depth = 0;
+    /* A copy of the loops for each version has its offsets as constants. */
+    switch (layout->minor) {
+    case 10:
+        return follow(mw_python_layout(10), walker->python);
+    case 11:
+        return follow(mw_python_layout(11), walker->python);
+    case 12:
+        return follow(mw_python_layout(12), walker->python);
+    case 13:
+        return follow(mw_python_layout(13), walker->python);
+    case 14:
+        return follow(mw_python_layout(14), walker->python);
+    default:
+        return follow(layout, walker->python);
+    }
+}
+
+static char *copy_string(struct mw_python_memory memory, uintptr_t field, char *out, size_t room)
+{
+    const struct mw_python_text text = mw_python_string(memory, mw_python_read(memory, field, 8));
+    return mw_python_to_utf8(mw_cursor_over((const void *)text.data, text.length * text.width),
+                             text.width, out, room) +
+           1;
+}
+
+static bool intern_code(struct mw_python_memory memory, const struct step *step, uint32_t *ret)
+{
+    static char record[LONGEST_NAME + PATH_MAX];
+    uint64_t value = mw_index_get(&known.code_by_identity, step->identity);
+    if (!value) {
+        char *end =
+            copy_string(memory, step->frame.code + memory.layout->code.name, record, LONGEST_NAME);
+        end = copy_string(memory, step->frame.code + memory.layout->code.file, end, PATH_MAX);
+        if (!mw_store_add(MW_SECTION_CODE, record, (size_t)(end - record)) ||
+            !mw_index_put(&known.code_by_identity, step->identity, value = ++known.code_count))
+            return false;
+    }
+    *ret = (uint32_t)value - 1;
+    return true;
+}
+
+static uint32_t intern_frame(struct mw_python_memory memory, const struct step *step)
+{
+    const uint64_t value = mw_index_get(&known.frame_by_instruction, key_of(step));
+    if (value)
+        return (uint32_t)value - 1;
+    struct mw_ledger_frame frame = {MW_FRAME_PYTHON};
+    if (!intern_code(memory, step, &frame.module))
+        return MW_FRAME_UNNAMED;
+    const struct mw_python_text table = mw_python_line_table(memory, step->frame.code);
+    frame.address = mw_python_line(
+        memory.layout->minor, mw_cursor_over((const void *)table.data, table.length),
+        (uint32_t)mw_python_read(memory, step->frame.code + memory.layout->code.first_line, 4),
+        step->frame.position);
+    const uint32_t id = mw_modules_add_frame(frame);
+    (void)!mw_index_put(&known.frame_by_instruction, key_of(step), id + 1);
+    return id;
+}
+
+/* Writes the frames of one call of the evaluator, or all that are left. */
+static uint32_t *add_python(struct mw_python_memory memory, struct mw_python_stack *python,
+                            uint32_t *left, bool all, uint32_t *out)
+{
+    while (*left) {
+        struct step *step = &python->steps[--*left];
+        if (!step->id && mw_python_is_visible(memory, step->frame))
+            step->id = intern_frame(memory, step);
+        if (step->id)
+            *out++ = step->id;
+        if (!*left && python->is_cut)
+            *out++ = MW_FRAME_CUT;
+        if (step->frame.is_entry && !all)
+            break;
+    }
+    return out;
+}
+
+uint32_t mw_python_stack_merge(const struct mw_walker *walker,
+                               uint32_t ret[static MW_MAX_MIXED_DEPTH])
+{
+    const struct mw_python_memory memory = {mw_acquire(mw_interpreter.active), read_directly};
+    uint32_t left = memory.layout && walker->python ? walker->python->depth : 0;
+    const bool has_python = left;
+    uint32_t outermost = 0;
+    while (has_python && outermost < walker->depth && !is_evaluator(walker->stack[outermost].frame))
+        outermost++;
+
+    /* The two stacks are matched from the inside, where they matter. */
+    uint32_t *out = ret;
+    for (uint32_t at = walker->depth; at-- > 0;) {
+        const uint32_t frame = walker->stack[at].frame;
+        if (left && is_evaluator(frame))
+            out = add_python(memory, walker->python, &left, at == outermost, out);
+        if (frame != MW_FRAME_INTERPRETER && frame != MW_FRAME_FOLDED_EVALUATOR)
+            *out++ = frame;
+        else if (!has_python && (out == ret || out[-1] != MW_FRAME_INTERPRETER))
+            *out++ = MW_FRAME_INTERPRETER;
+    }
+    return (uint32_t)(add_python(memory, walker->python, &left, true, out) - ret);
+}

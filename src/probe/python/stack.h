@@ -1,0 +1,25 @@
+/* A thread's Python stack, kept from one call to the next, and merged into its native stack.
+ *
+ * The native stack says nothing about Python lines, so every call follows the chain of frames. What
+ * it then does for each frame, it does only for those that have changed. */
+#pragma once
+
+#include "probe/python/interpreter.h"
+#include "probe/unwind/walk.h"
+
+enum { MW_MAX_MIXED_DEPTH = 2 * (MW_MAX_DEPTH + 1) };
+
+MW_MUST_CHECK bool mw_python_stacks_reset(void);
+
+uint64_t mw_python_stack_follow(struct mw_walker *walker);
+
+/* What the Python frames add to the hash of the stack that the walker has just walked. */
+MW_INLINE uint64_t mw_python_stack_hash(struct mw_walker *walker)
+{
+    return mw_peek(mw_interpreter.active) ? mw_python_stack_follow(walker) : 0;
+}
+
+/* Writes the ids of all frames, innermost first, and returns their count. Its callers exclude each
+ * other, and have just walked and hashed the stack. */
+uint32_t mw_python_stack_merge(const struct mw_walker *walker,
+                               uint32_t ret[static MW_MAX_MIXED_DEPTH]);

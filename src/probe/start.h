@@ -1,0 +1,47 @@
+/* Starts the probe, and lets hooks into it.
+ *
+ * A hook can run before any constructor, so the first hook to run starts the recording. A forked
+ * child starts its own in the same way; one that goes straight to exec pays nothing. */
+#pragma once
+
+#include "probe/probe.h"
+
+/* Finds the real functions, once, without starting a recording. Returns the paths that a new
+ * program needs in order to be recorded, or NULL if this one runs without memwhy. */
+const struct mw_carrier *mw_probe_init(void);
+
+/* The slow path of mw_hook_enter, for a thread's first call in an image. */
+bool mw_hook_admit(void);
+
+/* Whether to record this call. If so, the hook is now MW_IN_PROBE, until mw_hook_leave.
+ * Either way the real functions are known afterwards. */
+MW_INLINE bool mw_hook_enter(void)
+{
+    if (mw_unlikely(mw_local.phase != MW_IN_PROGRAM))
+        return false;
+    if (mw_unlikely(mw_local.image != mw_peek(mw_gate.image)) && !mw_hook_admit())
+        return false;
+    mw_local.phase = MW_IN_PROBE;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return true;
+}
+
+/* Like mw_hook_enter, for what an allocator may do inside its own call: mapping memory, or handing
+ * out a pool's blocks. If it gives true, hand *outer_ret to mw_hook_switch afterwards. */
+MW_INLINE bool mw_hook_enter_nested(enum mw_phase *outer_ret)
+{
+    *outer_ret = mw_local.phase;
+    if (*outer_ret == MW_IN_PROBE)
+        return false;
+    mw_local.phase = MW_IN_PROGRAM;
+    if (mw_hook_enter())
+        return true;
+    mw_hook_switch(*outer_ret);
+    return false;
+}
+
+/* Like mw_hook_enter, but never starts a recording: a child on its way to exec needs none. */
+MW_INLINE bool mw_hook_enter_if_recording(void)
+{
+    return mw_peek(mw_gate.image) && mw_hook_enter();
+}

@@ -1,0 +1,9 @@
+/* The walk for stacks that walk.c gives up on: coroutines, signal frames, realigned frames,
+ * generated code. It reads no address that it has not checked. */
+#pragma once
+
+#include "probe/unwind/walker.h"
+
+/* Puts frame ids in walker->fresh, innermost first, and returns how many: at least one, and
+ * walker->capacity if there may be more. */
+uint32_t mw_slow_walk(struct mw_walker *walker, const struct mw_origin *origin);
