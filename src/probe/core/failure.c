@@ -117,8 +117,9 @@ static void rest_after_work(uint64_t start_time)
 static bool is_like_latest(uint32_t site, uint64_t size)
 {
     const struct mw_ledger_failure *latest = &failures.ledger->latest;
-    return (site == latest->site || (size == latest->size && size >= DISTINCTIVE_SIZE)) &&
-           pthread_equal(failures.thread, pthread_self());
+    return (site == mw_peek(latest->site) ||
+            (size == mw_peek(latest->size) && size >= DISTINCTIVE_SIZE)) &&
+           pthread_equal(mw_peek(failures.thread), pthread_self());
 }
 
 static void publish(struct mw_domain *domain, uint32_t site, uint64_t size, uint64_t now,
@@ -128,16 +129,16 @@ static void publish(struct mw_domain *domain, uint32_t site, uint64_t size, uint
     struct mw_ledger_failures *ledger = failures.ledger;
     failures.repeats_first =
         !ledger->count || (failures.repeats_first && (has_cause || is_like_latest(site, size)));
-    ledger->latest.size = size;
+    mw_poke(ledger->latest.size, size);
     ledger->latest.time = now;
-    ledger->latest.site = site;
+    mw_poke(ledger->latest.site, site);
     ledger->latest.was_retried = false;
     if (!ledger->count)
         ledger->first = ledger->latest;
     ledger->count++;
     mw_store_commit(ledger, sizeof *ledger);
-    failures.thread = pthread_self();
-    failures.domain = domain;
+    mw_poke(failures.thread, pthread_self());
+    mw_poke(failures.domain, domain);
     mw_publish(domain->ledger->failures, domain->ledger->failures + 1);
     mw_publish(domain->awaits_retry, true);
 }
@@ -206,11 +207,16 @@ void mw_failure_note_in_pool(struct mw_domain *domain, uint32_t site, uint64_t s
 
 MW_NOINLINE void mw_failure_consider_retry(struct mw_domain *domain, uint32_t site, uint64_t size)
 {
-    if (domain != mw_peek(failures.domain)) {
+    /* Every allocation comes here until a retry is seen, so most must leave without the lock. */
+    if ((domain == mw_peek(failures.domain) && !is_like_latest(site, size)) ||
+        !mw_lock(&failures.lock, MW_LOCK_FAILURES))
+        return;
+    if (domain != failures.domain) {
         mw_poke(domain->awaits_retry, false);
     } else if (is_like_latest(site, size)) {
         failures.ledger->latest.was_retried = true;
         failures.ledger->first.was_retried |= failures.repeats_first;
         mw_poke(domain->awaits_retry, false);
     }
+    mw_unlock(&failures.lock);
 }

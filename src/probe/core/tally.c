@@ -84,7 +84,8 @@ MW_INLINE void touch_delta(struct mw_ledger_delta *delta, uint32_t epoch)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Adds a delta to its site, and leaves it empty for `next_site`. */
+/* Adds a delta to its site, and leaves it empty for `next_site`. While its amounts move it names no
+ * site, so a reader can miss them but never finds them in both places. */
 static MW_NOINLINE void flush_delta(struct mw_ledger_delta *delta, uint32_t next_site)
 {
     struct mw_ledger_site *site = mw_site_at(delta->site);
@@ -94,6 +95,8 @@ static MW_NOINLINE void flush_delta(struct mw_ledger_delta *delta, uint32_t next
         uint32_t epoch = mw_acquire(mw_heap.ledger->epoch);
         touch_delta(delta, epoch);
         mw_site_touch(site, epoch);
+        mw_poke(delta->site, MW_NO_SITE);
+        __atomic_thread_fence(__ATOMIC_RELEASE);
         site->peak_bytes += delta->peak_bytes;
         site->peak_blocks += delta->peak_blocks;
         site->bytes += delta->bytes;
@@ -102,7 +105,8 @@ static MW_NOINLINE void flush_delta(struct mw_ledger_delta *delta, uint32_t next
         site->allocated += delta->allocated;
         mw_unlock(&site->lock);
     }
-    *delta = (struct mw_ledger_delta){.site = next_site};
+    *delta = (struct mw_ledger_delta){.site = MW_NO_SITE};
+    mw_publish(delta->site, next_site);
 }
 
 static MW_NOINLINE void close_peak(void)
