@@ -6,5 +6,5 @@
 /* A flag in the word before a block, which says that it has a mapping to itself. */
 enum { MW_IS_MMAPPED = 2 };
 
-/* Of every arena but the first, and also the most that one piece of an arena spans. */
+/* The alignment and the largest size of a heap of any arena but the first. */
 #define MW_ARENA_ALIGNMENT (64 * MW_MIB)

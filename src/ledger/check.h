@@ -54,7 +54,7 @@ struct mw_ledger_misuse {
     char allocator[MW_SYMBOL_SIZE];
 };
 
-/* In the order of enum mw_leak_kind. */
+/* Memcheck's four classes. */
 enum mw_ledger_leak_kind {
     MW_DEFINITELY_LOST,
     MW_INDIRECTLY_LOST,

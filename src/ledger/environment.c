@@ -19,7 +19,7 @@ const char *mw_environment_get(char *const *environment, const char *name)
     return value;
 }
 
-/* Any copy counts: two probes in one process would each record the other's calls. */
+/* Matches any copy of the probe: two in one process would record each other's calls. */
 static bool names_probe(const char *path, size_t length, const char *probe)
 {
     const char *name = strrchr(probe, '/') ?: probe;

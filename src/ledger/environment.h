@@ -1,4 +1,4 @@
-/* The two variables that carry a recording into a new program. Nothing here allocates. */
+/* Edits the two variables that get a new program recorded. Nothing here allocates. */
 #pragma once
 
 #include "base/compiler.h"

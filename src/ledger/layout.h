@@ -1,16 +1,14 @@
-/* A ledger: the file in which the probe keeps the counters of one process image.
+/* A ledger is the file in which the probe keeps the counters of one process image. The probe maps
+ * it shared and counts in place, so it outlives any kill. It is a header and then sections, each a
+ * tag and an array of records. Sections of one tag, in file order, form one table, and a record's
+ * id is its index there.
  *
- * The probe maps it shared and counts in place, so it is complete on disk whenever the process
- * dies. It is a header and then sections, each a tag and an array of records:
+ * A record is written before its section's `used` covers it, and a section before the header's
+ * `used` does, so the structure can always be parsed. The counters are not updated atomically: a
+ * kill or a live reader can see part of each thread's current call (see also core/tally.h).
  *
- *     header | section: tag, size, used, records... | section | ...
- *
- * Sections of one tag, in file order, form one table, and a record's id is its index there.
- * A record is written before `used` covers it, and a section before the header's `used` does,
- * so the file is valid after every store. Byte order is the machine's, and times are
- * CLOCK_MONOTONIC nanoseconds.
- *
- * Ledgers are working state: change the layout freely, and raise MW_LEDGER_VERSION. */
+ * Byte order is the machine's, and times are CLOCK_MONOTONIC nanoseconds. Ledgers are working
+ * state: change the layout freely, and raise MW_LEDGER_VERSION. */
 #pragma once
 
 #include "base/compiler.h"
@@ -31,7 +29,7 @@
 #define MW_GUARD_FILE "guard"
 #define MW_NO_LEAK_CHECK_FILE "no-leak-check"
 
-/* And one with the mean interval, in decimal. */
+/* A file there that holds the mean interval of --sample, in decimal. */
 #define MW_SAMPLE_FILE "sample"
 #define MW_LONGEST_INTERVAL (256 * MW_MIB)
 
@@ -71,7 +69,7 @@ struct mw_ledger_header {
     char rank[MW_RANK_SIZE];
     uint64_t sample_interval; /* 0 if every heap block is recorded */
 
-    /* For those who need only these. The heap's is as of its timeline's last mark. */
+    /* Totals for readers of the header alone. The heap's is as of its latest tick. */
     uint64_t heap_bytes;
     uint64_t mmap_bytes;
     int64_t mapped_heap_bytes; /* of blocks to which glibc has given a mapping each */
@@ -160,7 +158,7 @@ struct mw_ledger_site {
     uint64_t allocated; /* the sizes of all calls, added up */
 };
 
-/* What one thread has still to add to a site. It keeps its share of the peak as a site does. */
+/* What one thread has yet to add to a site. `epoch` works as it does in a site. */
 struct mw_ledger_delta {
     uint32_t site;
     uint32_t epoch;
@@ -175,16 +173,16 @@ struct mw_ledger_delta {
 enum mw_entry_kind {
     MW_ENTRY_UNUSED,
     MW_ENTRY_BLOCK,
-    MW_ENTRY_HANDLE, /* a block whose `address` is only its name */
-    MW_ENTRY_FREED,  /* a block that its `site` has freed, and that lies idle */
+    MW_ENTRY_HANDLE, /* a block whose `address` is an opaque handle */
+    MW_ENTRY_FREED,  /* a block that was freed at `site` and is not yet reused */
     MW_ENTRY_REGION,
-    MW_ENTRY_JOINING_REGION, /* is one with a region that ends where it starts */
+    MW_ENTRY_JOINING_REGION, /* merges with a region that ends where it starts */
     MW_ENTRY_MAPPING,        /* addresses that a device has backed with memory */
 };
 
 enum { MW_LABEL_SIZE = 64, MW_DOMAIN_NAME_SIZE = 64 };
 
-/* A piece of a device or a pool. Records are used again, in no order. */
+/* One block, freed block or region of a device or a pool. Slots are reused, in no order. */
 struct mw_ledger_entry {
     uint64_t address;
     uint64_t size;   /* requested */
@@ -219,7 +217,7 @@ struct mw_ledger_fill {
     struct mw_ledger_device device;
 };
 
-/* What such a domain has beside its mw_ledger_domain. */
+/* The extra counters of a device's or a pool's domain. */
 struct mw_ledger_pool {
     uint32_t domain;
     uint32_t kind;
@@ -242,7 +240,7 @@ struct mw_ledger_failure {
     uint32_t was_retried;       /* with success */
     struct mw_ledger_fill fill; /* of its pool, with the device that refused to let it grow */
 
-    uint32_t host_refused; /* only then is the rest of use */
+    uint32_t host_refused; /* the fields below are valid only if so */
     struct mw_ledger_limit address_space;
     struct mw_ledger_limit data;
     struct mw_ledger_limit machine; /* `used` is 0 unless the kernel counts commitments */

@@ -1,9 +1,7 @@
-/* A quantity over time, in fixed space.
- *
- * Time is cut into buckets of 2^shift nanoseconds, and a bucket in which something happened has
- * one tick. When the ticks run out the buckets double, and of two ticks that fall together the
- * higher stays, so no spike is ever lost. Each tick carries its own time: a series that was
- * interrupted while merging has some ticks out of order, which a reader skips. */
+/* A timeline in fixed space. Time is cut into buckets of 2^shift nanoseconds, and a bucket in which
+ * something happened has one tick. When the ticks run out, the buckets double, and of two ticks in
+ * one bucket the higher stays, so no spike is lost. A kill during that merge leaves some ticks out
+ * of order; each carries its own time, so a reader can skip them. */
 #pragma once
 
 #include "base/compiler.h"

@@ -1,7 +1,6 @@
-/* The probe's life in one process image, and the gate that every hook passes.
- *
- * There is no start-up order to rely on: the first hook to run starts the recording. A forked
- * child starts its own in the same way, so one that goes straight to exec pays nothing. */
+/* The state that all parts of the probe share. An image is one process between one fork or exec and
+ * the next; each has its own ledger. A thread's phase says whose code it is running, so that a hook
+ * can tell a nested call from the program's own. */
 #pragma once
 
 #include "ledger/layout.h"
@@ -22,7 +21,7 @@
 
 enum mw_phase {
     MW_IN_PROGRAM,
-    MW_IN_ALLOCATOR, /* its heap calls are its own business, but its mappings are recorded */
+    MW_IN_ALLOCATOR, /* its heap calls are not recorded, but its mappings are */
     MW_IN_PROBE,     /* only a signal handler gets to a hook from here, and goes unrecorded */
 };
 
@@ -31,7 +30,7 @@ struct mw_local {
     uint32_t image; /* the one that the fields below belong to */
     uint8_t phase;
     bool exiting;
-    uint16_t shared_calls; /* counted under the domain's lock, for want of a tally */
+    uint16_t shared_calls; /* heap calls made without a tally */
     uint32_t calls_to_mark;
     uint64_t bytes_to_sample; /* 0 until it is drawn */
     struct mw_walker *walker;
@@ -40,7 +39,7 @@ struct mw_local {
 
 extern __thread struct mw_local mw_local __attribute__((tls_model("initial-exec")));
 
-/* The kernel zeroes this page in a forked child, however the child was made. */
+/* Every hook checks this page. The kernel zeroes it in a child, however that was forked. */
 struct mw_gate {
     _Alignas(MW_PAGE) uint32_t image; /* a number that no parent had; 0 unless recording */
     uint32_t start_lock;

@@ -37,7 +37,7 @@ static uint32_t line_in_3_11(struct mw_cursor table, uint32_t line, int64_t posi
     while (mw_cursor_left(&table) && position >= 0) {
         const unsigned head = (unsigned)mw_cursor_uint(&table, 1);
         const unsigned form = (head >> 3) - 16;         /* far too large for any other byte */
-        position -= (head >> 7) * 2 * ((head & 7) + 1); /* a branch here would be a guess */
+        position -= (head >> 7) * 2 * ((head & 7) + 1); /* a branch here would mispredict */
         if (form > ONE_LINE && form < NO_LOCATION)
             line += form < NO_COLUMNS ? form - ONE_LINE : signed_varint(&table);
     }

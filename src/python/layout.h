@@ -1,5 +1,4 @@
-/* Where CPython keeps what a stack needs, in its release builds with a GIL. Offsets are in bytes.
- */
+/* The byte offsets at which CPython's release builds with a GIL keep what a stack needs. */
 #pragma once
 
 #include "base/text.h"
@@ -8,7 +7,7 @@ enum {
     MW_PYTHON_OLDEST = 8,
     MW_PYTHON_NEWEST_MARKED = 10, /* see mw_python_marker */
     MW_PYTHON_OWN_GIL = 12,       /* from here on each interpreter points to its GIL */
-    MW_PYTHON_DESCRIBED = 13, /* and from here on _PyRuntime opens with a description of itself */
+    MW_PYTHON_DESCRIBED = 13,     /* from here on _PyRuntime opens with _Py_DebugOffsets */
     MW_PYTHON_NEWEST = 14,
 };
 
@@ -28,13 +27,12 @@ enum {
     MW_PY_GIL_MUTEX = 80, /* after the condition on which threads wait for their turn */
     MW_PY_GIL_SIZE = 208,
 
-    /* In the description. */
+    /* In _Py_DebugOffsets. */
     MW_PY_DEBUG_FREE_THREADED = 16,
     MW_PY_DEBUG_FINALIZING = 32,
 };
 
-/* How to find every thread from outside. Where there is a description, the first three are
- * positions in it. */
+/* How to find every thread. With _Py_DebugOffsets, the first three are positions in that. */
 struct mw_python_lists {
     uint32_t first;   /* interpreter, in _PyRuntime */
     uint32_t next;    /* in an interpreter */
@@ -44,7 +42,7 @@ struct mw_python_lists {
 
 struct mw_python_layout {
     uint16_t minor;
-    uint16_t runtime_finalizing; /* 0 where the description has it */
+    uint16_t runtime_finalizing; /* 0 where _Py_DebugOffsets has it */
     struct {
         uint16_t handle; /* its pthread_t */
         uint16_t top;
@@ -100,7 +98,7 @@ static inline const struct mw_python_layout *mw_python_release(uint64_t version)
                : NULL;
 }
 
-/* Before there was a Py_Version: a function that this version was the first to export. */
+/* Identifies a version without Py_Version, by a function that it was the first to export. */
 static inline const char *mw_python_marker(unsigned minor)
 {
     return minor == 10 ? "Py_NewRef" : minor == 9 ? "PyFrame_GetBack" : "PyConfig_Clear";
@@ -112,7 +110,7 @@ static inline bool mw_python_is_free_threaded(const char *runtime)
     return memcmp(runtime, "xdebugpy", 8) == 0 && runtime[MW_PY_DEBUG_FREE_THREADED];
 }
 
-/* A program that has the interpreter linked in has its own code in the same file. */
+/* Whether the file holds only CPython, and no code of a program that embeds it. */
 static inline bool mw_python_has_own_file(const char *name)
 {
     return mw_starts_with(name, "python") || mw_starts_with(name, "libpython");

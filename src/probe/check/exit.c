@@ -20,8 +20,7 @@ void mw_check_end(struct mw_interruption at)
     if (phase == MW_IN_PROBE || !mw_ledger_is_own())
         return;
     long other = 0;
-    if (!__atomic_compare_exchange_n(&searcher, &other, mw_syscall(gettid), false, __ATOMIC_RELAXED,
-                                     __ATOMIC_RELAXED)) {
+    if (!mw_compare_swap(searcher, other, mw_syscall(gettid))) {
         /* The first one is about to stop this thread. */
         while (!mw_acquire(is_done) && other != mw_syscall(gettid))
             mw_syscall(sched_yield);
@@ -37,7 +36,7 @@ void mw_check_end(struct mw_interruption at)
             mw_threads_stop(&self, &threads) && mw_scan(threads, true);
         mw_checker.ledger->search_time = mw_now() - start;
         mw_threads_resume();
-        mw_poke(mw_deferred_signal, 0); /* but for the search, the program would be gone */
+        mw_poke(mw_deferred_signal, 0); /* without the search, it would have exited first */
         mw_hook_switch(outer);
     }
     mw_publish(is_done, true);
@@ -58,8 +57,8 @@ void mw_check_before_exec(const char *path)
     mw_hook_leave();
 }
 
-/* The frames of exit lie where main's did, and are full of its old pointers. So the stack counts
- * from the caller of exit up, with the registers that it would get back. */
+/* exit's frames reuse the stack of main, and are full of its stale pointers. So only the stack from
+ * exit's caller upwards is a root, with the registers that this caller would get back. */
 MW_NOINLINE void mw_check_exit(unsigned libc_frames)
 {
     struct mw_registers registers = {.known = MW_CALLEE_SAVED | 1 << MW_REGISTER_SP |

@@ -1,4 +1,4 @@
-/* The end of a checked process, however it comes. */
+/* Runs the search for leaks when a checked process ends, whether by exit or by a signal. */
 #pragma once
 
 #include "probe/arch/arch.h"

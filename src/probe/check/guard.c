@@ -16,7 +16,7 @@ enum { LEAST_ALIGNMENT = 16, FRONT_ZONE = 16, FAIR_SHARE = 8 };
 struct slot {
     struct mw_known_block block;
     uint32_t image;
-    uint32_t next; /* to have been freed */
+    uint32_t next; /* in the queue of freed slots */
 };
 
 struct mw_guard_area mw_guard_area;
@@ -82,7 +82,7 @@ static struct slot *take_slot(unsigned order)
     return slot;
 }
 
-/* What start-up allocates for good must not use up the budget. */
+/* As the budget runs low, only sites with few live blocks get guards. */
 static bool deserves_guard(uint32_t site)
 {
     const int64_t siblings = mw_peek(mw_site_at(site)->blocks);

@@ -41,8 +41,7 @@ static void record(char *block, struct mw_request request, uint32_t site)
     mw_heap_record_at(site, block, block || !request.is_retried ? request.size : 0);
 }
 
-/* Old pointers in a new block would hide leaks. Fresh pages have none, and should stay untouched.
- */
+/* Zeroes a new block, since stale pointers would hide leaks. Fresh pages stay untouched. */
 static void clear(char *block, size_t from, size_t size)
 {
     const bool is_fresh =
@@ -126,8 +125,7 @@ static bool goes_with(enum mw_allocator allocator, const char *releaser)
     return (name[3] == 'a') == (releaser[3] == 'a');
 }
 
-/* Returns whether it may be a block that we never saw. Otherwise it is noted, and not to be freed.
- */
+/* Whether this may be a block that was never recorded. If not, the bad free is recorded. */
 static MW_NOINLINE bool may_be_untracked(uintptr_t address, const char *function, uint32_t site)
 {
     const bool may_be = (mw_peek(mw_checker.heap_is_root) || !mw_real.is_libc_malloc) &&
@@ -136,7 +134,7 @@ static MW_NOINLINE bool may_be_untracked(uintptr_t address, const char *function
         may_be && mw_sys_readable(address) && mw_word_at((void *)address) == MW_POISON_WORD;
     struct mw_known_block block;
     struct mw_object object;
-    /* A forked child frees many, so the search of the quarantine needs a reason. */
+    /* Searching the quarantine is slow, and a forked child frees many untracked blocks. */
     if (may_be && !is_poison && !mw_is_on_own_stack(address) && mw_sys_readable(address) &&
         !mw_lookup_live(address, &block) &&
         (!mw_real.is_libc_malloc || mw_real.program_defines_malloc ||
@@ -147,8 +145,7 @@ static MW_NOINLINE bool may_be_untracked(uintptr_t address, const char *function
         return true; /* a parent's */
     if (is_poison && block.place == MW_ELSEWHERE && mw_header->forked && mw_real.is_libc_malloc &&
         !mw_checker.has_bypass) {
-        mw_misuse_note(MW_DOUBLE_FREE, function, site, address, 0,
-                       &block); /* the parent has freed it */
+        mw_misuse_note(MW_DOUBLE_FREE, function, site, address, 0, &block); /* by the parent */
         return false;
     }
     if (may_be &&
@@ -335,7 +332,7 @@ void *mw_checked_reallocate(void *old, size_t size, const struct mw_origin *orig
     return block;
 }
 
-/* A program may use all of what this says. */
+/* Gives the requested size: a program may use all of it, and must not reach the red zone. */
 size_t mw_checked_size(void *block)
 {
     struct mw_known_block known = {0};

@@ -8,8 +8,10 @@
 
 enum { GUIDE_STEP = 64 };
 
-static bool reserve(struct mw_areas *areas, size_t capacity)
+bool mw_areas_reserve(struct mw_areas *areas, size_t capacity)
 {
+    if (capacity <= areas->capacity)
+        return true;
     struct mw_area *items = mw_memory_take(capacity * sizeof *items);
     if (!items)
         return false;
@@ -23,7 +25,8 @@ static bool reserve(struct mw_areas *areas, size_t capacity)
 
 bool mw_areas_add(struct mw_areas *areas, uintptr_t start, size_t size, uint32_t site)
 {
-    if (areas->count == areas->capacity && !reserve(areas, mw_max(areas->capacity * 2, 4096)))
+    if (areas->count == areas->capacity &&
+        !mw_areas_reserve(areas, mw_max(areas->capacity * 2, 4096)))
         return false;
     areas->items[areas->count++] = (struct mw_area){start, size & (UINT64_MAX >> 8), .site = site};
     return true;
@@ -79,7 +82,7 @@ bool mw_live_blocks_collect(struct mw_live_blocks *ret)
     *ret = (struct mw_live_blocks){0};
     struct mw_areas *blocks = &ret->blocks;
     struct gathering gathering = {blocks, .large = mw_lookup_large_above(0), .is_complete = true};
-    if (!reserve(blocks, mw_blocks_count_small() + 4096))
+    if (!mw_areas_reserve(blocks, mw_blocks_count_small() + 4096))
         return false;
     mw_blocks_visit_small(gather, &gathering);
     close_run(&gathering, UINTPTR_MAX);

@@ -1,4 +1,5 @@
-/* All live blocks in order of address, for finding the one that a word points into. */
+/* All live blocks, sorted, to find the one that a word points into. An area is an address range: a
+ * block, a mapping, or a part of one that the search leaves out. */
 #pragma once
 
 #include "base/compiler.h"
@@ -6,7 +7,7 @@
 struct mw_area {
     uintptr_t start;
     uint64_t size : 56;
-    uint64_t state : 8; /* these three are the search's */
+    uint64_t state : 8; /* `state` and `next` belong to the search for leaks */
     union {
         uint32_t site;   /* of a block */
         uint32_t traits; /* of a mapping */
@@ -23,6 +24,7 @@ struct mw_areas {
 /* These are never freed, since the process is ending. Failure has stopped the recording. */
 MW_MUST_CHECK bool mw_areas_add(struct mw_areas *areas, uintptr_t start, size_t size,
                                 uint32_t site);
+MW_MUST_CHECK bool mw_areas_reserve(struct mw_areas *areas, size_t capacity);
 void mw_areas_sort(struct mw_area *items, size_t count);
 
 struct mw_live_blocks {

@@ -6,7 +6,7 @@
 
 enum { MOST_MISUSES = 10000 };
 
-static struct misuses {
+static MW_PER_IMAGE struct {
     uint32_t lock;
     struct mw_table table;
     struct mw_index index;
@@ -14,7 +14,7 @@ static struct misuses {
 
 bool mw_misuses_reset(void)
 {
-    misuses = (struct misuses){0};
+
     return mw_index_init(&misuses.index, 16);
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/compiler.h"
 
-/* The order of the operators is that of hooks/cxx.c. */
+/* The function that allocated a block. */
 enum mw_allocator {
     MW_BY_MALLOC,
     MW_BY_CALLOC,
@@ -33,7 +33,7 @@ enum { MW_POISON = 0xdf, MW_MOST_POISON = 1 << 20, MW_LARGEST_ZONE = 64 };
 
 #define MW_POISON_WORD (UINT64_MAX / 0xff * MW_POISON)
 
-/* No pointer, no text and no small number. Its last bits say who allocated the block. */
+/* Unlike any pointer, text or small number. Its top byte also holds the enum mw_allocator. */
 #define MW_ZONE_PATTERN UINT64_C(0xf0e9d3c7b1a99d89)
 
 MW_INLINE size_t mw_zone_size(size_t size)

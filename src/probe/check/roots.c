@@ -46,14 +46,14 @@ static void add_hole(uintptr_t start, size_t size, void *context)
     memory->is_complete &= mw_areas_add(&memory->holes, start, size, 0);
 }
 
-/* A smaller one is all poison. */
+/* A smaller freed block is all poison, and so holds no pointers. */
 static void add_freed(uintptr_t start, size_t size, void *context)
 {
     if (size > MW_MOST_POISON)
         add_hole(start, size, context);
 }
 
-/* Each of glibc's further arenas opens with a pointer to the header of the first of its kind. */
+/* Each heap of a secondary arena opens with a pointer to that arena's header. */
 static bool is_arena(const struct mw_map *map)
 {
     enum { LONGEST_HEADER = 64 };
@@ -91,21 +91,9 @@ static bool add_map(const struct mw_map *map, void *context)
     return false;
 }
 
-static void count_own(uintptr_t start, size_t size, void *count)
+static void count_own(uintptr_t start MW_UNUSED, size_t size MW_UNUSED, void *count)
 {
-    (void)start, (void)size;
     ++*(size_t *)count;
-}
-
-/* The lists are our own memory too, so they must have stopped growing before that is listed. */
-static bool make_room(struct mw_areas *areas, size_t more)
-{
-    const size_t count = areas->count;
-    while (areas->count < count + more)
-        if (!mw_areas_add(areas, 0, 0, 0))
-            return false;
-    areas->count = count;
-    return true;
 }
 
 bool mw_memory_map_init(struct mw_memory_map *memory, const struct mw_stopped_thread *threads)
@@ -124,8 +112,9 @@ bool mw_memory_map_init(struct mw_memory_map *memory, const struct mw_stopped_th
         add_hole(arenas.items[i].start, arenas.items[i].size, memory);
     size_t own = 0;
     mw_memory_visit(count_own, &own);
-    memory->is_complete &= make_room(&memory->holes, own + SPARE);
-    /* A list that moves leaves a mapping in itself that is gone. */
+    /* The lists are the probe's memory too, so they must stop growing before that is listed. */
+    memory->is_complete &= mw_areas_reserve(&memory->holes, memory->holes.count + own + SPARE);
+    /* If the list grows, it names its own old mapping, which is gone. So read again. */
     for (size_t capacity = SIZE_MAX; capacity != memory->maps.capacity && memory->is_complete;) {
         capacity = memory->maps.capacity;
         memory->maps.count = 0;
@@ -221,7 +210,7 @@ void mw_memory_map_visit_roots(const struct mw_memory_map *memory,
             if (at != from)
                 continue;
             at = mw_min(end, mw_min(next_hole, next_block));
-            /* The gaps between live blocks are touched, and too many to ask about. */
+            /* The spaces between live blocks are resident, and too many to look up in pagemap. */
             if (at == next_block && at - from < MW_PAGE && !(map->traits & MW_IS_FILE))
                 visit_words(from, at, visit, context);
             else

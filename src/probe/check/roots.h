@@ -7,7 +7,7 @@
 enum mw_map_trait { MW_IS_ROOT = 1, MW_IS_FILE = 2, MW_IS_CODE = 4 };
 
 struct mw_memory_map {
-    struct mw_areas maps;  /* the readable ones, with their traits as `site` */
+    struct mw_areas maps;  /* the readable ones */
     struct mw_areas holes; /* in roots: our own memory, dead stacks, freed blocks */
     int pagemap;
     bool is_complete;
@@ -15,7 +15,7 @@ struct mw_memory_map {
 
 typedef void mw_word_visitor(const uintptr_t *first, const uintptr_t *end, void *context);
 
-/* Take the live first: it needs memory, which must become a hole. */
+/* Collect the live blocks first: that takes memory, which must be left out of the roots. */
 MW_MUST_CHECK bool mw_memory_map_init(struct mw_memory_map *memory,
                                       const struct mw_stopped_thread *threads);
 void mw_memory_map_deinit(struct mw_memory_map *memory);

@@ -7,8 +7,8 @@
 struct mw_checker {
     struct mw_ledger_check *ledger;
     bool guards;
-    /* The heap has blocks that we never saw: a parent's, or those of a library that goes straight
-     * to libc. Their pointers count, so all of the heap's memory has to. */
+    /* The heap has blocks that we never saw: a parent's, or those of a library that bypasses the
+     * hooks. They may point to live blocks, so the whole heap is searched as a root. */
     bool heap_is_root;
     bool has_bypass;            /* as in the ledger, but it outlives a fork */
     bool protects_blocks;       /* the program has used mprotect on a heap block */

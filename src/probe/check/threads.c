@@ -19,8 +19,7 @@ enum { STOP_SIGNAL = 33 };
 
 enum { MOST_STACKS = 1 << 14 };
 
-/* A thread inside the allocator may have a block in neither table; it is stopped there if it stays.
- */
+/* A thread inside the allocator may hold a block that no table has, so it gets time to leave. */
 #define ALLOCATOR_TIMEOUT (200 * MW_MILLISECOND)
 #define STOP_TIMEOUT (2 * MW_SECOND)
 
@@ -58,9 +57,7 @@ void mw_check_thread_started(const pthread_t *place, size_t stack_size)
     for (size_t i = 0; handle && i < MOST_STACKS / 16; i++) {
         struct stack *stack = &stacks[(mw_mix(handle) + i) % MOST_STACKS];
         uintptr_t known = 0;
-        if (__atomic_compare_exchange_n(&stack->handle, &known, handle, false, __ATOMIC_RELAXED,
-                                        __ATOMIC_RELAXED) ||
-            known == handle) {
+        if (mw_compare_swap(stack->handle, known, handle) || known == handle) {
             mw_poke(stack->size, stack_size);
             return;
         }
@@ -72,13 +69,11 @@ static void push(struct parked *parked)
     struct parked *latest = mw_peek(stop.latest);
     do
         parked->thread.next = &latest->thread;
-    while (!__atomic_compare_exchange_n(&stop.latest, &latest, parked, false, __ATOMIC_RELEASE,
-                                        __ATOMIC_RELAXED));
+    while (!mw_compare_swap(stop.latest, latest, parked));
 }
 
-static void park(int number, siginfo_t *signal, void *context)
+static void park(int number MW_UNUSED, siginfo_t *signal MW_UNUSED, void *context)
 {
-    (void)number, (void)signal;
     struct parked self = {{NULL, (uintptr_t)pthread_self(), mw_interruption_of(context)},
                           mw_syscall(gettid)};
     if (mw_local.phase == MW_IN_PROBE ||
@@ -88,7 +83,7 @@ static void park(int number, siginfo_t *signal, void *context)
     }
     if (!mw_acquire(stop.is_over))
         push(&self);
-    /* If its call would now fail with EINTR, it stays here: to the program it is still blocked. */
+    /* If its system call would now fail with EINTR, it stays here, as if still blocked. */
     for (uint32_t is_over; !(is_over = mw_acquire(stop.is_over)) || self.thread.at.has_failed_call;)
         mw_syscall(futex, &stop.is_over, FUTEX_WAIT_PRIVATE, is_over, 0);
 }

@@ -22,7 +22,7 @@ bool mw_domain_init(struct mw_domain *domain, const char *name)
     if (mw_site_create(MW_UNNAMED_NODE, domain->id, &domain->unnamed_site))
         ledger = mw_store_section(MW_SECTION_DOMAIN, sizeof *ledger);
     if (ledger) {
-        memcpy(ledger->name, name, strnlen(name, sizeof ledger->name - 1));
+        stpncpy(ledger->name, name, sizeof ledger->name - 1);
         mw_store_commit(ledger, sizeof *ledger);
         domain->ledger = ledger;
         domains.count++;

@@ -1,7 +1,6 @@
-/* A domain is one kind of memory, with its sites, its total and its peak.
- *
- * Changes made here go straight into the ledger under the domain's lock, and are exact. A thread
- * that is busy with small heap blocks among other threads uses a tally instead (tally.h). */
+/* A domain is one kind of memory, with its sites, its total and its peak. Changes made here go
+ * straight into the ledger under the domain's lock. A busy thread uses a tally instead
+ * (tally.h). */
 #pragma once
 
 #include "probe/core/sites.h"
@@ -36,7 +35,7 @@ struct mw_domain {
 struct mw_change {
     int64_t bytes;
     int32_t blocks;
-    bool is_call; /* an allocation call, as against a free or a piece of a split mapping */
+    bool is_call; /* an allocation call, and not a free or the split of a mapping */
 };
 
 static inline struct mw_change mw_allocation(uint64_t size)

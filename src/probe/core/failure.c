@@ -1,6 +1,7 @@
 #include "probe/core/failure.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -10,13 +11,13 @@
 #include "probe/core/maps.h"
 #include "probe/core/sys.h"
 
-/* A success of the same size elsewhere is a retry too, if the size is no commonplace one. */
+/* A success of the same size at another site counts as a retry, if the size is this large. */
 enum { DISTINCTIVE_SIZE = 64 << 10, PAUSE_PER_WORK = 20 };
 
 /* Copying this many entries takes less time than a driver's failed call. */
 enum { FEW_ENTRIES = 4096 };
 
-/* BFC waits ten seconds between the refusal of its supplier and its own. */
+/* BFC retries for ten seconds after its supplier has failed, before it fails itself. */
 #define LONGEST_REQUEST (12 * MW_SECOND)
 
 struct copy {
@@ -24,7 +25,7 @@ struct copy {
     uint32_t capacity;
 };
 
-static struct failures {
+static MW_PER_IMAGE struct {
     uint32_t lock;
     struct mw_ledger_failures *ledger;
     pthread_t thread;   /* of the latest */
@@ -38,8 +39,7 @@ static struct failures {
 
 bool mw_failures_reset(void)
 {
-    failures =
-        (struct failures){.ledger = mw_store_section(MW_SECTION_FAILURES, sizeof *failures.ledger)};
+    failures.ledger = mw_store_section(MW_SECTION_FAILURES, sizeof *failures.ledger);
     return failures.ledger;
 }
 
@@ -82,8 +82,7 @@ static void read_limits(struct mw_ledger_failure *failure)
 static void survey_sites(struct mw_ledger_failure *failure)
 {
     struct mw_ledger_site_total *const largest_sites = failure->largest_sites;
-    for (size_t at = 0; at < MW_FROZEN_SITES; at++)
-        largest_sites[at] = (struct mw_ledger_site_total){0};
+    memset(largest_sites, 0, sizeof failure->largest_sites);
     failure->heap_blocks = 0;
     for (uint32_t id = 0, count = mw_acquire(mw_site_table.count); id < count; id++) {
         const struct mw_ledger_site *site = mw_site_at(id);
@@ -98,7 +97,7 @@ static void survey_sites(struct mw_ledger_failure *failure)
     }
 }
 
-/* A program that fails in a loop, with little changing, must not slow down for it. */
+/* Limits the rate of surveys, so that a program that fails in a loop does not slow down. */
 static bool should_survey(const struct mw_domain *domain, uint64_t bytes, uint64_t now)
 {
     const uint64_t change =
@@ -107,11 +106,6 @@ static bool should_survey(const struct mw_domain *domain, uint64_t bytes, uint64
         return false;
     failures.surveyed_bytes = bytes;
     return true;
-}
-
-static void rest_after_work(uint64_t start_time)
-{
-    failures.next_survey_time = start_time + (mw_now() - start_time) * PAUSE_PER_WORK;
 }
 
 static bool is_like_latest(uint32_t site, uint64_t size)
@@ -156,7 +150,7 @@ MW_NOINLINE void mw_failure_note(struct mw_domain *domain, uint32_t site, uint64
     if (should_survey(domain, failure->heap_bytes + failure->mmap_bytes, now)) {
         read_limits(failure);
         survey_sites(failure);
-        rest_after_work(now);
+        failures.next_survey_time = now + (mw_now() - now) * PAUSE_PER_WORK;
     }
     publish(domain, site, size, now, false);
     mw_unlock(&failures.lock);
@@ -187,7 +181,7 @@ void mw_failure_note_in_pool(struct mw_domain *domain, uint32_t site, uint64_t s
         return;
     const uint64_t now = mw_now();
     struct mw_ledger_failure *failure = &failures.ledger->latest;
-    /* A pool fails because what lies beneath it has just refused, or else at its own limit. */
+    /* If another domain has just failed on this thread, the pool was trying to grow there. */
     const bool has_cause = failures.ledger->count && failures.domain != domain &&
                            pthread_equal(failures.thread, pthread_self()) &&
                            !failure->was_retried && now - failure->time < LONGEST_REQUEST;
@@ -197,7 +191,7 @@ void mw_failure_note_in_pool(struct mw_domain *domain, uint32_t site, uint64_t s
     failure->fill = fill;
     if (should_survey(domain, fill.taken_bytes, now) || entries->count <= FEW_ENTRIES) {
         copy_entries(&failures.latest_entries, MW_SECTION_LATEST_ENTRIES, entries);
-        rest_after_work(now);
+        failures.next_survey_time = now + (mw_now() - now) * PAUSE_PER_WORK;
     }
     if (!failures.ledger->count)
         copy_entries(&failures.first_entries, MW_SECTION_FIRST_ENTRIES, entries);

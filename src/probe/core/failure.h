@@ -1,5 +1,5 @@
-/* Freezes what was live when a request failed. Unwinding will free it before the program ends, and
- * there may be no memory to be had then, so the room is set aside at the start. */
+/* Records a failed request and what was live at that moment, since the program may free it all
+ * before it ends. The room is reserved at the start: there may be none at a failure. */
 #pragma once
 
 #include "probe/core/domain.h"
@@ -9,11 +9,11 @@ MW_MUST_CHECK bool mw_failures_reset(void);
 /* Call it outside the domain's lock. */
 void mw_failure_note(struct mw_domain *domain, uint32_t site, uint64_t size);
 
-/* Likewise, for a device or a pool. Its pieces are copied, if the ledger has room. */
+/* The same for a device or a pool. `entries` is copied, if the ledger has room. */
 void mw_failure_note_in_pool(struct mw_domain *domain, uint32_t site, uint64_t size,
                              struct mw_ledger_fill fill, const struct mw_table *entries);
 
-/* With the domain's lock held, when an allocation has succeeded since one failed. */
+/* Call it outside the domain's lock, for each success while `awaits_retry` is set. */
 void mw_failure_consider_retry(struct mw_domain *domain, uint32_t site, uint64_t size);
 
 /* mw_domain_apply, which also notices an allocation that makes up for a failure. */

@@ -23,7 +23,7 @@ static struct mw_index_table *create_table(uint64_t capacity)
     return table;
 }
 
-/* Readers may still be inside, so the addresses stay. To them, discarded pages look empty. */
+/* Readers may still be using it, so it stays mapped. Discarded pages read as empty slots. */
 static void retire_table(struct mw_index_table *table)
 {
     size_t size = table_size(capacity_of(table));

@@ -30,48 +30,30 @@ struct symbol_tables {
     const ElfW(Half) * versions;
     const uint32_t *gnu_hash;
     const uint32_t *sysv_hash;
-    struct {
-        const ElfW(Rela) * entries;
-        size_t size;
-    } relocations[2]; /* of data, and of the procedure linkage table */
 };
+
+static uintptr_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The loader relocates these addresses in place, unless the section is read-only. */
+static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag)
+{
+    const uintptr_t address = dynamic_value(object, tag);
+    return (void *)(address && address < object->l_addr ? address + object->l_addr : address);
+}
 
 static struct symbol_tables find_tables(const struct link_map *object)
 {
-    struct symbol_tables tables = {0};
-    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        /* The loader relocates these in place, unless the section is read-only. */
-        ElfW(Addr) address = entry->d_un.d_ptr;
-        const void *table = (void *)(address < object->l_addr ? address + object->l_addr : address);
-        switch (entry->d_tag) {
-        case DT_SYMTAB:
-            tables.symbols = table;
-            break;
-        case DT_STRTAB:
-            tables.names = table;
-            break;
-        case DT_VERSYM:
-            tables.versions = table;
-            break;
-        case DT_GNU_HASH:
-            tables.gnu_hash = table;
-            break;
-        case DT_HASH:
-            tables.sysv_hash = table;
-            break;
-        case DT_RELA:
-        case DT_JMPREL:
-            tables.relocations[entry->d_tag == DT_JMPREL].entries = table;
-            break;
-        case DT_RELASZ:
-        case DT_PLTRELSZ:
-            tables.relocations[entry->d_tag == DT_PLTRELSZ].size = entry->d_un.d_val;
-            break;
-        default:
-            break;
-        }
-    }
-    return tables;
+    const uint32_t *gnu_hash = dynamic_table(object, DT_GNU_HASH);
+    return (struct symbol_tables){dynamic_table(object, DT_SYMTAB),
+                                  dynamic_table(object, DT_STRTAB),
+                                  dynamic_table(object, DT_VERSYM), gnu_hash,
+                                  gnu_hash ? NULL : dynamic_table(object, DT_HASH)};
 }
 
 bool mw_linker_same_name(const char *one, const char *other)
@@ -109,7 +91,7 @@ static uint32_t search_gnu_hash(const struct symbol_tables *tables, const char *
     return STN_UNDEF;
 }
 
-/* Objects with only the old table are rare enough to be searched from end to end. */
+/* Objects with only a SysV hash table are rare enough for a linear search. */
 static uint32_t search_all(const struct symbol_tables *tables, const char *name)
 {
     for (uint32_t number = 1; tables->sysv_hash && number < tables->sysv_hash[1]; number++)
@@ -144,9 +126,9 @@ const struct link_map *mw_linker_provider(const struct link_map *start, const ch
 
 static bool goes_by(const struct link_map *object, const char *name)
 {
-    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_SONAME)
-            return mw_linker_same_name(find_tables(object).names + entry->d_un.d_val, name);
+    const uintptr_t soname = dynamic_value(object, DT_SONAME);
+    if (soname)
+        return mw_linker_same_name(find_tables(object).names + soname, name);
     return mw_linker_same_name(mw_basename(object->l_name), mw_basename(name));
 }
 
@@ -213,9 +195,10 @@ void mw_linker_bind_to_libc(void)
         last_at_start = last_at_start->l_next;
     const struct link_map *libc = mw_linker_provider(self->l_next, "gnu_get_libc_version");
     const struct symbol_tables tables = find_tables(self);
-    for (size_t table = 0; libc && table < mw_countof(tables.relocations); table++) {
-        const ElfW(Rela) *entries = tables.relocations[table].entries;
-        for (size_t i = 0; i < tables.relocations[table].size / sizeof *entries; i++) {
+    for (int is_plt = 0; libc && is_plt <= 1; is_plt++) {
+        const ElfW(Rela) *entries = dynamic_table(self, is_plt ? DT_JMPREL : DT_RELA);
+        const size_t size = dynamic_value(self, is_plt ? DT_PLTRELSZ : DT_RELASZ);
+        for (size_t i = 0; i < size / sizeof *entries; i++) {
             const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
             if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
                 rebind((void **)(self->l_addr + entries[i].r_offset),

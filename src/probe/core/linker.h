@@ -1,8 +1,6 @@
-/* Looks into the dynamic linker's list of objects without calling it. dlsym allocates, disturbs
- * dlerror and takes a lock that is held while constructors run; a hook can afford none of that.
- *
- * Another thread may unload an object at any time, so once there are threads these are called
- * under the modules lock, which holds the unloading up. */
+/* Finds symbols by reading the dynamic linker's list of objects. A hook cannot use dlsym, which
+ * allocates, changes dlerror and takes a lock that is held while constructors run. Once there are
+ * threads, call these under the modules lock, which delays the unloading of any object. */
 #pragma once
 
 #include <link.h>

@@ -4,8 +4,8 @@
 
 #include "probe/core/sys.h"
 
-/* Patience is counted in attempts, not by the clock, so that a process that was stopped as a
- * whole does not give up when it is continued. The naps add up to five seconds or more. */
+/* The timeout is counted in attempts, not by the clock, so that time spent under SIGSTOP does not
+ * count. The sleeps add up to five seconds or more. */
 enum { SPINS = 200, YIELDS = SPINS + 20, NAPS = YIELDS + 20000, NAP_NANOSECONDS = 250000 };
 
 MW_NOINLINE bool mw_lock_wait(uint32_t *lock, enum mw_lock_rank rank)

@@ -1,9 +1,6 @@
-/* A spin lock that gives up.
- *
- * A holder can vanish: a signal handler jumps out of a hook, or a collector suspends the thread.
- * Waiting for it would hang the program, so after some seconds a waiter stops the recording and
- * fails. Callers then leave without doing their work.
- */
+/* A spin lock with a timeout. A holder may never return: a signal handler can jump out of a hook,
+ * or a collector can suspend the thread. So that the program does not hang, a waiter gives up after
+ * some seconds and stops the recording. Its caller then skips its work. */
 #pragma once
 
 #include "probe/core/lock_order.h"

@@ -1,5 +1,4 @@
-/* This process's mappings, as /proc/self/maps lists them. Reading needs little stack and no memory.
- */
+/* Reads this process's mappings from /proc, with little stack and no allocation. */
 #pragma once
 
 #include "base/compiler.h"

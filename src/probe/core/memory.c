@@ -7,14 +7,14 @@
 #include "probe/core/sys.h"
 #include "probe/probe.h"
 
-/* Pieces are powers of two. Small ones are cut from slabs; the others are mappings. */
+/* Small chunks are powers of two, cut from slabs. Each large one is a mapping. */
 enum { SMALLEST_ORDER = 6, LARGEST_ORDER = 15, SLAB_SIZE = 256 << 10 };
 
 struct spare {
     struct spare *next;
 };
 
-/* Follows each mapping. These lists outlive a fork, as the mappings do. */
+/* A trailer at the end of each mapping. Its list outlives a fork, as the mappings do. */
 struct label {
     struct label *next;
     size_t size; /* before it */
@@ -70,7 +70,7 @@ void mw_memory_visit(void (*visit)(uintptr_t, size_t, void *), void *context)
             visit((uintptr_t)label - label->size, label->size + sizeof *label, context);
 }
 
-/* Under a limit, the probe should outlast the program, so as to see its request fail. */
+/* A static slab lets the probe outlast the program under a limit, and record its failure. */
 static bool add_slab(void)
 {
     static _Alignas(MW_PAGE) char last_resort[SLAB_SIZE];
@@ -100,7 +100,7 @@ void *mw_memory_take(size_t size)
     if (order > LARGEST_ORDER) {
         void *pages = map_labelled(&large_chunks, mw_round_up(size, 8));
         mw_unlock(&pool.lock);
-        if (pages && size >= 4 * MW_MIB) /* such a table is read all over */
+        if (pages && size >= 4 * MW_MIB) /* a table this large is accessed at random */
             mw_syscall(madvise, pages, size, MADV_HUGEPAGE);
         return stop_if_null(pages);
     }

@@ -1,4 +1,4 @@
-/* The functions that the hooks stand in front of: glibc's, or jemalloc's, or anyone's. */
+/* The real allocator behind the hooks: glibc's, jemalloc's or any other. */
 #pragma once
 
 #include <malloc.h>
@@ -26,5 +26,5 @@ struct mw_real {
 
 extern struct mw_real mw_real;
 
-/* Called once, while there is one thread. */
+/* Fills in mw_real and the hook table's `real` pointers. Called once, with one thread. */
 void mw_real_resolve(void);

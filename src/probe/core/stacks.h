@@ -1,4 +1,4 @@
-/* From the stack that a hook was called on to its site in the ledger. */
+/* Finds the site for the stack that a hook was called on. A known stack is found by its hash. */
 #pragma once
 
 #include "probe/arch/arch.h"

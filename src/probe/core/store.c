@@ -16,7 +16,7 @@
 enum { MAX_EXTENTS = 256, SMALLEST_EXTENT = 64 << 10 };
 #define RETRY_PAUSE (50 * MW_MILLISECOND)
 
-/* The file is mapped piece by piece, so as to take no more address space than it needs. */
+/* The file is mapped an extent at a time, to take no more address space than it needs. */
 struct extent {
     char *start;
     size_t size;

@@ -3,7 +3,7 @@
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
 
-/* A delta is passed on before it can overflow, and before the timeline would miss it. */
+/* A delta is flushed before it can overflow, or hide a change from the timeline. */
 enum { MOST_DELTA_BYTES = 64 << 10, MOST_DELTA_COUNT = 1 << 30 };
 
 /* Under the heap's lock. */
@@ -56,7 +56,7 @@ static void settle_locked(struct mw_tally *tally)
     mw_poke(tally->unsettled, 0);
 }
 
-/* The deltas stay as they are: they count whoever owns them. */
+/* The deltas are not flushed: a reader adds them up whether or not a thread owns them. */
 void mw_tally_release(struct mw_tally *tally)
 {
     if (!mw_lock(&mw_heap.lock, MW_LOCK_DOMAIN))
@@ -68,7 +68,7 @@ void mw_tally_release(struct mw_tally *tally)
     *link = tally->next;
     tally->next = tallies.spare;
     tallies.spare = tally;
-    /* With fewer threads there is less to allow for, and the last one is exact again. */
+    /* With fewer tallies the margin shrinks, and with none the peak is exact again. */
     mw_domain_consider_peak(&mw_heap, false);
     mw_poke(mw_heap.peak_trigger, mw_min(mw_heap.peak_trigger, mw_heap.ledger->peak_bytes));
     mw_unlock(&mw_heap.lock);

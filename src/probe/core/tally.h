@@ -1,13 +1,11 @@
-/* A tally lets one thread count small heap blocks without writing to memory that others use.
+/* A tally lets one thread count small heap blocks without writing to shared memory. It has a
+ * direct-mapped table of deltas in the ledger, which a reader adds to the sites, and the bytes that
+ * are not yet in the domain's total. Any thread may free any block, so deltas are signed.
  *
- * It is a direct-mapped table of deltas in the ledger, which a reader adds to the sites, and the
- * bytes that the thread has not yet settled with the domain's total. Any thread may free any
- * block, so deltas are signed.
- *
- * What is reported for the peak is always the true state at one moment, because deltas save
- * their share just as sites do. The slack only blurs which moment that is: a thread sees neither
- * the others' unsettled bytes nor a rise within the margin. The moment chosen is therefore below
- * the highest by less than 2 * MW_SLACK + MW_MARGIN for each tally in use. */
+ * A kill or a live reader can miss a delta that is on its way to its site: under 100 KiB for each
+ * thread. The peak is approximate too, since a thread sees neither the others' unsettled bytes nor
+ * a rise within the margin. The moment that is reported can be below the highest by 2 * MW_SLACK +
+ * MW_MARGIN for each tally in use. */
 #pragma once
 
 #include "probe/core/domain.h"

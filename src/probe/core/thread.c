@@ -24,9 +24,8 @@ void mw_thread_return_walker(struct mw_walker *walker)
     mw_unlock(&threads.lock);
 }
 
-static void thread_exiting(void *unused)
+static void thread_exiting(void *unused MW_UNUSED)
 {
-    (void)unused;
     if (mw_local.image != mw_peek(mw_gate.image) || mw_local.phase != MW_IN_PROGRAM)
         return;
     mw_hook_switch(MW_IN_PROBE);

@@ -1,5 +1,5 @@
-/* What a thread borrows from the probe, and gives back when it exits: a walker and a tally.
- * Twenty thousand short threads so cost no more than the few that run at once. */
+/* A thread borrows a walker and a tally, and gives them back when it exits. So the probe's memory
+ * grows with the threads that run at once, not with all that ever ran. */
 #pragma once
 
 #include "probe/probe.h"

@@ -65,7 +65,7 @@ MW_NOINLINE void mw_timeline_mark(struct mw_timeline *timeline, struct mw_ledger
     uint64_t now = mw_max(mw_now(), timeline->marked_time);
     nominate(timeline, site);
 
-    /* A tick has the sites of its highest moment. A pause at a lower level needs its own. */
+    /* A tick shows its bucket's highest moment. If the total then rested lower, add that too. */
     const struct mw_series *series = &domain->timeline;
     uint64_t next_bucket = ((timeline->marked_time >> series->shift) + 1) << series->shift;
     if (series->count && next_bucket < now &&
@@ -80,7 +80,7 @@ MW_NOINLINE void mw_timeline_mark(struct mw_timeline *timeline, struct mw_ledger
     else if (!mw_peek(mw_header->teardown_time))
         mw_poke(mw_header->teardown_time, now);
 
-    /* A small heap starts with every change marked, and earns a wider step as marks add up. */
+    /* At first every change is marked. The step widens as marks add up. */
     timeline->marks++;
     int64_t step = (int64_t)mw_min(timeline->marks * 4, SMALL_STEP);
     step = mw_min(mw_max(step, domain->bytes / STEPS_TO_TOTAL), LARGE_STEP);

@@ -1,9 +1,7 @@
-/* Decides when a domain's total goes into its series, and with which sites.
- *
- * Reading the clock on every call would cost as much as the rest of the hook. A mark is made
- * when the total has moved by 1/128 or by 256 KiB, and after every thousand calls, so the curve is
- * off by less than a chart can show. The sites that cause marks compete for a short list of
- * leaders: a site cannot become large without causing many, so none has to be searched for. */
+/* Decides when to mark a domain's total in its timeline, and with which sites. Reading the clock on
+ * every call would double a hook's cost, so a mark is made when the total has moved by 1/128 or by
+ * 256 KiB, and after every thousand calls. The largest of the sites that cause marks are kept as
+ * "leaders". A site cannot grow large without causing marks, so no search is needed. */
 #pragma once
 
 #include "probe/probe.h"

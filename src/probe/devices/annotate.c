@@ -10,11 +10,6 @@
 
 static const struct mw_pool_type annotated = {"pool:", MW_POOL_ANNOTATED};
 
-static struct mw_pool *pool_named(const char *name)
-{
-    return mw_pool_named(&annotated, mw_hash_bytes(name, strlen(name), 0), name);
-}
-
 static void note(enum memwhy_event event, struct mw_pool *pool, struct mw_new_entry entry,
                  const char *label, const struct mw_origin *origin)
 {
@@ -60,7 +55,8 @@ void memwhy_note(enum memwhy_event event, const char *name, const void *start, s
     enum mw_phase outer;
     if (!mw_hook_enter_nested(&outer))
         return;
-    struct mw_pool *pool = pool_named(name ?: "");
+    name = name ?: "";
+    struct mw_pool *pool = mw_pool_named(&annotated, mw_hash_bytes(name, strlen(name), 0), name);
     const struct mw_new_entry entry = {.address = (uintptr_t)start, .size = size, .extent = taken};
     if (pool)
         note(event, pool, entry, label, MW_ORIGIN);

@@ -39,7 +39,7 @@ static unsigned first_number(cl_platform_id id, unsigned device_count)
 
 static MW_NOINLINE struct mw_pool *create_pool(const struct mw_call *call, cl_device_id device)
 {
-    const uintptr_t id = (uintptr_t)device;
+    const uintptr_t id = (uintptr_t)device; /* before it becomes the parent device */
     for (cl_device_id whole = NULL;
          device_has(call, device, CL_DEVICE_PARENT_DEVICE, &whole) && whole && whole != device;)
         device = whole;
@@ -98,7 +98,7 @@ static void add(const struct mw_call *call, struct mw_entry_map *map, cl_context
     mw_entry_map_add(map, pool, entry);
 }
 
-/* The true end: after the last release, command and sub-buffer. It may come on any thread. */
+/* Called on any thread, once the last reference, command and sub-buffer is gone. */
 static void CL_CALLBACK object_ends(cl_mem object, void *unused MW_UNUSED)
 {
     enum mw_phase outer;

@@ -1,5 +1,5 @@
-/* The domain of a device or of an allocator's pool. Beside its sites it keeps a entry of every
- * live block and region in the ledger, from which a reader works out holes and maps. */
+/* A pool is the domain of a device or of a framework's allocator. Beside its sites it keeps an
+ * entry in the ledger for every block and region, from which a reader works out its holes. */
 #pragma once
 
 #include "probe/core/stacks.h"
@@ -33,7 +33,7 @@ struct mw_pool {
     uint32_t held_lock;
     uint64_t next_measure_time; /* of a device */
 
-    /* A device's blocks are in its driver's register instead: a free does not name the device. */
+    /* A device's blocks are in its driver's map instead: a free does not name the device. */
     struct mw_entry_map blocks;
     struct mw_entry_map regions;
 };
@@ -58,7 +58,7 @@ void mw_pool_fail(struct mw_pool *pool, const struct mw_origin *origin, uint64_t
 /* For a pool whose regions are not seen. */
 void mw_pool_set_held(struct mw_pool *pool, uint64_t bytes);
 
-/* Counts a fields, and returns its entry; NULL if there is no room, and then it is not counted. */
+/* Counts a block or a region. Returns NULL, and counts nothing, if the ledger has no room. */
 struct mw_ledger_entry *mw_entry_open(struct mw_pool *pool, struct mw_new_entry fields);
 void mw_entry_close(struct mw_pool *pool, struct mw_ledger_entry *entry);
 void mw_entry_mark_freed(struct mw_pool *pool, struct mw_ledger_entry *entry, uint32_t site);

@@ -21,10 +21,7 @@ static const struct mw_pool_type tensors = {"torch:", MW_POOL_TENSORS};
 static const struct mw_pool_type cuda_caches = {"torch:cuda:", MW_POOL_TORCH};
 static const struct mw_pool_type xpu_caches = {"torch:xpu:", MW_POOL_TORCH};
 
-static struct mw_pool *cpu_pool(void)
-{
-    return mw_pool_named(&tensors, 0, "cpu");
-}
+#define CPU_POOL mw_pool_named(&tensors, 0, "cpu")
 
 /* NULL for the CPU, which comes this way only under the profiler. ROCm's builds say CUDA. */
 static struct mw_pool *device_pool(struct device device)
@@ -86,9 +83,9 @@ DEFINE_DEVICE_HOOKS(mw_torch, USAGE, FAILURE)
 DEFINE_DEVICE_HOOKS(mw_old_torch, SIGNED_USAGE, SIGNED_FAILURE)
 
 DEFINE_HOOK(mw_torch_cpu_new, CPU_NEW, (void *self, void *block, size_t size), (self, block, size),
-            cpu_pool(), note_usage(pool, block, (int64_t)size, 0, MW_ORIGIN))
+            CPU_POOL, note_usage(pool, block, (int64_t)size, 0, MW_ORIGIN))
 DEFINE_HOOK(mw_torch_cpu_delete, CPU_DELETE, (void *self, void *block), (self, block),
-            cpu_pool(), mw_pool_take_back(pool, (uintptr_t)block, MW_ORIGIN))
+            CPU_POOL, mw_pool_take_back(pool, (uintptr_t)block, MW_ORIGIN))
 DEFINE_HOOK(mw_torch_cpu_failure, CPU_FAILURE, (void *self, size_t size), (self, size),
-            cpu_pool(), note_failure(pool, size, 0, MW_ORIGIN))
+            CPU_POOL, note_failure(pool, size, 0, MW_ORIGIN))
 /* clang-format on */

@@ -1,7 +1,6 @@
 /* Address space is cut into regions of 64 KiB, each with a lock and a small hash table of the
- * blocks that start in it. So the table has the heap's own locality, threads with arenas of
- * their own share no cache line, and no resize ever moves more than a few thousand entries.
- * A block costs 12 to 25 bytes. Large ones would leave the directory sparse: see large_blocks.h. */
+ * blocks that start in it. So lookups have the heap's own locality, threads with separate arenas
+ * share no cache line, and a resize is small. A block costs 12 to 25 bytes. */
 #include "probe/heap/blocks.h"
 
 #include "probe/arch/arch.h"
@@ -61,8 +60,7 @@ static MW_NOINLINE struct region *create_leaf(struct region **link)
     const size_t size = sizeof(struct region) << LEAF_BITS;
     struct region *leaf = mw_memory_take(size);
     struct region *other = NULL;
-    if (!leaf ||
-        __atomic_compare_exchange_n(link, &other, leaf, false, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE))
+    if (!leaf || mw_compare_swap(*link, other, leaf))
         return leaf;
     mw_memory_give_back(leaf, size);
     return other;

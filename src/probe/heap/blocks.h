@@ -15,8 +15,8 @@ struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site);
 /* Forgets a block and returns it. */
 struct mw_block mw_blocks_take(uintptr_t address);
 
-/* The rest is for blocks under MW_LARGE_BLOCK alone. This gives the nearest that could reach
- * `address`, though it may not. */
+/* The rest see only blocks under MW_LARGE_BLOCK. This finds the nearest that starts at or below
+ * `address`; the caller checks whether it reaches that far. */
 struct mw_block mw_blocks_at_or_below(uintptr_t address, uintptr_t *start_ret);
 
 /* These two take no lock. Regions come in order of address, and their blocks in none. */

@@ -71,13 +71,6 @@ FLAT void mw_heap_subtract(struct mw_block block)
         apply(block.site, block.size, mw_release(block.size));
 }
 
-static void forget(void *address)
-{
-    struct mw_block block = mw_heap_take(address);
-    if (mw_likely(block.found))
-        apply(block.site, block.size, mw_release(block.size));
-}
-
 FLAT void mw_heap_free_known(void *block, bool from_loader)
 {
     __builtin_prefetch((char *)block - sizeof(size_t)); /* the allocator is about to want it */
@@ -89,7 +82,9 @@ FLAT void mw_heap_free_known(void *block, bool from_loader)
     }
     if (mw_unlikely(from_loader))
         mw_rules_loader_frees(block);
-    forget(block);
+    const struct mw_block known = mw_heap_take(block);
+    if (mw_likely(known.found))
+        apply(known.site, known.size, mw_release(known.size));
     mw_hook_switch(MW_IN_ALLOCATOR);
     mw_real.free(block);
     mw_hook_leave();

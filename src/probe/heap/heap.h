@@ -25,7 +25,7 @@ void mw_heap_subtract(struct mw_block block);
 /* Undoes the taking and subtracting of a block. */
 void mw_heap_restore(void *block, size_t size, uint32_t site);
 
-/* For a large block. */
+/* Adds to the bytes that glibc has mapped directly, if this large block is such a one. */
 void mw_heap_count_mapped(const void *address, int64_t bytes);
 
 /* These two leave the counters as they are. The block must still be valid. */
@@ -38,7 +38,7 @@ MW_INLINE size_t mw_array_size(size_t count, size_t size)
     return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
-/* A bad alignment is the caller's mistake, not a want of memory. */
+/* A request with a bad alignment is the caller's mistake, and is not counted as a failure. */
 MW_INLINE bool mw_is_alignment(size_t alignment)
 {
     return alignment && !(alignment & (alignment - 1));

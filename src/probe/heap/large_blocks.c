@@ -80,7 +80,7 @@ MW_NOINLINE struct mw_block mw_large_blocks_put(uintptr_t address, uint64_t size
     return stale;
 }
 
-/* Moves up the slots that a search would no longer reach across the hole. */
+/* Backward-shift deletion: moves up the slots that a search would no longer reach. */
 static void fill_hole(struct shard *shard, uint32_t hole)
 {
     for (uint32_t at = after(shard, hole); shard->slots[at].address; at = after(shard, at)) {

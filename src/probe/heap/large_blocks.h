@@ -1,4 +1,4 @@
-/* The blocks that blocks.c has no region for: a plain hash table, cut into locked shards. */
+/* Large or unaligned blocks, which blocks.c does not hold: a hash table in locked shards. */
 #pragma once
 
 #include "base/compiler.h"

@@ -1,8 +1,7 @@
-/* The program's anonymous mappings, as the domains `mmap` and `mmap-reserved`.
- *
- * Each change is recorded after its system call has succeeded, with no lock held across the
- * call. By then another thread may have mapped the addresses that this one gave up, so a hook
- * takes a stamp beforehand, and an unmapping spares every range with a later one. */
+/* The program's anonymous mappings, as the domains `mmap` and `mmap-reserved`. A change is recorded
+ * after its system call, and by then another thread may have mapped the addresses that this one
+ * gave up. So a hook takes a stamp (a sequence number) before the call, and an unmapping removes
+ * only the ranges that are no newer than that. */
 #pragma once
 
 #include "probe/arch/arch.h"
@@ -17,7 +16,7 @@ void mw_mappings_add(uintptr_t start, size_t size, enum mw_mapping_kind kind,
                      const struct mw_origin *origin);
 void mw_mappings_remove(uintptr_t start, size_t size, uint64_t stamp);
 
-/* What changes kind is charged to the caller: committing reserved addresses allocates. */
+/* For mprotect. A range that changes kind counts as a new allocation by the caller. */
 void mw_mappings_convert(uintptr_t start, size_t size, enum mw_mapping_kind kind,
                          const struct mw_origin *origin);
 

@@ -29,7 +29,7 @@ static uint64_t random_below(uint64_t limit)
     return (uint64_t)((unsigned __int128)bits * limit >> 64);
 }
 
-/* Out of 4R^2. A block of no bytes counts as one. */
+/* The probability of meeting a mark, times 4R^2. An empty block counts as one byte. */
 static uint64_t chance_of(uint64_t size)
 {
     return (size ?: 1) * (4 * mw_sampling.interval - (size ?: 1));
@@ -64,8 +64,6 @@ void mw_sample_count(const void *block, int change)
 {
     uint8_t *counter = mw_sample_counter(block);
     for (uint8_t count = mw_peek(*counter);
-         count != UINT8_MAX &&
-         !__atomic_compare_exchange_n(counter, &count, (uint8_t)(count + change), true,
-                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED);)
+         count != UINT8_MAX && !mw_compare_swap(*counter, count, (uint8_t)(count + change));)
         ;
 }

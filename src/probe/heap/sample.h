@@ -1,9 +1,8 @@
-/* Sampling by bytes, for `memwhy run --sample`.
- *
- * A thread's small blocks lie end to end on a line that has marks at random gaps, uniform up to
- * twice the interval R. A block of s bytes meets a mark with a chance of s(4R - s) / 4R^2. That is
- * thinned to one in a whole number, the block's weight, so that it can stand for exactly so many.
- * There is no floating point, whose flags are the program's. */
+/* Sampling by bytes, for `memwhy run --sample`. Think of a thread's small blocks laid end to end,
+ * with marks at random distances, uniform up to twice the interval R. A block of s bytes meets a
+ * mark with probability s(4R - s) / 4R^2. That is lowered to 1/w for an integer w, the block's
+ * weight, so a sampled block stands for exactly w blocks. Floating point is avoided, since it would
+ * change the program's exception flags. */
 #pragma once
 
 #include "probe/probe.h"

@@ -1,12 +1,8 @@
-/* C++'s operator new and delete.
+/* C++'s operator new and delete. They need hooks, since jemalloc's, for one, never call malloc.
  *
- * Allocators such as jemalloc bring operators that never call malloc, so these need hooks of
- * their own. Where the operators are the C++ runtime's or the allocator's, they mean just malloc
- * and free, and the hooks call those. Only a failed request goes on to the real operator, which
- * runs the new-handler and throws, by then outside the gate.
- *
- * Where the program has replaced any of them, all are passed on untouched, and what they take
- * from malloc is recorded there. */
+ * If the operators are the C++ runtime's or the allocator's, the hooks just call malloc and free.
+ * Only a failed request goes on to the real operator, which runs the new-handler and throws. If the
+ * program has replaced any operator, all calls are passed on, and their mallocs are recorded. */
 
 #include "probe/check/heap.h"
 #include "probe/heap/heap.h"

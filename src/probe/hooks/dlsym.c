@@ -1,8 +1,5 @@
-/* dlsym, through which most programs find a driver.
- *
- * dlsym takes its scope from its return address. So every lookup that is none of our business
- * reaches the real one by a jump, as if the probe were not there. Sanitizers come here before
- * anything has been set up. */
+/* dlsym, through which most programs find a driver. It takes its scope from its return address, so
+ * any name that is not a driver's reaches the real dlsym by a jump, as if we were not there. */
 #include <dlfcn.h>
 
 #include "probe/hooks/driver.h"
@@ -27,7 +24,7 @@ static void *find_for_driver(void *handle, const char *name)
     if (handle != RTLD_NEXT && !mw_is_in_probe(found))
         return mw_wrapped_stand_in(wrapped, found);
 
-    /* It came to our export, which must not pass for a driver that is not there. */
+    /* The lookup found our own export. That must not make a missing driver look present. */
     found = find_dlsym()(RTLD_NEXT, name);
     if (found || handle != RTLD_DEFAULT || !mw_foreign_is_near(name, __builtin_return_address(0)))
         return mw_wrapped_stand_in(wrapped, found);

@@ -27,9 +27,7 @@ bool mw_is_in_probe(const void *address)
 
 static bool claim(void **slot, void *expected, void *found)
 {
-    return __atomic_compare_exchange_n(slot, &expected, found, false, __ATOMIC_ACQ_REL,
-                                       __ATOMIC_ACQUIRE) ||
-           expected == found;
+    return mw_compare_swap(*slot, expected, found) || expected == found;
 }
 
 void *mw_wrapped_stand_in(struct mw_wrapped *wrapped, void *found)

@@ -1,8 +1,6 @@
-/* Wrappers around a driver's functions.
- *
- * A program reaches a driver by linking, through dlsym, or through the driver's own lookup, and
- * each route may lead to other code. So a function has one wrapper that is exported, and a few
- * that are handed out in place of what a lookup has found. */
+/* Wrappers around a driver's functions. A program reaches a driver by linking, through dlsym, or
+ * through the driver's own lookup, and each route may lead to different code. So a function has one
+ * exported wrapper, and a few stand-ins that are returned in place of what a lookup found. */
 #pragma once
 
 #include "probe/hooks/foreign.h"
@@ -28,7 +26,7 @@ bool mw_is_in_probe(const void *address);
 struct mw_call {
     void *real; /* NULL if there is no driver */
     const struct mw_origin *origin;
-    uint64_t stamp; /* see pools/register.h; 0 if the driver is calling itself */
+    uint64_t stamp; /* see devices/entry_map.h; 0 if the driver is calling itself */
     enum mw_phase outer;
     int error_number;
 };

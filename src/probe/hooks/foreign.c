@@ -20,8 +20,7 @@ static struct mw_binding *all_bindings;
 static void push(struct mw_binding **list, struct mw_binding *binding, struct mw_binding **link)
 {
     *link = mw_peek(*list);
-    while (
-        !__atomic_compare_exchange_n(list, link, binding, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+    while (!mw_compare_swap(*list, *link, binding))
         ;
 }
 

@@ -1,8 +1,6 @@
-/* Functions of libraries that come later, or never: drivers and frameworks.
- *
- * The probe's exports take the place of theirs for everyone. But Python loads each extension with
- * libraries of its own, so there may be several copies, none of which RTLD_NEXT would find. Each
- * caller gets the copy nearest to it. */
+/* Finds the real functions of libraries that may be loaded late: drivers and frameworks. Python
+ * loads each extension's libraries privately, so there may be several copies, and RTLD_NEXT finds
+ * none of them. Each caller gets the copy that it would have been bound to. */
 #pragma once
 
 #include "probe/core/hook_table.h"

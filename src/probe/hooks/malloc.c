@@ -1,9 +1,9 @@
-/* The malloc family. A hook is: gate, real call, record. */
+/* The malloc family. A hook enters the probe, makes the real call, and records the result. */
 #include <errno.h>
 
 #include "probe/heap/heap.h"
 
-/* `is_failure` says whether a failure would be for want of memory. */
+/* `is_failure` says whether NULL would mean a lack of memory. */
 #define RECORDED_IF(real_call, size, is_failure)                                                   \
     ({                                                                                             \
         void *block;                                                                               \
@@ -19,7 +19,7 @@
 
 #define RECORDED(real_call, size) RECORDED_IF(real_call, size, true)
 
-/* These two are jumped to, and so stand where malloc would in a stack. */
+/* These two are tail-called, so a stack walk starts from them as it would from malloc. */
 static MW_NOINLINE void *recorded_malloc(size_t size)
 {
     return RECORDED(malloc(size), size);

@@ -47,7 +47,7 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
     if (MW_IS_CHECKING && start != MAP_FAILED)
         mw_check_mapped((uintptr_t)start, size, MW_ORIGIN->return_address);
     enum mw_phase outer;
-    /* Programs ask for huge pages on the off chance. */
+    /* Programs try MAP_HUGETLB speculatively, so its refusal is not a failure. */
     if ((start != MAP_FAILED || !(flags & MAP_HUGETLB)) && mw_hook_enter_nested(&outer)) {
         record_result(start, size, kind_of(size, protection, flags), outer, MW_ORIGIN);
         mw_hook_switch(outer);

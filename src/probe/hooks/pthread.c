@@ -1,4 +1,4 @@
-/* glibc maps a thread's stack by itself, so only here does it show that there was no room. */
+/* glibc maps a thread's stack internally, so only this hook sees that mapping fail. */
 #include <errno.h>
 #include <pthread.h>
 

@@ -44,7 +44,7 @@ static const struct mw_python_layout *layout_of(const struct link_map *link)
     return mw_python_layout(minor);
 }
 
-/* The cold part has no exported name, but it is where most branches out of the function go. */
+/* The cold part has no symbol. A majority vote finds it: most branches out go there. */
 static struct mw_code_range find_cold_part(const struct mw_object *object, struct mw_code_range hot)
 {
     struct mw_code_range leader = {0};
@@ -114,9 +114,8 @@ enum mw_frame_tag mw_interpreter_tag(const struct mw_object *object, uintptr_t a
     return mw_interpreter.folds ? MW_FRAME_FOLDED_EVALUATOR : MW_FRAME_EVALUATOR;
 }
 
-static uint64_t read_checked(void *context, uintptr_t address, size_t size)
+static uint64_t read_checked(void *context MW_UNUSED, uintptr_t address, size_t size)
 {
-    (void)context;
     uint64_t value = 0;
     if (address % size == 0 && mw_sys_readable(address & -(uintptr_t)8))
         memcpy(&value, (const void *)address, size);
@@ -145,8 +144,8 @@ static bool has_sound_frames(struct mw_python_memory memory, uintptr_t thread)
     return has_code;
 }
 
-/* The key lies deep in _PyRuntime, at an offset that even a patch release may move. But only one
- * key gives a state that names this very thread. */
+/* Finds the pthread key of the thread states by trying each, since its offset in _PyRuntime can
+ * change in a patch release. Only one key gives a state that names this thread. */
 static void search_for_key(struct mw_python_memory memory)
 {
     for (pthread_key_t key = 0; key < KEYS_SEARCHED; key++) {

@@ -14,7 +14,7 @@ struct mw_interpreter {
     const uintptr_t *finalizing; /* the thread that is shutting it down, or 0 */
     pthread_key_t key;           /* of each thread's state */
     bool has_key;
-    uint32_t greenlet; /* that module's id plus one, if its frames are to be feared */
+    uint32_t greenlet; /* that module's id plus one, if its stack switches are unsafe */
     bool folds;        /* its own native frames are left out */
 };
 

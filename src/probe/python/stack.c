@@ -22,7 +22,7 @@ enum {
 struct step {
     struct mw_python_frame frame;
     uint64_t identity;    /* of its code, by contents */
-    uint64_t fingerprint; /* of the same, to tell whether that still holds */
+    uint64_t fingerprint; /* a cheaper hash, to tell whether `identity` is current */
     uint64_t hash;        /* of the stack from the outermost frame down to this one */
     uint32_t id;          /* in the ledger; 0 until needed */
 };
@@ -42,8 +42,8 @@ struct mw_python_stack {
     struct raw_frame *fresh; /* innermost first */
 };
 
-/* Only for weaving. Values are ids + 1. */
-static struct {
+/* Used only while merging stacks. Values are ids + 1. */
+static MW_PER_IMAGE struct {
     struct mw_index code_by_identity;
     struct mw_index frame_by_instruction;
     uint32_t code_count;
@@ -51,15 +51,14 @@ static struct {
 
 bool mw_python_stacks_reset(void)
 {
-    known.code_count = 0;
+
     return mw_index_init(&known.code_by_identity, 16) &&
            mw_index_init(&known.frame_by_instruction, 16);
 }
 
-/* Only this thread changes its frames, and it is here. They keep their code alive. */
-MW_INLINE uint64_t read_directly(void *context, uintptr_t address, size_t size)
+/* Safe without checks: only this thread changes its frames, and they keep their code alive. */
+MW_INLINE uint64_t read_directly(void *context MW_UNUSED, uintptr_t address, size_t size)
 {
-    (void)context;
     uint64_t value = 0;
     __builtin_memcpy(&value, (const void *)address, size);
     return value;
@@ -108,7 +107,7 @@ static MW_NOINLINE uint64_t identity_of(const struct mw_python_layout *layout, u
            1;
 }
 
-/* A header of more than 16 bytes lies before any text. */
+/* Hashes the last 16 bytes. A short text is safe to read too, since its header precedes it. */
 MW_INLINE uint64_t ending_of(struct mw_python_memory memory, struct mw_python_text text)
 {
     const uintptr_t end = text.data + text.length * text.width;
@@ -116,7 +115,7 @@ MW_INLINE uint64_t ending_of(struct mw_python_memory memory, struct mw_python_te
            mw_python_read(memory, end - 8, 8);
 }
 
-/* Enough to see that one code object has taken the place of the last that ran at this depth. */
+/* A cheap hash that changes when another code object has taken this one's address. */
 MW_INLINE uint64_t fingerprint_of(struct mw_python_memory memory, uintptr_t code)
 {
     const uintptr_t name = mw_python_read(memory, code + memory.layout->code.name, 8);
@@ -177,8 +176,8 @@ MW_INLINE uintptr_t own_thread(struct mw_python_stack *python)
     return python->thread;
 }
 
-/* Native code often allocates thousands of times under one Python stack. Taking each address from
- * the last raw_frame, once it has proved equal, lets the loads of all frames overlap. */
+/* Native code often allocates many times under one Python stack. Reading each frame at its cached
+ * address, instead of chasing pointers, lets the loads of all frames overlap. */
 MW_INLINE bool is_as_before(struct mw_python_memory memory, const struct mw_python_stack *python,
                             uintptr_t address)
 {
@@ -218,7 +217,7 @@ static bool is_evaluator(uint32_t frame)
                                 : mw_modules_frame_at(frame)->tag == MW_FRAME_EVALUATOR;
 }
 
-/* Such a stack is never left among the shortcuts, so one that came from there is none. */
+/* A stack inside greenlet never gets a shortcut, so one found by a shortcut is not inside it. */
 static MW_NOINLINE bool is_in_greenlet(struct mw_walker *walker)
 {
     for (uint32_t at = walker->is_stale ? 0 : walker->depth;

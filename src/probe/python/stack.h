@@ -1,7 +1,6 @@
-/* A thread's Python stack, kept from one call to the next, and merged into its native stack.
- *
- * The native stack says nothing about Python lines, so every call follows the chain of frames. What
- * it then does for each frame, it does only for those that have changed. */
+/* A thread's Python stack, cached between calls and merged into its native stack. Every call
+ * follows the chain of frames, since the native stack says nothing about Python lines, but only the
+ * frames that have changed are hashed again. */
 #pragma once
 
 #include "probe/python/interpreter.h"

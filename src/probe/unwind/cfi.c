@@ -167,12 +167,6 @@ static void set_register(struct machine *machine, uint64_t number, struct mw_rec
         machine->row->registers[number] = recovery;
 }
 
-static void restore_register(struct machine *machine, uint64_t number)
-{
-    if (number < MW_REGISTER_COUNT)
-        machine->row->registers[number] = machine->initial.registers[number];
-}
-
 static int32_t read_scaled(const struct machine *machine, struct mw_cursor *code, bool is_signed)
 {
     return (int32_t)(mw_cursor_leb128(code, is_signed) * (uint64_t)machine->common->data_factor);
@@ -224,8 +218,8 @@ static void describe_register(struct machine *machine, uint8_t opcode, struct mw
         how = read_expression(code, MW_IS_EXPRESSION);
         break;
     case DW_CFA_restore_extended:
-        restore_register(machine, number);
-        return;
+        how = machine->initial.registers[number % MW_REGISTER_COUNT];
+        break;
     default:
         mw_cursor_fail(code);
     }
@@ -303,7 +297,7 @@ static bool execute(struct machine *machine, struct mw_cursor *code, uintptr_t a
                                               .offset = read_scaled(machine, code, false)});
             break;
         case DW_CFA_restore:
-            restore_register(machine, operand);
+            set_register(machine, operand, machine->initial.registers[operand % MW_REGISTER_COUNT]);
             break;
         default:
             execute_extended(machine, opcode, code);

@@ -19,7 +19,7 @@ struct loaded {
     uint32_t module;
 };
 
-static struct modules {
+static MW_PER_IMAGE struct {
     uint32_t lock;
     uint32_t count;
     struct mw_index loaded_by_link;
@@ -53,7 +53,6 @@ bool mw_modules_reset(void)
         find_object = mw_linker_next("_dl_find_object");
     resolved = true;
 
-    modules = (struct modules){0};
     for (uint32_t id = 0; id < MW_FIXED_FRAMES; id++) {
         const struct mw_ledger_frame frame = {.tag = id == MW_FRAME_NATIVE ? MW_FRAME_UNNAMED : id};
         if (!mw_table_append(&modules.frames, MW_SECTION_FRAMES, &frame, sizeof frame))
@@ -71,7 +70,7 @@ bool mw_modules_find(uintptr_t address, struct mw_object *ret)
         if (find_object(address, &found) != 0)
             return false;
         *ret = (struct mw_object){found.link, found.start, found.end, found.eh_frame_hdr};
-        /* For an executable with gaps it gives only the one segment; the list knows the whole. */
+        /* If an executable's segments are not adjacent it gives only one, so use the list. */
         if (!ret->eh_frame_hdr || (uintptr_t)ret->eh_frame_hdr - ret->start < ret->end - ret->start)
             return true;
     }

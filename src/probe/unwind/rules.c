@@ -18,7 +18,7 @@ static struct writers {
 
 static struct {
     uint32_t lock;    /* never waited for */
-    uint32_t unloads; /* as of which they hold */
+    uint32_t unloads; /* the marks are valid for this value of mw_rules.unloads */
     struct mw_cfi_bookmarks marks;
 } reading;
 
@@ -87,7 +87,7 @@ static bool find_row(const struct mw_object *object, uintptr_t address, struct m
 
 MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
 {
-    uintptr_t call = return_address - 1; /* after a call that never returns comes other code */
+    uintptr_t call = return_address - 1; /* the return address itself may be in the next function */
     struct mw_object object;
     if (!mw_modules_find(call, &object)) /* not cached: generated code comes and goes unseen */
         return pack(MW_RULE_NO_CFI, 0, 0) | MW_FRAME_GENERATED;

@@ -65,6 +65,6 @@ MW_INLINE mw_rule mw_rule_for(uintptr_t return_address)
 /* The whole row, cached as well, or NULL. */
 const struct mw_row *mw_rule_row(uintptr_t return_address);
 
-/* The loader unloads an object by unmapping it and then freeing its record, with its lock held.
- * Watching for that free sees every unloading, libc's own too, and needs no hook on dlclose. */
+/* Call it when the loader frees a block. To unload an object it unmaps it and frees its link_map,
+ * so this sees every unloading, libc's own too, with no hook on dlclose. */
 void mw_rules_loader_frees(const void *block);

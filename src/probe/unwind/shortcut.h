@@ -1,8 +1,6 @@
-/* Knows a stack again without walking it.
- *
- * A loop mostly allocates from a handful of stacks in turn, and each ends at its own depth. So a
- * busy thread keeps some of its stacks by the address at which they end, each as the words that
- * the walk read. If all those words are the same now, the walk would be too. */
+/* Recognises a stack without walking it. A loop mostly allocates from a few stacks, each with its
+ * own depth. So a busy thread caches some stacks by their innermost address, as the list of words
+ * that the walk read. If all those words are unchanged, the walk would give the same result. */
 #pragma once
 
 #include "probe/unwind/rules.h"
@@ -34,7 +32,7 @@ void mw_shortcut_learn(struct mw_walker *walker, const struct mw_origin *origin)
 
 void mw_shortcuts_forget(struct mw_walker *walker);
 
-/* With no guard page between them, a coroutine's stack passes for a part of the thread's. */
+/* Forgets the stack's bounds if they include this range, which may have been a coroutine's. */
 void mw_walker_note_unmapped(struct mw_walker *walker, uintptr_t start, size_t size);
 
 /* As mw_walk, except that the stack may not be left in the walker. */

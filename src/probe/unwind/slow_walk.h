@@ -1,5 +1,5 @@
-/* The walk for stacks that walk.c gives up on: coroutines, signal frames, realigned frames,
- * generated code. It reads no address that it has not checked. */
+/* The slow walk, for stacks that walk.c gives up on: coroutines, signal frames, realigned frames
+ * and generated code. It checks each address before reading it. */
 #pragma once
 
 #include "probe/unwind/walker.h"

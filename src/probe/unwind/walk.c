@@ -24,7 +24,7 @@ static MW_NOINLINE bool extend_bounds(struct mw_walker *walker, uintptr_t addres
     return true;
 }
 
-/* Turns `count` fresh frames onto the outermost `kept` of the remembered stack. */
+/* Appends `count` fresh frames to the outermost `kept` of the remembered stack. */
 MW_INLINE uint64_t commit(struct mw_walker *walker, uint32_t kept, uint32_t count, bool with_slots)
 {
     struct mw_walk_frame *to = walker->stack + kept;
@@ -91,15 +91,9 @@ MW_INLINE bool is_on_stack(struct mw_walker *walker, uintptr_t address)
            extend_bounds(walker, address);
 }
 
-/* The slot at which the walk must look up from its rules: a remembered frame's, or the top. */
-MW_INLINE const uintptr_t *next_stop(const struct mw_walker *walker, uint32_t kept)
-{
-    return kept ? walker->stack[kept - 1].slot : (const uintptr_t *)walker->stack_high;
-}
-
-/* A stack that ends at the same slot as the remembered one mostly has all its slots: it only goes
- * through other call sites of the same functions. Then each frame beyond the `kept` can be checked
- * by itself, and no load has to wait for another. If one does not fit, those frames are spoilt. */
+/* A stack that ends at the same slot as the remembered one usually differs only in call sites. Then
+ * each frame beyond the `kept` can be checked by itself, with no load waiting for another. On
+ * failure those frames have been overwritten, and must be walked. */
 MW_INLINE bool refresh_in_place(struct mw_walker *walker, uint32_t kept, const uintptr_t *fp)
 {
     const struct mw_index_view rules = mw_index_view(&mw_rules.by_return_address);
@@ -137,8 +131,8 @@ struct climb {
 
 enum pause { AT_STOP, AT_UNKNOWN_ADDRESS, AT_OUTERMOST, AT_UNUSUAL_FRAME };
 
-/* The inner loop. Each turn waits for two loads, the return address and its rule, and all else
- * fits in their shadow as long as it stays in registers: so it calls nothing. */
+/* The inner loop. Each turn waits for two loads: the return address and its rule. The rest is free
+ * as long as it stays in registers, so the loop calls nothing. */
 MW_INLINE enum pause climb_to(const struct mw_walker *walker, const uintptr_t *stop,
                               struct climb *climb)
 {
@@ -193,7 +187,9 @@ uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
         mw_likely(refresh_in_place(walker, kept, climb.fp)))
         return walker->stack[walker->depth - 1].hash;
     for (;;) {
-        const uintptr_t *stop = next_stop(walker, kept);
+        /* Climb to the next remembered frame, or else to the top of the stack. */
+        const uintptr_t *stop =
+            kept ? walker->stack[kept - 1].slot : (const uintptr_t *)walker->stack_high;
         enum pause pause = climb_to(walker, stop, &climb);
         if (mw_likely(pause == AT_STOP && kept)) {
             if (climb.slot == stop && mw_likely(keep_fp_uses(walker, stop, climb.fp)))

@@ -1,9 +1,7 @@
-/* Walks the stack of the thread that called a hook.
- *
- * A walker remembers its thread's previous stack. Most of that is usually still there, so a walk
- * first checks, from the outside in, which return slots are unchanged; those loads do not depend
- * on each other. It then follows cached rules from the inside out until it reaches one of them.
- * Stacks that do not lie on the thread's own, or that have an unusual frame, go to careful.h. */
+/* Walks the stack of the thread that called a hook. A slot is the stack word that holds a return
+ * address. Most of the previous stack is usually still there, so a walk first checks, from the
+ * outside in, which slots are unchanged. It then follows cached rules from the inside out until it
+ * reaches one of them. A foreign stack or an unusual frame goes to slow_walk.h. */
 #pragma once
 
 #include "probe/unwind/walker.h"

@@ -29,7 +29,7 @@ struct mw_walker {
     uint32_t fp_use_count;
     uint32_t unloads;
 
-    /* A walk fills these from the inside out, before they are turned onto the two above. */
+    /* A walk fills these from the inside out, and then appends them to the two above, reversed. */
     struct mw_walk_frame *fresh;
     struct mw_fp_use *fresh_fp_uses;
     uint32_t capacity;

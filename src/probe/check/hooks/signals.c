@@ -1,7 +1,6 @@
-/* A fatal signal still gets its search for leaks, and a bad access its stack.
- *
- * Our handler stands in for the default action, and the program is shown SIG_DFL in its place. With
- * --guard it also stands in front of the program's own handler for SIGSEGV. */
+/* Catches fatal signals, to search for leaks and to record the stack of a bad access. Our handler
+ * replaces the default action, and the program is shown SIG_DFL in its place. With --guard it also
+ * runs before the program's own handler for SIGSEGV. */
 #include <signal.h>
 
 #include "probe/check/exit.h"

@@ -1,4 +1,4 @@
-/* libc's common wrappers of system calls that take a buffer. The call is made as it was asked. */
+/* Checks the buffers passed to libc's common system calls, and then makes the call unchanged. */
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -73,7 +73,7 @@ static void check_message(struct call *call, const struct msghdr *message)
         check_vectors(call, message->msg_iov, message->msg_iovlen);
 }
 
-/* What the kernel has written there is no second error. */
+/* Restores the pattern, so that the kernel's write is not reported as a second error. */
 static void restore_pattern(const struct mw_known_block *block)
 {
     struct mw_known_block now = mw_lookup_any(block->start);
@@ -107,37 +107,6 @@ static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
 #define VECTORS check_vectors(&call, buffer, (size_t)count)
 #define MESSAGE check_message(&call, buffer)
 
-/* X(symbol, name in a report, check, parameters, arguments) */
-/* clang-format off */
-#define WRAPPERS(X) \
-    X(read, "read", BUFFER, (int fd, void *buffer, size_t size), (fd, buffer, size)) \
-    X(write, "write", BUFFER, (int fd, const void *buffer, size_t size), (fd, buffer, size)) \
-    X(pread, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
-    X(pread64, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
-    X(pwrite, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
-    X(pwrite64, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at)) \
-    X(readv, "readv", VECTORS, (int fd, const void *buffer, int count), (fd, buffer, count)) \
-    X(writev, "writev", VECTORS, (int fd, const void *buffer, int count), (fd, buffer, count)) \
-    X(preadv, "preadv", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
-    X(preadv64, "preadv", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
-    X(pwritev, "pwritev", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
-    X(pwritev64, "pwritev", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at)) \
-    X(recv, "recv", BUFFER, (int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
-    X(send, "send", BUFFER, (int fd, const void *buffer, size_t size, int flags), (fd, buffer, size, flags)) \
-    X(recvfrom, "recvfrom", BUFFER, (int fd, void *buffer, size_t size, int flags, void *peer, void *peer_size), \
-      (fd, buffer, size, flags, peer, peer_size)) \
-    X(sendto, "sendto", BUFFER, (int fd, const void *buffer, size_t size, int flags, const void *peer, socklen_t peer_size), \
-      (fd, buffer, size, flags, peer, peer_size)) \
-    X(recvmsg, "recvmsg", MESSAGE, (int fd, void *buffer, int flags), (fd, buffer, flags)) \
-    X(sendmsg, "sendmsg", MESSAGE, (int fd, const void *buffer, int flags), (fd, buffer, flags)) \
-    X(readlink, "readlink", BUFFER, (const char *path, char *buffer, size_t size), (path, buffer, size)) \
-    X(getrandom, "getrandom", BUFFER, (void *buffer, size_t size, unsigned flags), (buffer, size, flags)) \
-    X(__read_chk, "read", BUFFER, (int fd, void *buffer, size_t size, size_t room), (fd, buffer, size, room)) \
-    X(__pread_chk, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at, size_t room), (fd, buffer, size, at, room)) \
-    X(__pread64_chk, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at, size_t room), (fd, buffer, size, at, room)) \
-    X(__recv_chk, "recv", BUFFER, (int fd, void *buffer, size_t size, size_t room, int flags), (fd, buffer, size, room, flags))
-/* clang-format on */
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): parameter lists cannot be bracketed again */
 #define DEFINE(symbol, name, check, parameters, arguments)                                         \
     static ssize_t(*real_##symbol) parameters;                                                     \
@@ -152,4 +121,32 @@ static ssize_t finish(struct call *call, const void *buffer, ssize_t result)
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-WRAPPERS(DEFINE)
+/* clang-format off */
+DEFINE(read, "read", BUFFER, (int fd, void *buffer, size_t size), (fd, buffer, size))
+DEFINE(write, "write", BUFFER, (int fd, const void *buffer, size_t size), (fd, buffer, size))
+DEFINE(pread, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at), (fd, buffer, size, at))
+DEFINE(pread64, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at), (fd, buffer, size, at))
+DEFINE(pwrite, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at))
+DEFINE(pwrite64, "pwrite64", BUFFER, (int fd, const void *buffer, size_t size, off_t at), (fd, buffer, size, at))
+DEFINE(readv, "readv", VECTORS, (int fd, const void *buffer, int count), (fd, buffer, count))
+DEFINE(writev, "writev", VECTORS, (int fd, const void *buffer, int count), (fd, buffer, count))
+DEFINE(preadv, "preadv", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at))
+DEFINE(preadv64, "preadv", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at))
+DEFINE(pwritev, "pwritev", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at))
+DEFINE(pwritev64, "pwritev", VECTORS, (int fd, const void *buffer, int count, off_t at), (fd, buffer, count, at))
+DEFINE(recv, "recv", BUFFER, (int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags))
+DEFINE(send, "send", BUFFER, (int fd, const void *buffer, size_t size, int flags), (fd, buffer, size, flags))
+DEFINE(recvfrom, "recvfrom", BUFFER, (int fd, void *buffer, size_t size, int flags, void *peer, void *peer_size),
+      (fd, buffer, size, flags, peer, peer_size))
+DEFINE(sendto, "sendto", BUFFER, (int fd, const void *buffer, size_t size, int flags, const void *peer, socklen_t peer_size),
+      (fd, buffer, size, flags, peer, peer_size))
+DEFINE(recvmsg, "recvmsg", MESSAGE, (int fd, void *buffer, int flags), (fd, buffer, flags))
+DEFINE(sendmsg, "sendmsg", MESSAGE, (int fd, const void *buffer, int flags), (fd, buffer, flags))
+DEFINE(readlink, "readlink", BUFFER, (const char *path, char *buffer, size_t size), (path, buffer, size))
+DEFINE(getrandom, "getrandom", BUFFER, (void *buffer, size_t size, unsigned flags), (buffer, size, flags))
+DEFINE(__read_chk, "read", BUFFER, (int fd, void *buffer, size_t size, size_t room), (fd, buffer, size, room))
+DEFINE(__pread_chk, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at, size_t room), (fd, buffer, size, at, room))
+DEFINE(__pread64_chk, "pread64", BUFFER, (int fd, void *buffer, size_t size, off_t at, size_t room), (fd, buffer, size, at, room))
+DEFINE(__recv_chk, "recv", BUFFER, (int fd, void *buffer, size_t size, size_t room, int flags),
+      (fd, buffer, size, room, flags))
+/* clang-format on */

@@ -64,7 +64,7 @@ struct mw_cuda_placement {
       mw_cuda_allocated(call, result, ret, (result ? width : *pitch) * height)) \
     X(cuMemAllocManaged, , 6000, , (CUdeviceptr *ret, size_t size, unsigned flags), \
       (ret, size, flags), mw_cuda_allocated(call, result, ret, size)) \
-    X(cuMemFree, _v2, 3020, , (CUdeviceptr block), (block), mw_cuda_freed(call, result, block)) \
+    X(cuMemFree, _v2, 3020, , (CUdeviceptr block), (block), if (!result) mw_cuda_freed(call, block)) \
     MW_CUDA_STREAM_ORDERED(X, , stream) \
     MW_CUDA_STREAM_ORDERED(X, _ptsz, stream ?: (CUstream)MW_CUDA_PER_THREAD_STREAM) \
     \
@@ -73,7 +73,7 @@ struct mw_cuda_placement {
     X(cuMemHostAlloc, , 2020, , (void **ret, size_t size, unsigned flags), (ret, size, flags), \
       mw_cuda_pinned(call, result, ret, size)) \
     X(cuMemFreeHost, , 2000, , (void *block), (block), \
-      mw_cuda_freed(call, result, (uintptr_t)block)) \
+      if (!result) mw_cuda_freed(call, (uintptr_t)block)) \
     \
     X(cuArrayCreate, _v2, 3020, , (CUarray *ret, const CUDA_ARRAY_DESCRIPTOR *shape), (ret, shape), \
       mw_cuda_plane_created(call, result, ret, (const void *)shape)) \
@@ -83,31 +83,31 @@ struct mw_cuda_placement {
       (CUmipmappedArray *ret, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels), \
       (ret, shape, levels), mw_cuda_volume_created(call, result, ret, (const void *)shape, levels)) \
     X(cuArrayDestroy, , 2000, , (CUarray array), (array), \
-      mw_cuda_array_destroyed(call, result, array)) \
+      if (!result) mw_cuda_array_destroyed(call, array)) \
     X(cuMipmappedArrayDestroy, , 5000, , (CUmipmappedArray array), (array), \
-      mw_cuda_array_destroyed(call, result, array)) \
+      if (!result) mw_cuda_array_destroyed(call, array)) \
     \
     X(cuMemCreate, , 10020, , \
       (CUmemGenericAllocationHandle *ret, size_t size, const CUmemAllocationProp *where, \
        unsigned long long flags), \
       (ret, size, where, flags), mw_cuda_created(call, result, ret, size, (const void *)where)) \
     X(cuMemRelease, , 10020, , (CUmemGenericAllocationHandle handle), (handle), \
-      mw_cuda_released(call, result, handle)) \
+      if (!result) mw_cuda_released(call, handle)) \
     X(cuMemRetainAllocationHandle, , 11000, , (CUmemGenericAllocationHandle *ret, void *address), \
-      (ret, address), mw_cuda_retained(result, ret, (uintptr_t)address)) \
+      (ret, address), if (!result) mw_cuda_retained(ret, (uintptr_t)address)) \
     X(cuMemMap, , 10020, , \
       (CUdeviceptr start, size_t size, size_t offset, CUmemGenericAllocationHandle handle, \
        unsigned long long flags), \
-      (start, size, offset, handle, flags), mw_cuda_mapped(result, start, size, handle)) \
+      (start, size, offset, handle, flags), if (!result) mw_cuda_mapped(start, size, handle)) \
     X(cuMemUnmap, , 10020, , (CUdeviceptr start, size_t size), (start, size), \
-      mw_cuda_unmapped(call, result, start, size)) \
+      if (!result) mw_cuda_unmapped(call, start, size)) \
     \
     X(cuCtxAttach, , 2000, , (CUcontext *ret, unsigned flags), (ret, flags), \
-      mw_cuda_attached(result, ret)) \
+      if (!result) mw_cuda_context_retained(*ret, MW_CUDA_NOT_PRIMARY)) \
     X(cuCtxDetach, , 2000, , (CUcontext context), (context), \
-      mw_cuda_detached(call, result, context)) \
+      if (!result) mw_cuda_context_released(call, context, MW_CUDA_NOT_PRIMARY)) \
     X(cuDevicePrimaryCtxRetain, , 7000, , (CUcontext *ret, CUdevice device), (ret, device), \
-      mw_cuda_primary_retained(result, ret, device)) \
+      if (!result) mw_cuda_context_retained(*ret, device)) \
     MW_CUDA_TEARDOWN(X, , 2000, 7000) \
     MW_CUDA_TEARDOWN(X, _v2, 4000, 11000) \
     \
@@ -125,15 +125,15 @@ struct mw_cuda_placement {
       (CUdeviceptr *ret, size_t size, CUmemoryPool pool, CUstream stream), \
       (ret, size, pool, stream), mw_cuda_allocated_in_stream(call, result, ret, size, meant)) \
     X(cuMemFreeAsync, , 11020, suffix, (CUdeviceptr block, CUstream stream), (block, stream), \
-      mw_cuda_freed(call, result, block))
+      if (!result) mw_cuda_freed(call, block))
 
 #define MW_CUDA_TEARDOWN(X, suffix, version, primary_version) \
     X(cuCtxDestroy, suffix, version, , (CUcontext context), (context), \
-      mw_cuda_destroyed(call, result, context)) \
+      if (!result) mw_cuda_context_ended(call, context, MW_CUDA_NOT_PRIMARY)) \
     X(cuDevicePrimaryCtxRelease, suffix, primary_version, , (CUdevice device), (device), \
-      mw_cuda_primary_released(call, result, device)) \
+      if (!result) mw_cuda_context_released(call, NULL, device)) \
     X(cuDevicePrimaryCtxReset, suffix, primary_version, , (CUdevice device), (device), \
-      mw_cuda_primary_reset(call, result, device))
+      if (!result) mw_cuda_context_ended(call, NULL, device))
 
 /* What is called, where the driver has it: X(name, suffix, version, parameters). */
 #define MW_CUDA_ASKED(X) \

@@ -53,11 +53,10 @@ void mw_cuda_pinned(const struct mw_call *call, CUresult result, void *const *bl
                               .owner = current_context(call)});
 }
 
-void mw_cuda_freed(const struct mw_call *call, CUresult result, CUdeviceptr block)
+void mw_cuda_freed(const struct mw_call *call, CUdeviceptr block)
 {
-    if (!result)
-        mw_pools_lose_range(block, mw_entry_map_remove(&blocks.by_address, block, call->stamp),
-                            call->stamp);
+    mw_pools_lose_range(block, mw_entry_map_remove(&blocks.by_address, block, call->stamp),
+                        call->stamp);
 }
 
 /* Packed and compressed formats count as a byte for each channel. */
@@ -114,10 +113,9 @@ void mw_cuda_plane_created(const struct mw_call *call, CUresult result, const vo
                                1);
 }
 
-void mw_cuda_array_destroyed(const struct mw_call *call, CUresult result, const void *array)
+void mw_cuda_array_destroyed(const struct mw_call *call, const void *array)
 {
-    if (!result)
-        mw_entry_map_remove(&blocks.arrays, (uintptr_t)array, call->stamp);
+    mw_entry_map_remove(&blocks.arrays, (uintptr_t)array, call->stamp);
 }
 
 void mw_cuda_free_all(const struct mw_call *call, CUcontext context)

@@ -86,10 +86,9 @@ void mw_cuda_created(const struct mw_call *call, CUresult result,
     mw_cuda_watch(call, pool, device);
 }
 
-void mw_cuda_released(const struct mw_call *call, CUresult result,
-                      CUmemGenericAllocationHandle handle)
+void mw_cuda_released(const struct mw_call *call, CUmemGenericAllocationHandle handle)
 {
-    if (result || !mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
+    if (!mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
         return;
     struct user *user = user_at(physical.handles, handle);
     if (user && user->range.stamp < call->stamp && !--user->references)
@@ -97,10 +96,9 @@ void mw_cuda_released(const struct mw_call *call, CUresult result,
     mw_unlock(&physical.lock);
 }
 
-void mw_cuda_retained(CUresult result, const CUmemGenericAllocationHandle *handle,
-                      uintptr_t address)
+void mw_cuda_retained(const CUmemGenericAllocationHandle *handle, uintptr_t address)
 {
-    if (result || !mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
+    if (!mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
         return;
     const struct user *mapping = user_at(physical.mappings, address);
     struct user *user = user_at(physical.handles, *handle);
@@ -112,10 +110,9 @@ void mw_cuda_retained(CUresult result, const CUmemGenericAllocationHandle *handl
 }
 
 /* A handle that is not known was imported, and its memory is another process's. */
-void mw_cuda_mapped(CUresult result, CUdeviceptr start, size_t size,
-                    CUmemGenericAllocationHandle handle)
+void mw_cuda_mapped(CUdeviceptr start, size_t size, CUmemGenericAllocationHandle handle)
 {
-    if (result || !mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
+    if (!mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
         return;
     const struct user *known = user_at(physical.handles, handle);
     struct user *user = known ? add_user(&physical.mappings, start, size, known->memory) : NULL;
@@ -125,9 +122,9 @@ void mw_cuda_mapped(CUresult result, CUdeviceptr start, size_t size,
     mw_unlock(&physical.lock);
 }
 
-void mw_cuda_unmapped(const struct mw_call *call, CUresult result, CUdeviceptr start, size_t size)
+void mw_cuda_unmapped(const struct mw_call *call, CUdeviceptr start, size_t size)
 {
-    if (result || !mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
+    if (!mw_lock(&physical.lock, MW_LOCK_CUDA_MEMORY))
         return;
     remove_users(&physical.mappings, start, start + size, call->stamp);
     mw_unlock(&physical.lock);
