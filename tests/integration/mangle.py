@@ -1,4 +1,4 @@
-"""What happens to a log on its way to us. Each function turns text into a file's bytes."""
+"""Ways in which loggers, terminals and pasting change a log. Each gives a file's bytes."""
 
 import gzip
 import json

@@ -234,6 +234,12 @@ def test_pytorchs_wordings(text, verdict, limit):
     assert (answer["verdict"], oom(answer)["limit_bytes"]) == (verdict, limit * GIB)
 
 
+@pytest.mark.parametrize(("start", "events"), [("Bin (256)", 2), ("Next region", 2), ("Limit:", 1)])
+def test_a_dump_without_a_heading_is_told_by_the_order_of_its_parts(start, events):
+    text = bfc(CHECKERED, 8 * MIB)
+    assert len(explain(save(text + text[text.index(start) :]))["processes"]) == events
+
+
 def test_a_message_without_figures_is_no_guess():
     answer = explain(save(TRACEBACK + "RuntimeError: CUDA error: out of memory\n"))
     assert (answer["verdict"], list(oom(answer))) == ("unknown", ["stack"])
@@ -326,8 +332,13 @@ def test_a_count_of_errors_is_no_all_clear():
 
 @pytest.mark.parametrize("mangler", MANGLERS, ids=lambda mangler: mangler.__name__)
 def test_the_same_answer_however_the_log_was_mangled(mangler):
-    for text in [bfc(CHECKERED, 8 * MIB), TRACEBACK + torch(), KERNEL]:
+    for text, kind in [
+        (bfc(CHECKERED, 8 * MIB), "fragmented"),
+        (TRACEBACK + torch(), "retained"),
+        (KERNEL, "oom-killed"),
+    ]:
         expected = explain(save(text))["findings"][0]
+        assert expected["kind"] == kind
         Path("log").write_bytes(mangler(text))
         assert explain("log")["findings"][0] == expected
 
@@ -366,7 +377,7 @@ def test_damaged_compression_gives_what_came_before():
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf16_is_decoded_across_reads_and_past_a_bad_character(encoding):
-    # The odd number of units before the pairs makes one of them straddle two reads.
+    # The mark is one unit long, so the surrogate pairs after it straddle the ends of reads.
     chatter = "\ufeff" + "\U0001f600" * 50_000 + "\n\ud800 \udc00\n"
     text = chatter + KERNEL.replace("main (x)", "caf\u00e9 \U0001f600")
     Path("log").write_bytes(text.encode(encoding, "surrogatepass") + b"x")
@@ -394,6 +405,7 @@ def test_deep_nesting_is_given_up():
 def test_a_logs_text_cannot_act_on_the_terminal():
     text = explain_text(save(KERNEL.replace("main (x)", "a\x1b]0;title\x07\u009b2Jb")))
     assert text.isascii() and "\x1b" not in text
+    assert "a\\xc2\\x9b2Jb" in text
 
 
 def test_damaged_logs_never_crash_it():

@@ -121,13 +121,15 @@ def program_of(name, source):
         ("game.cc", "core", "spawn"),
     ],
 )
-@pytest.mark.parametrize("fault", ["free(p); return *p;", "return 0;"])
-def test_names_that_runtimes_have_too(file, scope, function, fault):
+@pytest.mark.parametrize(
+    ("fault", "verdict"), [("free(p); return *p;", "memory-error"), ("return 0;", "leak")]
+)
+def test_names_that_runtimes_have_too(file, scope, function, fault, verdict):
     code = f"int {function}(void) {{ int *p = (int *)malloc(4); {fault} }}"
     code = f"namespace {scope} {{ {code} }} using namespace {scope};" if scope else code
     program = program_of(file, f"#include <stdlib.h>\n{code}\nint main() {{ {function}(); }}")
     answer = explain(save(execute(["valgrind", "--leak-check=full", program]).stderr))
-    assert answer["verdict"] != "clean"
+    assert answer["verdict"] == verdict
     assert f"in {scope and scope + '::'}{function} ({file}:2)" in first_screen("log")
 
 
@@ -204,7 +206,7 @@ def test_massif_shapes(shape, kind, function, form):
     text = {"file": raw, "ms_print": printed, "graph": printed.split("Number of")[0]}[form]
     answer = explain(save(text))
     assert kinds(answer)[0] == kind
-    assert (answer["verdict"] == "growing") == (shape == "growth")
+    assert answer["verdict"] == ("growing" if shape == "growth" else "clean")
     peak = answer["processes"][0]["domains"][0]["peak_bytes"]
     assert peak == pytest.approx(largest_snapshot(raw), rel=0.001 if form == "graph" else 0)
     expected = "graph alone cannot say" if form == "graph" else f" {function} (shapes.c"
@@ -213,7 +215,7 @@ def test_massif_shapes(shape, kind, function, form):
 
 @pytest.mark.parametrize("shape", ["cache", "hill"])
 def test_what_levels_off_or_falls_again_is_not_growth(shape):
-    assert explain(save(massif(shape)[0]))["verdict"] != "growing"
+    assert explain(save(massif(shape)[0]))["verdict"] == "clean"
 
 
 def test_a_massif_log_converts_to_its_own_format():
@@ -248,7 +250,7 @@ def test_two_mutexes(show, setup):
 
 def test_a_users_printf_is_not_stdio():
     program = build("hangs.c", "-O0", "-rdynamic", "-Dtransfer=log_printf")
-    assert explain(save(gdb(program, "pair", show=OWNERS)))["processes"][0]["deadlocks"]
+    assert explain(save(gdb(program, "pair", show=OWNERS)))["verdict"] == "deadlock"
     assert "stdio" not in first_screen("log")
 
 
@@ -334,9 +336,11 @@ def test_the_same_facts_however_the_log_was_mangled():
         hang("crowd", show=OWNERS),
         gil_log(),
     ]
+    verdicts = ["leak", "memory-error", "leak", "clean", "clean", "deadlock", "deadlock"]
     wrong = []
     for number, text in enumerate(logs):
         expected = facts(explain(save(text)))
+        assert expected[0] == verdicts[number]
         for mangler in MANGLERS:
             Path("log").write_bytes(mangler(text))
             if facts(explain("log")) != expected:

@@ -21,6 +21,7 @@ def answers():
     with (LOGS / "answers.tsv").open() as table:
         for row in csv.DictReader(table, delimiter="\t"):
             found.setdefault(row["file"], {})[row["key"]] = row["value"]
+    assert found, "answers.tsv has no rows"
     return found
 
 
@@ -47,8 +48,9 @@ def check(answer, expected):
 
 @pytest.mark.parametrize("name", answers())
 def test_the_labelled_answers(name):
-    check(explain(LOGS / name), answers()[name])
-    assert explain_text(LOGS / name)
+    answer = explain(LOGS / name)
+    check(answer, answers()[name])
+    assert f"({answer['verdict']})" in flat(explain_text(LOGS / name))
 
 
 @pytest.mark.parametrize("mangler", MANGLERS, ids=lambda mangler: mangler.__name__)
