@@ -1,40 +1,13 @@
 #include "analysis/blame.h"
 
+#include <assert.h>
+
 #include "base/text.h"
+#include "catalog/allocators.h"
 #include "model/names.h"
 
 /* A stripped library has this many unnamed helpers below its exported allocator, at most. */
 enum { UNNAMED_HELPERS = 3 };
-
-/* The patterns for functions see the short name. */
-/* clang-format off */
-static const char *const allocator_functions[] = {
-    "operator new*", "*::operator new*", "*alloc", "*Alloc", "*alloc[0-9]", "*Alloc[0-9]",
-    "*alloc_n", "*memalign", "*::allocate", "*_alloc_zeroed", "*strdup", "*strndup", "*memdup",
-    "__rust_*", "__rdl_*", "__rustc::*", "x[mc]alloc*", "xrealloc*", "free", "operator delete*",
-    "mmap", "__mmap*", "brk", "__brk", "*sbrk", "memwhy_note_*", NULL,
-};
-
-/* In the user's own code such a name more likely says what the function is for. */
-static const char *const library_allocator_functions[] = {
-    "*malloc*", "*Malloc*", "*calloc*", "*Calloc*", "*realloc*", "*Realloc*", "*lloc[aA]ligned*",
-    "*aligned_alloc*", "*llocate", "*llocateRaw", "*alloc_cpu", "_obstack_*", NULL,
-};
-
-static const char *const allocator_modules[] = {
-    "libmemwhy-pool*", "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*", "lib[al]san.so*",
-    "libclang_rt.*", "vgpreload_*", NULL,
-};
-
-/* The checkers' stand-ins for the allocator and for libc's string functions. */
-static const char *const checker_functions[] = {
-    "__interceptor_*", "___interceptor_*", "__asan*", "__lsan*", "__sanitizer*", NULL,
-};
-
-static const char *const checker_files[] = {
-    "*vg_replace_*", "*mc_replace_*", "*/libsanitizer/*", "*/compiler-rt/*", NULL,
-};
-/* clang-format on */
 
 void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
                    const char *const *allocators)
@@ -64,15 +37,6 @@ static bool named_by_user(const struct mw_blame *blame, const char *full, const 
     return mw_matches_any(full, blame->allocators) || mw_matches_any(name, blame->allocators);
 }
 
-/* libmemwhy-pool, when it is linked into the program. */
-static bool is_our_pool(const struct mw_blame *blame, const struct mw_frame *frame)
-{
-    while (frame->inlined_into)
-        frame = mw_frame_at(blame->stacks, frame->inlined_into);
-    return mw_matches_any(frame->function,
-                          (const char *const[]){"memwhy_pool_*", "mw_pool_*", NULL});
-}
-
 static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_frame *frame)
 {
     if (frame->role != MW_ROLE_CODE)
@@ -82,18 +46,14 @@ static struct mw_opinion classify(const struct mw_blame *blame, const struct mw_
     if (frame->function)
         mw_add_short_name(&short_name, frame->function);
     const char *name = short_name.bytes;
-    const char *native_name = frame->language < MW_LANGUAGE_PYTHON ? name : NULL;
-    const char *module = frame->module ? mw_basename(frame->module) : NULL;
+
     const struct mw_component *component = mw_component_of(frame, name);
     const bool installed = component || mw_is_installed(frame);
 
     struct mw_opinion opinion = {installed || !frame->line ? MW_CLASS_LIBRARY : MW_CLASS_USER,
-                                 !installed && (name || module), component};
+                                 !installed && (name || frame->module), component};
     if (named_by_user(blame, frame->function, name) ||
-        mw_matches_any(native_name, allocator_functions) ||
-        mw_matches_any(module, allocator_modules) || mw_matches_any(name, checker_functions) ||
-        mw_matches_any(frame->file, checker_files) || is_our_pool(blame, frame) ||
-        (installed && mw_matches_any(native_name, library_allocator_functions)))
+        mw_is_allocator(blame->stacks, frame, name, installed))
         opinion.class = MW_CLASS_ALLOCATOR;
     else if (component && component->kind == MW_RUNTIME)
         opinion.class = MW_CLASS_RUNTIME;
@@ -108,6 +68,8 @@ static bool are_alike(const struct mw_frame *a, const struct mw_frame *b)
            a->language == b->language && a->role == b->role;
 }
 
+/* Many frames differ only in their line, so the last answer for the same function is tried first.
+ */
 static MW_NOINLINE void form_opinion(const struct mw_blame *blame, mw_frame_id id)
 {
     const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
@@ -180,21 +142,21 @@ static size_t count_unnamed_helpers(const struct mw_blame *blame, const mw_frame
 
 size_t mw_blame_past_plumbing(const struct mw_blame *blame, const mw_frame_id *frames, size_t count)
 {
+    assert(count > 0);
     const size_t first = past_named_allocators(blame, frames, count);
     size_t first_runtime = count;
     for (size_t at = first; at < count; at++) {
         at += count_unnamed_helpers(blame, frames + at, count - at);
-        enum mw_frame_class class = mw_blame_class(blame, frames[at]);
-        if (class > MW_CLASS_RUNTIME)
+        if (!mw_blame_is_plumbing(blame, frames[at]))
             return at;
-        if (class == MW_CLASS_RUNTIME)
+        if (mw_blame_class(blame, frames[at]) == MW_CLASS_RUNTIME)
             first_runtime = mw_min(first_runtime, at);
     }
     return first_runtime < count ? first_runtime : first; /* the runtime's own memory */
 }
 
-/* Without a file of the user's, the best Python frame: that of `python -c`, or else the innermost
- * that is not the import system's. `count` if there is none. */
+/* For a stack with no line in the user's files: the Python frame of `python -c`, or else the
+ * innermost one outside the import system. `count` if the stack has no Python frame. */
 static size_t find_script(const struct mw_blame *blame, const mw_frame_id *frames, size_t count)
 {
     size_t innermost = count;
@@ -235,7 +197,7 @@ size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, s
     return entry;
 }
 
-/* An interpreter's own main. */
+/* Whether it is the interpreter's `main`, which is start-up code and not the user's. */
 static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
 {
     return mw_blame_is_in(blame, frame, MW_INTERPRETER) &&
@@ -246,7 +208,7 @@ static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
 static bool is_main(const struct mw_blame *blame, mw_frame_id id)
 {
     const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
-    return frame->function == blame->main && frame->line && frame->language < MW_LANGUAGE_PYTHON &&
+    return frame->function == blame->main && frame->line && mw_is_native(frame) &&
            !is_launcher(blame, id);
 }
 

@@ -15,6 +15,7 @@ enum mw_frame_class {
     MW_CLASS_USER,
 };
 
+/* What kind of code a frame is in. */
 struct mw_opinion {
     enum mw_frame_class class; /* 0 until asked for */
     bool is_own;               /* neither installed nor well known, with or without source lines */
@@ -47,6 +48,12 @@ static inline bool mw_blame_is_own(const struct mw_blame *blame, mw_frame_id fra
     return mw_blame_opinion(blame, frame)->is_own;
 }
 
+static inline bool mw_blame_is_plumbing(const struct mw_blame *blame, mw_frame_id frame)
+{
+    const enum mw_frame_class class = mw_blame_class(blame, frame);
+    return class == MW_CLASS_ALLOCATOR || class == MW_CLASS_RUNTIME;
+}
+
 /* NULL if it is in none. */
 static inline const struct mw_component *mw_blame_component(const struct mw_blame *blame,
                                                             mw_frame_id frame)
@@ -64,11 +71,12 @@ static inline bool mw_blame_is_in(const struct mw_blame *blame, mw_frame_id fram
 /* The innermost frame in the user's source, or 0. Stacks share the work of finding it. */
 mw_frame_id mw_blame_own_line(const struct mw_blame *blame, mw_stack stack);
 
-/* Positions in `count` > 0 frames, innermost first. */
+/* Of `count` > 0 frames, innermost first: the position of the first that is no plumbing, and of the
+ * one to blame. */
 size_t mw_blame_past_plumbing(const struct mw_blame *blame, const mw_frame_id *frames,
                               size_t count);
 size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, size_t count);
 
-/* How many are left without the start-up frames of the program or the thread. */
+/* How many frames are left without those that start the program or the thread. */
 size_t mw_blame_without_startup(const struct mw_blame *blame, const mw_frame_id *frames,
                                 size_t count);

@@ -20,14 +20,15 @@ struct matcher {
     MW_VEC(struct item) items;
 };
 
-/* The user's files may be renamed, but a library's tell its functions apart. */
+/* A hash of the function's name. The user's files may be renamed between two runs, so only a
+ * library's file is part of it. */
 static uint64_t symbol_of(const struct mw_blame *blame, mw_frame_id id)
 {
     const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
     mw_autobuffer name = {0};
     if (frame->function) {
         mw_add_short_name(&name, frame->function);
-        if (frame->language < MW_LANGUAGE_PYTHON) /* a clone, such as grow.constprop.0 */
+        if (mw_is_native(frame)) /* a clone, such as grow.constprop.0 */
             mw_buffer_resize(&name, strcspn(mw_buffer_text(&name), "."));
     }
     const char *where = frame->language == MW_LANGUAGE_PYTHON ? frame->file
@@ -81,7 +82,7 @@ static struct item *end_of_group(struct item *first, const struct item *end)
     return item;
 }
 
-/* A line that only one side has may have been edited, so a function's such lines go together. */
+/* A line that only one side has may have been edited, so in each function those count as one. */
 static void pool_unmatched_lines(struct matcher *matcher)
 {
     const struct item *end = matcher->items.items + matcher->items.count;
@@ -156,11 +157,4 @@ mw_changes mw_changes_find(const struct mw_blame *blame, const struct mw_domain 
     free(matcher.symbols);
     free(matcher.paths);
     return changes;
-}
-
-void mw_difference_deinit(struct mw_difference *difference)
-{
-    mw_vec_each (comparison, &difference->comparisons)
-        mw_vec_deinit(&comparison->changes);
-    mw_vec_deinit(&difference->comparisons);
 }

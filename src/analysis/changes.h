@@ -25,26 +25,3 @@ static inline int64_t mw_growth(uint64_t old, uint64_t new)
 {
     return (int64_t)mw_min(new, INT64_MAX) - (int64_t)mw_min(old, INT64_MAX);
 }
-
-struct mw_comparison {
-    const char *name;
-    const struct mw_domain *domains[MW_SIDE_COUNT]; /* one may be NULL */
-    uint64_t bytes[MW_SIDE_COUNT];
-    int64_t weight; /* how much the growth matters; 0 within the tolerance */
-    mw_changes changes;
-};
-
-/* Two processes, side by side. */
-struct mw_difference {
-    const struct mw_process *processes[MW_SIDE_COUNT];
-    const struct mw_process *gravest[MW_SIDE_COUNT]; /* of all in each recording */
-    const char *domain;                              /* NULL for all */
-    enum mw_moment moment;
-    double tolerance; /* in percent */
-
-    /* The diagnosis, the most important first. */
-    MW_VEC(struct mw_comparison) comparisons;
-    bool has_grown;
-};
-
-void mw_difference_deinit(struct mw_difference *difference);

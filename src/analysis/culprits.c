@@ -2,7 +2,6 @@
 
 #include "analysis/places.h"
 #include "base/text.h"
-#include "model/names.h"
 
 /* `error_kind` is NULL for a leak. */
 static const char *excuse_for(const struct mw_component *component, const char *error_kind)
@@ -12,6 +11,7 @@ static const char *excuse_for(const struct mw_component *component, const char *
     return mw_matches_any(error_kind, component->excused_errors) ? component->error_excuse : NULL;
 }
 
+/* Goes outwards to the first frame of the user's, and notes the first library on the way. */
 static struct mw_culprit culprit_in(const struct mw_blame *blame, const mw_frame_list *frames,
                                     const char *error_kind)
 {
@@ -21,7 +21,7 @@ static struct mw_culprit culprit_in(const struct mw_blame *blame, const mw_frame
     mw_vec_each (id, frames) {
         const struct mw_frame *frame = mw_frame_at(blame->stacks, *id);
         const struct mw_component *component = mw_blame_component(blame, *id);
-        const bool is_plumbing = mw_blame_class(blame, *id) <= MW_CLASS_RUNTIME;
+        const bool is_plumbing = mw_blame_is_plumbing(blame, *id);
         if (!is_plumbing && mw_blame_is_own(blame, *id)) {
             culprit.party = culprit.name ? culprit.party : MW_OWN_CODE;
             culprit.frame = *id;
@@ -62,7 +62,7 @@ struct mw_culprit mw_leak_culprit(const struct mw_blame *blame, const struct mw_
 {
     struct mw_culprit culprit = culprit_of(blame, leak->stack, NULL);
     /* What the user asked for and then lost is no noise, whoever allocated it. */
-    if (culprit.party == MW_NOISE && culprit.frame && leak->kind <= MW_INDIRECT)
+    if (culprit.party == MW_NOISE && culprit.frame && mw_leak_classes[leak->kind].is_lost)
         return (struct mw_culprit){MW_THIRD_PARTY, culprit.name, NULL, culprit.frame};
     culprit.frame = culprit.party == MW_NOISE ? 0 : culprit.frame;
     return culprit;
@@ -89,17 +89,28 @@ static uint64_t hash_culprit(const struct mw_blame *blame, const struct mw_culpr
                          mw_place_hash(mw_frame_at(blame->stacks, culprit->frame)));
 }
 
+static int compare_parties(const struct mw_culprit *one, const struct mw_culprit *other)
+{
+    static const int ranks[] = {[MW_OWN_CODE] = 0, [MW_THIRD_PARTY] = 1, [MW_NOISE] = 2};
+    return mw_compare(ranks[one->party], ranks[other->party]);
+}
+
+static int worst_kind_first(const struct mw_leak *one, const struct mw_leak *other)
+{
+    return mw_compare(mw_leak_classes[other->kind].severity, mw_leak_classes[one->kind].severity);
+}
+
 static int by_harm(const void *a, const void *b)
 {
     const struct mw_leak_group *one = a;
     const struct mw_leak_group *other = b;
-    int order = mw_compare(one->culprit.party, other->culprit.party);
-    order = order ?: mw_compare(one->worst->kind, other->worst->kind);
+    int order = compare_parties(&one->culprit, &other->culprit);
+    order = order ?: worst_kind_first(one->worst, other->worst);
     order = order
                 ?: mw_compare(other->bytes[MW_DEFINITE] + other->bytes[MW_INDIRECT],
                               one->bytes[MW_DEFINITE] + one->bytes[MW_INDIRECT]);
-    for (size_t kind = MW_POSSIBLE; kind < MW_LEAK_KIND_COUNT; kind++)
-        order = order ?: mw_compare(other->bytes[kind], one->bytes[kind]);
+    order = order ?: mw_compare(other->bytes[MW_POSSIBLE], one->bytes[MW_POSSIBLE]);
+    order = order ?: mw_compare(other->bytes[MW_REACHABLE], one->bytes[MW_REACHABLE]);
     return order ?: mw_compare(one->worst, other->worst);
 }
 
@@ -127,8 +138,8 @@ mw_leak_groups mw_group_leaks(const struct mw_blame *blame, const struct mw_chec
         group->bytes[MW_INDIRECT] += lists_indirect ? 0 : leak->indirect_bytes;
         group->blocks += leak->blocks;
         group->records++;
-        if (leak->kind < group->worst->kind ||
-            (leak->kind == group->worst->kind && leak->bytes > group->worst->bytes))
+        if ((worst_kind_first(leak, group->worst) ?: mw_compare(group->worst->bytes, leak->bytes)) <
+            0)
             group->worst = leak;
     }
     mw_hash_deinit(&index);
@@ -140,8 +151,7 @@ static int by_party(const void *a, const void *b)
 {
     const struct mw_misuse_group *one = a;
     const struct mw_misuse_group *other = b;
-    return mw_compare(one->culprit.party, other->culprit.party)
-               ?: mw_compare(one->first, other->first);
+    return compare_parties(&one->culprit, &other->culprit) ?: mw_compare(one->first, other->first);
 }
 
 mw_misuse_groups mw_group_misuses(const struct mw_blame *blame, const struct mw_check *check)
@@ -166,13 +176,4 @@ mw_misuse_groups mw_group_misuses(const struct mw_blame *blame, const struct mw_
     mw_hash_deinit(&index);
     mw_vec_sort(&groups, by_party);
     return groups;
-}
-
-void mw_add_culprit(struct mw_buffer *out, const struct mw_blame *blame,
-                    const struct mw_culprit *culprit)
-{
-    if (culprit->name)
-        mw_buffer_printf(out, "%s%s", culprit->name, culprit->frame ? ", called from " : "");
-    if (culprit->frame)
-        mw_add_frame(out, mw_frame_at(blame->stacks, culprit->frame));
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analysis/blame.h"
-#include "model/check.h"
+#include "catalog/checkers.h"
 
-/* In the order in which they deserve attention. */
+/* Noise is a complaint about well-known code that is known to be harmless. */
 enum mw_party { MW_OWN_CODE, MW_THIRD_PARTY, MW_NOISE };
 
 struct mw_culprit {
@@ -17,7 +17,7 @@ struct mw_culprit {
 struct mw_culprit mw_leak_culprit(const struct mw_blame *blame, const struct mw_leak *leak);
 struct mw_culprit mw_misuse_culprit(const struct mw_blame *blame, const struct mw_misuse *misuse);
 
-/* One line of the user's code, or all that is left of one library. */
+/* The leaks of one line of the user's code, or those of one library that no such line caused. */
 struct mw_leak_group {
     struct mw_culprit culprit;
     uint64_t bytes[MW_LEAK_KIND_COUNT];
@@ -28,7 +28,7 @@ struct mw_leak_group {
 
 typedef MW_VEC(struct mw_leak_group) mw_leak_groups;
 
-/* By party, and then the worst first. */
+/* The user's own first and the noise last, and within each party the worst first. */
 mw_leak_groups mw_group_leaks(const struct mw_blame *blame, const struct mw_check *check);
 
 /* Errors of one kind, on one line or, if they are noise, in one component. */
@@ -42,7 +42,3 @@ typedef MW_VEC(struct mw_misuse_group) mw_misuse_groups;
 
 /* By party, and then in order of time, since an early error causes later ones. */
 mw_misuse_groups mw_group_misuses(const struct mw_blame *blame, const struct mw_check *check);
-
-/* "main (a.c:3)", "libz.so.1, called from main (a.c:3)" or "libcuda". */
-void mw_add_culprit(struct mw_buffer *out, const struct mw_blame *blame,
-                    const struct mw_culprit *culprit);

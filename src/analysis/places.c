@@ -2,16 +2,6 @@
 
 #include "base/text.h"
 
-bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *domain,
-                       mw_stack stack)
-{
-    if (!mw_equal(domain->name, MW_MMAP) && !mw_equal(domain->name, MW_RESERVED))
-        return false;
-    while (stack && mw_frame_at(stacks, stacks->nodes.items[stack].frame)->role != MW_ROLE_HOOK)
-        stack = stacks->nodes.items[stack].caller;
-    return stack;
-}
-
 uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
                       enum mw_moment moment)
 {
@@ -60,7 +50,7 @@ static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id 
     size_t end = mw_blame_without_startup(blame, frames, count);
     for (size_t at = owner + 1; at < end && !place.caller; at++) {
         const char *name = mw_frame_at(blame->stacks, frames[at])->function;
-        if (name && name != function && mw_blame_class(blame, frames[at]) > MW_CLASS_RUNTIME)
+        if (name && name != function && !mw_blame_is_plumbing(blame, frames[at]))
             place.caller = frames[at];
     }
     return place;
@@ -104,7 +94,7 @@ int mw_places_by_size(const void *a, const void *b)
                ?: mw_compare(one->frame, other->frame);
 }
 
-/* Going from the largest down leaves each place its largest part's neighbours. */
+/* Merges from the largest down, so each place keeps the callee and caller of its largest part. */
 static void merge_places(const struct mw_stacks *stacks, mw_places *places)
 {
     struct mw_hash index = {0};
@@ -132,7 +122,8 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
     mw_vec_sort(places, mw_places_by_size);
 }
 
-/* Sites by the hundred thousand end at a few lines. Only the largest of each is looked at whole. */
+/* There may be a million sites but only a few lines of the user's. So the sites are first summed by
+ * that line, which is cheap, and only the largest site of each has its stack unfolded. */
 mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
                          enum mw_moment moment)
 {

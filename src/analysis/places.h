@@ -1,12 +1,12 @@
-/* A domain's sites, grouped by the frame that is to blame for them. */
+/* A place is the source line that is to blame for one or more sites: see blame.h. */
 #pragma once
 
 #include "analysis/blame.h"
-#include "model/evidence.h"
+#include "analysis/selection.h"
 
 struct mw_place {
     mw_frame_id frame; /* 0 for the mappings in which the allocator keeps the heap */
-    /* Neighbours with a name in the place's largest site, or 0. */
+    /* The named frames next to it in the stack of its largest site, or 0. */
     mw_frame_id callee;
     mw_frame_id caller;
     bool is_import; /* that site allocates while Python imports a module */
@@ -16,11 +16,7 @@ struct mw_place {
 
 typedef MW_VEC(struct mw_place) mw_places;
 
-/* Whether it is a mapping that the allocator has made. */
-bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *domain,
-                       mw_stack stack);
-
-/* Without those, which the heap already accounts for. */
+/* Its bytes without the mappings that malloc has made, which the heap already accounts for. */
 uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
                       enum mw_moment moment);
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* To stand out is to exceed the median by both. */
+/* A member stands out if it exceeds the median by both of these. */
 enum { LEAST_EXCESS_PERCENT = 10, LEAST_EXCESS = 1 << 20 };
 
 static int compare_members(const struct mw_process *one, const struct mw_process *other)
@@ -18,31 +18,6 @@ static int by_member(const void *a, const void *b)
     return compare_members(one, other) ?: mw_compare(one, other);
 }
 
-/* Helpers often end with a status that means nothing, so only the leading processes' counts. */
-static void note_failure(struct mw_member *member, const struct mw_process *process, bool leads)
-{
-    const bool ran_out =
-        mw_is_failure(process->verdict) || process->verdict == MW_VERDICT_OOM_KILLED;
-    const bool ended_badly =
-        process->ending == MW_SIGNALED || (process->ending == MW_EXITED && process->end_code);
-    const uint64_t date = process->date + (process->failure_time ?: process->end_time);
-    if ((ran_out || (leads && ended_badly)) && (!member->failed || date < member->failure_date)) {
-        member->failed = process;
-        member->failure_date = date;
-    }
-}
-
-static struct mw_member member_of(const struct mw_process *const *processes, size_t count)
-{
-    struct mw_member member = {processes[0]};
-    for (size_t i = 1; i < count; i++)
-        if (mw_process_peak(processes[i]) > mw_process_peak(member.process))
-            member.process = processes[i];
-    for (size_t i = 0; i < count; i++)
-        note_failure(&member, processes[i], !i || processes[i] == member.process);
-    return member;
-}
-
 mw_members mw_members_find(const struct mw_evidence *evidence)
 {
     mw_process_list list = {0};
@@ -50,27 +25,32 @@ mw_members mw_members_find(const struct mw_evidence *evidence)
     mw_vec_each (process, &evidence->processes)
         has_ranks |= process->rank != NULL;
     mw_vec_each (process, &evidence->processes)
-        if (mw_is_recorded(process) && (has_ranks ? process->rank : process->source))
+        if (process->has.ending && (has_ranks ? process->rank : process->source))
             mw_vec_push(&list, process);
     mw_vec_sort(&list, by_member);
     mw_members members = {0};
-    for (size_t start = 0, end = 0; start < list.count; start = end) {
-        while (end < list.count && compare_members(list.items[start], list.items[end]) == 0)
-            end++;
-        mw_vec_push(&members, member_of(list.items + start, end - start));
+    mw_vec_each (process, &list) {
+        if (process == list.items || compare_members(process[-1], *process) != 0)
+            mw_vec_push(&members, {*process});
+        struct mw_member *member = mw_vec_last(&members);
+        mw_vec_push(&member->all, *process);
+        if (mw_process_peak(*process) > mw_process_peak(member->process))
+            member->process = *process;
     }
     mw_vec_deinit(&list);
     if (members.count < 2)
-        mw_vec_deinit(&members);
+        mw_members_deinit(&members);
     return members;
 }
 
-void mw_add_member_name(struct mw_buffer *out, const struct mw_process *process)
+void mw_members_deinit(mw_members *members)
 {
-    mw_buffer_printf(out, "%s%s", process->rank ? "rank " : "", process->rank ?: process->source ?: "?");
+    mw_vec_each (member, members)
+        mw_vec_deinit(&member->all);
+    mw_vec_deinit(members);
 }
 
-/* Each rank has a device of its own, so cuda:3 answers to cuda:0. */
+/* Each rank has a device of its own, so one rank's cuda:3 is compared with another's cuda:0. */
 static bool is_same_kind(const char *one, const char *other)
 {
     const char *colon = strrchr(one, ':');
@@ -99,7 +79,7 @@ static int by_bytes(const void *a, const void *b)
     return mw_compare(one->bytes, other->bytes) ?: mw_compare(other->process, one->process);
 }
 
-/* Returns by how much it stands out, weighed. */
+/* Returns the excess over the median, as mw_domain_weigh counts it. */
 static uint64_t contrast_in(const mw_members *members, const struct mw_process *wanted,
                             const char *name, struct mw_contrast *ret)
 {
@@ -142,13 +122,4 @@ struct mw_contrast mw_members_contrast(const mw_members *members, const struct m
     }
     mw_vec_deinit(&seen);
     return best;
-}
-
-const struct mw_member *mw_first_failure(const mw_members *members)
-{
-    const struct mw_member *first = NULL;
-    mw_vec_each (member, members)
-        if (member->failed && (!first || member->failure_date < first->failure_date))
-            first = member;
-    return first;
 }

@@ -7,7 +7,7 @@
 #define BY_THE_DEVICE "the kernel driver fills that memory in ways that Valgrind cannot see"
 #define UNTIL_EXIT "it keeps its tables until exit"
 
-/* The first row that matches counts, so a part stands before its whole. */
+/* The first row that matches counts, so CPython's allocator stands before CPython. */
 /* clang-format off */
 static const struct mw_component components[] = {
     {"thread-local storage", MW_RUNTIME, .linked_in = true, .home = "*dl-*",
@@ -135,11 +135,11 @@ bool mw_is_installed(const struct mw_frame *frame)
 static bool has_function(const struct mw_component *row, const struct mw_frame *frame,
                          const char *name)
 {
-    if (frame->language >= MW_LANGUAGE_PYTHON || !mw_matches_any(name, row->functions))
+    if (!mw_is_native(frame) || !mw_matches_any(name, row->functions))
         return false;
     if (!row->home)
         return true;
-    /* No row with a home is of C++, which alone lists parameters. */
+    /* A name with parameters is C++, which no component with a `home` is written in. */
     return frame->file ? mw_matches_any(frame->file, ANY(row->home))
                        : !mw_matches_any(frame->function, ANY("*)", "*) const"));
 }

@@ -18,11 +18,13 @@ struct mw_component {
     const char *const *modules;   /* without their folders */
     const char *const *functions; /* short names */
     const char *const *files;
-    /* Functions and files settle it in any module. Otherwise they serve only when the module is
-     * not known, as in most logs once there are source lines. */
+    /* It may be linked into any module, so `functions` and `files` always count. For the others
+     * they count only where the module is not known, as in most logs that have source lines. */
     bool linked_in;
-    const char *home; /* for names that users have too: a function in another file is not ours */
+    const char
+        *home; /* if set, `functions` match only in this file, as users have such names too */
 
+    /* Why a checker's complaints about it are harmless. */
     const char *leak_excuse;
     const char *const *excused_errors; /* kinds */
     const char *error_excuse;
@@ -31,5 +33,5 @@ struct mw_component {
 /* NULL if the frame is in none. `name` is the short name of its function, or NULL. */
 const struct mw_component *mw_component_of(const struct mw_frame *frame, const char *name);
 
-/* Whether its file lies where packages are installed. */
+/* Whether its file or its module lies where packages are installed. */
 bool mw_is_installed(const struct mw_frame *frame);

@@ -9,21 +9,28 @@
 
 enum { USUAL_WIDTH = 80, LEAST_WIDTH = 60, MOST_WIDTH = 132 };
 
-struct mw_view mw_view_for(const struct mw_evidence *evidence, const struct mw_options *options,
+struct mw_view mw_view_for(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
                            int fd)
 {
     struct winsize size = {0};
     bool is_terminal = fd >= 0 && ioctl(fd, TIOCGWINSZ, &size) == 0;
     const char *no_color = getenv("NO_COLOR");
     return (struct mw_view){
-        .evidence = evidence,
+        .diagnosis = diagnosis,
+        .evidence = diagnosis->evidence,
         .domain = options->domain,
         .tree = options->tree,
-        .allocators = options->allocators.items,
+
         .top = options->top,
         .width = size.ws_col ? mw_max(LEAST_WIDTH, mw_min(size.ws_col, MOST_WIDTH)) : USUAL_WIDTH,
         .color = is_terminal && !(no_color && *no_color) && !mw_equal(getenv("TERM"), "dumb"),
     };
+}
+
+/* These formats hold the stacks of one domain, and have no room for findings. */
+static bool is_export(enum mw_output_format format)
+{
+    return format == MW_MASSIF || format == MW_PPROF || format == MW_FOLDED;
 }
 
 static struct mw_error *choose_process(struct mw_view *view, const char *wanted)
@@ -39,7 +46,7 @@ static struct mw_error *choose_process(struct mw_view *view, const char *wanted)
 static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format format)
 {
     const struct mw_process *usual =
-        format >= MW_MASSIF ? view->evidence->processes.items : mw_evidence_focus(view->evidence);
+        is_export(format) ? view->evidence->processes.items : view->diagnosis->focus;
     const struct mw_process *process = view->process ?: usual;
     if (!process || mw_process_domain(process, view->domain))
         return NULL;
@@ -63,7 +70,7 @@ static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format
 /* Of all logs, only Massif's have memory over time, and only the checkers' also have stacks. */
 static bool can_export(const struct mw_process *process, enum mw_output_format format)
 {
-    return !process->log_format || process->domains.count ||
+    return process->has.timeline || process->domains.count ||
            (format != MW_MASSIF && process->check);
 }
 
@@ -100,24 +107,24 @@ struct mw_error *mw_write_output(const struct mw_options *options, const struct 
     return failure ? mw_error_os(failure, "cannot write %s", path) : NULL;
 }
 
-int mw_gate(struct mw_evidence *evidence, const struct mw_evidence *part,
+int mw_gate(struct mw_diagnosis *diagnosis, const struct mw_evidence *part,
             const struct mw_options *options, enum mw_occasion occasion)
 {
     int status =
-        options->fail_on >> evidence->verdict & 1 ? MW_EXIT_VERDICT_MATCHED : MW_EXIT_ANSWERED;
+        options->fail_on >> diagnosis->verdict & 1 ? MW_EXIT_VERDICT_MATCHED : MW_EXIT_ANSWERED;
     mw_process_list processes =
         options->budgets.count ? mw_processes_by_peak(part) : (mw_process_list){0};
     mw_vec_each (budget, &options->budgets) {
         bool applies = false;
         mw_vec_each (process, &processes)
             applies = applies || mw_budget_applies(budget, *process);
-        if (!applies &&
-            occasion == MW_FINAL) { /* a misspelt name must not pass for a kept budget */
+        /* A misspelt name must not pass for a budget that was kept. */
+        if (!applies && occasion == MW_FINAL) {
             status = mw_fail(mw_error_create("there is no %s memory for --peak-budget to judge",
                                              budget->domain ?: "recorded"));
             break;
         }
-        if (!mw_judge_budget(evidence, budget, &processes))
+        if (!mw_judge_budget(diagnosis, budget, &processes))
             status = MW_EXIT_VERDICT_MATCHED;
     }
     mw_vec_deinit(&processes);
@@ -145,29 +152,30 @@ static void render(const struct mw_view *view, const struct mw_options *options,
     }
 }
 
-int mw_answer(struct mw_evidence *evidence, const struct mw_options *options,
-              enum mw_occasion occasion)
+int mw_answer(const struct mw_evidence *evidence, const mw_judgements *outlines,
+              const struct mw_options *options, enum mw_occasion occasion)
 {
-    mw_diagnose(evidence, options->allocators.items);
+    mw_autodiagnosis diagnosis;
+    mw_diagnosis_init(&diagnosis, evidence, options->allocators.items, outlines);
     struct mw_view view =
-        mw_view_for(evidence, options, mw_output_path(options) ? -1 : STDOUT_FILENO);
+        mw_view_for(&diagnosis, options, mw_output_path(options) ? -1 : STDOUT_FILENO);
     struct mw_error *error = options->process ? choose_process(&view, options->process) : NULL;
-    if (!options->process && options->format >= MW_MASSIF && evidence->headline)
-        view.process = evidence->focus; /* of a job, the rank that the answer is about */
+    if (!options->process && is_export(options->format) && diagnosis.headline)
+        view.process = diagnosis.focus; /* of a job, the rank that the answer is about */
     if (error || (view.domain && (error = check_domain(&view, options->format))) ||
-        (options->format >= MW_MASSIF && (error = check_export(&view, options)))) {
+        (is_export(options->format) && (error = check_export(&view, options)))) {
         if (occasion == MW_FINAL)
             return mw_fail(error);
-        mw_error_destroy(error); /* it may be yet to come */
+        mw_error_destroy(error); /* the process or the domain may appear later */
         return MW_EXIT_ANSWERED;
     }
-    const int status = mw_gate(evidence, evidence, options, occasion);
+    const int status = mw_gate(&diagnosis, diagnosis.evidence, options, occasion);
     if (status == MW_EXIT_UNUSABLE)
         return status;
     mw_autobuffer out = {0};
     render(&view, options, occasion, &out);
-    mw_vec_each (gap, &evidence->gaps) /* these formats have no room for it */
-        if (options->format >= MW_MASSIF && mw_equal(gap->kind, MW_UNREADABLE_FINDING))
+    mw_vec_each (gap, &evidence->gaps)
+        if (is_export(options->format) && mw_equal(gap->kind, MW_UNREADABLE_GAP))
             mw_error_report(mw_error_create("%s", gap->summary));
     return (error = mw_write_output(options, &out)) ? mw_fail(error) : status;
 }

@@ -6,11 +6,12 @@
 #include <sys/wait.h>
 
 #include "analysis/culprits.h"
-#include "analysis/suppressions.h"
+
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "sources/logs/input.h"
+#include "sources/recording/suppressions.h"
 
 #define LARGEST_FILE (64 * MW_MIB)
 
@@ -43,7 +44,7 @@ static const char *file_to_generate(const struct mw_options *options)
                : options->generated;
 }
 
-/* For /dev/stdout and its like, which are let go of when the program starts. */
+/* A copy of /dev/stdout or its like, since memwhy closes its own when the program starts. */
 static int stream_to_generate = STDERR_FILENO;
 
 /* The descriptor that it names, or -1. */
@@ -78,9 +79,9 @@ bool mw_checking_needs_interpreter(const struct mw_buffer *suppressions)
            strstr(mw_buffer_text(suppressions), "python");
 }
 
-static void generate(const struct mw_evidence *evidence, const struct mw_options *options)
+static void generate(const struct mw_diagnosis *diagnosis, const struct mw_options *options)
 {
-    const struct mw_view view = mw_view_for(evidence, options, -1);
+    const struct mw_view view = mw_view_for(diagnosis, options, -1);
     const char *path = file_to_generate(options);
     mw_autobuffer out = {0};
     mw_render_suppressions(&view, options->shown_leaks, &out);
@@ -91,20 +92,18 @@ static void generate(const struct mw_evidence *evidence, const struct mw_options
         mw_error_report(mw_error_os(failure, "cannot write %s", path));
 }
 
-static bool has_errors(const struct mw_evidence *evidence, const struct mw_options *options)
+static bool has_errors(const struct mw_diagnosis *diagnosis, const struct mw_options *options)
 {
-    struct mw_blame blame;
-    mw_blame_init(&blame, &evidence->stacks, options->allocators.items);
     bool is_found = false;
-    mw_vec_each (process, &evidence->processes) {
+    mw_vec_each (process, &diagnosis->evidence->processes) {
         const struct mw_check *check = process->check ?: &(struct mw_check){0};
         mw_vec_each (misuse, &check->misuses)
-            is_found = is_found || mw_misuse_culprit(&blame, misuse).party != MW_NOISE;
+            is_found = is_found || mw_misuse_culprit(&diagnosis->blame, misuse).party != MW_NOISE;
         mw_vec_each (leak, &check->leaks)
             is_found = is_found || (options->counted_leaks >> leak->kind & 1 &&
-                                    mw_leak_culprit(&blame, leak).party != MW_NOISE);
+                                    mw_leak_culprit(&diagnosis->blame, leak).party != MW_NOISE);
     }
-    mw_blame_deinit(&blame);
+
     return is_found;
 }
 
@@ -116,15 +115,15 @@ static bool has_checked(const struct mw_evidence *evidence)
     return false;
 }
 
-int mw_checking_conclude(const struct mw_evidence *evidence, const struct mw_options *options,
+int mw_checking_conclude(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
                          int status)
 {
     if (options->generated && !mw_equal(options->generated, "no"))
-        generate(evidence, options);
-    if (options->error_status && !status && !has_checked(evidence))
+        generate(diagnosis, options);
+    if (options->error_status && !status && !has_checked(diagnosis->evidence))
         return W_EXITCODE(
             mw_fail(mw_error_create("nothing was checked, so --error-exitcode cannot pass")), 0);
-    return options->error_status && WIFEXITED(status) && has_errors(evidence, options)
+    return options->error_status && WIFEXITED(status) && has_errors(diagnosis, options)
                ? W_EXITCODE(options->error_status, 0)
                : status;
 }

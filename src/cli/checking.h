@@ -12,5 +12,5 @@ MW_MUST_CHECK struct mw_error *mw_checking_prepare(const struct mw_options *opti
 bool mw_checking_needs_interpreter(const struct mw_buffer *suppressions);
 
 /* Writes suppressions if asked to. Returns the wait status to end with. */
-int mw_checking_conclude(const struct mw_evidence *evidence, const struct mw_options *options,
+int mw_checking_conclude(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
                          int status);

@@ -32,7 +32,7 @@ int mw_command_explain(const struct mw_options *options)
     struct mw_evidence evidence;
     mw_evidence_init(&evidence);
     struct mw_error *error = read_log(options, &evidence);
-    int status = error ? mw_fail(error) : mw_answer(&evidence, options, MW_FINAL);
+    int status = error ? mw_fail(error) : mw_answer(&evidence, NULL, options, MW_FINAL);
     mw_evidence_deinit(&evidence);
     return status;
 }

@@ -52,7 +52,7 @@ int mw_command_hang(const struct mw_options *options)
     struct mw_error *error = inspect(options, &inspection);
     mw_symbolizer_destroy(inspection.symbolizer);
     int status =
-        evidence.processes.count ? mw_answer(&evidence, options, MW_FINAL) : MW_EXIT_UNUSABLE;
+        evidence.processes.count ? mw_answer(&evidence, NULL, options, MW_FINAL) : MW_EXIT_UNUSABLE;
     if (error)
         status = mw_fail(error);
     mw_evidence_deinit(&evidence);

@@ -4,19 +4,20 @@
 
 #include <sys/stat.h>
 
-#include "analysis/outline.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "sources/recording/recording.h"
 #include "verdict/diagnose.h"
+#include "verdict/outline.h"
 
-/* A recording takes up to some 30 times its size. That of an unfinished one is not known. */
+/* In memory a recording takes up to 30 times its file's size. An unfinished one's is a guess. */
 enum { MOST_WHOLE = 64, MOST_WHOLE_BYTES = 16 << 20, UNFINISHED_BYTES = 1 << 20 };
 
 struct job {
     const struct mw_options *options;
     struct mw_symbolizer *symbolizer;
     struct mw_evidence *evidence;
+    mw_judgements *outlines;
 };
 
 static bool is_small(const mw_word_list *paths)
@@ -38,8 +39,9 @@ static struct mw_error *read_outline(const struct job *job, const char *path)
     struct mw_error *error = mw_recording_read(path, symbolizer, &whole);
     mw_symbolizer_destroy(symbolizer);
     if (!error) {
-        mw_diagnose(&whole, job->options->allocators.items);
-        mw_outline_add(job->evidence, &whole, job->options->allocators.items);
+        mw_autodiagnosis diagnosis;
+        mw_diagnosis_init(&diagnosis, &whole, job->options->allocators.items, NULL);
+        mw_outline_add(job->evidence, job->outlines, &diagnosis);
     }
     mw_evidence_deinit(&whole);
     return error;
@@ -58,7 +60,7 @@ static struct mw_error *read_one(const struct job *job, const char *path, bool i
     return error;
 }
 
-/* Its processes keep their position. If it cannot be read again, the outline stays. */
+/* Replaces a recording's outlines by its whole processes, unless it can no longer be read. */
 static void fill_in(const struct job *job, const char *source)
 {
     struct mw_evidence *evidence = job->evidence;
@@ -88,22 +90,22 @@ static void fill_in(const struct job *job, const char *source)
 
 static void fill_in_subjects(const struct job *job)
 {
-    struct mw_evidence *evidence = job->evidence;
-    mw_diagnose(evidence, job->options->allocators.items);
+    struct mw_diagnosis diagnosis;
+    mw_diagnosis_init(&diagnosis, job->evidence, job->options->allocators.items, job->outlines);
     const char *wanted = job->options->process;
-    const struct mw_process *chosen = wanted ? mw_process_named(evidence, wanted) : NULL;
-    const char *focus = (chosen ?: evidence->focus)->source;
-    const char *peer = evidence->peer ? evidence->peer->source : NULL;
-    evidence->findings.count = 0;
-    evidence->focus = evidence->peer = NULL;
-    evidence->headline = NULL;
+    const struct mw_process *chosen = wanted ? mw_process_named(diagnosis.evidence, wanted) : NULL;
+    const char *focus = (chosen ?: diagnosis.focus)->source;
+    const char *peer = diagnosis.peer ? diagnosis.peer->source : NULL;
+    mw_diagnosis_deinit(&diagnosis);
     fill_in(job, focus);
     fill_in(job, peer == focus ? NULL : peer);
 }
 
-struct mw_error *mw_job_read(const struct mw_options *options, struct mw_evidence *evidence)
+struct mw_error *mw_job_read(const struct mw_options *options, struct mw_evidence *evidence,
+                             mw_judgements *outlines)
 {
-    const struct job job = {options, mw_symbolizer_create(options->debug_folders.items), evidence};
+    const struct job job = {options, mw_symbolizer_create(options->debug_folders.items), evidence,
+                            outlines};
     const mw_word_list *paths = &options->operands;
     const bool is_whole = is_small(paths);
     struct mw_error *first_error = NULL;
@@ -111,7 +113,7 @@ struct mw_error *mw_job_read(const struct mw_options *options, struct mw_evidenc
         mw_progress("reading recordings", (uint64_t)(path - paths->items), paths->count);
         struct mw_error *error = read_one(&job, *path, is_whole);
         if (error)
-            mw_evidence_gap(evidence, MW_UNREADABLE_FINDING, NULL, "Left out: %s.", error->message);
+            mw_evidence_gap(evidence, MW_UNREADABLE_GAP, NULL, "Left out: %s.", error->message);
         if (first_error)
             mw_error_destroy(error);
         first_error = first_error ?: error;

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 
-/* One that is damaged becomes a gap, unless all are. */
+/* A damaged recording becomes a gap, unless all are damaged. See verdict/outline.h for `outlines`.
+ */
 MW_MUST_CHECK struct mw_error *mw_job_read(const struct mw_options *options,
-                                           struct mw_evidence *evidence);
+                                           struct mw_evidence *evidence, mw_judgements *outlines);

@@ -6,7 +6,7 @@
 #include "analysis/tree.h"
 #include "base/alloc.h"
 #include "base/error.h"
-#include "verdict/diagnose.h"
+#include "verdict/budget.h"
 
 enum mw_command_id {
     MW_RUN,

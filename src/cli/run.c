@@ -13,7 +13,7 @@
 #include "ledger/environment.h"
 #include "ledger/layout.h"
 #include "ledger/unseen.h"
-#include "sources/recording/checked.h"
+
 #include "sources/recording/recording.h"
 #include "sources/recording/resident.h"
 #include "sources/recording/warmup.h"
@@ -71,8 +71,8 @@ static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
     mw_warmup_destroy(warmup);
 }
 
-/* memwhy often shares a memory limit with the program, whose launcher still waits for its status.
- * Only --error-exitcode must not pass for want of a look. */
+/* For when memwhy itself runs out of memory, often under a limit that it shares with the program.
+ * It still ends as the program does, except that --error-exitcode does not pass unchecked. */
 static void see_program_out(void *context)
 {
     struct run *run = context;
@@ -90,11 +90,11 @@ static void abandon(void *draft)
     mw_draft_abandon(draft);
 }
 
-static void print_summary(struct mw_evidence *evidence, const struct mw_options *options,
+static void print_summary(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
                           const char *path)
 {
-    mw_diagnose(evidence, options->allocators.items);
-    const struct mw_view view = mw_view_for(evidence, options, STDERR_FILENO);
+
+    const struct mw_view view = mw_view_for(diagnosis, options, STDERR_FILENO);
     mw_autobuffer footer = {0};
     mw_buffer_puts(&footer, *path == '-' ? "More: memwhy report -- " : "More: memwhy report ");
     mw_buffer_add_shell_word(&footer, path, strlen(path));
@@ -120,9 +120,14 @@ __attribute__((noreturn)) static void record(struct run *run)
     mw_progress_begin();
     struct mw_error *error = mw_draft_finish(&run->draft, symbolizer, &evidence);
     mw_progress_end();
-    const int status = mw_checking_conclude(&evidence, options, run->child.status);
+    int status = run->child.status;
+    struct mw_diagnosis diagnosis;
+    if (!options->quiet || options->command == MW_CHECK)
+        mw_diagnosis_init(&diagnosis, &evidence, options->allocators.items, NULL);
+    if (options->command == MW_CHECK)
+        status = mw_checking_conclude(&diagnosis, options, status);
     if (evidence.processes.count && !options->quiet)
-        print_summary(&evidence, options, error ? run->draft.path : run->path.bytes);
+        print_summary(&diagnosis, options, error ? run->draft.path : run->path.bytes);
     if (error)
         mw_error_report(error);
     mw_end_like(status);

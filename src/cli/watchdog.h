@@ -1,20 +1,17 @@
 /* memwhy run --hang-after: notices that the program has stalled, and keeps its threads. */
 #pragma once
 
+#include "analysis/activity.h"
 #include "cli/options.h"
-#include "sources/process/task.h"
 
 struct mw_watchdog {
     const struct mw_options *options;
     const char *folder; /* of the ledgers */
     uint32_t pid;
     uint64_t start_time;
-    uint64_t sample_time;
+    uint64_t poll_time;
     uint64_t look_time;
-    struct mw_activity activity;
-    uint64_t silent_time; /* since when it has neither read, written nor touched new memory */
-    uint64_t quiet_time;  /* since when it has also hardly run */
-    uint64_t quiet_work;
+    struct mw_inactivity inactivity;
     bool has_told; /* of this stall */
     bool is_done;
 };

@@ -34,10 +34,3 @@ void mw_check_sum(struct mw_check *check, size_t kinds)
             check->totals[kind] = sums[kind];
     check->has_totals = check->summed = true;
 }
-
-const char *mw_leak_kind_name(enum mw_leak_kind kind)
-{
-    static const char *const names[MW_LEAK_KIND_COUNT] = {"definitely lost", "indirectly lost",
-                                                          "possibly lost", "still reachable"};
-    return names[kind];
-}

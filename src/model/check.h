@@ -14,6 +14,29 @@ struct mw_leak {
     mw_stack stack;
 };
 
+/* Where an address lies. These numbers are stored in recordings: add at the end. */
+enum mw_region {
+    MW_REGION_UNKNOWN,
+    MW_REGION_LIVE_BLOCK, /* these two include the bytes just around the block */
+    MW_REGION_FREED_BLOCK,
+    MW_REGION_STACK,
+    MW_REGION_STATIC,
+    MW_REGION_UNMAPPED,
+    MW_REGION_POISON, /* the pointer itself was read from a freed block */
+    MW_REGION_OTHER,
+    MW_REGION_COUNT,
+};
+
+struct mw_access {
+    enum mw_region region;
+    bool is_write;
+    uint64_t address;
+    uint64_t length;
+    int64_t offset; /* from the start of the block */
+    uint64_t block_size;
+};
+
+/* A checker gives either its own words, in `message` and `detail`, or the figures in `access`. */
 struct mw_misuse {
     const char *kind;    /* "use-after-free" */
     const char *message; /* "Invalid read of size 8" */
@@ -23,10 +46,11 @@ struct mw_misuse {
     mw_stack allocated; /* or, for an uninitialised value, where it arose */
     mw_stack freed;
     bool is_late; /* a write that was found afterwards: `stack` is one of the other two */
+    struct mw_access access;
 };
 
 struct mw_check {
-    bool finished;   /* the checker's last word has been seen */
+    bool finished;   /* the checker got to its end */
     bool has_totals; /* each of which may still be MW_UNKNOWN */
     bool summed;     /* they are only the sums of the records */
     uint64_t totals[MW_LEAK_KIND_COUNT];
@@ -46,5 +70,4 @@ void mw_check_destroy(struct mw_check *check); /* NULL is fine */
 
 /* For a source without totals. It sets those of the first `kinds` kinds. */
 void mw_check_sum(struct mw_check *check, size_t kinds);
-
-const char *mw_leak_kind_name(enum mw_leak_kind kind); /* "definitely lost" */
+const char *mw_leak_kind_name(enum mw_leak_kind kind);

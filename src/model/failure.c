@@ -26,6 +26,7 @@ void mw_failure_destroy(struct mw_failure *failure)
     mw_vec_deinit(&failure->neighbours);
     mw_contents_deinit(&failure->contents);
     mw_vec_deinit(&failure->largest_sites);
+    mw_vec_deinit(&failure->host.largest_sites);
     mw_vec_deinit(&failure->map);
     mw_vec_deinit(&failure->sizes);
     mw_vec_deinit(&failure->plan);
@@ -35,7 +36,7 @@ void mw_failure_destroy(struct mw_failure *failure)
 struct mw_kill *mw_kill_create(void)
 {
     struct mw_kill *kill = mw_zalloc(1, sizeof *kill);
-    kill->limit_bytes = kill->in_use_bytes = MW_UNKNOWN;
+    kill->limit_bytes = kill->in_use_bytes = kill->outlived_by = MW_UNKNOWN;
     kill->anonymous_bytes = kill->file_bytes = kill->shared_bytes = MW_UNKNOWN;
     return kill;
 }
@@ -49,9 +50,6 @@ void mw_kill_destroy(struct mw_kill *kill)
 
 uint64_t mw_kill_resident(const struct mw_kill *kill)
 {
-    const uint64_t parts[] = {kill->anonymous_bytes, kill->file_bytes, kill->shared_bytes};
-    uint64_t sum = 0;
-    for (size_t i = 0; i < mw_countof(parts); i++)
-        sum += mw_known(parts[i]) ? parts[i] : 0;
-    return sum;
+    return mw_or_zero(kill->anonymous_bytes) + mw_or_zero(kill->file_bytes) +
+           mw_or_zero(kill->shared_bytes);
 }

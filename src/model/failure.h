@@ -11,14 +11,24 @@ static inline bool mw_known(uint64_t figure)
     return figure != MW_UNKNOWN;
 }
 
+static inline uint64_t mw_or_zero(uint64_t figure)
+{
+    return mw_known(figure) ? figure : 0;
+}
+
 /* What is left of `whole`, if both are known. Rounded figures can make `part` the larger. */
 static inline uint64_t mw_rest(uint64_t whole, uint64_t part)
 {
     return mw_known(whole) && mw_known(part) ? whole - mw_min(whole, part) : MW_UNKNOWN;
 }
 
-/* Who was asked for the memory. The advice differs. Recordings store these: add at the end. */
+/* Who was asked for the memory. These numbers are stored in recordings: add at the end. */
 enum mw_supplier { MW_SYSTEM, MW_BFC, MW_TORCH, MW_DEVICE, MW_POOL, MW_SUPPLIER_COUNT };
+
+struct mw_holding {
+    uint64_t bytes;
+    uint64_t blocks;
+};
 
 /* Neighbouring chunks of a pool that are all in use, or one hole. */
 struct mw_extent {
@@ -35,6 +45,7 @@ struct mw_size_class {
 
 typedef MW_VEC(struct mw_size_class) mw_size_classes;
 
+/* What one stack holds at one moment. */
 struct mw_site_total {
     mw_stack stack;
     uint64_t bytes;
@@ -43,7 +54,7 @@ struct mw_site_total {
 
 typedef MW_VEC(struct mw_site_total) mw_site_totals;
 
-/* One, or several that are alike. */
+/* A live block, or several with the same stack, size and label. */
 struct mw_live_buffer {
     mw_stack stack;
     uint64_t bytes; /* of each */
@@ -79,11 +90,42 @@ struct mw_neighbour {
 
 typedef MW_VEC(struct mw_neighbour) mw_neighbours;
 
-/* A request that failed. Any figure may be MW_UNKNOWN. */
+struct mw_limit {
+    uint64_t used;
+    uint64_t most;
+};
+
+/* The counters of a process at the moment when the host refused it memory. */
+struct mw_host_reading {
+    bool is_taken;
+    bool has_libc_malloc;
+    struct mw_limit address_space;
+    struct mw_limit data;
+    struct mw_limit machine; /* `used` is 0 unless the kernel counts commitments */
+    struct mw_holding heap;
+    uint64_t mapped_heap_bytes; /* of heap blocks that have a mapping each */
+    uint64_t mmap_bytes;
+    uint64_t arena_bytes; /* the usable size of glibc's arenas */
+    mw_site_totals largest_sites;
+};
+
+/* Those of the device or the pool that was asked. What is not known is 0. */
+struct mw_pool_reading {
+    bool is_taken;
+    bool is_in_heap;      /* each of its blocks is a heap block */
+    uint64_t taken_bytes; /* by live blocks, with their rounding */
+    uint64_t held_bytes;
+    uint64_t peak_held_bytes;
+    uint64_t limit_bytes; /* for a device, on one block */
+};
+
+/* A request that failed. Any figure may be MW_UNKNOWN. A source gives either the figures or the
+ * readings, from which analysis/failure.h works them out. */
 struct mw_failure {
     enum mw_supplier supplier;
     const char *memory; /* "GPU_0_bfc", "GPU 0"; may be NULL */
-    bool recovered;     /* a retry succeeded, or the caller could do without */
+    bool recovered;     /* a retry succeeded */
+    bool is_optional;   /* the caller can do without the memory */
     bool is_survey;     /* nothing failed: this is only a look at a pool */
     uint64_t times;
     uint64_t time;
@@ -91,18 +133,20 @@ struct mw_failure {
     const char *operation;
     const char *shape;
     mw_stack stack;
+    struct mw_host_reading host;
+    struct mw_pool_reading pool;
 
     /* in use <= held by the pool <= limit <= device */
     uint64_t in_use_bytes;
     uint64_t held_bytes;
     uint64_t limit_bytes;
     const char *limit_name; /* may be NULL */
-    uint64_t other_bytes;   /* also count against the host's limit */
+    uint64_t other_bytes;   /* what else counts against the host's limit */
     uint64_t device_bytes;
     uint64_t largest_free_bytes;
     uint64_t device_free_bytes;
     uint64_t process_bytes; /* on the device: the pool, and what the driver takes */
-    uint64_t counted_bytes; /* the same without what the driver takes */
+    uint64_t counted_bytes; /* the same without the driver's share */
     mw_neighbours neighbours;
 
     struct mw_contents contents;
@@ -117,9 +161,18 @@ struct mw_failure {
 struct mw_failure *mw_failure_create(enum mw_supplier supplier);
 void mw_failure_destroy(struct mw_failure *failure); /* NULL is fine */
 
+/* What ran out of memory. These numbers are stored in recordings: add at the end. */
+enum mw_scope {
+    MW_SCOPE_UNKNOWN,
+    MW_SCOPE_MACHINE,
+    MW_SCOPE_CGROUP,
+    MW_SCOPE_NODES,
+    MW_SCOPE_COUNT
+};
+
 /* The kernel's OOM killer at work. Any figure may be MW_UNKNOWN. */
 struct mw_kill {
-    enum { MW_SCOPE_UNKNOWN, MW_SCOPE_MACHINE, MW_SCOPE_CGROUP, MW_SCOPE_NODES } scope;
+    enum mw_scope scope;
     const char *cgroup;
     const char *trigger; /* the program whose request set it off */
     uint64_t limit_bytes;
@@ -129,10 +182,15 @@ struct mw_kill {
     uint64_t shared_bytes;
     int score_adjustment;
     mw_neighbours tasks; /* the largest first */
+
+    /* If only the kernel's count of kills is known, the victim may have been another process. */
+    bool is_only_counted;
+    uint64_t outlived_by; /* how long this one was still seen after the count rose */
+    bool rose_unwatched;  /* the count has risen since memwhy stopped watching */
 };
 
 struct mw_kill *mw_kill_create(void);
 void mw_kill_destroy(struct mw_kill *kill); /* NULL is fine */
 
-/* 0 if it is not known. */
+/* What the victim had resident; 0 if that is not known. */
 uint64_t mw_kill_resident(const struct mw_kill *kill);

@@ -60,14 +60,16 @@ const char *mw_intern(struct mw_stacks *stacks, const char *text)
     return text ? mw_intern_bytes(stacks, text, strlen(text)) : NULL;
 }
 
-const char *mw_intern_format(struct mw_stacks *stacks, const char *format, ...)
+const char *mw_intern_vformat(struct mw_stacks *stacks, const char *format, va_list arguments)
 {
     mw_autobuffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
     mw_buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    return mw_intern_bytes(stacks, text.bytes, text.size);
+    return mw_intern(stacks, text.bytes);
+}
+
+const char *mw_intern_format(struct mw_stacks *stacks, const char *format, ...)
+{
+    return mw_intern_arguments(stacks, format);
 }
 
 static uint64_t position_of(const struct mw_frame *frame)

@@ -4,7 +4,7 @@
  * names the frame it was inlined into, so one node stands for all the frames at one address. */
 #pragma once
 
-#include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/hash.h"
 
 typedef uint32_t mw_frame_id; /* 0 is none */
@@ -30,7 +30,7 @@ enum mw_frame_role {
     MW_ROLE_COUNT,
 };
 
-/* Gaps that mean something to a diagnosis. */
+/* Placeholders that the rules look for. */
 #define MW_SIGNAL_FRAME "[signal handler]"
 #define MW_SMALL_PLACES "[places below Massif's threshold]"
 
@@ -71,6 +71,17 @@ void mw_stacks_deinit(struct mw_stacks *stacks);
 const char *mw_intern(struct mw_stacks *stacks, const char *text);
 const char *mw_intern_bytes(struct mw_stacks *stacks, const char *text, size_t size);
 const char *mw_intern_format(struct mw_stacks *stacks, const char *format, ...) MW_PRINTF(2, 3);
+/* The same inside a variadic function, for the arguments that follow its parameter `format`. */
+#define mw_intern_arguments(stacks, format)                                                        \
+    ({                                                                                             \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        const char *interned = mw_intern_vformat(stacks, format, arguments);                       \
+        va_end(arguments);                                                                         \
+        interned;                                                                                  \
+    })
+const char *mw_intern_vformat(struct mw_stacks *stacks, const char *format, va_list arguments)
+    MW_PRINTF(2, 0);
 uint32_t mw_string_id(const struct mw_stacks *stacks, const char *interned);
 
 /* Frames on one source line are the same frame; it keeps the first one's address. */
@@ -79,7 +90,8 @@ mw_frame_id mw_intern_placeholder(struct mw_stacks *stacks, const char *reason);
 
 mw_stack mw_stack_push(struct mw_stacks *stacks, mw_stack caller, mw_frame_id frame);
 
-/* For a source whose stacks are all distinct, and are never compared with another's by id. */
+/* Faster than mw_stack_push, as it does not look for an equal stack. For a source whose stacks are
+ * all distinct already. */
 static inline mw_stack mw_stack_append(struct mw_stacks *stacks, mw_stack caller, mw_frame_id frame)
 {
     mw_vec_push(&stacks->nodes, {caller, frame});
@@ -98,5 +110,12 @@ mw_stack mw_stack_of(struct mw_stacks *stacks, const mw_frame_id *frames, size_t
 
 /* Appends the stack's frames, innermost first, inlined ones included. */
 void mw_stack_unfold(const struct mw_stacks *stacks, mw_stack stack, mw_frame_list *ret);
+
+/* Whether its function is one that the linker knows, and not one that an interpreter runs. */
+static inline bool mw_is_native(const struct mw_frame *frame)
+{
+    return frame->language != MW_LANGUAGE_PYTHON && frame->language != MW_LANGUAGE_ELIXIR &&
+           frame->language != MW_LANGUAGE_JULIA;
+}
 
 const char *mw_language_name(enum mw_language language);

@@ -1,8 +1,6 @@
 /* The pool's figures, and what they say about a failure. */
-#include "base/units.h"
+#include "base/failure_rule.h"
 #include "pool/cache.h"
-
-enum { FULL_PERCENT = 97 }; /* as in memwhy's own verdicts */
 
 void mw_pool_read_stats(const struct memwhy_pool *pool, struct memwhy_pool_stats *ret)
 {
@@ -56,7 +54,7 @@ void mw_pool_diagnose(const struct mw_pool_failure *failure, char *text, size_t 
                  "take %s.",
                  mw_bytes(stats->held_bytes), mw_count(stats->live_blocks),
                  mw_plural(stats->live_blocks), mw_bytes(stats->in_use_bytes));
-    else if (free_bytes < request || mw_percent(stats->in_use_bytes, room) >= FULL_PERCENT)
+    else if (mw_is_full(request, stats->in_use_bytes, free_bytes, room, MW_FULL_PERCENT))
         snprintf(text, size, "%s of %s is in %s live block%s (retained).",
                  mw_bytes(stats->in_use_bytes), mw_bytes(room), mw_count(stats->live_blocks),
                  mw_plural(stats->live_blocks));

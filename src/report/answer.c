@@ -5,6 +5,12 @@
 
 enum { LEAST_GAP_LINES = 3 };
 
+/* Otherwise the verdict shares the first screen with tables of places, and must be brief. */
+static bool has_whole_screen(const struct mw_process *process)
+{
+    return !process->has.timeline;
+}
+
 static bool is_about(const struct mw_finding *finding, const struct mw_process *process)
 {
     return !finding->process || finding->process == process;
@@ -13,10 +19,9 @@ static bool is_about(const struct mw_finding *finding, const struct mw_process *
 void mw_print_event(struct mw_printer *printer, const struct mw_process *process)
 {
     mw_print(printer, MW_DIM, "#%zu, line %s",
-             (size_t)(process - printer->view->evidence->processes.items) + 1,
-             mw_count(process->log_line));
-    if (process->log_label)
-        mw_print(printer, MW_DIM, ", %.40s", process->log_label);
+             mw_position_of(printer->view->diagnosis, process) + 1, mw_count(process->event.line));
+    if (process->event.label)
+        mw_print(printer, MW_DIM, ", %.40s", process->event.label);
     if (process->pid && !process->kill)
         mw_print(printer, MW_DIM, ", pid %u", process->pid);
 }
@@ -24,23 +29,23 @@ void mw_print_event(struct mw_printer *printer, const struct mw_process *process
 static void write_others(struct mw_printer *printer, const struct mw_process *process)
 {
     const struct mw_evidence *evidence = printer->view->evidence;
-    if (!process->log_format || evidence->processes.count < 2)
+    if (!process->event.line || evidence->processes.count < 2)
         return;
+    const struct mw_diagnosis *diagnosis = printer->view->diagnosis;
     size_t alike = 0;
     mw_vec_each (other, &evidence->processes)
-        alike += other != process && other->verdict == process->verdict;
+        alike += other != process && mw_judgement_of(diagnosis, other)->verdict ==
+                                         mw_judgement_of(diagnosis, process)->verdict;
     const size_t others = evidence->processes.count - 1;
     mw_print(printer, MW_DIM, "  This is event ");
     mw_print_event(printer, process);
-    mw_print(printer, MW_DIM, ".");
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_DIM, ".");
     mw_print(printer, MW_DIM, "  The log has %s more, listed below", mw_count(others));
     if (alike)
         mw_print(printer, MW_DIM, "; %s %s the same verdict",
                  alike == others ? (others > 1 ? "all" : "it") : mw_count(alike),
                  alike == 1 ? "has" : "have");
-    mw_print(printer, MW_DIM, ".");
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_DIM, ".");
 }
 
 static void write_lines(struct mw_printer *printer, const struct mw_finding *finding)
@@ -53,8 +58,7 @@ static void write_lines(struct mw_printer *printer, const struct mw_finding *fin
         mw_autobuffer text = {0};
         mw_add_start(&text, frame->source,
                      printer->view->width - mw_min(printer->column, printer->view->width / 2));
-        mw_print(printer, MW_BOLD, "%s", text.bytes);
-        mw_print_newline(printer);
+        mw_print_line(printer, MW_BOLD, "%s", text.bytes);
     }
 }
 
@@ -63,7 +67,7 @@ void mw_print_findings(struct mw_printer *printer, const struct mw_process *proc
 {
     bool is_full = false;
     bool is_first = true;
-    mw_vec_each (finding, &printer->view->evidence->findings) {
+    mw_vec_each (finding, &printer->view->diagnosis->findings) {
         if (!is_about(finding, process) || finding->is_gap != gaps ||
             mw_equal(finding->kind, MW_PEAK_FINDING))
             continue;
@@ -79,7 +83,7 @@ void mw_print_findings(struct mw_printer *printer, const struct mw_process *proc
             mw_print_paragraph(printer, mw_equal(finding->kind, "noise") ? MW_DIM : MW_PLAIN, 2,
                                finding->summary);
         write_lines(printer, finding);
-        is_full |= printer->lines > last_line && (!is_first || mw_is_recorded(process));
+        is_full |= printer->lines > last_line && (!is_first || !has_whole_screen(process));
         is_first = false;
         if (is_full) {
             *printer = before;
@@ -91,9 +95,9 @@ void mw_print_findings(struct mw_printer *printer, const struct mw_process *proc
 
 static void write_advice(struct mw_printer *printer, const struct mw_process *process)
 {
-    mw_vec_each (finding, &printer->view->evidence->findings) {
+    mw_vec_each (finding, &printer->view->diagnosis->findings) {
         if (is_about(finding, process) && !finding->is_gap && finding->advice) {
-            if (!mw_is_recorded(process))
+            if (has_whole_screen(process))
                 mw_print_newline(printer);
             mw_print(printer, MW_BOLD, "  Next: ");
             mw_print_paragraph(printer, MW_PLAIN, 2, finding->advice);
@@ -125,36 +129,33 @@ static void write_subject(struct mw_printer *printer, const struct mw_process *p
         mw_buffer_printf(&facts, " and %s more", mw_count(others));
     mw_print(printer, MW_DIM, "  ");
     mw_print_fit(printer, MW_DIM, process->command ?: "?", facts.size);
-    mw_print(printer, MW_DIM, "%s", facts.bytes);
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_DIM, "%s", facts.bytes);
 }
 
 void mw_print_verdict(struct mw_printer *printer, const struct mw_process *process,
                       size_t last_line)
 {
+    const struct mw_diagnosis *diagnosis = printer->view->diagnosis;
+    const struct mw_judgement *judgement = mw_judgement_of(diagnosis, process);
     /* The lower part is set first, since the findings get whatever room it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_printer lower = {printer->view, printer->blame, &lower_text};
-    if (!mw_is_recorded(process) || (process->verdict && process->verdict != MW_VERDICT_CLEAN))
+    if (has_whole_screen(process) || mw_is_notable(judgement->verdict))
         write_advice(&lower, process);
-    if (!mw_is_recorded(process))
+    if (has_whole_screen(process))
         write_unknowns(&lower, process);
 
-    const struct mw_evidence *evidence = printer->view->evidence;
-    const bool is_of_all = evidence->headline && !printer->view->process;
-    const char *words = is_of_all ? evidence->headline : process->headline;
-    const enum mw_verdict verdict = is_of_all ? evidence->verdict : process->verdict;
-    mw_autofree char *headline =
-        verdict ? mw_format("%s (%s)", words, mw_verdict_name(verdict)) : mw_format("%s", words);
+    const bool is_of_all = diagnosis->headline && !printer->view->process;
+    const char *words = is_of_all ? diagnosis->headline : judgement->headline;
+    const enum mw_verdict verdict = is_of_all ? diagnosis->verdict : judgement->verdict;
+    mw_autofree char *headline = verdict != MW_VERDICT_UNKNOWN
+                                     ? mw_format("%s (%s)", words, mw_verdict_name(verdict))
+                                     : mw_format("%s", words);
     mw_print_paragraph(printer, MW_BOLD, 0, headline);
-    if (process->is_snapshot)
+    if (mw_has_only_threads(process))
         write_subject(printer, process);
-    if (!mw_is_recorded(process))
+    if (has_whole_screen(process))
         mw_print_newline(printer);
     mw_print_findings(printer, process, false, last_line - mw_min(lower.lines, last_line));
-    mw_buffer_add(printer->out, lower_text.bytes, lower_text.size);
-    printer->lines += lower.lines;
-    mw_vec_each (finding, &lower.left_over)
-        mw_vec_push(&printer->left_over, *finding);
-    mw_vec_deinit(&lower.left_over);
+    mw_print_append(printer, &lower);
 }

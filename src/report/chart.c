@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "report/printer.h"
+#include "verdict/words.h"
 
 enum { ROWS = 10, LABEL_WIDTH = 12, MOST_COLUMNS = 120 };
 
@@ -123,9 +124,7 @@ static void write_mark(struct mw_printer *printer, int series, size_t count)
 {
     char run[MOST_COLUMNS + 1] = "";
     memset(run, series < 0 ? ' ' : marks[series], count);
-    mw_print(printer,
-             series < 0 || series >= MW_SERIES_COUNT ? MW_PLAIN : MW_SERIES + (unsigned)series,
-             "%s", run);
+    mw_print(printer, mw_series_style((size_t)series), "%s", run);
 }
 
 static void write_rows(const struct chart *chart, uint64_t top)
@@ -158,11 +157,10 @@ static void write_axis(const struct chart *chart, size_t peak_column)
     for (size_t at = 0; at < chart->width; at++)
         mw_print(printer, MW_PLAIN, "%c", at == peak_column ? '^' : '-');
     mw_print_newline(printer);
-    mw_print(printer, MW_PLAIN, "%*s  %-*s%*s", LABEL_WIDTH, "", (int)chart->width / 2,
-             chart->start ? mw_clock_time(chart->clock, chart->start) : "0",
-             (int)(chart->width - chart->width / 2),
-             mw_clock_time(chart->clock, chart->start + chart->span));
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_PLAIN, "%*s  %-*s%*s", LABEL_WIDTH, "", (int)chart->width / 2,
+                  chart->start ? mw_clock_time(chart->clock, chart->start) : "0",
+                  (int)(chart->width - chart->width / 2),
+                  mw_clock_time(chart->clock, chart->start + chart->span));
 }
 
 static uint64_t peak_held(const struct mw_domain *domain)
@@ -183,15 +181,14 @@ static void write_legend(const struct chart *chart)
              chart->series.count ? "everything else" : "all sites");
     if (peak_held(chart->domain))
         mw_print(chart->printer, MW_PLAIN, "%c held, but not live   ", marks[IDLE]);
-    mw_print(chart->printer, MW_PLAIN, "^ the peak");
-    mw_print_newline(chart->printer);
+    mw_print_line(chart->printer, MW_PLAIN, "^ the peak");
 }
 
 void mw_print_chart(struct mw_printer *printer, const struct mw_process *process,
                     const struct mw_domain *domain)
 {
     const uint64_t top = mw_max(domain->usage.at[MW_AT_PEAK].bytes, peak_held(domain));
-    if (!top || (!peak_held(domain) && domain->timeline.count < (process->log_format ? 2 : 1)))
+    if (!top || (!peak_held(domain) && domain->timeline.count < (process->has.timeline ? 1 : 2)))
         return;
     struct chart chart = {
         .printer = printer,
@@ -214,8 +211,7 @@ void mw_print_chart(struct mw_printer *printer, const struct mw_process *process
     choose_series(&chart, top);
 
     mw_print_newline(printer);
-    mw_print(printer, MW_BOLD, "%s over time", mw_domain_title(domain));
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_BOLD, "%s over time", mw_domain_title(domain));
     write_rows(&chart, top);
     write_axis(&chart, peak_column);
     write_legend(&chart);

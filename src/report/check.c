@@ -1,6 +1,7 @@
 /* A checker's records: the user's own first, each with its stack, and the noise in a line each. */
-#include "analysis/culprits.h"
+
 #include "report/printer.h"
+#include "verdict/words.h"
 
 enum { MOST_GROUPS = 20 };
 
@@ -19,19 +20,16 @@ static void write_title(struct mw_printer *printer, const char *before,
 
 static void write_omitted(struct mw_printer *printer, size_t count)
 {
-    if (count > MOST_GROUPS) {
-        mw_print(printer, MW_DIM, "  %s more; --format json lists them all.",
-                 mw_count(count - MOST_GROUPS));
-        mw_print_newline(printer);
-    }
+    if (count > MOST_GROUPS)
+        mw_print_line(printer, MW_DIM, "  %s more; --format json lists them all.",
+                      mw_count(count - MOST_GROUPS));
 }
 
 static void write_other_stack(struct mw_printer *printer, const char *title, mw_stack stack)
 {
     if (!stack)
         return;
-    mw_print(printer, MW_DIM, "    %s", title);
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_DIM, "    %s", title);
     mw_print_stack(printer, stack, 6);
 }
 
@@ -48,7 +46,8 @@ static void write_misuses(struct mw_printer *printer, const struct mw_check *che
         write_title(printer, title, &group->culprit);
         if (group->culprit.party == MW_NOISE)
             continue;
-        write_other_stack(printer, misuse->message, misuse->stack);
+        mw_autofree char *message = mw_misuse_message(printer->blame->stacks, misuse);
+        write_other_stack(printer, message, misuse->stack);
         write_other_stack(printer, "Freed",
                           misuse->is_late && misuse->freed == misuse->stack ? 0 : misuse->freed);
         write_other_stack(
@@ -71,7 +70,7 @@ static void write_leaks(struct mw_printer *printer, const struct mw_check *check
         for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
             if (group->bytes[kind] || kind == group->worst->kind)
                 mw_buffer_printf(&title, "%s%s %s", title.size ? ", " : "",
-                                 mw_exact(group->bytes[kind]), mw_leak_kind_name(kind));
+                                 mw_exact(group->bytes[kind]), mw_leak_classes[kind].name);
         mw_buffer_printf(&title, " (%s record%s)", mw_count(group->records),
                          mw_plural(group->records));
         write_title(printer, title.bytes, &group->culprit);
@@ -89,11 +88,9 @@ void mw_print_check(struct mw_printer *printer, const struct mw_check *check)
     if (check->has_totals)
         mw_print_heading(printer, check->summed ? "Sums of the leak records" : "Leak totals");
     for (size_t kind = 0; check->has_totals && kind < MW_LEAK_KIND_COUNT; kind++) {
-        if (mw_known(check->totals[kind])) {
-            mw_print(printer, MW_PLAIN, "%17s  %s", mw_exact(check->totals[kind]),
-                     mw_leak_kind_name(kind));
-            mw_print_newline(printer);
-        }
+        if (mw_known(check->totals[kind]))
+            mw_print_line(printer, MW_PLAIN, "%17s  %s", mw_exact(check->totals[kind]),
+                          mw_leak_classes[kind].name);
     }
     if (check->leaks.count)
         write_leaks(printer, check);
@@ -122,7 +119,7 @@ void mw_print_heap_summary(struct mw_printer *printer, const struct mw_process *
     mw_print_paragraph(printer, MW_PLAIN, 2, text.bytes);
     for (size_t kind = 0; check->has_totals && kind < MW_LEAK_KIND_COUNT; kind++) {
         mw_print(printer, check->totals[kind] ? MW_PLAIN : MW_DIM, "%17s %-16s",
-                 mw_exact(check->totals[kind]), mw_leak_kind_name(kind));
+                 mw_exact(check->totals[kind]), mw_leak_classes[kind].name);
         if (kind % 2)
             mw_print_newline(printer);
     }

@@ -5,7 +5,7 @@
 
 enum { MOST_GROWN = 5, MOST_SHRUNK = 3, LEAST_PERCENT = 1 };
 
-static const char *const side_names[MW_SIDE_COUNT] = {"old", "new"};
+static const char *const side_names[MW_SIDE_COUNT] = {[MW_OLD] = "old", [MW_NEW] = "new"};
 
 static void write_growth(struct mw_printer *printer, int64_t growth)
 {
@@ -29,8 +29,7 @@ static void write_change(struct mw_printer *printer, const struct mw_change *cha
         mw_buffer_puts(&detail, ": ");
         mw_add_start(&detail, source, printer->view->width - (size_t)indent);
     }
-    mw_print(printer, MW_DIM, "%*s%s", indent, "", detail.bytes);
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_DIM, "%*s%s", indent, "", detail.bytes);
 }
 
 static void write_comparison(struct mw_printer *printer, const struct mw_comparison *comparison,
@@ -57,20 +56,17 @@ static void write_comparison(struct mw_printer *printer, const struct mw_compari
     }
     if (hidden) {
         write_growth(printer, rest);
-        mw_print(printer, MW_PLAIN, "%s other place%s", mw_count(hidden), mw_plural(hidden));
-        mw_print_newline(printer);
+        mw_print_line(printer, MW_PLAIN, "%s other place%s", mw_count(hidden), mw_plural(hidden));
     }
 }
 
 void mw_render_difference(const struct mw_view *view, const struct mw_difference *difference,
                           struct mw_buffer *out)
 {
-    const struct mw_evidence *evidence = view->evidence;
-    struct mw_blame blame;
-    mw_blame_init(&blame, &evidence->stacks, view->allocators);
-    struct mw_printer printer = {view, &blame, out};
+    const struct mw_diagnosis *diagnosis = view->diagnosis;
+    struct mw_printer printer = {view, &view->diagnosis->blame, out};
     mw_autofree char *headline =
-        mw_format("%s (%s)", evidence->headline, mw_verdict_name(evidence->verdict));
+        mw_format("%s (%s)", diagnosis->headline, mw_verdict_name(diagnosis->verdict));
     mw_print_paragraph(&printer, MW_BOLD, 0, headline);
     for (int side = 0; side < MW_SIDE_COUNT; side++) {
         mw_print(&printer, MW_DIM, "  %s: ", side_names[side]);
@@ -79,13 +75,12 @@ void mw_render_difference(const struct mw_view *view, const struct mw_difference
         mw_print_fit(&printer, MW_DIM, difference->processes[side]->command ?: "?", 0);
         mw_print_newline(&printer);
     }
-    mw_vec_each (finding, &evidence->findings)
+    mw_vec_each (finding, &diagnosis->findings)
         if (!mw_equal(finding->kind, "grew")) /* the tables have those */
             mw_print_finding(&printer, finding);
     mw_vec_each (comparison, &difference->comparisons)
         if (comparison->weight || difference->domain || mw_equal(comparison->name, MW_HEAP))
             write_comparison(&printer, comparison, difference->moment);
-    mw_blame_deinit(&blame);
 }
 
 static void set_sides(json_t *object, const struct mw_usage *usage)
@@ -126,7 +121,7 @@ void mw_render_difference_json(const struct mw_view *view, const struct mw_diffe
     json_t *root = mw_json_begin(&writer, view);
     for (int side = 0; side < MW_SIDE_COUNT; side++) {
         json_t *object = mw_json_object(root, side_names[side]);
-        mw_json_identity(object, difference->processes[side]);
+        mw_json_identity(&writer, object, difference->processes[side]);
     }
     json_t *domains = mw_json_array(root, "domains");
     mw_vec_each (comparison, &difference->comparisons)

@@ -1,5 +1,6 @@
 /* The evidence for memory running out: a pool's map and contents, or the kernel's table of tasks.
  */
+#include "analysis/failure.h"
 #include "base/text.h"
 #include "model/names.h"
 #include "report/printer.h"
@@ -47,30 +48,24 @@ static void write_map(struct mw_printer *printer, const struct mw_failure *failu
     }
     mw_print_heading(printer, failure->map.count ? "The pool, by address"
                                                  : "The pool, by the allocator's own bar");
-    for (size_t at = 0; at < count; at += width) {
-        mw_print(printer, MW_PLAIN, "  %.*s", (int)mw_min(width, count - at), cells + at);
-        mw_print_newline(printer);
-    }
-    mw_print(printer, MW_DIM,
-             failure->map.count ? "  # in use   = mostly in use   - mostly free   . free"
-                                : "  # in use, at least in part   . free");
-    mw_print_newline(printer);
+    for (size_t at = 0; at < count; at += width)
+        mw_print_line(printer, MW_PLAIN, "  %.*s", (int)mw_min(width, count - at), cells + at);
+    mw_print_line(printer, MW_DIM,
+                  failure->map.count ? "  # in use   = mostly in use   - mostly free   . free"
+                                     : "  # in use, at least in part   . free");
     uint64_t holes = 0;
     mw_vec_each (extent, &failure->map)
         holes += !extent->in_use;
-    if (holes) {
-        mw_print(printer, MW_PLAIN, "  %s hole%s; the largest is %s.", mw_count(holes),
-                 mw_plural(holes), mw_bytes(failure->largest_free_bytes));
-        mw_print_newline(printer);
-    }
+    if (holes)
+        mw_print_line(printer, MW_PLAIN, "  %s hole%s; the largest is %s.", mw_count(holes),
+                      mw_plural(holes), mw_bytes(failure->largest_free_bytes));
 }
 
 static void write_figure(struct mw_printer *printer, uint64_t bytes, const char *meaning)
 {
     if (!mw_known(bytes))
         return;
-    mw_print(printer, MW_PLAIN, "%12s  %s", mw_bytes(bytes), meaning);
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_PLAIN, "%12s  %s", mw_bytes(bytes), meaning);
 }
 
 static void write_figures(struct mw_printer *printer, const struct mw_failure *failure)
@@ -84,11 +79,8 @@ static void write_figures(struct mw_printer *printer, const struct mw_failure *f
         write_figure(printer, mw_rest(failure->held_bytes, failure->in_use_bytes),
                      "held by the allocator, but free");
     write_figure(printer, failure->largest_free_bytes, "the largest hole in that");
-    write_figure(
-        printer,
-        mw_rest(mw_min(failure->process_bytes, failure->counted_bytes), failure->held_bytes)
-            ?: MW_UNKNOWN,
-        "taken by this process outside the allocator");
+    write_figure(printer, mw_outside_bytes(failure) ?: MW_UNKNOWN,
+                 "taken by this process outside the allocator");
     write_figure(printer, failure->other_bytes,
                  failure->supplier == MW_SYSTEM ? "code, stacks and reservations"
                                                 : "the rest of the process");
@@ -103,10 +95,9 @@ static void write_sizes(struct mw_printer *printer, const struct mw_failure *fai
     mw_print_heading(printer, "Live buffers, by size");
     for (size_t i = 0; i < mw_min(failure->sizes.count, MOST_ROWS); i++) {
         const struct mw_size_class *size = &failure->sizes.items[i];
-        mw_print(printer, MW_PLAIN, "%12s  in %s of %s%s", mw_bytes(size->bytes),
-                 mw_count(size->count), size->exact || size->count == 1 ? "" : "about ",
-                 mw_bytes(size->bytes / size->count));
-        mw_print_newline(printer);
+        mw_print_line(printer, MW_PLAIN, "%12s  in %s of %s%s", mw_bytes(size->bytes),
+                      mw_count(size->count), size->exact || size->count == 1 ? "" : "about ",
+                      mw_bytes(size->bytes / size->count));
     }
 }
 
@@ -214,10 +205,9 @@ void mw_print_kill(struct mw_printer *printer, const struct mw_process *process)
         mw_print_heading(printer, "The largest processes at that moment");
     for (size_t i = 0; i < mw_min(kill->tasks.count, MOST_ROWS); i++) {
         const struct mw_neighbour *task = &kill->tasks.items[i];
-        mw_print(printer, task->pid == process->pid ? MW_BOLD : MW_PLAIN, "%12s %7u  %s%s",
-                 mw_bytes(task->bytes), task->pid, task->name ?: "?",
-                 task->pid == process->pid ? "  (killed)" : "");
-        mw_print_newline(printer);
+        mw_print_line(printer, task->pid == process->pid ? MW_BOLD : MW_PLAIN, "%12s %7u  %s%s",
+                      mw_bytes(task->bytes), task->pid, task->name ?: "?",
+                      task->pid == process->pid ? "  (killed)" : "");
     }
 }
 

@@ -3,6 +3,7 @@
  */
 #include "report/export.h"
 #include "report/flame.h"
+#include "verdict/subjects.h"
 
 /* The first process gets the larger share. */
 enum {
@@ -12,7 +13,7 @@ enum {
     FIRST_NODES = 48000,
     OTHER_NODES = 6000
 };
-enum { LOST_KINDS = (1 << MW_REACHABLE) - 1 };
+enum { LOST_KINDS = 1 << MW_DEFINITE | 1 << MW_INDIRECT | 1 << MW_POSSIBLE };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares `name` */
 #define EMBED(name, file)                                                                          \
@@ -41,8 +42,8 @@ static void add_timeline(struct mw_json_writer *writer, json_t *object, const ch
         json_t *shares = domain ? mw_json_array(item, "shares") : NULL;
         for (size_t i = 0; shares && i < MW_TICK_SHARES && tick->shares[i].bytes; i++) {
             const struct mw_share *share = &tick->shares[i];
-            mw_json_append(shares, mw_json_frame(writer, mw_place_frame(&writer->blame, domain,
-                                                                        share->stack)));
+            mw_json_append(
+                shares, mw_json_frame(writer, mw_place_frame(writer->blame, domain, share->stack)));
             mw_json_append(shares, json_integer((json_int_t)mw_min(share->bytes, INT64_MAX)));
         }
     }
@@ -60,7 +61,7 @@ static void add_domain(struct mw_json_writer *writer, json_t *object,
         mw_json_contents(writer, object, &domain->pool->contents);
     }
     json_t *places = mw_json_array(object, "places");
-    mw_totals totals = mw_totals_find(&writer->blame, domain, MOST_PLACES);
+    mw_totals totals = mw_totals_find(writer->blame, domain, MOST_PLACES);
     mw_vec_each (total, &totals) {
         json_t *place = mw_json_item(places);
         mw_json_set(place, "frame", mw_json_frame(writer, total->frame));
@@ -82,12 +83,7 @@ static void add_details(struct mw_json_writer *writer, json_t *object,
     mw_json_string(object, "clock", mw_json_clock_unit(process->clock));
     mw_json_integer(object, "start", process->start_time);
     mw_json_integer(object, "end", process->end_time);
-    uint64_t weight;
-    const struct mw_domain *other =
-        mw_weightiest_domain(writer->stacks, process, MW_AT_PEAK, &weight);
-    const bool outweighs = other && weight > mw_peak_of(mw_process_domain(process, MW_HEAP));
-    const struct mw_domain *subject = process->subject ?: outweighs ? other : NULL;
-    const char *shown = writer->view->domain ?: subject ? subject->name : MW_HEAP;
+    const char *shown = writer->view->domain ?: mw_main_subject(writer->view->diagnosis, process);
     mw_json_string(object, "shown", shown);
 
     json_t *domains = mw_json_array(object, "domains");
@@ -108,15 +104,16 @@ static void add_details(struct mw_json_writer *writer, json_t *object,
 
 static void add_processes(struct mw_json_writer *writer, json_t *root)
 {
-    const struct mw_evidence *evidence = writer->view->evidence;
-    const struct mw_process *focus = writer->view->process ?: mw_evidence_focus(evidence);
+    const struct mw_diagnosis *diagnosis = writer->view->diagnosis;
+    const struct mw_evidence *evidence = diagnosis->evidence;
+    const struct mw_process *focus = mw_shown_process(writer->view);
     json_t *array = mw_json_array(root, "processes");
     mw_vec_each (process, &evidence->processes) {
         json_t *object = mw_json_item(array);
-        mw_json_identity(object, process);
+        mw_json_identity(writer, object, process);
         mw_json_nonzero(object, "peak_bytes", mw_process_peak(process));
     }
-    const size_t first = (size_t)(focus - evidence->processes.items);
+    const size_t first = mw_position_of(diagnosis, focus);
     mw_json_integer(root, "focus", first);
     add_details(writer, json_array_get(array, first), focus, FIRST_NODES);
     mw_process_list list = mw_processes_by_peak(evidence);
@@ -125,11 +122,10 @@ static void add_processes(struct mw_json_writer *writer, json_t *root)
         mw_vec_each (each, &list) {
             const struct mw_process *process = *each;
             /* Threads take little room, and a cycle may pass through any process. */
-            if (process != focus && !process->is_outline &&
-                (process->verdict > MW_VERDICT_CLEAN) == wants_faults &&
-                (process->is_snapshot || detailed++ < MOST_DETAILED))
-                add_details(writer,
-                            json_array_get(array, (size_t)(process - evidence->processes.items)),
+            if (process != focus && !process->outline &&
+                mw_is_notable(mw_judgement_of(diagnosis, process)->verdict) == wants_faults &&
+                (mw_has_only_threads(process) || detailed++ < MOST_DETAILED))
+                add_details(writer, json_array_get(array, mw_position_of(diagnosis, process)),
                             process, OTHER_NODES);
         }
     }
@@ -155,7 +151,7 @@ void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
     writer.frame_list = mw_json_array(root, "frames");
     json_t *findings = json_object_get(root, "findings");
     size_t at = 0;
-    mw_vec_each (finding, &view->evidence->findings) {
+    mw_vec_each (finding, &view->diagnosis->findings) {
         if (!mw_json_lists(view, finding))
             continue;
         json_t *item = json_array_get(findings, at++);
@@ -179,7 +175,7 @@ void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
         "<noscript>memwhy's verdict is <b>%s</b>. The rest of this page needs "
         "JavaScript.</noscript>\n"
         "<main></main>\n<script type=\"application/json\" id=\"evidence\">",
-        mw_web_styles, mw_verdict_name(view->evidence->verdict));
+        mw_web_styles, mw_verdict_name(view->diagnosis->verdict));
     add_inert(out, data.bytes);
     mw_buffer_printf(out, "</script>\n<script type=\"module\">\n%s%s%s%s%s%s</script>\n</html>\n",
                      mw_web_common, mw_web_timeline, mw_web_flame, mw_web_faults, mw_web_threads,

@@ -73,8 +73,8 @@ static void list_frame(struct mw_json_writer *writer, mw_frame_id id)
         mw_add_short_name(&name, frame->function);
     mw_json_string(object, "name", !id ? "[the allocator's own]" : name.bytes ?: where.bytes);
     mw_json_string(object, "where", id && name.bytes ? where.bytes : NULL);
-    if (id && mw_blame_is_own(&writer->blame, id) &&
-        mw_blame_class(&writer->blame, id) != MW_CLASS_ALLOCATOR)
+    if (id && mw_blame_is_own(writer->blame, id) &&
+        mw_blame_class(writer->blame, id) != MW_CLASS_ALLOCATOR)
         mw_json_set(object, "own", json_true());
     writer->frames[id] =
         mw_must_have(json_integer((json_int_t)json_array_size(writer->frame_list)));
@@ -133,7 +133,8 @@ void mw_json_domain_usage(json_t *object, const struct mw_domain *domain,
 
 const char *mw_json_clock_unit(enum mw_clock clock)
 {
-    static const char *const units[] = {"ns", "instructions", "bytes"};
+    static const char *const units[] = {
+        [MW_NANOSECONDS] = "ns", [MW_INSTRUCTIONS] = "instructions", [MW_BYTES_MOVED] = "bytes"};
     return units[clock];
 }
 
@@ -208,8 +209,10 @@ static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
     return object;
 }
 
-void mw_json_identity(json_t *object, const struct mw_process *process)
+void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
+                      const struct mw_process *process)
 {
+    const struct mw_judgement *judgement = mw_judgement_of(writer->view->diagnosis, process);
     static const char *const endings[MW_ENDING_COUNT] = {
         [MW_ENDED] = "ended",       [MW_RUNNING] = "running",   [MW_EXITED] = "exited",
         [MW_SIGNALED] = "signaled", [MW_REPLACED] = "replaced",
@@ -220,25 +223,25 @@ void mw_json_identity(json_t *object, const struct mw_process *process)
     mw_json_string(object, "rank", process->rank);
     mw_json_string(object, "host", process->host);
     mw_json_string(object, "recording", process->source);
-    if (process->is_outline)
+    if (process->outline)
         mw_json_set(object, "outline", json_true());
-    if (process->log_format) {
+    if (process->event.line) {
         json_t *source = mw_json_object(object, "log");
-        mw_json_string(source, "format", process->log_format);
-        mw_json_integer(source, "line", process->log_line);
-        mw_json_string(source, "label", process->log_label);
+        mw_json_string(source, "format", process->event.format);
+        mw_json_integer(source, "line", process->event.line);
+        mw_json_string(source, "label", process->event.label);
     } else {
         mw_json_set(object, "forked", json_boolean(process->forked));
     }
-    if (process->headline)
-        mw_json_string(object, "verdict", mw_verdict_name(process->verdict));
-    mw_json_string(object, "headline", process->headline);
-    if (mw_is_recorded(process) || process->ending)
+    if (judgement->headline)
+        mw_json_string(object, "verdict", mw_verdict_name(judgement->verdict));
+    mw_json_string(object, "headline", judgement->headline);
+    if (process->has.ending || process->ending != MW_ENDED)
         mw_json_string(object, "state", endings[process->ending]);
     if (process->ending == MW_EXITED || process->ending == MW_SIGNALED)
         mw_json_integer(object, process->ending == MW_EXITED ? "exit_status" : "signal",
                         process->end_code);
-    if (mw_is_recorded(process) || process->domains.count) {
+    if (process->has.timeline || process->domains.count) {
         set_time(object, "start_time", process->clock, process->start_time);
         set_time(object, "end_time", process->clock, process->end_time);
     }
@@ -248,7 +251,7 @@ void mw_json_identity(json_t *object, const struct mw_process *process)
 static json_t *process_json(struct mw_json_writer *writer, const struct mw_process *process)
 {
     json_t *object = new_object();
-    mw_json_identity(object, process);
+    mw_json_identity(writer, object, process);
     json_t *domains = mw_json_array(object, "domains");
     mw_vec_each (domain, &process->domains)
         if (!writer->view->domain || mw_equal(writer->view->domain, domain->name))
@@ -259,28 +262,27 @@ static json_t *process_json(struct mw_json_writer *writer, const struct mw_proce
     return object;
 }
 
-static int write_piece(const char *piece, size_t size, void *out)
+static int write_text(const char *text, size_t size, void *out)
 {
-    mw_buffer_add(out, piece, size);
+    mw_buffer_add(out, text, size);
     return 0;
 }
 
 json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view)
 {
-    const struct mw_evidence *evidence = view->evidence;
-    *writer = (struct mw_json_writer){
-        view, &evidence->stacks,
-        .frames = mw_zalloc(evidence->stacks.frames.count, sizeof(json_t *))};
-    mw_blame_init(&writer->blame, &evidence->stacks, view->allocators);
+    const struct mw_diagnosis *diagnosis = view->diagnosis;
+    const struct mw_stacks *stacks = &view->evidence->stacks;
+    const struct mw_judgement *judgement = mw_judgement_of(diagnosis, mw_shown_process(view));
+    *writer = (struct mw_json_writer){view, stacks, &diagnosis->blame,
+                                      mw_zalloc(stacks->frames.count, sizeof(json_t *))};
     json_t *root = new_object();
     mw_json_integer(root, "schema", SCHEMA);
     mw_json_string(root, "verdict",
-                   mw_verdict_name(view->process ? view->process->verdict : evidence->verdict));
-    const struct mw_process *focus = view->process ?: mw_evidence_focus(evidence);
+                   mw_verdict_name(view->process ? judgement->verdict : diagnosis->verdict));
     mw_json_string(root, "headline",
-                   (view->process ? NULL : evidence->headline) ?: focus->headline);
+                   (view->process ? NULL : diagnosis->headline) ?: judgement->headline);
     json_t *findings = mw_json_array(root, "findings");
-    mw_vec_each (finding, &evidence->findings) {
+    mw_vec_each (finding, &diagnosis->findings) {
         if (!mw_json_lists(view, finding))
             continue;
         json_t *object = mw_json_item(findings);
@@ -288,22 +290,20 @@ json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view)
         mw_json_string(object, "summary", finding->summary);
         mw_json_string(object, "advice", finding->advice ?: "");
         if (finding->process && !view->process)
-            mw_json_integer(object, "process",
-                            (uint64_t)(finding->process - evidence->processes.items));
+            mw_json_integer(object, "process", mw_position_of(diagnosis, finding->process));
     }
     return root;
 }
 
 void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *out)
 {
-    if (json_dump_callback(root, write_piece, out, JSON_COMPACT | JSON_ENSURE_ASCII) != 0)
+    if (json_dump_callback(root, write_text, out, JSON_COMPACT | JSON_ENSURE_ASCII) != 0)
         mw_out_of_memory();
     mw_buffer_puts(out, "\n");
     json_decref(root);
     for (size_t id = 0; id < writer->stacks->frames.count; id++)
         json_decref(writer->frames[id]);
     free(writer->frames);
-    mw_blame_deinit(&writer->blame);
 }
 
 void mw_render_json(const struct mw_view *view, struct mw_buffer *out)

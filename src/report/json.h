@@ -10,7 +10,7 @@
 struct mw_json_writer {
     const struct mw_view *view;
     const struct mw_stacks *stacks;
-    struct mw_blame blame;
+    const struct mw_blame *blame;
     json_t **frames;    /* by id: one object serves every stack that has the frame */
     json_t *frame_list; /* if set, frames go there, and are named by their position */
 };
@@ -21,7 +21,7 @@ void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *
 
 static inline bool mw_json_lists(const struct mw_view *view, const struct mw_finding *finding)
 {
-    if (view->process && view->process != view->evidence->focus &&
+    if (view->process && view->process != view->diagnosis->focus &&
         mw_equal(finding->kind, MW_PEAK_FINDING))
         return false;
     return !view->process || !finding->process || finding->process == view->process;
@@ -36,7 +36,7 @@ json_t *mw_json_array(json_t *object, const char *key);
 json_t *mw_json_object(json_t *object, const char *key);
 json_t *mw_json_item(json_t *array);
 
-/* What is not known is left out: MW_UNKNOWN, 0 and NULL in turn. */
+/* These leave out what is not known: MW_UNKNOWN for the first, 0 for the second, and NULL. */
 void mw_json_integer(json_t *object, const char *key, uint64_t value);
 void mw_json_nonzero(json_t *object, const char *key, uint64_t value);
 void mw_json_string(json_t *object, const char *key, const char *text);
@@ -46,7 +46,8 @@ void mw_json_usage(json_t *object, const struct mw_usage *usage);
 void mw_json_domain_usage(json_t *object, const struct mw_domain *domain,
                           const struct mw_usage *usage);
 /* Who a process is, and how it fared. */
-void mw_json_identity(json_t *object, const struct mw_process *process);
+void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
+                      const struct mw_process *process);
 
 json_t *mw_json_frame(struct mw_json_writer *writer, mw_frame_id id);
 void mw_json_stack(struct mw_json_writer *writer, json_t *object, const char *key, mw_stack stack);

@@ -1,6 +1,7 @@
-#include "analysis/culprits.h"
-#include "analysis/suppressions.h"
+/* The parts of the JSON format that say what went wrong. */
 #include "report/json.h"
+#include "verdict/thread_words.h"
+#include "verdict/words.h"
 
 static void set_neighbours(json_t *object, const char *key, const mw_neighbours *neighbours)
 {
@@ -34,16 +35,16 @@ static void set_pool(json_t *object, const struct mw_failure *failure)
     }
 }
 
-static void set_holders(struct mw_json_writer *writer, json_t *object, const char *key,
-                        const mw_site_totals *holders, const char *bytes_key,
-                        const char *blocks_key)
+static void set_site_totals(struct mw_json_writer *writer, json_t *object, const char *key,
+                            const mw_site_totals *totals, const char *bytes_key,
+                            const char *blocks_key)
 {
-    json_t *array = holders->count ? mw_json_array(object, key) : NULL;
-    mw_vec_each (holder, holders) {
+    json_t *array = totals->count ? mw_json_array(object, key) : NULL;
+    mw_vec_each (total, totals) {
         json_t *item = mw_json_item(array);
-        mw_json_integer(item, bytes_key, holder->bytes);
-        mw_json_integer(item, blocks_key, holder->blocks);
-        mw_json_stack(writer, item, "stack", holder->stack);
+        mw_json_integer(item, bytes_key, total->bytes);
+        mw_json_integer(item, blocks_key, total->blocks);
+        mw_json_stack(writer, item, "stack", total->stack);
     }
 }
 
@@ -58,7 +59,7 @@ void mw_json_contents(struct mw_json_writer *writer, json_t *object,
         mw_json_string(item, "label", buffer->label);
         mw_json_stack(writer, item, "stack", buffer->stack);
     }
-    set_holders(writer, object, "idle_sites", &contents->freers, "bytes", "blocks");
+    set_site_totals(writer, object, "idle_sites", &contents->freers, "bytes", "blocks");
 }
 
 static void set_failure(struct mw_json_writer *writer, json_t *object,
@@ -80,7 +81,7 @@ static void set_failure(struct mw_json_writer *writer, json_t *object,
     mw_json_nonzero(object, "time_ns", failure->time);
     if (failure->recovered)
         mw_json_set(object, "retried", json_true());
-    set_holders(writer, object, "sites", &failure->largest_sites, "live_bytes", "live_blocks");
+    set_site_totals(writer, object, "sites", &failure->largest_sites, "live_bytes", "live_blocks");
     mw_json_contents(writer, object, &failure->contents);
     set_pool(object, failure);
     if (failure->stack)
@@ -90,8 +91,10 @@ static void set_failure(struct mw_json_writer *writer, json_t *object,
 static void set_residency(json_t *object, const struct mw_residency *residency)
 {
     static const char *const keys[MW_PART_COUNT] = {
-        "live_heap_bytes", "malloc_free_bytes", "mapping_bytes", "file_bytes",
-        "stack_bytes",     "memwhy_bytes",      "other_bytes"};
+        [MW_PART_LIVE_HEAP] = "live_heap_bytes", [MW_PART_FREE_HEAP] = "malloc_free_bytes",
+        [MW_PART_MAPPINGS] = "mapping_bytes",    [MW_PART_FILES] = "file_bytes",
+        [MW_PART_STACKS] = "stack_bytes",        [MW_PART_PROBE] = "memwhy_bytes",
+        [MW_PART_OTHER] = "other_bytes"};
     mw_json_integer(object, "time_ns", residency->time);
     mw_json_integer(object, "total_bytes", mw_residency_total(residency));
     for (size_t part = 0; part < MW_PART_COUNT; part++)
@@ -101,11 +104,10 @@ static void set_residency(json_t *object, const struct mw_residency *residency)
 static void set_kill(json_t *process, const struct mw_kill *kill)
 {
     json_t *object = mw_json_object(process, "kill");
-    mw_json_string(object, "scope",
-                   kill->scope == MW_SCOPE_CGROUP  ? "cgroup"
-                   : kill->scope == MW_SCOPE_NODES ? "numa-nodes"
-                   : kill->scope                   ? "machine"
-                                                   : NULL);
+    static const char *const scopes[MW_SCOPE_COUNT] = {[MW_SCOPE_MACHINE] = "machine",
+                                                       [MW_SCOPE_CGROUP] = "cgroup",
+                                                       [MW_SCOPE_NODES] = "numa-nodes"};
+    mw_json_string(object, "scope", scopes[kill->scope]);
     mw_json_string(object, "cgroup", kill->cgroup);
     mw_json_integer(object, "anonymous_bytes", kill->anonymous_bytes);
     mw_json_integer(object, "file_bytes", kill->file_bytes);
@@ -120,7 +122,8 @@ static void set_kill(json_t *process, const struct mw_kill *kill)
 
 static void set_culprit(json_t *object, struct mw_culprit culprit)
 {
-    static const char *const parties[] = {"own", "third-party", "noise"};
+    static const char *const parties[] = {
+        [MW_OWN_CODE] = "own", [MW_THIRD_PARTY] = "third-party", [MW_NOISE] = "noise"};
     mw_json_string(object, "party", parties[culprit.party]);
     mw_json_string(object, "library", culprit.name);
     mw_json_string(object, "reason", culprit.excuse);
@@ -130,12 +133,9 @@ static void set_check(struct mw_json_writer *writer, json_t *process, const stru
                       size_t most)
 {
     size_t listed[MW_LEAK_KIND_COUNT] = {0};
-    static const char *const keys[MW_LEAK_KIND_COUNT] = {
-        "definitely_lost_bytes", "indirectly_lost_bytes", "possibly_lost_bytes",
-        "still_reachable_bytes"};
     json_t *leaks = check->has_totals ? mw_json_object(process, "leaks") : NULL;
     for (size_t kind = 0; leaks && kind < MW_LEAK_KIND_COUNT; kind++)
-        mw_json_integer(leaks, keys[kind], check->totals[kind]);
+        mw_json_integer(leaks, mw_leak_classes[kind].key, check->totals[kind]);
     if (leaks) {
         mw_json_nonzero(leaks, "in_use_bytes", check->exit_bytes);
         mw_json_nonzero(leaks, "suppressed_bytes", check->suppressed_bytes);
@@ -149,23 +149,25 @@ static void set_check(struct mw_json_writer *writer, json_t *process, const stru
         if (most && listed[leak->kind]++ >= most)
             continue;
         json_t *item = mw_json_item(array);
-        mw_json_string(item, "kind", mw_leak_kind_word(leak->kind));
+        mw_json_string(item, "kind", mw_leak_classes[leak->kind].word);
         mw_json_integer(item, "bytes", leak->bytes);
         mw_json_integer(item, "blocks", leak->blocks);
         mw_json_nonzero(item, "indirect_bytes", leak->indirect_bytes);
-        set_culprit(item, mw_leak_culprit(&writer->blame, leak));
+        set_culprit(item, mw_leak_culprit(writer->blame, leak));
         mw_json_stack(writer, item, "stack", leak->stack);
     }
     array = mw_json_array(process, "errors");
     mw_vec_each (misuse, &check->misuses) {
         json_t *item = mw_json_item(array);
         mw_json_string(item, "kind", misuse->kind);
-        mw_json_string(item, "message", misuse->message);
-        mw_json_string(item, "detail", misuse->detail);
+        mw_autofree char *message = mw_misuse_message(writer->stacks, misuse);
+        mw_autofree char *detail = mw_misuse_detail(misuse);
+        mw_json_string(item, "message", message);
+        mw_json_string(item, "detail", detail);
         mw_json_nonzero(item, "times", misuse->times);
         if (misuse->is_late)
             mw_json_set(item, "found_later", json_true());
-        set_culprit(item, mw_misuse_culprit(&writer->blame, misuse));
+        set_culprit(item, mw_misuse_culprit(writer->blame, misuse));
         mw_json_stack(writer, item, "stack", misuse->stack);
         if (misuse->allocated)
             mw_json_stack(writer, item, "allocation_stack", misuse->allocated);
@@ -179,15 +181,16 @@ static json_int_t id_of(const struct mw_thread *thread)
     return thread->tid ?: mw_thread_label(thread);
 }
 
-static void set_sighting(json_t *item, const struct mw_thread *thread)
+static void set_sighting(json_t *item, const struct mw_thread *thread, bool was_watched)
 {
-    static const char *const motions[MW_MOTION_COUNT] = {"still", "wakes", "moves"};
-    static const char *const owners[MW_OWNER_COUNT] = {NULL, "alive", "ended", "in-parent"};
+    static const char *const motions[MW_MOTION_COUNT] = {
+        [MW_STILL] = "still", [MW_WAKES] = "wakes", [MW_MOVES] = "moves"};
+    static const char *const owners[MW_OWNER_COUNT] = {
+        [MW_OWNER_ALIVE] = "alive", [MW_OWNER_ENDED] = "ended", [MW_OWNER_IN_PARENT] = "in-parent"};
     const struct mw_sighting *sighting = &thread->sighting;
     mw_json_string(item, "kernel_state",
                    sighting->state ? (const char[]){(char)(sighting->state & 0x7f), 0} : NULL);
-    mw_json_string(item, "motion",
-                   thread->process->threads->watch_time ? motions[sighting->motion] : NULL);
+    mw_json_string(item, "motion", was_watched ? motions[sighting->motion] : NULL);
     mw_json_string(item, "lock", thread->lock_name);
     mw_json_nonzero(item, "lock_address", thread->lock_address);
     mw_json_nonzero(item, "holder", sighting->owner_tid);
@@ -196,21 +199,21 @@ static void set_sighting(json_t *item, const struct mw_thread *thread)
 }
 
 static void set_threads(struct mw_json_writer *writer, json_t *process,
-                        const struct mw_threads *threads)
+                        const struct mw_threads *threads, const struct mw_waiters *waiters)
 {
     json_t *array = mw_json_array(process, "threads");
-    mw_vec_each (thread, &threads->all) {
+    mw_vec_each (waiter, &waiters->all) {
+        const struct mw_thread *thread = waiter->thread;
         json_t *item = mw_json_item(array);
         mw_json_nonzero(item, "tid", thread->tid);
         mw_json_nonzero(item, "number", thread->number);
         mw_json_string(item, "name", thread->name);
-        mw_json_string(item, "state",
-                       mw_is_unread(threads) ? NULL : mw_thread_role_name(thread->role));
-        mw_json_string(item, "waits_for", mw_wait_name(thread->wait));
-        if (thread->holder)
-            mw_json_set(item, "holder", json_integer(id_of(thread->holder)));
-        if (threads->source != MW_FROM_LOG)
-            set_sighting(item, thread);
+        mw_json_string(item, "state", mw_is_unread(threads) ? NULL : mw_role_name(waiter->role));
+        mw_json_string(item, "waits_for", mw_wait_kinds[waiter->wait].name);
+        if (waiter->holder)
+            mw_json_set(item, "holder", json_integer(id_of(waiter->holder->thread)));
+        if (threads->has_sightings)
+            set_sighting(item, thread, threads->watch_time);
         mw_json_stack(writer, item, "stack", thread->stack);
     }
     mw_json_nonzero(process, "stall_time_ns", threads->time);
@@ -219,20 +222,19 @@ static void set_threads(struct mw_json_writer *writer, json_t *process,
         mw_json_integer(process, "paused_ns", threads->pause_time);
     }
     array = mw_json_array(process, "deadlocks");
-    mw_vec_each (first, &threads->cycles) {
+    mw_vec_each (first, &waiters->cycles) {
         json_t *members = json_array();
         mw_json_append(array, members);
-        const struct mw_thread *thread = *first;
+        const struct mw_waiter *member = *first;
         do
-            mw_json_append(members, json_integer(id_of(thread)));
-        while ((thread = thread->holder) != *first);
+            mw_json_append(members, json_integer(id_of(member->thread)));
+        while ((member = member->holder) != *first);
     }
 }
 
 void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct mw_process *process)
 {
-    if (process->failure && !process->failure->is_survey &&
-        !(process->failure->recovered && process->log_format))
+    if (process->failure && !process->failure->is_survey && !process->failure->is_optional)
         set_failure(writer, mw_json_object(object, "oom"), process->failure);
     if (process->first_failure)
         set_failure(writer, mw_json_object(object, "first_oom"), process->first_failure);
@@ -241,7 +243,8 @@ void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct 
     if (process->kill)
         set_kill(object, process->kill);
     if (process->check)
-        set_check(writer, object, process->check, process->log_format ? 0 : writer->view->top * 20);
+        set_check(writer, object, process->check, process->has.stacks ? writer->view->top * 20 : 0);
     if (process->threads)
-        set_threads(writer, object, process->threads);
+        set_threads(writer, object, process->threads,
+                    mw_waiters_of(writer->view->diagnosis, process));
 }

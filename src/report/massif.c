@@ -8,7 +8,7 @@
 
 struct exporter {
     const struct mw_view *view;
-    struct mw_blame blame;
+
     const struct mw_domain *domain;
     struct mw_buffer *out;
     unsigned snapshots;
@@ -41,7 +41,7 @@ static void write_tree(struct exporter *exporter, enum mw_moment moment)
 {
     const struct mw_tree_options options = {moment, MW_TOWARD_CALLERS,
                                             exporter->view->tree.threshold};
-    mw_tree tree = mw_tree_build(&exporter->blame, exporter->domain, &options);
+    mw_tree tree = mw_tree_build(&exporter->view->diagnosis->blame, exporter->domain, &options);
     struct mw_buffer *out = exporter->out;
     mw_vec_each (node, &tree) {
         mw_buffer_printf(out, "%*sn%" PRIu32 ": %" PRIu64 " ", (int)node->depth, "", node->children,
@@ -53,7 +53,7 @@ static void write_tree(struct exporter *exporter, enum mw_moment moment)
                              node->folded, node->folded == 1 ? "place," : "places, all",
                              options.threshold);
         else
-            write_frame(out, mw_frame_at(exporter->blame.stacks, node->frame));
+            write_frame(out, mw_frame_at(&exporter->view->evidence->stacks, node->frame));
         mw_buffer_puts(out, "\n");
     }
     mw_vec_deinit(&tree);
@@ -113,7 +113,5 @@ void mw_render_massif(const struct mw_view *view, struct mw_buffer *out)
     write_snapshot(&exporter, 0, 0, "empty");
     if (!exporter.domain)
         return;
-    mw_blame_init(&exporter.blame, &view->evidence->stacks, view->allocators);
     write_snapshots(&exporter, process);
-    mw_blame_deinit(&exporter.blame);
 }

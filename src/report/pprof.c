@@ -82,7 +82,7 @@ static void put_function(struct profile *profile, mw_frame_id id)
         mw_add_location(&name, frame);
     /* pprof takes <module> for a template's arguments, unless there is a system name beside it. */
     const uint64_t text = string(profile, name.bytes);
-    const bool is_native = frame->language < MW_LANGUAGE_PYTHON;
+    const bool is_native = mw_is_native(frame);
     PUT_NUMBERS(&profile->out, FUNCTION, id, text, is_native ? text : 0,
                 string(profile, frame->file));
     profile->is_named[id] = true;

@@ -8,7 +8,9 @@ enum { SHORTEST_FIT = 12 };
 
 static void put(struct mw_printer *printer, enum mw_style style, const char *printable, size_t size)
 {
-    static const char *const codes[] = {NULL, "1", "2", "33", "36", "35", "32", "34"};
+    static const char *const codes[] = {
+        [MW_BOLD] = "1",     [MW_DIM] = "2",    [MW_WARNING] = "33", [MW_CYAN] = "36",
+        [MW_MAGENTA] = "35", [MW_GREEN] = "32", [MW_BLUE] = "34"};
     bool styled = printer->view->color && style != MW_PLAIN && size;
     if (styled)
         mw_buffer_printf(printer->out, "\033[%sm", codes[style]);
@@ -40,11 +42,19 @@ void mw_print_newline(struct mw_printer *printer)
     printer->lines++;
 }
 
+void mw_print_append(struct mw_printer *printer, struct mw_printer *lower)
+{
+    mw_buffer_add(printer->out, lower->out->bytes, lower->out->size);
+    printer->lines += lower->lines;
+    mw_vec_each (finding, &lower->left_over)
+        mw_vec_push(&printer->left_over, *finding);
+    mw_vec_deinit(&lower->left_over);
+}
+
 void mw_print_heading(struct mw_printer *printer, const char *heading)
 {
     mw_print_newline(printer);
-    mw_print(printer, MW_BOLD, "%s", heading);
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_BOLD, "%s", heading);
 }
 
 static const char *skip_characters(const char *text, size_t count)
@@ -85,7 +95,7 @@ void mw_add_start(struct mw_buffer *out, const char *text, size_t room)
     mw_buffer_puts(out, "...");
 }
 
-/* A size keeps its unit. */
+/* A line is never broken between a size and its unit. */
 static bool can_break(const char *at)
 {
     return *at == ' ' && !(at[1] && mw_starts_with(at + 2, "iB"));

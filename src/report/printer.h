@@ -1,8 +1,7 @@
 /* Text for a terminal, and the parts that the text format is made of. Whatever is written through
- * a page has its control characters escaped, so a name can never act on the terminal. */
+ * a printer has its control characters escaped, so a name can never act on the terminal. */
 #pragma once
 
-#include "analysis/places.h"
 #include "report/report.h"
 
 enum mw_style {
@@ -10,10 +9,20 @@ enum mw_style {
     MW_BOLD,
     MW_DIM,
     MW_WARNING,
-    MW_SERIES, /* and the next three: the largest places, alike in the table and the chart */
+    MW_CYAN,
+    MW_MAGENTA,
+    MW_GREEN,
+    MW_BLUE,
 };
 
 enum { MW_SERIES_COUNT = 4, MW_SCREEN_LINES = 24 };
+
+/* The largest places have the same colours in the table and in the chart. */
+static inline enum mw_style mw_series_style(size_t rank)
+{
+    static const enum mw_style styles[MW_SERIES_COUNT] = {MW_CYAN, MW_MAGENTA, MW_GREEN, MW_BLUE};
+    return rank < MW_SERIES_COUNT ? styles[rank] : MW_PLAIN;
+}
 
 struct mw_printer {
     const struct mw_view *view;
@@ -27,6 +36,10 @@ struct mw_printer {
 void mw_print(struct mw_printer *printer, enum mw_style style, const char *format, ...)
     MW_PRINTF(3, 4);
 void mw_print_newline(struct mw_printer *printer);
+#define mw_print_line(printer, ...) (mw_print(printer, __VA_ARGS__), mw_print_newline(printer))
+
+/* Adds the lines and the left-over findings of `lower`, which has been written on the side. */
+void mw_print_append(struct mw_printer *printer, struct mw_printer *lower);
 void mw_print_heading(struct mw_printer *printer, const char *heading);
 
 /* Leaves `reserved` columns of the line free, by cutting the middle out of the text. */
@@ -46,11 +59,6 @@ void mw_print_place(struct mw_printer *printer, mw_frame_id frame, size_t reserv
 /* "Heap" for heap: a domain's name at the start of a line. */
 const char *mw_domain_title(const struct mw_domain *domain);
 const char *mw_moment_phrase(const struct mw_process *process, enum mw_moment moment);
-
-/* The domains of a process that deserve a section, the most important first. */
-enum { MW_MOST_SECTIONS = 2 };
-size_t mw_choose_domains(const struct mw_printer *printer, const struct mw_process *process,
-                         const struct mw_domain *ret[static MW_MOST_SECTIONS]);
 
 void mw_print_summary(struct mw_printer *printer, const char *footer);
 void mw_print_finding(struct mw_printer *printer, const struct mw_finding *finding);

@@ -1,21 +1,27 @@
-/* The output formats. Each appends to a buffer, from evidence that has been diagnosed. */
+/* The output formats. Each appends to a buffer, from a diagnosis. */
 #pragma once
 
-#include "analysis/changes.h"
+#include "analysis/difference.h"
 #include "analysis/tree.h"
-#include "base/buffer.h"
+#include "verdict/diagnosis.h"
 
 /* The part of the evidence that the user has asked to see. */
 struct mw_view {
-    const struct mw_evidence *evidence;
-    const struct mw_process *process; /* NULL leaves the choice to the format */
-    const char *domain;               /* likewise */
+    const struct mw_diagnosis *diagnosis;
+    const struct mw_evidence *evidence; /* the diagnosis's */
+    const struct mw_process *process;   /* NULL leaves the choice to the format */
+    const char *domain;                 /* likewise */
     struct mw_tree_options tree;
-    const char *const *allocators; /* as for mw_blame_init */
-    size_t top;                    /* how many sites JSON lists by each measure; 0 for all */
-    unsigned width;                /* of text, in columns */
+
+    size_t top;     /* how many sites JSON lists by each measure; 0 for all */
+    unsigned width; /* of text, in columns */
     bool color;
 };
+
+static inline const struct mw_process *mw_shown_process(const struct mw_view *view)
+{
+    return view->process ?: view->diagnosis->focus;
+}
 
 /* The first screen alone, with `footer` as its last line unless that is NULL. */
 void mw_render_summary(const struct mw_view *view, const char *footer, struct mw_buffer *out);

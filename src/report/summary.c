@@ -1,48 +1,15 @@
 /* The first screen: 24 lines at most, however much there is to say. */
 #include "base/text.h"
-#include "base/units.h"
+
 #include "model/names.h"
 #include "report/printer.h"
+#include "verdict/subjects.h"
+#include "verdict/words.h"
 
 enum { MOST_PLACES = 5, MOST_NOTE_LINES = 4, MOST_OTHER_PROCESSES = 3, MOST_OTHER_DOMAINS = 4 };
 
 /* A place with less than this part of the whole is one of "the others". */
 #define LEAST_PERCENT 1.0
-
-static uint64_t bytes_at(const struct mw_printer *printer, const struct mw_domain *domain)
-{
-    return domain ? domain->usage.at[printer->view->tree.moment].bytes : 0;
-}
-
-size_t mw_choose_domains(const struct mw_printer *printer, const struct mw_process *process,
-                         const struct mw_domain *ret[static MW_MOST_SECTIONS])
-{
-    const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
-    uint64_t weight;
-    const struct mw_domain *other =
-        mw_weightiest_domain(printer->blame->stacks, process, printer->view->tree.moment, &weight);
-    if (weight <= bytes_at(printer, heap) / 5)
-        other = NULL;
-    bool other_first = weight > bytes_at(printer, heap);
-    if (process->subject && process->subject->pool) {
-        other = process->subject;
-        other_first = true;
-    }
-    if (printer->view->domain) {
-        other = mw_equal(printer->view->domain, MW_HEAP)
-                    ? NULL
-                    : mw_process_domain(process, printer->view->domain);
-        other_first = true;
-    }
-    size_t count = 0;
-    if (other && other_first)
-        ret[count++] = other;
-    if (heap)
-        ret[count++] = heap;
-    if (other && !other_first)
-        ret[count++] = other;
-    return count;
-}
 
 static void write_headline(struct mw_printer *printer, const struct mw_process *process,
                            const struct mw_domain *domain)
@@ -69,8 +36,7 @@ static void write_process(struct mw_printer *printer, const struct mw_process *p
     mw_buffer_printf(&fate, " after %s", mw_time(process->end_time));
     mw_print(printer, MW_PLAIN, "  ");
     mw_print_fit(printer, MW_PLAIN, process->command ?: "?", fate.size);
-    mw_print(printer, MW_PLAIN, "%s", fate.bytes);
-    mw_print_newline(printer);
+    mw_print_line(printer, MW_PLAIN, "%s", fate.bytes);
 }
 
 static void write_share(struct mw_printer *printer, enum mw_style style, uint64_t bytes,
@@ -84,8 +50,7 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
                         uint64_t whole)
 {
     const struct mw_stacks *stacks = printer->blame->stacks;
-    write_share(printer, rank < MW_SERIES_COUNT ? MW_SERIES + rank : MW_PLAIN, place->holding.bytes,
-                whole);
+    write_share(printer, mw_series_style(rank), place->holding.bytes, whole);
     int indent = (int)printer->column;
     mw_print_place(printer, place->frame, 0);
     mw_print_newline(printer);
@@ -102,8 +67,8 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
         mw_buffer_puts(&detail, " via ");
         mw_add_short_name(&detail, mw_frame_at(stacks, place->callee)->function);
     }
-    if (place->caller &&
-        !source) { /* with its location if there is room, and else by name if there is */
+    /* The caller with its location if that fits, else only its name, else not at all. */
+    if (place->caller && !source) {
         const struct mw_frame *caller = mw_frame_at(stacks, place->caller);
         const size_t size = detail.size;
         mw_buffer_puts(&detail, ", under ");
@@ -123,7 +88,7 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
 /* Takes two lines for each of `most` places, and one more. */
 static void write_places(struct mw_printer *printer, const struct mw_domain *domain, size_t most)
 {
-    const uint64_t whole = bytes_at(printer, domain);
+    const uint64_t whole = domain->usage.at[printer->view->tree.moment].bytes;
     mw_places places = mw_places_find(printer->blame, domain, printer->view->tree.moment);
     uint64_t rest = 0;
     size_t shown = 0;
@@ -135,9 +100,8 @@ static void write_places(struct mw_printer *printer, const struct mw_domain *dom
     }
     if (rest) {
         write_share(printer, MW_PLAIN, rest, whole);
-        mw_print(printer, MW_PLAIN, "%s other place%s", mw_count(places.count - shown),
-                 mw_plural(places.count - shown));
-        mw_print_newline(printer);
+        mw_print_line(printer, MW_PLAIN, "%s other place%s", mw_count(places.count - shown),
+                      mw_plural(places.count - shown));
     }
     mw_vec_deinit(&places);
 }
@@ -204,31 +168,20 @@ void mw_print_finding(struct mw_printer *printer, const struct mw_finding *findi
 static void write_notes(struct mw_printer *printer, const struct mw_process *process)
 {
     mw_print_findings(printer, process, true, printer->lines + MOST_NOTE_LINES);
-    if (printer->left_over.count) {
-        mw_print(printer, MW_WARNING, "  The full report ends with %zu more note%s.",
-                 printer->left_over.count, mw_plural(printer->left_over.count));
-        mw_print_newline(printer);
-    }
+    if (printer->left_over.count)
+        mw_print_line(printer, MW_WARNING, "  The full report ends with %zu more note%s.",
+                      printer->left_over.count, mw_plural(printer->left_over.count));
 }
 
 void mw_print_summary(struct mw_printer *printer, const char *footer)
 {
-    const struct mw_process *process =
-        printer->view->process ?: mw_evidence_focus(printer->view->evidence);
-    const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
-    /* A check's first screen is about its faults, unless something worse has happened. */
-    const bool is_of_check =
-        process->check && !printer->view->domain && !mw_is_failure(process->verdict) &&
-        process->verdict != MW_VERDICT_OOM_KILLED && process->verdict != MW_VERDICT_GROWING;
-    size_t count = is_of_check ? 0 : mw_choose_domains(printer, process, domains);
-
-    const bool is_grave = process->verdict && process->verdict != MW_VERDICT_CLEAN;
-    if (is_grave && count > 1 && !printer->view->domain) { /* the verdict needs the room */
-        domains[0] = domains[0] == process->subject && domains[0]->pool
-                         ? domains[0]
-                         : mw_process_domain(process, MW_HEAP);
-        count = 1;
-    }
+    const struct mw_view *view = printer->view;
+    const struct mw_process *process = mw_shown_process(view);
+    const struct mw_judgement *judgement = mw_judgement_of(view->diagnosis, process);
+    const struct mw_subjects subjects =
+        mw_first_subjects_of(view->diagnosis, process, view->tree.moment, view->domain);
+    const size_t count = subjects.count;
+    const bool is_of_check = !view->domain && mw_leads_with_check(view->diagnosis, process);
 
     /* The lower part is set first, since the places get whatever room it leaves. */
     mw_autobuffer lower_text = {0};
@@ -238,8 +191,8 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
     if (process->check)
         mw_print_heap_summary(&lower, process);
     else if (count)
-        write_totals(&lower, process, domains, count);
-    if (!printer->view->evidence->headline) /* or else the others have been spoken of */
+        write_totals(&lower, process, subjects.domains, count);
+    if (!printer->view->diagnosis->headline) /* else the findings cover the others */
         write_other_processes(&lower, process);
     write_notes(&lower, process);
     if (footer) {
@@ -247,17 +200,17 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
         mw_print_newline(&lower);
     }
 
-    if (process->headline) {
-        const size_t below = is_of_check ? lower.lines + 1
-                                         : lower.lines + 3 +
-                                               (mw_is_failure(process->verdict) ? 1 : count * 5) +
-                                               (is_grave ? 0 : 2);
+    if (judgement->headline) {
+        const size_t below =
+            is_of_check
+                ? lower.lines + 1
+                : lower.lines + 3 + (mw_verdicts[judgement->verdict].is_failure ? 1 : count * 5) +
+                      (mw_is_notable(judgement->verdict) ? 0 : 2);
         mw_print_verdict(printer, process, MW_SCREEN_LINES - mw_min(below, MW_SCREEN_LINES));
         mw_print_newline(printer);
     }
     if (!count && !is_of_check) {
-        mw_print(printer, MW_BOLD, "No heap calls were recorded");
-        mw_print_newline(printer);
+        mw_print_line(printer, MW_BOLD, "No heap calls were recorded");
         write_process(printer, process);
         mw_print_newline(printer);
     }
@@ -265,7 +218,7 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
     size_t fixed = printer->lines + lower.lines + 2 + count * 3;
     size_t places = (MW_SCREEN_LINES - mw_min(fixed, MW_SCREEN_LINES)) / 2;
     for (size_t i = 0; i < count; i++) {
-        write_headline(printer, process, domains[i]);
+        write_headline(printer, process, subjects.domains[i]);
         if (i == 0) {
             write_process(printer, process);
             mw_print_newline(printer);
@@ -274,14 +227,10 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
             mw_min(i + 1 < count ? places - places / 3 - (places == 2) : places, MOST_PLACES);
         size_t before = printer->lines;
         if (share)
-            write_places(printer, domains[i], share);
+            write_places(printer, subjects.domains[i], share);
         places -= (printer->lines - before) / 2;
         if (printer->lines > before)
             mw_print_newline(printer);
     }
-    mw_buffer_add(printer->out, lower_text.bytes, lower_text.size);
-    printer->lines += lower.lines;
-    mw_vec_each (finding, &lower.left_over)
-        mw_vec_push(&printer->left_over, *finding);
-    mw_vec_deinit(&lower.left_over);
+    mw_print_append(printer, &lower);
 }

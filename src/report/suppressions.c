@@ -1,8 +1,6 @@
 /* Suppressions for what a check has found, in Valgrind's format. */
-#include "analysis/suppressions.h"
-
-#include "analysis/blame.h"
 #include "base/text.h"
+#include "catalog/checkers.h"
 #include "report/report.h"
 
 enum { MOST_LINES = 12 }; /* as many frames as Valgrind keeps */
@@ -71,7 +69,7 @@ static void add_frames(struct mw_buffer *out, const struct mw_blame *blame, mw_s
 }
 
 struct writer {
-    struct mw_blame blame;
+    const struct mw_blame *blame;
     struct mw_stacks written;
     struct mw_buffer *out;
 };
@@ -81,7 +79,7 @@ static void add_suppression(struct writer *writer, const char *name, const char 
 {
     mw_autobuffer text = {0};
     mw_buffer_printf(&text, "{\n   %s\n   Memcheck:%s\n", name, kind);
-    add_frames(&text, &writer->blame, stack);
+    add_frames(&text, writer->blame, stack);
     mw_buffer_puts(&text, "}\n");
     const size_t known = writer->written.strings.count;
     mw_intern(&writer->written, text.bytes);
@@ -92,8 +90,7 @@ static void add_suppression(struct writer *writer, const char *name, const char 
 void mw_render_suppressions(const struct mw_view *view, unsigned leak_kinds, struct mw_buffer *out)
 {
     const struct mw_stacks *stacks = &view->evidence->stacks;
-    struct writer writer = {.out = out};
-    mw_blame_init(&writer.blame, stacks, view->allocators);
+    struct writer writer = {&view->diagnosis->blame, .out = out};
     mw_stacks_init(&writer.written);
     mw_vec_each (process, &view->evidence->processes) {
         const struct mw_check *check = process->check ?: &(struct mw_check){0};
@@ -109,11 +106,10 @@ void mw_render_suppressions(const struct mw_view *view, unsigned leak_kinds, str
         }
         mw_vec_each (leak, &check->leaks) {
             mw_autofree char *kind =
-                mw_format("Leak\n   match-leak-kinds: %s", mw_leak_kind_word(leak->kind));
+                mw_format("Leak\n   match-leak-kinds: %s", mw_leak_classes[leak->kind].word);
             if (leak_kinds >> leak->kind & 1)
-                add_suppression(&writer, mw_leak_kind_name(leak->kind), kind, leak->stack);
+                add_suppression(&writer, mw_leak_classes[leak->kind].name, kind, leak->stack);
         }
     }
     mw_stacks_deinit(&writer.written);
-    mw_blame_deinit(&writer.blame);
 }

@@ -1,9 +1,10 @@
 /* The text format: the summary, and under it a chart and a call tree for each domain shown. */
 #include "base/text.h"
-#include "analysis/ranks.h"
-#include "base/units.h"
+
 #include "model/names.h"
 #include "report/printer.h"
+#include "verdict/subjects.h"
+#include "verdict/words.h"
 
 enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20, MOST_DOMAINS = 24 };
 
@@ -70,8 +71,8 @@ static void write_tree(struct mw_printer *printer, const mw_tree *tree)
 
         size_t repeats = count_repeats(tree, node);
         if (repeats > 1) {
-            mw_print(printer, MW_DIM, "%21s%s(%s more times)", "", guide.bytes, mw_count(repeats));
-            mw_print_newline(printer);
+            mw_print_line(printer, MW_DIM, "%21s%s(%s more times)", "", guide.bytes,
+                          mw_count(repeats));
             node += repeats;
         }
         while (levels.count <= node->depth)
@@ -112,13 +113,10 @@ static void write_processes(struct mw_printer *printer)
             mw_print(printer, MW_DIM, "%.30s  ", name.bytes);
         }
         mw_print_fit(printer, MW_PLAIN, process->command ?: "?", strlen(remark));
-        mw_print(printer, MW_DIM, "%s", remark);
-        mw_print_newline(printer);
+        mw_print_line(printer, MW_DIM, "%s", remark);
     }
-    if (list.count > MOST_PROCESSES) {
-        mw_print(printer, MW_DIM, "%22s%s more", "", mw_count(list.count - MOST_PROCESSES));
-        mw_print_newline(printer);
-    }
+    if (list.count > MOST_PROCESSES)
+        mw_print_line(printer, MW_DIM, "%22s%s more", "", mw_count(list.count - MOST_PROCESSES));
     mw_vec_deinit(&list);
 }
 
@@ -130,13 +128,12 @@ static void write_events(struct mw_printer *printer)
         mw_print(printer, MW_PLAIN, "  ");
         mw_print_event(printer, &evidence->processes.items[i]);
         mw_print(printer, MW_PLAIN, ": ");
-        mw_print_paragraph(printer, MW_PLAIN, 6, evidence->processes.items[i].headline ?: "?");
+        mw_print_paragraph(printer, MW_PLAIN, 6,
+                           printer->view->diagnosis->judgements[i].headline ?: "?");
     }
-    if (evidence->processes.count > MOST_PROCESSES) {
-        mw_print(printer, MW_DIM, "  %s more",
-                 mw_count(evidence->processes.count - MOST_PROCESSES));
-        mw_print_newline(printer);
-    }
+    if (evidence->processes.count > MOST_PROCESSES)
+        mw_print_line(printer, MW_DIM, "  %s more",
+                      mw_count(evidence->processes.count - MOST_PROCESSES));
 }
 
 static void write_snapshots(struct mw_printer *printer)
@@ -146,20 +143,18 @@ static void write_snapshots(struct mw_printer *printer)
     for (size_t i = 0; i < mw_min(evidence->processes.count, MOST_PROCESSES); i++) {
         const struct mw_process *process = &evidence->processes.items[i];
         mw_print(printer, MW_PLAIN, "  %7u  %-11s  ", process->pid,
-                 mw_verdict_name(process->verdict));
+                 mw_verdict_name(printer->view->diagnosis->judgements[i].verdict));
         mw_print_fit(printer, MW_PLAIN, process->command ?: "?", 0);
         mw_print_newline(printer);
     }
-    if (evidence->processes.count > MOST_PROCESSES) {
-        mw_print(printer, MW_DIM, "  %s more",
-                 mw_count(evidence->processes.count - MOST_PROCESSES));
-        mw_print_newline(printer);
-    }
+    if (evidence->processes.count > MOST_PROCESSES)
+        mw_print_line(printer, MW_DIM, "  %s more",
+                      mw_count(evidence->processes.count - MOST_PROCESSES));
 }
 
 static void write_faults(struct mw_printer *printer, const struct mw_process *process)
 {
-    if (process->failure && !(process->failure->recovered && process->log_format))
+    if (process->failure && !process->failure->is_optional)
         mw_print_failure(printer, process->failure);
     if (process->kill)
         mw_print_kill(printer, process);
@@ -180,11 +175,12 @@ static void write_domain(struct mw_printer *printer, const struct mw_process *pr
 static void write_details(struct mw_printer *printer)
 {
     const struct mw_view *view = printer->view;
-    const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
-    const struct mw_domain *domains[MW_MOST_SECTIONS] = {0};
-    size_t count = mw_choose_domains(printer, process, domains);
+    const struct mw_process *process = mw_shown_process(view);
+    const struct mw_subjects subjects =
+        mw_subjects_of(view->diagnosis, process, view->tree.moment, view->domain);
+    const struct mw_domain *const *domains = subjects.domains;
     write_faults(printer, process);
-    for (size_t i = 0; i < (view->domain ? mw_min(count, 1) : count); i++)
+    for (size_t i = 0; i < (view->domain ? mw_min(subjects.count, 1) : subjects.count); i++)
         write_domain(printer, process, domains[i]);
     mw_domain_list others = mw_domains_by_peak(process);
     for (size_t i = 0; i < mw_min(others.count, MOST_DOMAINS) && !view->domain; i++)
@@ -194,9 +190,9 @@ static void write_details(struct mw_printer *printer)
     if (process->residency.time)
         mw_print_residency(printer, &process->residency);
     if (view->evidence->processes.count > 1)
-        (process->log_format    ? write_events
-         : process->is_snapshot ? write_snapshots
-                                : write_processes)(printer);
+        (process->event.line            ? write_events
+         : mw_has_only_threads(process) ? write_snapshots
+                                        : write_processes)(printer);
     if (printer->left_over.count)
         mw_print_heading(printer, "More notes");
     mw_vec_each (finding, &printer->left_over)
@@ -206,18 +202,15 @@ static void write_details(struct mw_printer *printer)
 static void render(const struct mw_view *view, const char *footer, bool with_details,
                    struct mw_buffer *out)
 {
-    struct mw_blame blame;
-    mw_blame_init(&blame, &view->evidence->stacks, view->allocators);
-    struct mw_printer printer = {.view = view, .blame = &blame, .out = out};
-    const struct mw_process *process = view->process ?: mw_evidence_focus(view->evidence);
-    if (!mw_is_recorded(process))
+    struct mw_printer printer = {.view = view, .blame = &view->diagnosis->blame, .out = out};
+    const struct mw_process *process = mw_shown_process(view);
+    if (!process->has.timeline)
         mw_print_verdict(&printer, process, MW_SCREEN_LINES);
     else
         mw_print_summary(&printer, footer);
     if (with_details)
         write_details(&printer);
     mw_vec_deinit(&printer.left_over);
-    mw_blame_deinit(&blame);
 }
 
 void mw_render_summary(const struct mw_view *view, const char *footer, struct mw_buffer *out)

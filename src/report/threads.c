@@ -2,86 +2,91 @@
  * log's answer, and beside a deadlock. */
 #include "model/names.h"
 #include "report/printer.h"
+#include "verdict/thread_words.h"
 
 enum { MOST_NAMED = 8, MOST_GROUPS = 40 };
 
 static int by_role(const void *a, const void *b)
 {
-    const struct mw_thread *one = *(const struct mw_thread *const *)a;
-    const struct mw_thread *other = *(const struct mw_thread *const *)b;
-    return mw_compare(one->role, other->role) ?: mw_compare(one->stack, other->stack) ?: mw_compare(one->process, other->process) ?: mw_compare(one, other);
+    const struct mw_waiter *one = *(const struct mw_waiter *const *)a;
+    const struct mw_waiter *other = *(const struct mw_waiter *const *)b;
+    static const int ranks[MW_THREAD_ROLE_COUNT] = {
+        [MW_IN_CYCLE] = 0, [MW_VICTIM] = 1, [MW_BLOCKED] = 2, [MW_BUSY] = 3, [MW_IDLE] = 4};
+    return mw_compare(ranks[one->role], ranks[other->role]) ?: mw_compare(one->thread->stack, other->thread->stack) ?: mw_compare(one->process, other->process) ?: mw_compare(one, other);
 }
 
 /* Where an idle thread is: its innermost frame that is neither waiting nor interpreting. */
 static void add_idle_place(struct mw_buffer *out, const struct mw_blame *blame,
-                           const struct mw_thread *thread)
+                           const struct mw_waiter *waiter)
 {
-    if (!thread->caller)
+    if (!waiter->caller)
         return;
-    const mw_frame_id own = thread->sighting.wait ? mw_blame_own_line(blame, thread->stack) : 0;
-    const struct mw_component *component = own ? NULL : mw_blame_component(blame, thread->caller);
+    const mw_frame_id own =
+        waiter->thread->sighting.wait ? mw_blame_own_line(blame, waiter->thread->stack) : 0;
+    const struct mw_component *component = own ? NULL : mw_blame_component(blame, waiter->caller);
     mw_buffer_puts(out, " in ");
     if (component)
         mw_buffer_puts(out, component->name);
     else
-        mw_add_frame(out, mw_frame_at(blame->stacks, own ?: thread->caller));
+        mw_add_frame(out, mw_frame_at(blame->stacks, own ?: waiter->caller));
 }
 
-static void write_group(struct mw_printer *printer, const struct mw_thread *const *group,
+static void write_group(struct mw_printer *printer, const struct mw_waiter *const *group,
                         size_t count)
 {
-    const struct mw_thread *first = group[0];
-    const bool has_deadlock = printer->view->evidence->verdict == MW_VERDICT_DEADLOCK;
+    const struct mw_waiter *first = group[0];
+    const bool has_deadlock = printer->view->diagnosis->verdict == MW_VERDICT_DEADLOCK;
     mw_autobuffer text = {0};
     mw_buffer_printf(&text, "Thread%s", mw_plural(count));
     for (size_t i = 0; i < mw_min(count, MOST_NAMED); i++)
-        mw_buffer_printf(&text, "%s %u", i ? "," : "", mw_thread_label(group[i]));
+        mw_buffer_printf(&text, "%s %u", i ? "," : "", mw_thread_label(group[i]->thread));
     if (count > MOST_NAMED)
         mw_buffer_printf(&text, " and %s more", mw_count(count - MOST_NAMED));
     size_t processes = 1;
-    bool have_one_name = first->name;
+    bool have_one_name = first->thread->name;
     for (size_t i = 1; i < count; i++) {
         processes += group[i]->process != group[i - 1]->process;
-        have_one_name &= group[i]->name == first->name;
+        have_one_name &= group[i]->thread->name == first->thread->name;
     }
     if (have_one_name)
-        mw_buffer_printf(&text, " \"%s\"", first->name);
-    if (count == 1 && first->tid && first->number)
-        mw_buffer_printf(&text, " (tid %u)", first->tid);
+        mw_buffer_printf(&text, " \"%s\"", first->thread->name);
+    if (count == 1 && first->thread->tid && first->thread->number)
+        mw_buffer_printf(&text, " (tid %u)", first->thread->tid);
     if (processes > 1)
         mw_buffer_printf(&text, " in %s processes", mw_count(processes));
-    else if (!first->process->log_format && printer->view->evidence->processes.count > 1)
+    else if (!first->process->event.line && printer->view->evidence->processes.count > 1)
         mw_buffer_printf(&text, " in process %u", first->process->pid);
     if (mw_is_unread(first->process->threads))
-        mw_buffer_printf(&text, ": state %c", first->sighting.state);
+        mw_buffer_printf(&text, ": state %c", first->thread->sighting.state);
     else
-        mw_buffer_printf(&text, ": %s", mw_thread_role_name(first->role));
+        mw_buffer_printf(&text, ": %s", mw_role_name(first->role));
     if (first->wait)
-        mw_buffer_printf(&text, ", waiting for %s", mw_wait_object(first->wait));
-    if (count == 1 && first->sighting.wait && (first->sighting.object ?: first->lock_name))
-        mw_buffer_printf(&text, " (%s)", first->sighting.object ?: first->lock_name);
+        mw_buffer_printf(&text, ", waiting for %s", mw_wait_kinds[first->wait].object);
+    if (count == 1 && first->thread->sighting.wait &&
+        (first->thread->sighting.object ?: first->lock_name))
+        mw_buffer_printf(&text, " (%s)", first->thread->sighting.object ?: first->lock_name);
     if (first->role == MW_IDLE)
         add_idle_place(&text, printer->blame, first);
     mw_print_paragraph(printer, first->role == MW_IDLE ? MW_DIM : MW_PLAIN, 2, text.bytes);
-    if (first->role != MW_IDLE || (first->sighting.wait && !has_deadlock))
-        mw_print_stack(printer, first->stack, 6);
+    if (first->role != MW_IDLE || (first->thread->sighting.wait && !has_deadlock))
+        mw_print_stack(printer, first->thread->stack, 6);
 }
 
-static bool belong_together(const struct mw_thread *one, const struct mw_thread *other)
+static bool belong_together(const struct mw_waiter *one, const struct mw_waiter *other)
 {
-    return one->stack == other->stack && one->role == other->role && one->wait == other->wait &&
-           (one->stack ||
-            (one->name == other->name && one->sighting.state == other->sighting.state));
+    return one->thread->stack == other->thread->stack && one->role == other->role &&
+           one->wait == other->wait &&
+           (one->thread->stack || (one->thread->name == other->thread->name &&
+                                   one->thread->sighting.state == other->thread->sighting.state));
 }
 
 void mw_print_threads(struct mw_printer *printer, const struct mw_process *process)
 {
-    MW_VEC(const struct mw_thread *) sorted = {0};
+    MW_VEC(const struct mw_waiter *) sorted = {0};
     mw_vec_each (other, &printer->view->evidence->processes)
-        if (other->threads &&
-            (other == process || (!printer->view->process && !process->log_format)))
-            mw_vec_each (thread, &other->threads->all)
-                mw_vec_push(&sorted, thread);
+        if (other == process || (!printer->view->process && !process->event.line))
+            mw_vec_each (waiter, &mw_waiters_of(printer->view->diagnosis, other)->all)
+                mw_vec_push(&sorted, waiter);
     if (!sorted.count)
         return;
     mw_vec_sort(&sorted, by_role);
@@ -93,10 +98,8 @@ void mw_print_threads(struct mw_printer *printer, const struct mw_process *proce
             end++;
         write_group(printer, sorted.items + at, end - at);
     }
-    if (at < sorted.count) {
-        mw_print(printer, MW_DIM, "  %s more; --format json lists them all.",
-                 mw_count(sorted.count - at));
-        mw_print_newline(printer);
-    }
+    if (at < sorted.count)
+        mw_print_line(printer, MW_DIM, "  %s more; --format json lists them all.",
+                      mw_count(sorted.count - at));
     mw_vec_deinit(&sorted);
 }

@@ -1,6 +1,6 @@
-/* Does any process exceed a budget? */
+#include "verdict/budget.h"
+
 #include "base/text.h"
-#include "verdict/rules.h"
 
 static uint64_t peak_under(const struct mw_budget *budget, const struct mw_process *process,
                            const char **name_ret)
@@ -30,7 +30,7 @@ bool mw_budget_applies(const struct mw_budget *budget, const struct mw_process *
     return (is_usual && process->domains.count) || peak_under(budget, process, &name);
 }
 
-bool mw_judge_budget(struct mw_evidence *evidence, const struct mw_budget *budget,
+bool mw_judge_budget(struct mw_diagnosis *diagnosis, const struct mw_budget *budget,
                      const mw_process_list *processes)
 {
     const struct mw_process *worst = NULL;
@@ -44,14 +44,13 @@ bool mw_judge_budget(struct mw_evidence *evidence, const struct mw_budget *budge
     }
     if (!worst)
         return true;
-    struct mw_diagnosis diagnosis = {evidence};
-    mw_add_finding(&diagnosis, MW_BUDGET_FINDING, NULL,
-                   "Over budget: %s (pid %u%s%s) peaks at %s in %s, which is %s above %s.",
-                   worst->program ?: "the program", worst->pid, worst->rank ? ", rank " : "",
-                   worst->rank ?: "", mw_bytes(most), worst_name, mw_exact(most - budget->bytes),
-                   mw_bytes(budget->bytes));
-    mw_findings *findings = &evidence->findings;
-    const struct mw_finding added = *mw_vec_last(findings);
+    const struct mw_finding added =
+        *mw_add_finding(diagnosis, "over-budget", NULL,
+                        "Over budget: %s (pid %u%s%s) peaks at %s in %s, which is %s above %s.",
+                        worst->program ?: "the program", worst->pid, worst->rank ? ", rank " : "",
+                        worst->rank ?: "", mw_bytes(most), worst_name,
+                        mw_exact(most - budget->bytes), mw_bytes(budget->bytes));
+    mw_findings *findings = &diagnosis->findings;
     memmove(findings->items + 1, findings->items, (findings->count - 1) * sizeof added);
     findings->items[0] = added;
     return false;

@@ -1,7 +1,9 @@
 /* Of all that a checker complains about, what matters, and whose is it? */
-#include "analysis/culprits.h"
+
 #include "base/text.h"
+#include "verdict/place_words.h"
 #include "verdict/rules.h"
+#include "verdict/words.h"
 
 enum { MOST_TOLD = 3 };
 
@@ -55,8 +57,9 @@ static int whole_words(const char *text, size_t most)
 static void tell_misuse(struct mw_diagnosis *diagnosis, const struct mw_misuse_group *group)
 {
     const struct mw_misuse *misuse = group->first;
-    const bool is_unset =
-        mw_equal(misuse->kind, "uninitialised") || strstr(misuse->message, "uninit");
+    mw_autofree char *message = mw_misuse_message(diagnosis->blame.stacks, misuse);
+    mw_autofree char *address = mw_misuse_detail(misuse);
+    const bool is_unset = mw_equal(misuse->kind, "uninitialised") || strstr(message, "uninit");
     mw_autobuffer place = {0};
     if (misuse->stack) {
         mw_buffer_puts(&place, " in ");
@@ -67,11 +70,10 @@ static void tell_misuse(struct mw_diagnosis *diagnosis, const struct mw_misuse_g
     mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR, "%s%s",
                 misuse->is_late ? late_title : title_of(misuse->kind), mw_buffer_text(&place));
     mw_autobuffer text = {0};
-    mw_buffer_printf(&text, "%.*s%s", whole_words(misuse->message, 160), misuse->message,
-                     mw_buffer_text(&place));
+    mw_buffer_printf(&text, "%.*s%s", whole_words(message, 160), message, mw_buffer_text(&place));
     if (group->reports > 1)
         mw_buffer_printf(&text, " (%s reports)", mw_count(group->reports));
-    const char *detail = misuse->detail ? strstr(misuse->detail, " is ") : NULL;
+    const char *detail = address ? strstr(address, " is ") : NULL;
     mw_buffer_printf(&text, detail ? ". The address%s." : ".%s", detail ?: "");
     add_stack_culprit(&text, diagnosis, " It was freed in ",
                       misuse->is_late && misuse->freed == misuse->stack ? 0 : misuse->freed);
@@ -169,7 +171,7 @@ static void tell_lost(struct mw_diagnosis *diagnosis, const mw_leak_groups *grou
         own_bytes += group->culprit.frame ? group->bytes[kind] : 0;
     const bool is_own = own_bytes > lost / 100;
     const char *verb = lost == 1 || lost >= MW_MIB ? "is" : "are";
-    const char *how = definite || indirect ? mw_leak_kind_name(kind) : "lost";
+    const char *how = definite || indirect ? mw_leak_classes[kind].name : "lost";
     mw_conclude(diagnosis, MW_VERDICT_LEAK, "%s %s %s%s", mw_exact(lost), verb, how,
                 is_own || !groups->count || check->unlisted_bytes ? ""
                 : own_bytes ? ", nearly all in third-party code"
@@ -187,7 +189,7 @@ static void tell_lost(struct mw_diagnosis *diagnosis, const mw_leak_groups *grou
     mw_add_finding(
         diagnosis, "leak",
         has_bulk(check) && !is_own ? NULL
-        : mw_is_recorded(diagnosis->process)
+        : diagnosis->process->has.stacks
             ? (is_own ? "free those blocks where their last pointer is dropped."
                       : "check that your code releases what that library returns; "
                         "--gen-suppressions helps to hide the rest.")
@@ -266,11 +268,11 @@ static void tell_no_search(struct mw_diagnosis *diagnosis)
     if (process->ending == MW_REPLACED ||
         (process != diagnosis->evidence->processes.items && !process->check->misuses.count))
         return;
-    mw_process_gap(&diagnosis->evidence->stacks, diagnosis->process, NULL, "No leak scan ran: %s.",
-                   process->ending == MW_RUNNING ? "that comes when the program ends"
-                   : process->check->finished
-                       ? "it was turned off, or found no memory, file descriptor or moment for it"
-                       : "the program ended in a way that left no chance for one");
+    mw_add_gap(diagnosis, NULL, "No leak scan ran: %s.",
+               process->ending == MW_RUNNING ? "that comes when the program ends"
+               : process->check->finished
+                   ? "it was turned off, or found no memory, file descriptor or moment for it"
+                   : "the program ended in a way that left no chance for one");
     mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "No memory error was found, and no leak scan ran");
 }
 
@@ -310,7 +312,7 @@ static void tell_no_fault(struct mw_diagnosis *diagnosis)
         mw_conclude(diagnosis, is_whole ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN,
                     is_whole ? "No errors, and nothing is definitely lost"
                              : "The log shows no fault, but it is not whole");
-        if (diagnosis->process->log_format) /* a recording has its table of totals */
+        if (!diagnosis->process->has.timeline) /* else the first screen has a table of totals */
             mw_add_finding(diagnosis, "no-leak", NULL, "Nothing is definitely lost%s%s%s.",
                            reachable ? "; " : "", reachable ? mw_exact(reachable) : "",
                            reachable ? " remained reachable at exit" : "");
@@ -333,18 +335,18 @@ static void tell_rest(struct mw_diagnosis *diagnosis, uint64_t misuses)
         mw_conclude(diagnosis, MW_VERDICT_MEMORY_ERROR,
                     "The checker found errors that the log does not show");
     if (diagnosis->process->ending == MW_SIGNALED &&
-        (check->has_totals || diagnosis->process->log_format)) {
+        (check->has_totals || !diagnosis->process->has.ending)) {
         const char *name = strsignal((int)diagnosis->process->end_code);
         mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
                     "The program was ended by a signal, with no memory error before it");
         mw_add_finding(diagnosis, "signal", NULL, "It ended by signal %u (%s).",
                        diagnosis->process->end_code, name);
     }
-    if (mw_is_recorded(diagnosis->process) && !check->has_totals)
+    if (diagnosis->process->has.ending && !check->has_totals)
         tell_no_search(diagnosis);
     else if (!saw_the_heap(diagnosis->evidence))
         mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "The program's own allocator cannot be checked");
-    else if (!diagnosis->process->headline)
+    else if (!mw_so_far(diagnosis)->headline)
         tell_no_fault(diagnosis);
     if (possible && !misuses && !total_of(check, MW_DEFINITE))
         mw_add_finding(
@@ -356,25 +358,23 @@ static void tell_rest(struct mw_diagnosis *diagnosis, uint64_t misuses)
 
 static void note_gaps(struct mw_diagnosis *diagnosis)
 {
-    struct mw_process *process = diagnosis->process;
-    struct mw_stacks *stacks = &diagnosis->evidence->stacks;
-    const struct mw_check *check = process->check;
+    const struct mw_check *check = diagnosis->process->check;
     if (check->unlisted_errors)
-        mw_process_gap(stacks, process, NULL,
-                       "The summary counts %s report%s that the log does not show.",
-                       mw_count(check->unlisted_errors), mw_plural(check->unlisted_errors));
+        mw_add_gap(diagnosis, NULL, "The summary counts %s report%s that the log does not show.",
+                   mw_count(check->unlisted_errors), mw_plural(check->unlisted_errors));
     if (check->unlisted_bytes)
-        mw_process_gap(stacks, process, NULL, "The summary counts %s more than the records shown.",
-                       mw_exact(check->unlisted_bytes));
+        mw_add_gap(diagnosis, NULL, "The summary counts %s more than the records shown.",
+                   mw_exact(check->unlisted_bytes));
     if (!check->finished && (check->summed || !check->has_totals))
-        mw_process_gap(stacks, process, NULL,
-                       "The log has no summary, as when it is cut or quiet%s.",
-                       check->summed ? ", so the totals are those of the records shown" : "");
+        mw_add_gap(diagnosis, NULL, "The log has no summary, as when it is cut or quiet%s.",
+                   check->summed ? ", so the totals are those of the records shown" : "");
 }
 
 void mw_ask_check(struct mw_diagnosis *diagnosis)
 {
     const struct mw_check *check = diagnosis->process->check;
+    if (!check)
+        return;
     mw_misuse_groups misuses = mw_group_misuses(&diagnosis->blame, check);
     mw_leak_groups leaks = mw_group_leaks(&diagnosis->blame, check);
     const uint64_t real_misuses = tell_misuses(diagnosis, &misuses);
@@ -385,12 +385,11 @@ void mw_ask_check(struct mw_diagnosis *diagnosis)
         tell_unreleased(diagnosis);
     tell_misuse_noise(diagnosis, &misuses);
     tell_leak_noise(diagnosis, &leaks);
-    if (diagnosis->process->log_format)
+    if (!diagnosis->process->has.ending)
         note_gaps(diagnosis);
     else if (check->unlisted_errors)
-        mw_process_gap(&diagnosis->evidence->stacks, diagnosis->process, NULL,
-                       "%s more errors found no room in the recording.",
-                       mw_count(check->unlisted_errors));
+        mw_add_gap(diagnosis, NULL, "%s more errors found no room in the recording.",
+                   mw_count(check->unlisted_errors));
     mw_vec_deinit(&misuses);
     mw_vec_deinit(&leaks);
 }

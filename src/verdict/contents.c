@@ -1,9 +1,10 @@
-/* What filled the memory when a request failed, and who made the request? */
-#include "verdict/rules.h"
+#include "verdict/contents.h"
+
+#include "verdict/place_words.h"
 
 enum { LEAST_PERCENT = 10 };
 
-/* Of equal sizes an input says least: it would be live in any case. */
+/* A buffer of about that size. An input is the last choice, as it would be live in any case. */
 static const struct mw_planned_buffer *find_in_plan(const struct mw_failure *failure,
                                                     uint64_t bytes)
 {
@@ -88,7 +89,7 @@ static void tell_caller(struct mw_diagnosis *diagnosis, const struct mw_failure 
                    source ?: "");
 }
 
-static void tell_recorded_caller(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
+static void tell_failing_place(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
 {
     const struct mw_place place = mw_place_of(&diagnosis->blame, NULL, failure->stack);
     const char *text = mw_describe_place(diagnosis, &place);
@@ -100,33 +101,33 @@ static void tell_recorded_caller(struct mw_diagnosis *diagnosis, const struct mw
                        text, source ? ": " : ".", source ?: "");
 }
 
-static void tell_recorded(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
+static void tell_by_place(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
 {
-    const enum mw_verdict verdict = diagnosis->process->verdict;
+    const enum mw_verdict verdict = mw_so_far(diagnosis)->verdict;
     mw_autobuffer holes = {0};
     if (verdict == MW_VERDICT_FRAGMENTED)
         mw_add_freer(diagnosis, &holes, &failure->contents, "The holes were left by");
     if (holes.size)
         mw_add_finding(diagnosis, "holes", NULL, "%s", holes.bytes);
     if (verdict != MW_VERDICT_RETAINED)
-        tell_recorded_caller(diagnosis, failure);
+        tell_failing_place(diagnosis, failure);
 
     mw_places places = mw_places_of(&diagnosis->blame, &failure->largest_sites);
     if (verdict != MW_VERDICT_OVERSIZED)
-        mw_tell_holders(diagnosis, &places, failure->in_use_bytes, "then");
+        mw_tell_largest(diagnosis, &places, failure->in_use_bytes, "then");
     mw_vec_deinit(&places);
     const struct mw_live_buffer *top = failure->contents.buffers.items;
     if (failure->contents.buffers.count && top->label)
         mw_add_finding(diagnosis, "largest-buffers", NULL, "The largest live buffer, of %s, is %s.",
                        mw_bytes(top->bytes), top->label);
     if (verdict == MW_VERDICT_RETAINED)
-        tell_recorded_caller(diagnosis, failure);
+        tell_failing_place(diagnosis, failure);
 }
 
 void mw_tell_contents(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
 {
-    if (!diagnosis->process->log_format) {
-        tell_recorded(diagnosis, failure);
+    if (diagnosis->process->has.stacks) {
+        tell_by_place(diagnosis, failure);
         return;
     }
     tell_sizes(diagnosis, failure);

@@ -1,26 +1,20 @@
 /* Do the threads wait for each other in a cycle? */
 #include "base/text.h"
+#include "verdict/rules.h"
+#include "verdict/stall.h"
 #include "verdict/thread_words.h"
-#include "verdict/waits.h"
 
 enum { MOST_CYCLES = 20, MOST_QUOTED = 3 };
 
-static bool has_frame(const struct mw_blame *blame, const struct mw_waiter *stack,
-                      const char *pattern)
-{
-    return mw_waiter_find(blame, stack, 0, MW_PATTERNS(pattern)) < stack->frames.count;
-}
-
 static void add_own_hold(struct mw_buffer *out, const struct mw_blame *blame,
-                         const struct mw_waiter *stack)
+                         const struct mw_waiter *waiter)
 {
-    const struct mw_thread *thread = stack->thread;
-    const struct mw_threads *threads = thread->process->threads;
-    const bool in_handler = has_frame(blame, stack, "[[]signal handler]");
-    if (!thread->holder_is_inferred)
+    const struct mw_threads *threads = waiter->process->threads;
+    const bool in_handler = mw_waiter_has(blame, waiter, 0, MW_PATTERNS("[[]signal handler]"));
+    if (!waiter->holder_is_inferred)
         mw_buffer_puts(out, ", which it holds itself");
     else if (threads->all.count == 1 && threads->complete &&
-             !(thread->wait == MW_WAIT_MALLOC && in_handler))
+             !(waiter->wait == MW_WAIT_MALLOC && in_handler))
         mw_buffer_puts(out, ". It is the only thread, so it holds that lock itself, or the "
                             "holder has ended or was left behind by fork");
     else
@@ -28,58 +22,58 @@ static void add_own_hold(struct mw_buffer *out, const struct mw_blame *blame,
                          in_handler ? ", where a signal interrupted it" : "");
 }
 
-static void tell_member(struct mw_diagnosis *diagnosis, const struct mw_thread *thread,
-                        const struct mw_thread *waiter, const char *advice, bool with_lines)
+/* `previous` is the member of the cycle that waits for this one. */
+static void tell_member(struct mw_diagnosis *diagnosis, const struct mw_waiter *waiter,
+                        const struct mw_waiter *previous, const char *advice, bool with_lines)
 {
     const struct mw_blame *blame = &diagnosis->blame;
-    struct mw_waiter stack = mw_waiter_of(blame, thread);
     mw_autobuffer where = {0};
-    mw_add_whereabouts(&where, diagnosis, thread);
+    mw_add_whereabouts(&where, diagnosis, waiter);
     const bool in_callback =
-        thread->wait == MW_WAIT_GIL && where.size &&
-        mw_waiter_find(blame, &stack, 0,
+        waiter->wait == MW_WAIT_GIL && where.size &&
+        mw_waiter_find(blame, waiter, 0,
                        MW_PATTERNS("PyGILState_Ensure", "pybind11::gil_scoped_acquire*")) <
-            stack.caller;
+            waiter->caller_depth;
     mw_autobuffer text = {0};
-    mw_add_thread(&text, diagnosis, thread);
+    mw_add_thread(&text, diagnosis, waiter);
     if (in_callback) {
         mw_buffer_printf(&text, " is inside%s%s and waits for the GIL in a callback",
                          where.bytes + strlen(" in"), strchr(where.bytes, ',') ? "," : "");
     } else {
-        if (waiter != thread && waiter->wait == MW_WAIT_GIL)
-            mw_buffer_puts(&text, waiter->holder_is_inferred
+        if (previous != waiter && previous->wait == MW_WAIT_GIL)
+            mw_buffer_puts(&text, previous->holder_is_inferred
                                       ? " came from Python, so holds the GIL, and"
                                       : " holds the GIL and");
-        else if (waiter != thread && waiter->wait == MW_WAIT_LOADER)
+        else if (previous != waiter && previous->wait == MW_WAIT_LOADER)
             mw_buffer_puts(&text, " was called by the loader, so holds its lock, and");
         mw_buffer_puts(&text, " waits for ");
-        mw_add_object(&text, diagnosis, thread);
+        mw_add_object(&text, diagnosis, waiter);
         mw_buffer_puts(&text, mw_buffer_text(&where));
     }
-    if (thread->holder == thread)
-        add_own_hold(&text, blame, &stack);
-    else if (thread->wait != MW_WAIT_GIL || thread->is_stranded)
-        mw_add_holder(&text, diagnosis, thread);
-    if (thread->sighting.time_left)
-        mw_buffer_printf(&text, ". It will give up in %s", mw_time(thread->sighting.time_left));
-    mw_add_finding(diagnosis, thread->is_stranded ? "abandoned-lock" : "deadlock", advice, "%s.",
+    if (waiter->holder == waiter)
+        add_own_hold(&text, blame, waiter);
+    else if (waiter->wait != MW_WAIT_GIL || waiter->is_stranded)
+        mw_add_holder(&text, diagnosis, waiter);
+    if (waiter->thread->sighting.time_left)
+        mw_buffer_printf(&text, ". It will give up in %s",
+                         mw_time(waiter->thread->sighting.time_left));
+    mw_add_finding(diagnosis, waiter->is_stranded ? "abandoned-lock" : "deadlock", advice, "%s.",
                    text.bytes);
     if (with_lines)
-        mw_quote_lines(diagnosis, thread);
-    if (thread->holder == thread && has_frame(blame, &stack, "malloc_printerr"))
+        mw_quote_lines(diagnosis, waiter);
+    if (waiter->holder == waiter && mw_waiter_has(blame, waiter, 0, MW_PATTERNS("malloc_printerr")))
         mw_add_finding(diagnosis, "heap-corruption", NULL,
                        "The signal was malloc's own abort on finding the heap corrupt; that is the "
                        "first fault.");
-    mw_vec_deinit(&stack.frames);
 }
 
-static const char *cure_for(const struct mw_thread *first)
+static const char *cure_for(const struct mw_waiter *first)
 {
-    const struct mw_thread *thread = first;
+    const struct mw_waiter *waiter = first;
     uint32_t waits = 0;
     do
-        waits |= 1U << thread->wait;
-    while ((thread = thread->holder) != first);
+        waits |= 1U << waiter->wait;
+    while ((waiter = waiter->holder) != first);
     if (waits >> MW_WAIT_GIL & 1)
         return "break the cycle on either side: release the GIL around the call that blocks "
                "(`with nogil`, Py_BEGIN_ALLOW_THREADS), or do not call back into Python while the "
@@ -98,9 +92,10 @@ static const char *cure_for(const struct mw_thread *first)
 
 static void tell_cycle(struct mw_diagnosis *diagnosis, size_t number)
 {
-    const size_t count = diagnosis->process->threads->cycles.count;
-    const struct mw_thread *first = diagnosis->process->threads->cycles.items[number];
-    const struct mw_thread *previous = first;
+    const struct mw_waiters *waiters = mw_waiters_of(diagnosis, diagnosis->process);
+    const size_t count = waiters->cycles.count;
+    const struct mw_waiter *first = waiters->cycles.items[number];
+    const struct mw_waiter *previous = first;
     bool is_inferred = first->holder_is_inferred;
     size_t length = 1;
     for (; previous->holder != first; length++) {
@@ -113,10 +108,10 @@ static void tell_cycle(struct mw_diagnosis *diagnosis, size_t number)
                     title, count);
     else if (length == 1)
         mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: thread %u waits for itself", title,
-                    mw_thread_label(first));
+                    mw_thread_label(first->thread));
     else if (length == 2)
         mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: threads %u and %u wait for each other",
-                    title, mw_thread_label(first), mw_thread_label(previous));
+                    title, mw_thread_label(first->thread), mw_thread_label(previous->thread));
     else
         mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "%s: %zu threads wait in a cycle", title,
                     length);
@@ -131,45 +126,47 @@ static void tell_cycle(struct mw_diagnosis *diagnosis, size_t number)
 }
 
 /* Returns the first thread that waits for a lock which no one is left to release, or NULL. */
-static const struct mw_thread *tell_stranded(struct mw_diagnosis *diagnosis)
+static const struct mw_waiter *tell_stranded(struct mw_diagnosis *diagnosis)
 {
-    mw_vec_each (thread, &diagnosis->process->threads->all) {
-        if (!thread->is_stranded)
+    mw_vec_each (waiter, &mw_waiters_of(diagnosis, diagnosis->process)->all) {
+        if (!waiter->is_stranded)
             continue;
-        const bool by_fork = thread->sighting.owner == MW_OWNER_IN_PARENT;
+        const bool by_fork = waiter->thread->sighting.owner == MW_OWNER_IN_PARENT;
         mw_conclude(diagnosis, MW_VERDICT_DEADLOCK, "Deadlock: thread %u waits for a lock %s",
-                    mw_thread_label(thread),
+                    mw_thread_label(waiter->thread),
                     by_fork ? "left behind by fork" : "whose owner is gone");
         tell_member(
-            diagnosis, thread, thread,
+            diagnosis, waiter, waiter,
             by_fork ? MW_CURE_FOR_FORK
                     : "release the lock on every way out of a thread, or make it a robust mutex.",
             true);
-        return thread;
+        return waiter;
     }
     return NULL;
 }
 
-static bool alike(const struct mw_thread *a, const struct mw_thread *b)
+static bool alike(const struct mw_waiter *a, const struct mw_waiter *b)
 {
     return a->role == b->role && a->wait == b->wait && a->holder == b->holder &&
-           (a->role == MW_VICTIM ||
-            (a->sighting.wait ? a->stack == b->stack : a->caller == b->caller)) &&
-           (!mw_waits_for_lock(a) || a->wait == MW_WAIT_GIL || a->lock_address == b->lock_address);
+           (a->role == MW_VICTIM || (a->thread->sighting.wait ? a->thread->stack == b->thread->stack
+                                                              : a->caller == b->caller)) &&
+           (!mw_waits_for_lock(a) || a->wait == MW_WAIT_GIL ||
+            a->thread->lock_address == b->thread->lock_address);
 }
 
-/* "Thread 3" or "Threads 3, 4 and 5". Marks them, and returns how many there are. */
-static size_t add_alike(struct mw_buffer *out, struct mw_thread *first)
+/* "Thread 3" or "Threads 3, 4 and 5". Marks them in `told`, and returns how many there are. */
+static size_t add_alike(struct mw_buffer *out, const struct mw_waiters *waiters, size_t first,
+                        bool *told)
 {
     size_t count = 0;
     mw_autobuffer list = {0};
-    for (struct mw_thread *thread = first; thread <= mw_vec_last(&first->process->threads->all);
-         thread++) {
-        if (!alike(thread, first))
+    for (size_t at = first; at < waiters->all.count; at++) {
+        if (!alike(&waiters->all.items[at], &waiters->all.items[first]))
             continue;
-        thread->mark = true;
+        told[at] = true;
         if (count++ < MW_MOST_NAMED)
-            mw_buffer_printf(&list, "%s%u", count > 1 ? ", " : "", mw_thread_label(thread));
+            mw_buffer_printf(&list, "%s%u", count > 1 ? ", " : "",
+                             mw_thread_label(waiters->all.items[at].thread));
     }
     if (count > MW_MOST_NAMED)
         mw_buffer_printf(out, "%s threads", mw_count(count));
@@ -178,25 +175,28 @@ static size_t add_alike(struct mw_buffer *out, struct mw_thread *first)
     return count;
 }
 
-static void tell_role(struct mw_diagnosis *diagnosis, enum mw_thread_role role, const char *advice)
+static void tell_role(struct mw_diagnosis *diagnosis, enum mw_thread_role role, const char *advice,
+                      bool *told)
 {
+    const struct mw_waiters *waiters = mw_waiters_of(diagnosis, diagnosis->process);
     size_t groups = 0;
-    mw_vec_each (thread, &diagnosis->process->threads->all) {
-        if (thread->role != role || thread->mark || groups++ >= MW_MOST_NAMED)
+    mw_vec_each (waiter, &waiters->all) {
+        const size_t at = (size_t)(waiter - waiters->all.items);
+        if (waiter->role != role || told[at] || groups++ >= MW_MOST_NAMED)
             continue;
         mw_autobuffer text = {0};
-        const bool is_one = add_alike(&text, thread) == 1;
+        const bool is_one = add_alike(&text, waiters, at, told) == 1;
         mw_buffer_puts(&text, role != MW_VICTIM ? " "
                               : is_one          ? " is a victim: it "
                                                 : " are victims: they ");
-        mw_add_doing(&text, diagnosis, thread, is_one);
+        mw_add_doing(&text, diagnosis, waiter, is_one);
         if (role != MW_VICTIM) {
-            mw_add_whereabouts(&text, diagnosis, thread);
-            mw_add_holder(&text, diagnosis, thread);
+            mw_add_whereabouts(&text, diagnosis, waiter);
+            mw_add_holder(&text, diagnosis, waiter);
         }
-        mw_add_finding(diagnosis, mw_thread_role_name(role), advice, "%s.", text.bytes);
+        mw_add_finding(diagnosis, mw_role_name(role), advice, "%s.", text.bytes);
         if (role == MW_BLOCKED && groups <= MOST_QUOTED)
-            mw_quote_lines(diagnosis, thread);
+            mw_quote_lines(diagnosis, waiter);
     }
 }
 
@@ -204,59 +204,62 @@ static void tell_idle(struct mw_diagnosis *diagnosis)
 {
     size_t counts[MW_WAIT_COUNT] = {0};
     size_t idle = 0;
-    mw_vec_each (thread, &diagnosis->process->threads->all) {
-        counts[thread->wait] += thread->role == MW_IDLE;
-        idle += thread->role == MW_IDLE;
+    mw_vec_each (waiter, &mw_waiters_of(diagnosis, diagnosis->process)->all) {
+        counts[waiter->wait] += waiter->role == MW_IDLE;
+        idle += waiter->role == MW_IDLE;
     }
     mw_autobuffer list = {0};
     for (size_t wait = 0; wait < MW_WAIT_COUNT; wait++)
         if (counts[wait])
             mw_buffer_printf(&list, "%s %s for %s", list.size ? "," : "", mw_count(counts[wait]),
-                             mw_wait_object(wait));
+                             mw_wait_kinds[wait].object);
     if (idle)
         mw_add_finding(diagnosis, "idle", NULL, "%s thread%s idle, waiting:%s.", mw_count(idle),
                        idle == 1 ? " is" : "s are", list.bytes);
 }
 
-/* With nothing else to go by, that is where the program stands. */
+/* If even the main thread is idle, its line is the best hint of where the program stands. */
 static void tell_main(struct mw_diagnosis *diagnosis)
 {
-    const struct mw_thread *thread = mw_main_thread(diagnosis->process);
+    const struct mw_waiter *waiter = mw_waiters_of(diagnosis, diagnosis->process)->main;
     mw_autobuffer text = {0};
-    mw_buffer_puts(&text, thread->tid == diagnosis->process->pid ? "The main thread "
-                                                                 : "Its first thread ");
-    mw_add_doing(&text, diagnosis, thread, true);
-    mw_add_whereabouts(&text, diagnosis, thread);
+    mw_buffer_puts(&text, waiter->thread->tid == diagnosis->process->pid ? "The main thread "
+                                                                         : "Its first thread ");
+    mw_add_doing(&text, diagnosis, waiter, true);
+    mw_add_whereabouts(&text, diagnosis, waiter);
     mw_add_finding(diagnosis, "main-thread", NULL, "%s.", text.bytes);
-    mw_quote_lines(diagnosis, thread);
+    mw_quote_lines(diagnosis, waiter);
 }
 
 void mw_ask_deadlock(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     const struct mw_threads *threads = process->threads;
+    const struct mw_waiters *waiters = mw_waiters_of(diagnosis, process);
+    if (!threads)
+        return;
     if (mw_is_unread(threads)) {
-        if (process->is_snapshot)
+        if (!process->has.ending)
             mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
                         "Only the names and states of the threads could be read");
         return;
     }
-    for (size_t i = 0; i < mw_min(threads->cycles.count, MOST_CYCLES); i++)
+    for (size_t i = 0; i < mw_min(waiters->cycles.count, MOST_CYCLES); i++)
         tell_cycle(diagnosis, i);
-    const struct mw_thread *stranded = tell_stranded(diagnosis);
-    if (mw_is_recorded(process))
+    const struct mw_waiter *stranded = tell_stranded(diagnosis);
+    if (process->has.ending)
         mw_add_finding(diagnosis, "stall", NULL,
                        "The threads were looked at when it had stalled, after %s.",
                        mw_time(threads->time));
-    const bool is_deadlocked = threads->cycles.count || stranded;
-    const char *advice = is_deadlocked ? NULL : mw_ask_stall(diagnosis);
-    mw_vec_each (thread, &threads->all)
-        thread->mark = thread == stranded;
-    tell_role(diagnosis, MW_VICTIM, NULL);
-    tell_role(diagnosis, MW_BLOCKED, advice);
-    tell_role(diagnosis, MW_BUSY, NULL);
-    if (!is_deadlocked && threads->source != MW_FROM_LOG &&
-        mw_main_thread(process)->role == MW_IDLE)
+    const bool is_deadlocked = waiters->cycles.count || stranded;
+    const char *advice = is_deadlocked ? NULL : mw_tell_stall(diagnosis);
+    mw_autofree bool *told = mw_zalloc(waiters->all.count, sizeof *told);
+    if (stranded)
+        told[stranded - waiters->all.items] = true;
+    tell_role(diagnosis, MW_VICTIM, NULL, told);
+    tell_role(diagnosis, MW_BLOCKED, advice, told);
+    tell_role(diagnosis, MW_BUSY, NULL, told);
+    if (!is_deadlocked && threads->has_sightings && waiters->main->role == MW_IDLE)
         tell_main(diagnosis);
     tell_idle(diagnosis);
 }

@@ -1,75 +1,28 @@
 /* Why did a request fail? */
-#include "base/text.h"
+#include "analysis/failure.h"
+#include "base/failure_rule.h"
+#include "catalog/suppliers.h"
+#include "verdict/contents.h"
+#include "verdict/place_words.h"
 #include "verdict/rules.h"
 
 /* What malloc has free is only an estimate, so it takes more of it to blame fragmentation. */
-enum { FULL_PERCENT = 97, FULL_HEAP_PERCENT = 80 };
+enum { FULL_HEAP_PERCENT = 80 };
 
 enum { MANY_BUFFERS = 16, LEAST_PERCENT = 10, MOST_NEIGHBOURS = 3 };
 
-/* What follows from the source's figures. Any may be MW_UNKNOWN. */
-struct balance {
-    uint64_t idle;      /* in the pool, but free */
-    uint64_t unclaimed; /* what the pool could still have taken */
-    uint64_t free;      /* both */
-    uint64_t others;    /* held by other processes */
-    bool others_inferred;
-};
-
-static uint64_t or_zero(uint64_t figure)
-{
-    return mw_known(figure) ? figure : 0;
-}
-
-/* What a GPU's driver takes for a process beside its buffers, at most. */
-static uint64_t context_bytes(const struct mw_failure *failure)
-{
-    return mw_min(3 * MW_GIB / 2, failure->device_bytes / 4);
-}
-
-/* What this process has on the device outside the pool. */
-static uint64_t outside_bytes(const struct mw_failure *failure)
-{
-    return or_zero(
-        mw_rest(mw_min(failure->process_bytes, failure->counted_bytes), failure->held_bytes));
-}
-
-static struct balance balance_of(const struct mw_failure *failure)
-{
-    const uint64_t held =
-        mw_known(failure->held_bytes) ? failure->held_bytes : failure->in_use_bytes;
-    struct balance balance = {
-        .idle = mw_rest(failure->held_bytes, failure->in_use_bytes),
-        .unclaimed =
-            mw_min(mw_rest(mw_rest(failure->limit_bytes, held), or_zero(failure->other_bytes)),
-                   failure->device_free_bytes),
-    };
-    if (!mw_known(balance.unclaimed) && mw_known(failure->held_bytes) &&
-        failure->supplier != MW_SYSTEM)
-        balance.unclaimed = 0; /* whatever its limit, the pool would have grown if it could */
-    balance.free = mw_known(failure->in_use_bytes) && mw_known(balance.unclaimed)
-                       ? or_zero(balance.idle) + balance.unclaimed
-                       : MW_UNKNOWN;
-    const uint64_t taken = mw_rest(failure->device_bytes, failure->device_free_bytes);
-    balance.others_inferred = !mw_known(failure->process_bytes);
-    balance.others = balance.others_inferred
-                         ? mw_rest(mw_rest(taken, failure->held_bytes),
-                                   outside_bytes(failure) + context_bytes(failure))
-                         : mw_rest(taken, failure->process_bytes);
-    return balance;
-}
-
-/* Then the pool has a rule that we do not know, such as size classes. */
+/* A pool that refuses although a hole would do has a rule of its own, such as size classes. */
 static bool had_a_hole_for_it(const struct mw_failure *failure)
 {
     return failure->supplier == MW_POOL && mw_known(failure->largest_free_bytes) &&
            failure->largest_free_bytes >= failure->requested_bytes;
 }
 
-static enum mw_verdict verdict_of(const struct mw_failure *failure, const struct balance *balance)
+static enum mw_verdict verdict_of(const struct mw_failure *failure,
+                                  const struct mw_balance *balance)
 {
     const uint64_t request = failure->requested_bytes;
-    if (!mw_known(request)) /* as when a driver allocates late */
+    if (!mw_known(request)) /* an OpenCL driver may allocate only when a buffer is used */
         return failure->supplier == MW_DEVICE && mw_known(failure->limit_bytes) &&
                        mw_percent(failure->in_use_bytes, failure->limit_bytes) >= FULL_HEAP_PERCENT
                    ? MW_VERDICT_RETAINED
@@ -78,22 +31,23 @@ static enum mw_verdict verdict_of(const struct mw_failure *failure, const struct
                                        : request >= UINT64_C(1) << 60)
         return MW_VERDICT_OVERSIZED;
     if (!mw_known(balance->free) ||
-        (failure->supplier >= MW_DEVICE && !mw_known(failure->limit_bytes) &&
-         request > failure->held_bytes))
+        ((failure->supplier == MW_DEVICE || failure->supplier == MW_POOL) &&
+         !mw_known(failure->limit_bytes) && request > failure->held_bytes))
         return MW_VERDICT_UNKNOWN;
     if (had_a_hole_for_it(failure))
         return MW_VERDICT_UNKNOWN;
     if (failure->limit_bytes == failure->device_bytes &&
-        or_zero(balance->others) >= failure->device_bytes / 4 &&
-        or_zero(balance->others) + balance->free >= request)
+        mw_or_zero(balance->others) >= failure->device_bytes / 4 &&
+        mw_or_zero(balance->others) + balance->free >= request)
         return MW_VERDICT_OTHER_PROCESS;
-    if (balance->free < request ||
-        mw_percent(failure->in_use_bytes, failure->in_use_bytes + balance->free) >=
-            (failure->supplier == MW_SYSTEM ? FULL_HEAP_PERCENT : FULL_PERCENT))
+    if (mw_is_full(request, failure->in_use_bytes, balance->free,
+                   failure->in_use_bytes + balance->free,
+                   failure->supplier == MW_SYSTEM ? FULL_HEAP_PERCENT : MW_FULL_PERCENT))
         return MW_VERDICT_RETAINED;
-    if (or_zero(balance->idle) >= request || balance->unclaimed < request)
+    if (mw_or_zero(balance->idle) >= request || balance->unclaimed < request)
         return MW_VERDICT_FRAGMENTED;
-    /* There was room to grow. A nearly empty pool of unknown size has more likely failed to. */
+    /* The limit left room to grow. If the pool's size is not known, only a pool that is well filled
+     * or a large request points to holes; otherwise it may as well have been unable to grow. */
     if (failure->supplier == MW_BFC && !mw_known(failure->held_bytes))
         return failure->in_use_bytes >= failure->limit_bytes / 3 ||
                        request > failure->limit_bytes / 4
@@ -102,18 +56,19 @@ static enum mw_verdict verdict_of(const struct mw_failure *failure, const struct
     return failure->supplier == MW_BFC ? MW_VERDICT_OTHER_PROCESS : MW_VERDICT_UNKNOWN;
 }
 
-/* By another framework in the same process, as a rule. */
+/* Whether this process has more of the device outside the pool than in it, which usually means
+ * that it runs a second framework. */
 static bool is_crowded_out(const struct mw_failure *failure)
 {
-    return outside_bytes(failure) > mw_max(failure->in_use_bytes, context_bytes(failure));
+    return mw_outside_bytes(failure) > mw_max(failure->in_use_bytes, mw_context_bytes(failure));
 }
 
-/* The limit counts addresses, and most of them hold no live block. */
+/* Whether most of a limit on addresses goes to things that are not the program's blocks. */
 static bool is_reserved_out(const struct mw_failure *failure)
 {
     return failure->supplier == MW_SYSTEM &&
-           or_zero(failure->other_bytes) > or_zero(failure->held_bytes) &&
-           or_zero(failure->other_bytes) > failure->limit_bytes / 2;
+           mw_or_zero(failure->other_bytes) > mw_or_zero(failure->held_bytes) &&
+           mw_or_zero(failure->other_bytes) > failure->limit_bytes / 2;
 }
 
 static bool has_many_alike(const struct mw_failure *failure)
@@ -128,7 +83,7 @@ static const char *advice_for(const struct mw_failure *failure, enum mw_verdict 
     switch (verdict) {
     case MW_VERDICT_OVERSIZED:
         return failure->supplier != MW_DEVICE &&
-                       failure->limit_bytes < or_zero(failure->device_bytes)
+                       failure->limit_bytes < mw_or_zero(failure->device_bytes)
                    ? "raise the memory fraction, or do this step in smaller pieces."
                    : "do this step in smaller pieces, or check the shapes that go into it: "
                      "freeing other memory cannot help.";
@@ -136,16 +91,7 @@ static const char *advice_for(const struct mw_failure *failure, enum mw_verdict 
         return "see who else is on the device (nvidia-smi, rocm-smi). End those processes, or "
                "choose another device with CUDA_VISIBLE_DEVICES.";
     case MW_VERDICT_FRAGMENTED:
-        return failure->supplier == MW_TORCH
-                   ? "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, and keep shapes the "
-                     "same from step to step."
-               : failure->supplier == MW_BFC
-                   ? "make large, long-lived buffers first, or use the driver's allocator: "
-                     "TF_GPU_ALLOCATOR=cuda_malloc_async, XLA_PYTHON_CLIENT_ALLOCATOR=platform."
-               : failure->supplier == MW_SYSTEM
-                   ? "allocate the blocks that last together, apart from those that do not, or "
-                     "preload jemalloc."
-                   : "allocate the blocks that last together, apart from those that do not.";
+        return mw_supplier_words[failure->supplier].fragmentation_advice;
     case MW_VERDICT_RETAINED:
         if (is_crowded_out(failure))
             return "find the other user in this process. TensorFlow and JAX take most of a device "
@@ -169,19 +115,17 @@ static const char *advice_for(const struct mw_failure *failure, enum mw_verdict 
     }
 }
 
-static const char *conclusion_for(const struct mw_failure *failure, enum mw_verdict verdict)
+static const char *conclusion_for(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
+                                  enum mw_verdict verdict)
 {
     switch (verdict) {
     case MW_VERDICT_RETAINED:
         if (is_crowded_out(failure))
-            return failure->supplier == MW_TORCH ? "this process holds the memory outside PyTorch"
-                                                 : "this process holds the memory outside the pool";
+            return mw_say(diagnosis, "this process holds the memory outside %s",
+                          mw_supplier_words[failure->supplier].name);
         if (is_reserved_out(failure))
             return "stacks, code and reservations fill the address space";
-        return failure->supplier == MW_SYSTEM   ? "live blocks fill the memory"
-               : failure->supplier == MW_TORCH  ? "live tensors leave no room"
-               : failure->supplier == MW_DEVICE ? "live buffers fill the device"
-                                                : "live buffers fill the pool";
+        return mw_supplier_words[failure->supplier].when_full;
     case MW_VERDICT_FRAGMENTED:
         return "enough is free, but not in one piece";
     case MW_VERDICT_OVERSIZED:
@@ -224,18 +168,18 @@ static void add_request(struct mw_buffer *out, const struct mw_failure *failure)
 }
 
 static void add_heap_space(struct mw_buffer *out, const struct mw_failure *failure,
-                           const struct balance *balance, enum mw_verdict verdict)
+                           const struct mw_balance *balance, enum mw_verdict verdict)
 {
     if (verdict == MW_VERDICT_FRAGMENTED)
         mw_buffer_printf(out, " About %s lay free between the live blocks.",
                          mw_bytes(balance->idle));
-    if (or_zero(failure->other_bytes) > failure->limit_bytes / 10)
+    if (mw_or_zero(failure->other_bytes) > failure->limit_bytes / 10)
         mw_buffer_printf(out, " Code, stacks and reservations took %s.",
                          mw_bytes(failure->other_bytes));
 }
 
 static void add_free_space(struct mw_buffer *out, const struct mw_failure *failure,
-                           const struct balance *balance, enum mw_verdict verdict)
+                           const struct mw_balance *balance, enum mw_verdict verdict)
 {
     if (!mw_known(balance->free) || verdict == MW_VERDICT_OVERSIZED)
         return;
@@ -301,7 +245,7 @@ static void add_doubt(struct mw_buffer *out, const struct mw_failure *failure, c
 }
 
 static void tell_others(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
-                        const struct balance *balance)
+                        const struct mw_balance *balance)
 {
     if (!mw_known(balance->others) ||
         mw_percent(balance->others, failure->device_bytes) < LEAST_PERCENT)
@@ -315,7 +259,8 @@ static void tell_others(struct mw_diagnosis *diagnosis, const struct mw_failure 
         mw_add_finding(diagnosis, "other-process", NULL,
                        "%s of the device is in use outside this allocator, most likely by other "
                        "processes%s.",
-                       mw_bytes(balance->others + context_bytes(failure)), mw_buffer_text(&list));
+                       mw_bytes(balance->others + mw_context_bytes(failure)),
+                       mw_buffer_text(&list));
     else
         mw_add_finding(diagnosis, "other-process", NULL, "Other processes hold %s of the device%s.",
                        mw_bytes(balance->others), mw_buffer_text(&list));
@@ -335,14 +280,13 @@ static void tell_reserver(struct mw_diagnosis *diagnosis, const struct mw_failur
 }
 
 static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
-                              const struct balance *balance, enum mw_verdict verdict)
+                              const struct mw_balance *balance, enum mw_verdict verdict)
 {
     const double percent = mw_percent(failure->in_use_bytes, failure->in_use_bytes + balance->free);
     if (is_crowded_out(failure))
-        mw_add_finding(diagnosis, "outside-allocator", NULL,
-                       "This process holds %s of the device outside %s.",
-                       mw_bytes(outside_bytes(failure)),
-                       failure->supplier == MW_TORCH ? "PyTorch's allocator" : "the pool");
+        mw_add_finding(
+            diagnosis, "outside-allocator", NULL, "This process holds %s of the device outside %s.",
+            mw_bytes(mw_outside_bytes(failure)), mw_supplier_words[failure->supplier].allocator);
     if (verdict == MW_VERDICT_RETAINED && is_reserved_out(failure))
         tell_reserver(diagnosis, failure);
     if (verdict == MW_VERDICT_FRAGMENTED && percent >= 100 - LEAST_PERCENT)
@@ -377,13 +321,13 @@ static void tell_survey(struct mw_diagnosis *diagnosis, const struct mw_failure 
     mw_tell_contents(diagnosis, failure);
 }
 
-/* A child that has left no exit status was ended by a signal, as a rule. */
+/* A child that has left no exit status was usually ended by a signal. */
 static bool ended_badly(const struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     if (process->ending == MW_ENDED)
         return process != diagnosis->evidence->processes.items;
-    return process->ending == MW_SIGNALED || (process->ending == MW_EXITED && process->end_code);
+    return mw_ended_badly(process);
 }
 
 static void tell_survived(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
@@ -402,27 +346,30 @@ void mw_ask_failure(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     const struct mw_failure *failure = process->failure;
-    if (!process->log_format && (failure->recovered || !ended_badly(diagnosis) || process->kill)) {
+    if (!failure)
+        return;
+    if (process->has.ending && (failure->recovered || !ended_badly(diagnosis) || process->kill)) {
         tell_survived(diagnosis, failure,
                       failure->recovered ? "a retry succeeded" : "the program went on");
         return;
     }
-    if (failure->recovered || failure->is_survey) {
+    if (failure->is_optional || failure->is_survey) {
         (failure->is_survey ? tell_survey : tell_warning)(diagnosis, failure);
         return;
     }
-    const struct balance balance = balance_of(failure);
+    const struct mw_balance balance = mw_balance_of(failure);
     const enum mw_verdict verdict = verdict_of(failure, &balance);
     mw_conclude(diagnosis, verdict, "Out of memory%s%s: %s", failure->memory ? " on " : "",
-                failure->memory ?: "", conclusion_for(failure, verdict));
-    diagnosis->process->failure_time = failure->time;
-    diagnosis->process->subject = mw_process_domain(process, failure->memory ?: MW_HEAP);
+                failure->memory ?: "", conclusion_for(diagnosis, failure, verdict));
+    mw_so_far(diagnosis)->failure_time = failure->time;
+    mw_so_far(diagnosis)->subject = mw_process_domain(process, failure->memory ?: MW_HEAP);
     mw_autobuffer text = {0};
     add_request(&text, failure);
     add_free_space(&text, failure, &balance, verdict);
     if (verdict == MW_VERDICT_UNKNOWN)
-        add_doubt(&text, failure, process->log_format ? "log" : "recording");
-    mw_add_finding(diagnosis, verdict ? mw_verdict_name(verdict) : "failed-allocation",
+        add_doubt(&text, failure, process->event.line ? "log" : "recording");
+    mw_add_finding(diagnosis,
+                   verdict != MW_VERDICT_UNKNOWN ? mw_verdict_name(verdict) : "failed-allocation",
                    advice_for(failure, verdict), "%s", text.bytes);
 
     tell_others(diagnosis, failure, &balance);

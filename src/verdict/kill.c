@@ -1,5 +1,6 @@
 /* Why did the kernel kill it, and was it the one to blame? */
 #include "base/text.h"
+#include "verdict/place_words.h"
 #include "verdict/rules.h"
 
 enum { LEAST_PERCENT = 25 };
@@ -63,8 +64,8 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     const struct mw_kill *kill = process->kill;
-    /* A recording has only a sample, from some time before. */
-    const uint64_t resident = process->log_format ? process->peak_resident_bytes : 0;
+    /* With a timeline, the peak was read some time before the kill, and the places say more. */
+    const uint64_t resident = process->has.timeline ? 0 : process->peak_resident_bytes;
     const bool is_cgroup = kill->scope == MW_SCOPE_CGROUP;
     mw_autobuffer text = {0};
     static const char *const causes[] = {
@@ -91,7 +92,7 @@ static void tell_victim(struct mw_diagnosis *diagnosis)
     const bool is_small = resident && mw_known(kill->limit_bytes) &&
                           mw_percent(resident, kill->limit_bytes) < LEAST_PERCENT;
     mw_add_finding(diagnosis, "oom-killed",
-                   !process->log_format
+                   process->has.timeline
                        ? "find what keeps those blocks alive, or give it more memory."
                    : kill->scope == MW_SCOPE_NODES
                        ? "bind it to more nodes (numactl, the cpuset, or the launcher's binding), "
@@ -118,6 +119,8 @@ void mw_ask_kill(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     const struct mw_kill *kill = process->kill;
+    if (!kill)
+        return;
     if (process->pid)
         mw_conclude(diagnosis, MW_VERDICT_OOM_KILLED, "The kernel killed %s (pid %u) for memory",
                     process->program ?: "a process", process->pid);
@@ -129,7 +132,7 @@ void mw_ask_kill(struct mw_diagnosis *diagnosis)
         mw_places places = mw_is_host_memory(domain)
                                ? mw_places_find(&diagnosis->blame, domain, MW_AT_END)
                                : (mw_places){0};
-        mw_tell_holders(diagnosis, &places, live_at_end(diagnosis), "at the end");
+        mw_tell_largest(diagnosis, &places, live_at_end(diagnosis), "at the end");
         mw_vec_deinit(&places);
     }
     tell_others(diagnosis);

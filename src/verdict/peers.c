@@ -1,11 +1,11 @@
 /* Of several processes that should be doing the same, is one somewhere else? */
 #include "base/text.h"
+#include "verdict/rules.h"
 #include "verdict/thread_words.h"
-#include "verdict/waits.h"
 
 struct peer {
     const struct mw_process *process;
-    size_t depth;   /* below the others: ranks are no peers of their launcher or their workers */
+    size_t depth;   /* in the tree of processes: a rank is no peer of its launcher */
     uint64_t place; /* a hash */
 };
 
@@ -24,14 +24,13 @@ static size_t depth_of(const struct mw_evidence *evidence, const struct mw_proce
     return depth;
 }
 
-/* A rank that spins in its library is somewhere new at each look, so only the user's calls count.
- */
-static uint64_t place_of(const struct mw_blame *blame, const struct mw_thread *thread)
+/* A rank that spins in a library is somewhere new at each look, so the hash starts at the user's
+ * innermost frame. */
+static uint64_t place_of(const struct mw_blame *blame, const struct mw_waiter *waiter)
 {
-    struct mw_waiter waiter = mw_waiter_of(blame, thread);
-    const mw_frame_id *frames = waiter.frames.items;
-    size_t first = waiter.caller;
-    for (size_t at = waiter.frames.count, best = 0; at-- > waiter.caller;) {
+    const mw_frame_id *frames = waiter->frames.items;
+    size_t first = waiter->caller_depth;
+    for (size_t at = waiter->frames.count, best = 0; at-- > waiter->caller_depth;) {
         const size_t rank = mw_blame_class(blame, frames[at]) == MW_CLASS_USER
                                 ? 2
                                 : mw_blame_is_own(blame, frames[at]);
@@ -39,9 +38,8 @@ static uint64_t place_of(const struct mw_blame *blame, const struct mw_thread *t
             first = at, best = rank;
     }
     uint64_t hash = 0;
-    for (size_t at = first; at < waiter.frames.count; at++)
+    for (size_t at = first; at < waiter->frames.count; at++)
         hash = mw_mix(hash + frames[at]);
-    mw_vec_deinit(&waiter.frames);
     return hash;
 }
 
@@ -81,31 +79,31 @@ static void add_members(struct mw_buffer *out, struct group group)
 
 static void tell_group(struct mw_diagnosis *diagnosis, struct group group, bool is_odd)
 {
-    const struct mw_thread *thread = mw_main_thread(group.first->process);
+    const struct mw_waiter *waiter = mw_waiters_of(diagnosis, group.first->process)->main;
     mw_autobuffer text = {0};
     add_members(&text, group);
     mw_buffer_puts(&text, " ");
-    mw_add_doing(&text, diagnosis, thread, group.count == 1);
-    mw_add_whereabouts(&text, diagnosis, thread);
+    mw_add_doing(&text, diagnosis, waiter, group.count == 1);
+    mw_add_whereabouts(&text, diagnosis, waiter);
     mw_add_finding(
         diagnosis, is_odd ? "odd-one-out" : "peers",
         is_odd ? "see why it has not got to where the others are; they may be waiting for it."
                : NULL,
         "%s.", text.bytes);
-    mw_quote_lines(diagnosis, thread);
+    mw_quote_lines(diagnosis, waiter);
 }
 
-static void name_odd_one(struct mw_evidence *evidence, struct group group, size_t peer_count)
+static void name_odd_one(struct mw_diagnosis *diagnosis, struct group group, size_t peer_count)
 {
-    if (evidence->headline || evidence->verdict == MW_VERDICT_DEADLOCK ||
-        !group.first->process->is_snapshot)
+    if (diagnosis->headline || diagnosis->verdict == MW_VERDICT_DEADLOCK ||
+        !mw_has_only_threads(group.first->process))
         return;
     mw_autobuffer text = {0};
     add_members(&text, group);
-    evidence->headline = mw_intern_format(&evidence->stacks, "%s %s out among %s", text.bytes,
-                                          group.count == 1 ? "is the odd one" : "are the odd ones",
-                                          mw_count(peer_count));
-    evidence->focus = group.first->process;
+    diagnosis->headline =
+        mw_say(diagnosis, "%s %s out among %s", text.bytes,
+               group.count == 1 ? "is the odd one" : "are the odd ones", mw_count(peer_count));
+    diagnosis->focus = group.first->process;
 }
 
 static void tell_kind(struct mw_diagnosis *diagnosis, const struct peer *peers, size_t count)
@@ -119,7 +117,7 @@ static void tell_kind(struct mw_diagnosis *diagnosis, const struct peer *peers, 
     mw_vec_sort(&groups, smallest_first);
     const bool has_majority = groups.count > 1 && mw_vec_last(&groups)->count > count / 2;
     if (has_majority)
-        name_odd_one(diagnosis->evidence, groups.items[0], count);
+        name_odd_one(diagnosis, groups.items[0], count);
     mw_vec_each (group, &groups)
         if (group - groups.items < MW_MOST_NAMED || group == mw_vec_last(&groups))
             tell_group(diagnosis, *group, has_majority && group != mw_vec_last(&groups));
@@ -130,9 +128,11 @@ void mw_ask_peers(struct mw_diagnosis *diagnosis)
 {
     MW_VEC(struct peer) peers = {0};
     mw_vec_each (process, &diagnosis->evidence->processes)
-        if (process->threads && !process->log_format && mw_main_thread(process)->stack)
-            mw_vec_push(&peers, {process, depth_of(diagnosis->evidence, process, 0),
-                                 place_of(&diagnosis->blame, mw_main_thread(process))});
+        if (process->threads && process->threads->has_sightings &&
+            mw_waiters_of(diagnosis, process)->main->thread->stack)
+            mw_vec_push(&peers,
+                        {process, depth_of(diagnosis->evidence, process, 0),
+                         place_of(&diagnosis->blame, mw_waiters_of(diagnosis, process)->main)});
     mw_vec_sort(&peers, by_kind_and_place);
     for (size_t start = 0, end = 0; start < peers.count; start = end) {
         while (end < peers.count && compare_kinds(&peers.items[start], &peers.items[end]) == 0)

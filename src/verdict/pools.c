@@ -1,11 +1,12 @@
 /* What do devices and pools hold beyond their live blocks? */
+#include "verdict/place_words.h"
 #include "verdict/rules.h"
 
 enum { LEAST_IDLE_PERCENT = 25 };
 
 static void tell_idle(struct mw_diagnosis *diagnosis, const struct mw_domain *domain)
 {
-    /* An interpreter that shuts down frees everything into the pool, which says nothing. */
+    /* An interpreter that shuts down frees everything into the pool, so then the peak is judged. */
     const uint64_t teardown = diagnosis->process->teardown_time;
     const struct mw_pool_use *use = domain->pool;
     const uint64_t held = teardown ? use->peak_held_bytes : use->held_bytes;
@@ -39,7 +40,7 @@ static void tell_uncounted(struct mw_diagnosis *diagnosis, const struct mw_domai
 
 void mw_ask_pools(struct mw_diagnosis *diagnosis)
 {
-    mw_findings *findings = &diagnosis->evidence->findings;
+    mw_findings *findings = &diagnosis->findings;
     const size_t first = findings->count;
     mw_vec_each (domain, &diagnosis->process->domains) {
         if (domain->pool) {
@@ -48,5 +49,5 @@ void mw_ask_pools(struct mw_diagnosis *diagnosis)
         }
     }
     for (size_t at = first; at < findings->count; at++)
-        findings->items[at].is_detail = mw_is_failure(diagnosis->process->verdict);
+        findings->items[at].is_detail = mw_verdicts[mw_so_far(diagnosis)->verdict].is_failure;
 }

@@ -9,7 +9,8 @@ void mw_ask_resident(struct mw_diagnosis *diagnosis)
     const uint64_t total = mw_residency_total(&diagnosis->process->residency);
     /* Large libraries and our own tables must not hide it. */
     const uint64_t own = total - parts[MW_PART_FILES] - parts[MW_PART_PROBE];
-    if (parts[MW_PART_FREE_HEAP] < mw_max(LEAST_FREE, own / 8))
+    /* The freed blocks that `check` holds back would pass for free space. */
+    if (diagnosis->process->check || parts[MW_PART_FREE_HEAP] < mw_max(LEAST_FREE, own / 8))
         return;
     mw_add_finding(
         diagnosis, "malloc-free-space",

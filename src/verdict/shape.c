@@ -1,7 +1,9 @@
 /* What shape does memory have over time, and who makes it so? */
+#include "analysis/growth.h"
 #include "base/text.h"
-#include "verdict/growth.h"
+#include "verdict/place_words.h"
 #include "verdict/rules.h"
+#include "verdict/words.h"
 
 struct subject {
     struct mw_diagnosis *diagnosis;
@@ -26,7 +28,7 @@ static uint64_t bytes_in_tick(const struct subject *subject, const struct mw_tic
     return bytes;
 }
 
-/* Of the samples that name their sites, the one that is nearest to the baseline. */
+/* Of the ticks that name their sites, the one that is nearest to the baseline. */
 static const struct mw_tick *baseline_tick(const struct subject *subject)
 {
     const uint64_t level = subject->profile.baseline;
@@ -100,7 +102,7 @@ static void tell_spike(const struct subject *subject)
                 mw_bytes(subject->peak), subject->where,
                 profile->given_back ? "a short spike" : "a sharp rise at the end");
     mw_autobuffer text = {0};
-    if (!subject->process->log_format)
+    if (subject->process->has.timeline)
         mw_buffer_printf(&text, "It comes after %s", mw_time(subject->domain->peak_time));
     else
         mw_buffer_printf(&text, "The %s %.0f%% into the run and lasts for %.0f%% of it",
@@ -124,7 +126,7 @@ static void tell_spike(const struct subject *subject)
     tell_baseline(subject);
 }
 
-static void tell_holder(const struct subject *subject)
+static void tell_largest_place(const struct subject *subject)
 {
     mw_autobuffer text = {0};
     const struct mw_place *top = subject->places.items;
@@ -133,7 +135,7 @@ static void tell_holder(const struct subject *subject)
                   top + (subject->places.count > 1 &&
                          mw_frame_at(subject->diagnosis->blame.stacks, top->frame)->role ==
                              MW_ROLE_PLACEHOLDER));
-    if (text.size && subject->process->log_format) /* a recording has MW_PEAK_FINDING */
+    if (text.size && !subject->process->has.timeline) /* else the peak's finding says it */
         mw_add_finding(subject->diagnosis, "holder", NULL, "%s.", text.bytes);
 }
 
@@ -144,7 +146,7 @@ static void tell_plateau(const struct subject *subject)
     mw_conclude(subject->diagnosis, subject->verdict,
                 "Memory%s climbs %sto about %s and stays there", subject->where,
                 reached < 25 ? "early " : "", mw_bytes(subject->peak));
-    if (subject->process->log_format)
+    if (!subject->process->has.timeline)
         mw_add_finding(
             subject->diagnosis, "plateau", NULL,
             "It is a plateau: near its peak after %.0f%% of the run, and level from then on, as a "
@@ -155,14 +157,14 @@ static void tell_plateau(const struct subject *subject)
         mw_add_finding(subject->diagnosis, "plateau", NULL,
                        "It is a plateau from %s on, as a pool or a full cache is.",
                        mw_time(subject->profile.start_time));
-    tell_holder(subject);
+    tell_largest_place(subject);
 }
 
 static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_frame_id frame)
 {
     const struct mw_place *place = frame ? NULL : find_riser(subject);
     mw_places at_end = {0};
-    if (frame && !subject->process->log_format)
+    if (frame && subject->process->has.timeline)
         at_end = mw_places_find(&subject->diagnosis->blame, subject->domain, MW_AT_END);
     /* The domain's peak may have come before the growth, whose top may include temporaries. */
     const mw_places *lists[] = {&subject->places, &at_end};
@@ -184,7 +186,7 @@ static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_
     mw_vec_deinit(&at_end);
 }
 
-/* The domain's peak may have come before. */
+/* The highest value since the growth began, which is lower than the peak if that came before. */
 static uint64_t top_of_growth(const struct subject *subject)
 {
     if (subject->domain->peak_time >= subject->profile.start_time)
@@ -236,7 +238,7 @@ static void tell_level(const struct subject *subject)
         mw_add_finding(subject->diagnosis, "baseline", NULL,
                        "For half of the run it is at or under %s.",
                        mw_bytes(subject->profile.median));
-    tell_holder(subject);
+    tell_largest_place(subject);
 }
 
 /* A recording shows all of a run, unless something was missed or the program crashed. */
@@ -244,9 +246,9 @@ static enum mw_verdict verdict_without_growth(const struct mw_diagnosis *diagnos
 {
     const struct mw_process *process = diagnosis->process;
     bool is_whole =
-        !process->log_format && process->ending != MW_SIGNALED &&
+        process->has.ending && process->ending != MW_SIGNALED &&
         (process->ending != MW_ENDED || process != diagnosis->evidence->processes.items);
-    if (process->threads && process->headline) /* a stall says more, and this leaves it standing */
+    if (process->threads && mw_so_far(diagnosis)->headline) /* this keeps the stall's verdict */
         return MW_VERDICT_CLEAN;
     mw_vec_each (gap, &diagnosis->evidence->gaps)
         is_whole &= !mw_matches_any(gap->kind, MW_PATTERNS("incomplete", "own-allocator"));
@@ -264,28 +266,27 @@ static const struct mw_domain *main_domain(const struct mw_diagnosis *diagnosis)
 
 void mw_ask_shape(struct mw_diagnosis *diagnosis)
 {
-    struct mw_process *process = diagnosis->process;
+    const struct mw_process *process = diagnosis->process;
     const struct mw_growth growth = mw_find_growth(&diagnosis->blame, process);
     const struct mw_domain *domain = growth.domain ?: main_domain(diagnosis);
-    if (!domain || (process->check && process->headline && !growth.domain))
+    if (!domain || (process->check && mw_so_far(diagnosis)->headline && !growth.domain))
         return;
-    struct subject subject = {
-        diagnosis,
-        process,
-        domain,
-        domain->pool ? mw_intern_format(&diagnosis->evidence->stacks, " in %s", domain->name) : "",
-        growth.domain
-            ? growth.profile
-            : mw_profile_of(&domain->timeline, process->start_time, process->end_time, false),
-        domain->usage.at[MW_AT_PEAK].bytes,
-        verdict_without_growth(diagnosis),
-        mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};
-    mw_findings *findings = &diagnosis->evidence->findings;
+    struct subject subject = {diagnosis,
+                              process,
+                              domain,
+                              domain->pool ? mw_say(diagnosis, " in %s", domain->name) : "",
+                              growth.domain ? growth.profile
+                                            : mw_profile_of(&domain->timeline, process->start_time,
+                                                            process->end_time, false),
+                              domain->usage.at[MW_AT_PEAK].bytes,
+                              verdict_without_growth(diagnosis),
+                              mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};
+    mw_findings *findings = &diagnosis->findings;
     const size_t first = findings->count;
-    const bool has_verdict = process->headline;
-    const bool is_slight = !process->log_format && subject.peak < MW_MIB;
+    const bool has_verdict = mw_so_far(diagnosis)->headline;
+    const bool is_slight = process->has.timeline && subject.peak < MW_MIB;
     if (!has_verdict)
-        process->subject = domain;
+        mw_so_far(diagnosis)->subject = domain;
     if (growth.domain)
         tell_growth(&subject, growth.frame);
     else if (is_slight)
@@ -296,12 +297,12 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis)
         tell_plateau(&subject);
     else
         tell_level(&subject);
-    for (size_t at = first; at < findings->count && !process->log_format; at++)
+    for (size_t at = first; at < findings->count && process->has.timeline; at++)
         findings->items[at].is_detail = has_verdict;
-    if (process->log_format && !subject.places.count && subject.peak)
-        mw_process_gap(&diagnosis->evidence->stacks, process,
-                       "Give memwhy the massif.out file, or record the program with `memwhy run`.",
-                       "The %s alone cannot say who holds it.",
-                       domain->timeline.count > 1 ? "graph" : "total");
+    if (!process->has.timeline && !subject.places.count && subject.peak)
+        mw_add_gap(diagnosis,
+                   "Give memwhy the massif.out file, or record the program with `memwhy run`.",
+                   "The %s alone cannot say who holds it.",
+                   domain->timeline.count > 1 ? "graph" : "total");
     mw_vec_deinit(&subject.places);
 }

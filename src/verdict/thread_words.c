@@ -1,54 +1,64 @@
 #include "verdict/thread_words.h"
 
 #include "model/names.h"
-#include "verdict/waits.h"
+#include "verdict/place_words.h"
+
+const char *mw_role_name(enum mw_thread_role role)
+{
+    static const char *const names[MW_THREAD_ROLE_COUNT] = {[MW_IN_CYCLE] = "deadlocked",
+                                                            [MW_VICTIM] = "victim",
+                                                            [MW_BLOCKED] = "blocked",
+                                                            [MW_BUSY] = "running",
+                                                            [MW_IDLE] = "idle"};
+    return names[role];
+}
 
 void mw_add_thread(struct mw_buffer *out, const struct mw_diagnosis *diagnosis,
-                   const struct mw_thread *thread)
+                   const struct mw_waiter *waiter)
 {
-    mw_buffer_printf(out, "%s %u", out->size ? "thread" : "Thread", mw_thread_label(thread));
-    if (diagnosis->process && thread->process != diagnosis->process)
-        mw_buffer_printf(out, " of process %u", thread->process->pid);
+    mw_buffer_printf(out, "%s %u", out->size ? "thread" : "Thread",
+                     mw_thread_label(waiter->thread));
+    if (diagnosis->process && waiter->process != diagnosis->process)
+        mw_buffer_printf(out, " of process %u", waiter->process->pid);
 }
 
 void mw_add_object(struct mw_buffer *out, const struct mw_diagnosis *diagnosis,
-                   const struct mw_thread *thread)
+                   const struct mw_waiter *waiter)
 {
-    if (thread->wait == MW_WAIT_JOIN && thread->holder) {
-        mw_add_thread(out, diagnosis, thread->holder);
+    if (waiter->wait == MW_WAIT_JOIN && waiter->holder) {
+        mw_add_thread(out, diagnosis, waiter->holder);
         mw_buffer_puts(out, " to end");
-    } else if (thread->lock_name &&
-               (thread->wait == MW_WAIT_MUTEX || thread->wait == MW_WAIT_RWLOCK)) {
-        mw_buffer_printf(out, "the lock %s", thread->lock_name);
-    } else if (thread->sighting.object) {
-        mw_buffer_printf(out, "%s (%s)", mw_wait_object(thread->wait), thread->sighting.object);
+    } else if (waiter->lock_name &&
+               (waiter->wait == MW_WAIT_MUTEX || waiter->wait == MW_WAIT_RWLOCK)) {
+        mw_buffer_printf(out, "the lock %s", waiter->lock_name);
+    } else if (waiter->thread->sighting.object) {
+        mw_buffer_printf(out, "%s (%s)", mw_wait_kinds[waiter->wait].object,
+                         waiter->thread->sighting.object);
     } else {
-        mw_buffer_puts(out, mw_wait_object(thread->wait));
+        mw_buffer_puts(out, mw_wait_kinds[waiter->wait].object);
     }
 }
 
 void mw_add_doing(struct mw_buffer *out, const struct mw_diagnosis *diagnosis,
-                  const struct mw_thread *thread, bool is_one)
+                  const struct mw_waiter *waiter, bool is_one)
 {
-    if (thread->wait) {
+    if (waiter->wait) {
         mw_buffer_puts(out, is_one ? "waits for " : "wait for ");
-        mw_add_object(out, diagnosis, thread);
-    } else if (thread->process->threads->source == MW_FROM_LOG) {
+        mw_add_object(out, diagnosis, waiter);
+    } else if (!waiter->process->threads->has_sightings) {
         mw_buffer_puts(out, is_one ? "shows no wait" : "show no wait");
     } else {
-        const char *verb = thread->process->threads->source == MW_FROM_CORE
-                               ? (is_one ? "was" : "were")
-                           : is_one ? "is"
-                                    : "are";
-        mw_buffer_printf(out, "%s %s", verb, mw_is_stopped(thread) ? "stopped" : "running");
+        const char *verb =
+            waiter->process->threads->is_live ? (is_one ? "is" : "are") : (is_one ? "was" : "were");
+        mw_buffer_printf(out, "%s %s", verb, mw_is_stopped(waiter->thread) ? "stopped" : "running");
     }
 }
 
 void mw_add_holder(struct mw_buffer *out, const struct mw_diagnosis *diagnosis,
-                   const struct mw_thread *thread)
+                   const struct mw_waiter *waiter)
 {
-    const struct mw_sighting *sighting = &thread->sighting;
-    if (!mw_waits_for_lock(thread))
+    const struct mw_sighting *sighting = &waiter->thread->sighting;
+    if (!mw_waits_for_lock(waiter))
         return;
     if (sighting->owner == MW_OWNER_IN_PARENT) {
         mw_buffer_printf(out, ". Thread %u of the parent held it at the fork", sighting->owner_tid);
@@ -57,23 +67,23 @@ void mw_add_holder(struct mw_buffer *out, const struct mw_diagnosis *diagnosis,
                          sighting->owner_tid ? ". Its owner, thread %u, has ended"
                                              : ". Its owner has ended",
                          sighting->owner_tid);
-        if (thread->process->forked || thread->process->threads->source == MW_FROM_CORE)
+        if (waiter->process->forked || !waiter->process->threads->is_live)
             mw_buffer_puts(out, " or was left behind by fork");
     } else if (sighting->motion == MW_MOVES && !sighting->wait) {
         mw_buffer_puts(out, ", by spinning; no owner is recorded");
     } else if (sighting->motion == MW_MOVES) {
         mw_buffer_puts(out, ", but that passes");
-    } else if (thread->holder) {
+    } else if (waiter->holder) {
         mw_buffer_puts(out, ", which ");
-        mw_add_thread(out, diagnosis, thread->holder);
-        mw_buffer_puts(out, thread->holder_is_inferred ? " seems to hold" : " holds");
+        mw_add_thread(out, diagnosis, waiter->holder);
+        mw_buffer_puts(out, waiter->holder_is_inferred ? " seems to hold" : " holds");
     } else if (sighting->owner) {
         mw_buffer_printf(out, ", which thread %u%s holds", sighting->owner_tid,
-                         sighting->is_shared && !thread->breaks_cycle ? " of another process" : "");
+                         sighting->is_shared && !waiter->breaks_cycle ? " of another process" : "");
     } else if (sighting->readers) {
         mw_buffer_puts(out, ", which is held for reading; readers leave no record");
     } else {
-        mw_buffer_puts(out, thread->process->threads->source == MW_FROM_LOG
+        mw_buffer_puts(out, !waiter->process->threads->has_sightings
                                 ? "; the log does not show who holds it"
                                 : "; no owner is recorded");
     }
@@ -85,7 +95,7 @@ static mw_frame_id origin_of(const struct mw_blame *blame, const struct mw_waite
     mw_frame_id own = 0;
     mw_frame_id own_python = 0;
     mw_frame_id python = 0;
-    for (size_t at = waiter->frames.count; at-- > waiter->caller;) {
+    for (size_t at = waiter->frames.count; at-- > waiter->caller_depth;) {
         const mw_frame_id frame = waiter->frames.items[at];
         const bool is_own = mw_blame_class(blame, frame) == MW_CLASS_USER;
         const bool is_python = mw_frame_at(blame->stacks, frame)->language == MW_LANGUAGE_PYTHON;
@@ -97,15 +107,19 @@ static mw_frame_id origin_of(const struct mw_blame *blame, const struct mw_waite
     return origin == place ? 0 : origin;
 }
 
-struct mw_whereabouts mw_whereabouts_of(const struct mw_blame *blame,
-                                        const struct mw_thread *thread)
+struct whereabouts {
+    const struct mw_component *library;
+    mw_frame_id place;  /* the interpreter's frames are passed over */
+    mw_frame_id origin; /* the user's line further out, where that says more */
+};
+
+static struct whereabouts whereabouts_of(const struct mw_blame *blame,
+                                         const struct mw_waiter *waiter)
 {
-    struct mw_waiter waiter = mw_waiter_of(blame, thread);
-    struct mw_whereabouts found = {0};
-    for (size_t at = waiter.caller; at < waiter.frames.count && !found.place; at++) {
-        const mw_frame_id frame = waiter.frames.items[at];
-        if (mw_blame_class(blame, frame) <= MW_CLASS_RUNTIME ||
-            mw_blame_is_in(blame, frame, MW_INTERPRETER))
+    struct whereabouts found = {0};
+    for (size_t at = waiter->caller_depth; at < waiter->frames.count && !found.place; at++) {
+        const mw_frame_id frame = waiter->frames.items[at];
+        if (mw_blame_is_plumbing(blame, frame) || mw_blame_is_in(blame, frame, MW_INTERPRETER))
             continue;
         const struct mw_component *component = mw_blame_component(blame, frame);
         if (found.library && (!component || component->name != found.library->name))
@@ -114,16 +128,15 @@ struct mw_whereabouts mw_whereabouts_of(const struct mw_blame *blame,
         if (!found.library || mw_frame_at(blame->stacks, frame)->function)
             found.place = frame;
     }
-    if (thread->process->threads->source != MW_FROM_LOG)
-        found.origin = origin_of(blame, &waiter, found.place);
-    mw_vec_deinit(&waiter.frames);
+    if (waiter->process->threads->has_sightings)
+        found.origin = origin_of(blame, waiter, found.place);
     return found;
 }
 
 void mw_add_whereabouts(struct mw_buffer *out, struct mw_diagnosis *diagnosis,
-                        const struct mw_thread *thread)
+                        const struct mw_waiter *waiter)
 {
-    const struct mw_whereabouts found = mw_whereabouts_of(&diagnosis->blame, thread);
+    const struct whereabouts found = whereabouts_of(&diagnosis->blame, waiter);
     if (found.library)
         mw_buffer_printf(out, " in %s", found.library->name);
     if (found.library && found.place) {
@@ -137,10 +150,10 @@ void mw_add_whereabouts(struct mw_buffer *out, struct mw_diagnosis *diagnosis,
         mw_buffer_printf(out, ", called from %s", mw_describe_frame(diagnosis, found.origin));
 }
 
-void mw_quote_lines(struct mw_diagnosis *diagnosis, const struct mw_thread *thread)
+void mw_quote_lines(struct mw_diagnosis *diagnosis, const struct mw_waiter *waiter)
 {
-    const struct mw_whereabouts found = mw_whereabouts_of(&diagnosis->blame, thread);
-    struct mw_finding *finding = mw_vec_last(&diagnosis->evidence->findings);
+    const struct whereabouts found = whereabouts_of(&diagnosis->blame, waiter);
+    struct mw_finding *finding = mw_vec_last(&diagnosis->findings);
     finding->lines[0] = found.place;
     finding->lines[1] = found.origin;
 }

@@ -7,10 +7,12 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 /* Whatever a parser lets through, the rest must bear. */
-static inline void answer_from(struct mw_evidence *evidence)
+static inline void answer_from(const struct mw_evidence *evidence)
 {
-    mw_diagnose(evidence, NULL);
-    const struct mw_view view = {evidence, .tree.threshold = 1, .top = 5, .width = 80};
+    mw_autodiagnosis diagnosis;
+    mw_diagnosis_init(&diagnosis, evidence, NULL, NULL);
+    const struct mw_view view = {&diagnosis, diagnosis.evidence, .tree.threshold = 1, .top = 5,
+                                 .width = 80};
     mw_autobuffer out = {0};
     mw_render_text(&view, &out);
     mw_render_json(&view, &out);

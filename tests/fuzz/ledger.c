@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "fuzz.h"
-#include "sources/recording/image.h"
+#include "sources/recording/counters.h"
 
 /* libc's debug file would be found by its build id, and unpacked for every input. */
 int __wrap_mw_debug_file_open(

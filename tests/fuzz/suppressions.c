@@ -1,4 +1,4 @@
-#include "analysis/suppressions.h"
+#include "sources/recording/suppressions.h"
 
 #include "fuzz.h"
 

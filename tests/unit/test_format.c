@@ -96,6 +96,18 @@ static void add_random_failure(struct mw_stacks *stacks, struct mw_process *proc
         mw_vec_push(&failure->sizes, {count, random_size(), true});
     }
     fill_randomly(stacks, &failure->contents);
+    failure->pool = (struct mw_pool_reading){random_below(2), random_below(2), random_size(),
+                                             random_size(),   random_size(),   random_size()};
+    failure->host = (struct mw_host_reading){random_below(2),
+                                             random_below(2),
+                                             {random_size(), random_figure()},
+                                             {random_size(), random_figure()},
+                                             {random_size(), random_size()},
+                                             {random_size(), random_size()},
+                                             random_size(),
+                                             random_size(),
+                                             random_size()};
+    mw_vec_push(&failure->host.largest_sites, {random_stack(stacks), random_size(), 1});
 }
 
 static void init_random_evidence(struct mw_evidence *evidence)
@@ -103,9 +115,11 @@ static void init_random_evidence(struct mw_evidence *evidence)
     mw_evidence_init(evidence);
     for (uint64_t count = 1 + random_below(5); count > 0; count--) {
         const char *name = mw_intern_format(&evidence->stacks, "p%0*d", (int)random_below(200), 1);
-        struct mw_process *process = mw_vec_push(
-            &evidence->processes,
-            {.pid = (uint32_t)count, .command = name, .program = name, .end_time = 20000});
+        struct mw_process *process = mw_vec_push(&evidence->processes, {.pid = (uint32_t)count,
+                                                                        .command = name,
+                                                                        .program = name,
+                                                                        .end_time = 20000,
+                                                                        .has = MW_FULL_COVERAGE});
         add_random_domain(evidence, process, MW_HEAP);
         if (random_below(2))
             add_random_domain(evidence, process, MW_MMAP);
@@ -118,15 +132,16 @@ static void init_random_evidence(struct mw_evidence *evidence)
     }
 }
 
-static struct mw_view view_of(struct mw_evidence *evidence)
+static struct mw_view view_of(const struct mw_evidence *evidence, struct mw_diagnosis *diagnosis)
 {
-    mw_diagnose(evidence, NULL);
-    return (struct mw_view){.evidence = evidence, .tree.threshold = 1, .width = 80};
+    mw_diagnosis_init(diagnosis, evidence, NULL, NULL);
+    return (struct mw_view){diagnosis, diagnosis->evidence, .tree.threshold = 1, .width = 80};
 }
 
 static void render_all(struct mw_evidence *evidence, struct mw_buffer *out)
 {
-    const struct mw_view view = view_of(evidence);
+    mw_autodiagnosis diagnosis;
+    const struct mw_view view = view_of(evidence, &diagnosis);
     mw_render_text(&view, out);
     mw_render_json(&view, out);
     mw_render_massif(&view, out);
@@ -157,13 +172,15 @@ TEST(the_summary_always_fits_a_screen)
     for (int i = 0; i < 300; i++) {
         struct mw_evidence evidence;
         init_random_evidence(&evidence);
-        const struct mw_view view = view_of(&evidence);
+        struct mw_diagnosis diagnosis;
+        const struct mw_view view = view_of(&evidence, &diagnosis);
         mw_autobuffer out = {0};
         mw_render_summary(&view, "footer", &out);
         size_t lines = 0;
         for (const char *at = out.bytes; *at; at++)
             lines += *at == '\n';
         assert_in_range(lines, 4, 24);
+        mw_diagnosis_deinit(&diagnosis);
         mw_evidence_deinit(&evidence);
     }
 }

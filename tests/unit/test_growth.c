@@ -1,8 +1,8 @@
 /* Made-up timelines, since a real program's depends on the machine's speed. */
 #include "support.h"
 
+#include "analysis/growth.h"
 #include "base/clock.h"
-#include "verdict/growth.h"
 
 enum { STEPS = 100 };
 
@@ -30,6 +30,7 @@ static bool is_growing(struct python_run run)
     time += run.pauses * MW_MILLISECOND;
     mw_vec_push(&heap.timeline, {time, top, top});
     const struct mw_process process = {.domains = {&heap, 1},
+                                       .has = MW_FULL_COVERAGE,
                                        .teardown_time = time,
                                        .end_time = time + run.shuts_down * MW_MILLISECOND};
 

@@ -14,60 +14,25 @@ struct mw_process *mw_events_add(struct mw_events *events, const char *format, c
         return NULL;
     }
     struct mw_process *process = mw_zalloc(1, sizeof *process);
-    process->log_format = format;
-    process->log_label = label;
-    process->log_line = line;
+    process->event.format = format;
+    process->event.label = label;
+    process->event.line = line;
     return *mw_vec_push(&events->all, process);
-}
-
-enum gravity {
-    FAILURE,
-    KILL,
-    SIZED_FAILURE,
-    BARE_FAILURE,
-    CHECK,
-    THREADS,
-    PROFILE,
-    WARNING,
-    NOTHING
-};
-
-static enum gravity gravity_of(const struct mw_process *event)
-{
-    const struct mw_failure *failure = event->failure;
-    if (failure && failure->recovered)
-        return WARNING;
-    if (failure)
-        return mw_known(failure->in_use_bytes) ||
-                       (mw_known(failure->requested_bytes) && mw_known(failure->limit_bytes))
-                   ? FAILURE
-               : mw_known(failure->requested_bytes) ? SIZED_FAILURE
-                                                    : BARE_FAILURE;
-    if (event->kill)
-        return event->pid ? KILL : BARE_FAILURE;
-    return event->check           ? CHECK
-           : event->threads       ? THREADS
-           : event->domains.count ? PROFILE
-                                  : NOTHING;
-}
-
-static int by_gravity(const void *a, const void *b)
-{
-    const struct mw_process *one = *(struct mw_process *const *)a;
-    const struct mw_process *other = *(struct mw_process *const *)b;
-    return mw_compare(gravity_of(one), gravity_of(other))
-               ?: mw_compare(one->log_line, other->log_line);
 }
 
 void mw_events_finish(struct mw_events *events)
 {
-    mw_vec_sort(&events->all, by_gravity);
+
     mw_vec_each (event, &events->all) {
-        if (gravity_of(*event) == NOTHING)
-            mw_process_deinit(*event);
+        struct mw_process *process = *event;
+        if (process->failure && process->failure->recovered)
+            process->failure->is_optional = true;
+        if (process->failure || process->kill || process->check || process->threads ||
+            process->domains.count)
+            mw_vec_push(&events->evidence->processes, *process);
         else
-            mw_vec_push(&events->evidence->processes, **event);
-        free(*event);
+            mw_process_deinit(process);
+        free(process);
     }
     mw_vec_deinit(&events->all);
 }

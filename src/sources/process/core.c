@@ -193,7 +193,7 @@ static void add_process(struct core *core, const struct mw_inspection *inspectio
     struct mw_stacks *stacks = &inspection->evidence->stacks;
     const struct elf_prpsinfo *about = &core->process;
     struct mw_threads *threads = mw_zalloc(1, sizeof *threads);
-    *threads = (struct mw_threads){.source = MW_FROM_CORE, .complete = true};
+    *threads = (struct mw_threads){.has_sightings = true, .complete = true};
     read_threads(core, inspection, threads);
     mw_read_lines(stacks, 1, &(struct mw_source_place){"", ".", date});
     struct mw_process *process = mw_vec_push(
@@ -202,8 +202,7 @@ static void add_process(struct core *core, const struct mw_inspection *inspectio
          mw_intern_bytes(stacks, about->pr_psargs,
                          strnlen(about->pr_psargs, sizeof about->pr_psargs)),
          mw_intern_bytes(stacks, about->pr_fname, strnlen(about->pr_fname, sizeof about->pr_fname)),
-         .forked = about->pr_flag & MW_FORKED_WITHOUT_EXEC, .threads = threads,
-         .is_snapshot = true});
+         .forked = about->pr_flag & MW_FORKED_WITHOUT_EXEC, .threads = threads});
     /* A signal that finds its thread waiting was sent to get the dump. */
     const int signal = core->threads.items[0].pr_cursig;
     if ((signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||

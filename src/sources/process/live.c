@@ -79,10 +79,10 @@ static void add_process(struct mw_live *live, bool is_forked)
 {
     struct mw_evidence *evidence = live->target.evidence;
     live->seen = mw_zalloc(1, sizeof *live->seen);
-    live->seen->source = MW_FROM_PROCESS;
+    live->seen->has_sightings = live->seen->is_live = true;
     struct mw_process *process = mw_vec_push(
         &evidence->processes, {live->task.pid, live->task.parent_pid, .forked = is_forked,
-                               .ending = MW_RUNNING, .threads = live->seen, .is_snapshot = true});
+                               .ending = MW_RUNNING, .threads = live->seen});
     process->rank = read_variable(live, mw_environment_rank);
     mw_autobuffer words = {0};
     mw_task_file(live->task.tid, "cmdline", &words);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "model/threads.h"
 #include "sources/process/arch.h"
 
 struct mw_task {
@@ -43,12 +44,5 @@ mw_ids mw_list_threads(uint32_t pid);
 
 /* Adds the descendants of those in the list, parents first. memwhy itself is left out. */
 void mw_add_descendants(mw_ids *pids);
-
-/* Of some processes, and of their children that have ended. */
-struct mw_activity {
-    uint64_t processor_time;
-    uint64_t traffic;
-    uint64_t page_faults;
-};
 
 struct mw_activity mw_activity_of(const mw_ids *pids);

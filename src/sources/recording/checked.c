@@ -3,8 +3,18 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 
-_Static_assert((int)MW_STILL_REACHABLE == MW_REACHABLE && (int)MW_INDIRECTLY_LOST == MW_INDIRECT,
-               "the kinds are in one order");
+static const enum mw_leak_kind leak_kinds[MW_LEAK_KIND_COUNT] = {[MW_DEFINITELY_LOST] = MW_DEFINITE,
+                                                                 [MW_INDIRECTLY_LOST] = MW_INDIRECT,
+                                                                 [MW_POSSIBLY_LOST] = MW_POSSIBLE,
+                                                                 [MW_STILL_REACHABLE] =
+                                                                     MW_REACHABLE};
+
+static const enum mw_region regions[] = {
+    [MW_IN_LIVE_BLOCK] = MW_REGION_LIVE_BLOCK, [MW_IN_FREED_BLOCK] = MW_REGION_FREED_BLOCK,
+    [MW_ON_STACK] = MW_REGION_STACK,           [MW_IN_STATIC_DATA] = MW_REGION_STATIC,
+    [MW_UNMAPPED] = MW_REGION_UNMAPPED,        [MW_THROUGH_POISON] = MW_REGION_POISON,
+    [MW_ELSEWHERE] = MW_REGION_OTHER,
+};
 
 /* With the function that was called as its innermost frame. */
 static mw_stack stack_of(struct mw_image *image, uint32_t site,
@@ -20,99 +30,21 @@ static mw_stack stack_of(struct mw_image *image, uint32_t site,
                    : caller;
 }
 
-static const char *detail_of(struct mw_stacks *stacks, const struct mw_ledger_misuse *record)
+/* The name that the JSON format has for it. */
+static const char *kind_of(const struct mw_ledger_misuse *record)
 {
-    static const char *const places[] = {[MW_ON_STACK] = "on the stack",
-                                         [MW_IN_STATIC_DATA] = "in a program's static data",
-                                         [MW_UNMAPPED] = "not mapped",
-                                         [MW_THROUGH_POISON] =
-                                             "one that was read from a freed block",
-                                         [MW_ELSEWHERE] = "in no block"};
-    mw_autobuffer text = {0};
-    mw_buffer_printf(&text, "Address %#lx is ", (unsigned long)record->address);
-    if (record->place > MW_IN_FREED_BLOCK) {
-        mw_buffer_puts(&text, places[mw_min(record->place, MW_ELSEWHERE)]);
-        return record->kind == MW_OVERLAP ? NULL : mw_intern(stacks, text.bytes);
-    }
-    const bool is_before = record->offset < 0;
-    const bool is_after = !is_before && (uint64_t)record->offset >= record->block_size &&
-                          record->kind >= MW_STRAY_WRITE;
-    const uint64_t distance = is_before
-                                  ? -(uint64_t)record->offset
-                                  : (uint64_t)record->offset - (is_after ? record->block_size : 0);
-    if (distance > is_before)
-        mw_buffer_printf(&text, "%s byte%s %s", mw_count(distance), mw_plural(distance),
-                         is_before  ? "before"
-                         : is_after ? "after"
-                                    : "inside");
-    else
-        mw_buffer_puts(&text, is_before  ? "just before"
-                              : is_after ? "just after"
-                                         : "at the start of");
-    mw_buffer_printf(&text, " a %sblock of %s", record->place == MW_IN_FREED_BLOCK ? "freed " : "",
-                     mw_exact(record->block_size));
-    return mw_intern(stacks, text.bytes);
-}
-
-static const char *function_of(const struct mw_stacks *stacks, mw_stack stack)
-{
-    const char *name = mw_frame_at(stacks, stacks->nodes.items[stack].frame)->function ?: "?";
-    return mw_starts_with(name, "operator ")
-               ? (strstr(name, "new") ? (strchr(name, '[') ? "new[]" : "new")
-                  : strchr(name, '[') ? "delete[]"
-                                      : "delete")
-               : name;
-}
-
-static void describe(struct mw_stacks *stacks, const struct mw_ledger_misuse *record,
-                     struct mw_misuse *misuse)
-{
-    const bool is_freed = record->place == MW_IN_FREED_BLOCK || record->place == MW_THROUGH_POISON;
-    const char *const access = is_freed                            ? "use-after-free"
-                               : record->place == MW_IN_LIVE_BLOCK ? "overflow"
-                                                                   : NULL;
-    const char *function = function_of(stacks, misuse->stack);
-    switch (record->kind) {
-    case MW_DOUBLE_FREE:
-    case MW_INVALID_FREE:
-        misuse->kind = record->kind == MW_DOUBLE_FREE ? "double-free" : "invalid-free";
-        misuse->message = mw_intern_format(
-            stacks, "%s %s", record->kind == MW_DOUBLE_FREE ? "A second" : "An invalid", function);
-        break;
-    case MW_MISMATCHED_FREE:
-        misuse->kind = "mismatched-free";
-        misuse->message = mw_intern_format(stacks, "A block from %s was given to %s",
-                                           function_of(stacks, misuse->allocated), function);
-        break;
-    case MW_STRAY_WRITE:
-        misuse->kind = access ?: "overflow";
-        misuse->message = is_freed ? "A write to a block after it was freed"
-                                   : "A write outside a block that was allocated";
-        misuse->is_late = true;
-        misuse->freed = misuse->freed ?: misuse->stack;
-        misuse->stack = is_freed ? misuse->freed : misuse->allocated;
-        break;
-    case MW_OVERLAP:
-        misuse->kind = "overlap";
-        misuse->message = mw_intern_format(stacks, "The two sides of a %s of %s overlap", function,
-                                           mw_exact(record->length));
-        break;
-    case MW_BAD_BUFFER:
-        misuse->kind = "syscall-param";
-        misuse->message = record->length
-                              ? mw_intern_format(stacks, "%s was given a buffer of %s", function,
-                                                 mw_exact(record->length))
-                              : mw_intern_format(stacks, "%s was given a bad address", function);
-        break;
-    default:
-        misuse->kind = access ?: record->kind == MW_BAD_WRITE ? "invalid-write" : "invalid-read";
-        misuse->message = record->place == MW_THROUGH_POISON ? "An invalid access"
-                          : record->kind == MW_BAD_WRITE     ? "An invalid write"
-                                                             : "An invalid read";
-        misuse->stack = stacks->nodes.items[misuse->stack].caller;
-    }
-    misuse->kind = mw_intern(stacks, misuse->kind);
-    misuse->message = mw_intern(stacks, misuse->message);
+    static const char *const kinds[MW_MISUSE_KIND_COUNT] = {
+        [MW_DOUBLE_FREE] = "double-free",         [MW_INVALID_FREE] = "invalid-free",
+        [MW_MISMATCHED_FREE] = "mismatched-free", [MW_OVERLAP] = "overlap",
+        [MW_BAD_BUFFER] = "syscall-param",
+    };
+    if (record->kind < MW_MISUSE_KIND_COUNT && kinds[record->kind])
+        return kinds[record->kind];
+    if (record->place == MW_IN_FREED_BLOCK || record->place == MW_THROUGH_POISON)
+        return "use-after-free";
+    if (record->place == MW_IN_LIVE_BLOCK || record->kind == MW_STRAY_WRITE)
+        return "overflow";
+    return record->kind == MW_BAD_WRITE ? "invalid-write" : "invalid-read";
 }
 
 static void read_misuses(struct mw_image *image, struct mw_check *check)
@@ -121,19 +53,28 @@ static void read_misuses(struct mw_image *image, struct mw_check *check)
     for (size_t i = 0; i < image->ledger.misuses.size / sizeof *records; i++) {
         const struct mw_ledger_misuse *record = &records[i];
         struct mw_misuse misuse = {
-            .detail = detail_of(image->stacks, record),
+            .kind = mw_intern(image->stacks, kind_of(record)),
             .times = record->times,
             .stack = stack_of(image, record->site, record->function),
             .allocated = stack_of(image, record->allocation_site, record->allocator),
-            .freed =
-                record->free_site == MW_NO_SITE ? 0 : mw_image_stack(image, record->free_site)};
-        describe(image->stacks, record, &misuse);
+            .freed = record->free_site == MW_NO_SITE ? 0 : mw_image_stack(image, record->free_site),
+            .is_late = record->kind == MW_STRAY_WRITE,
+            .access = {record->place < mw_countof(regions) ? regions[record->place]
+                                                           : MW_REGION_OTHER,
+                       record->kind == MW_BAD_WRITE, record->address, record->length,
+                       record->offset, record->block_size}};
+        if (misuse.is_late) { /* the stack of the write itself is not known */
+            misuse.freed = misuse.freed ?: misuse.stack;
+            misuse.stack = mw_equal(misuse.kind, "overflow") ? misuse.allocated : misuse.freed;
+        } else if (record->kind == MW_BAD_READ || record->kind == MW_BAD_WRITE) {
+            misuse.stack = image->stacks->nodes.items[misuse.stack].caller; /* past the signal */
+        }
         mw_vec_push(&check->misuses, misuse);
     }
 }
 
-/* Each thread has a table with an entry for every library that has thread-local data, so also for
- * ours. */
+/* glibc gives each thread a table with an entry for every library that has thread-local data. The
+ * probe's entry is taken off, so that the size is the one that the program has without memwhy. */
 static uint64_t probes_share(const struct mw_stacks *stacks, mw_stack stack)
 {
     enum { DEEPEST = 2, ENTRY_SIZE = 16 };
@@ -151,7 +92,7 @@ static int worst_first(const void *a, const void *b)
 {
     const struct mw_leak *one = a;
     const struct mw_leak *other = b;
-    return mw_compare(one->kind, other->kind) ?: mw_compare(other->bytes, one->bytes) ?: mw_compare(one->stack, other->stack);
+    return mw_compare(mw_leak_classes[other->kind].severity, mw_leak_classes[one->kind].severity) ?: mw_compare(other->bytes, one->bytes) ?: mw_compare(one->stack, other->stack);
 }
 
 static int by_stack(const void *a, const void *b)
@@ -171,7 +112,7 @@ static void read_leaks(struct mw_image *image, struct mw_check *check)
                 ? probes_share(image->stacks, mw_image_stack(image, record->site)) * record->blocks
                 : 0;
         mw_vec_push(&check->leaks,
-                    {record->kind % MW_LEAK_KIND_COUNT, mw_rest(record->bytes, ours),
+                    {leak_kinds[record->kind % MW_LEAK_KIND_COUNT], mw_rest(record->bytes, ours),
                      record->blocks, .stack = stack_of(image, record->site, record->allocator)});
     }
     mw_vec_sort(&check->leaks, by_stack);

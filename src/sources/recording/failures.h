@@ -1,4 +1,4 @@
-/* From what the probe froze at a failure to the figures that a diagnosis needs. */
+/* What the probe saved when a request failed, as evidence. */
 #pragma once
 
 #include "sources/recording/image.h"

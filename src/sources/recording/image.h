@@ -1,22 +1,19 @@
-/* Turns one ledger into one process of the evidence. */
+/* An image is one program in one process, and has one ledger. This translates that ledger's ids and
+ * times into those of the evidence. */
 #pragma once
 
-#include "analysis/suppressions.h"
 #include "model/evidence.h"
 #include "sources/recording/ledgers.h"
+#include "sources/recording/suppressions.h"
 
 struct mw_image_reader {
     struct mw_evidence *evidence;
     struct mw_symbolizer *symbolizer;
     uint64_t run_start;
-    bool is_same_boot; /* on the ledgers' clock */
+    bool is_same_boot; /* the machine has not restarted since the run */
     mw_suppressions *suppressions;
 };
 
-/* Fills in all but how the process ended. Its end time is the last sign of life. */
-void mw_image_read(const struct mw_image_reader *reader, const char *path, struct mw_process *ret);
-
-/* The rest is for the parts of that work. */
 struct mw_image {
     const struct mw_image_reader *reader;
     struct mw_stacks *stacks;
@@ -28,6 +25,10 @@ struct mw_image {
     size_t node_count;
     mw_stack unnamed;
 };
+
+void mw_image_init(struct mw_image *image, const struct mw_image_reader *reader, const char *path,
+                   struct mw_process *process);
+void mw_image_deinit(struct mw_image *image);
 
 /* NULL if there is no such site. */
 struct mw_ledger_site *mw_image_site(const struct mw_image *image, size_t id);

@@ -36,6 +36,9 @@ struct mw_ledger {
     bool damaged; /* it has what came before the damage */
 };
 
+#define MW_RECORDS(type, buffer) ((type *)(buffer).bytes)
+#define MW_RECORD_COUNT(type, buffer) ((buffer).size / sizeof(type))
+
 #define MW_ALL_SECTIONS UINT32_MAX
 
 /* `sections` has a bit for each tag that is wanted. */

@@ -144,7 +144,7 @@ static uint64_t end_of(entry_ref entry)
     return entry->address + mw_min(entry->extent, UINT64_MAX - entry->address);
 }
 
-/* PyTorch reports no segments, but they are the driver's blocks and mappings. */
+/* PyTorch does not report its regions, but they are the blocks and mappings of the device. */
 static region_list find_regions(const struct mw_image *image, const struct mw_ledger_pool *pool,
                                 const struct mw_buffer *table)
 {
@@ -214,8 +214,7 @@ void mw_failure_read_entries(struct mw_image *image, const struct mw_ledger_pool
 {
     read_contents(image, copy, pool->domain, &failure->contents);
     read_sizes(copy, pool->domain, &failure->sizes);
-    if (failure->supplier == MW_SYSTEM)
-        return;
+
     sum_by_site(image, copy, pool->domain, LIVE, &failure->largest_sites);
     draw_map(image, pool, copy, failure);
 }

@@ -1,11 +1,9 @@
-/* Resident size, sampled from outside: it changes whenever a page is touched, which no hook sees,
- * and the probe has no thread of its own. The samples lie in a file beside each ledger. */
+/* Resident size, read from outside: it changes whenever a page is touched, which no hook sees,
+ * and the probe has no thread of its own. The readings lie in a file beside each ledger. */
 #pragma once
 
 #include "ledger/series.h"
 #include "model/evidence.h"
-
-#define MW_RESIDENT_SUFFIX ".resident" /* after the ledger's whole name */
 
 /* The file ends with the last tick in use. */
 struct mw_resident_file {
@@ -28,5 +26,6 @@ struct mw_meter;
 struct mw_meter *mw_meter_create(const char *folder);
 void mw_meter_destroy(struct mw_meter *meter);
 
-/* Samples every living process that has a ledger. Returns the nanoseconds until the next time. */
+/* Reads the size of every living process that has a ledger. Returns the nanoseconds until the next
+ * time. */
 uint64_t mw_meter_read(struct mw_meter *meter);

@@ -2,18 +2,18 @@
 
 #include "base/file.h"
 #include "sources/recording/format.h"
+#include "sources/recording/stub.h"
 
-void mw_stall_save(struct mw_evidence *snapshot, const char *folder, uint64_t time)
+void mw_stall_save(const struct mw_evidence *snapshot, const char *folder)
 {
-    mw_vec_each (process, &snapshot->processes)
-        process->start_time = process->end_time = process->threads->time = time;
+
     mw_autofree char *path = mw_format("%s/" MW_STALL_FILE, folder);
     mw_autobuffer file = {0};
     mw_format_encode(snapshot, &file);
     (void)!mw_file_replace(path, file.bytes, file.size, false); /* it has been printed too */
 }
 
-/* The last that had started by then. */
+/* Of the programs that the process has run, the last that had started by then. */
 static struct mw_process *image_of(const struct mw_process *seen, struct mw_process *images,
                                    size_t count)
 {

@@ -4,10 +4,8 @@
 
 #include "model/evidence.h"
 
-#define MW_STALL_FILE "stall"
-
-/* Replaces an earlier one. `time` is since the start of the run. */
-void mw_stall_save(struct mw_evidence *snapshot, const char *folder, uint64_t time);
+/* Replaces an earlier one. */
+void mw_stall_save(const struct mw_evidence *snapshot, const char *folder);
 
 /* Gives the threads to the processes from `first` on, and adds those that had no ledger. */
 void mw_stall_read(const char *folder, size_t first, struct mw_evidence *evidence);

@@ -11,9 +11,6 @@
 #include "base/procfs.h"
 #include "base/text.h"
 #include "ledger/layout.h"
-#include "sources/recording/checked.h"
-#include "sources/recording/resident.h"
-#include "sources/recording/stall.h"
 
 #define FOLDER_MARK ".ledgers-"
 #define LOCK_FILE "recorder"

@@ -8,6 +8,11 @@
 
 #define MW_STUB_MAGIC "MWHYSTUB"
 
+/* What the command itself keeps in that folder, so that `pack` has it too. */
+#define MW_SUPPRESSIONS_FILE "suppressions"
+#define MW_STALL_FILE "stall"
+#define MW_RESIDENT_SUFFIX ".resident" /* after a ledger's whole name */
+
 /* A process, told apart from later ones with its pid. */
 struct mw_lifetime {
     int32_t pid;

@@ -4,20 +4,15 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "base/text.h"
-
-/* The entry points of jemalloc, mimalloc, tcmalloc and Go, as they are named when linked in. */
-static const char *const allocator_symbols[] = {
-    "malloc",        "je_malloc",        "_rjem_malloc",
-    "_rjem_mallocx", "mi_malloc",        "mi_malloc_aligned",
-    "tc_malloc",     "runtime.mallocgc", NULL,
-};
+#include "catalog/allocators.h"
 
 static bool has_own_allocator(struct mw_symbolizer *symbolizer, const struct mw_ledger *ledger)
 {
     mw_vec_each (module, &ledger->modules) {
         const struct mw_file_identity identity = mw_module_identity(*module);
         if ((*module)->is_executable)
-            return mw_binary_has_any(mw_symbolizer_open(symbolizer, &identity), allocator_symbols);
+            return mw_binary_has_any(mw_symbolizer_open(symbolizer, &identity),
+                                     mw_linked_allocator_symbols);
     }
     return false;
 }

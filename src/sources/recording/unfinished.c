@@ -6,8 +6,7 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/units.h"
-#include "sources/recording/checked.h"
-#include "sources/recording/kills.h"
+#include "sources/recording/counters.h"
 #include "sources/recording/stall.h"
 #include "sources/recording/troubles.h"
 
@@ -105,8 +104,8 @@ static void set_ending(const struct mw_stub *stub, const struct entry *entry,
 static void add_unseen_main(const struct mw_stub *stub, bool explained,
                             struct mw_evidence *evidence)
 {
-    struct mw_process *process =
-        mw_vec_push(&evidence->processes, {.pid = (uint32_t)stub->main.pid});
+    struct mw_process *process = mw_vec_push(
+        &evidence->processes, {.pid = (uint32_t)stub->main.pid, .has = MW_FULL_COVERAGE});
     mw_process_set_command(&evidence->stacks, stub->command, sizeof stub->command, process);
     const struct entry entry = {.header = {.pid = stub->main.pid, .birth = stub->main.birth},
                                 .is_main = true};
@@ -120,7 +119,7 @@ static void add_unseen_main(const struct mw_stub *stub, bool explained,
 static void read_entries(const struct listing *listing, const struct mw_stub *stub,
                          const struct mw_image_reader *reader)
 {
-    const size_t first = reader->evidence->processes.count;
+
     mw_vec_each (entry, &listing->entries) {
         mw_progress("reading processes", (uint64_t)(entry - listing->entries.items),
                     listing->entries.count);
@@ -133,8 +132,6 @@ static void read_entries(const struct listing *listing, const struct mw_stub *st
         else
             mw_vec_push(&reader->evidence->processes, process);
     }
-    mw_keep_likely_kills(reader->evidence->processes.items + first,
-                         reader->evidence->processes.count - first);
 }
 
 static void set_origin(const struct mw_stub *stub, size_t first, struct mw_evidence *evidence)

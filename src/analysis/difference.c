@@ -1,0 +1,99 @@
+#include "analysis/difference.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+static int64_t peak_growth(const struct mw_process *old, const struct mw_process *new)
+{
+    return mw_growth(mw_process_peak(old), mw_process_peak(new));
+}
+
+void mw_prefer_most_grown(const struct mw_evidence *older, const struct mw_evidence *newer,
+                          struct mw_difference *difference)
+{
+    const struct mw_process **pair = difference->processes;
+    mw_process_list olds = mw_processes_by_peak(older);
+    mw_vec_each (new, &newer->processes) {
+        mw_vec_each (each, &olds) {
+            const struct mw_process *old = *each;
+            if (old->program != new->program || old->rank != new->rank)
+                continue;
+            const int64_t growth = peak_growth(old, new);
+            if (growth > mw_max(peak_growth(pair[MW_OLD], pair[MW_NEW]), (int64_t)MW_MIB) &&
+                mw_percent((uint64_t)growth, mw_process_peak(old) ?: 1) > difference->tolerance)
+                pair[MW_OLD] = old, pair[MW_NEW] = new;
+            break;
+        }
+    }
+    mw_vec_deinit(&olds);
+}
+
+/* A change below this is the run's own noise, such as a longer path. */
+enum { LEAST_GROWTH = 64 << 10 };
+
+/* Four standard deviations of the difference of two estimates. */
+static double noise_of(const struct mw_comparison *comparison)
+{
+    double variance = 0;
+    for (int side = 0; side < MW_SIDE_COUNT; side++) {
+        const double interval =
+            comparison->domains[side] ? (double)comparison->domains[side]->sample_bytes : 0;
+        variance += interval * ((double)comparison->bytes[side] + interval);
+    }
+    return 4 * sqrt(variance);
+}
+
+static void add_comparison(const struct mw_blame *blame, struct mw_difference *difference,
+                           const char *name)
+{
+    struct mw_comparison comparison = {name};
+    for (int side = 0; side < MW_SIDE_COUNT; side++) {
+        const struct mw_domain *domain = mw_process_domain(difference->processes[side], name);
+        comparison.domains[side] = domain;
+        comparison.bytes[side] = domain ? domain->usage.at[difference->moment].bytes : 0;
+    }
+    comparison.changes = mw_changes_find(blame, comparison.domains[MW_OLD],
+                                         comparison.domains[MW_NEW], difference->moment);
+    /* The allocator's own mappings only repeat what the heap says. */
+    int64_t growth = 0;
+    mw_vec_each (change, &comparison.changes)
+        growth += change->frame || mw_equal(name, MW_HEAP) ? change->growth : 0;
+    const uint64_t size = (uint64_t)llabs(growth);
+    const struct mw_domain *either = comparison.domains[MW_NEW] ?: comparison.domains[MW_OLD];
+    if (either && size >= LEAST_GROWTH && (double)size > noise_of(&comparison) &&
+        (double)size > (double)comparison.bytes[MW_OLD] * difference->tolerance / 100 &&
+        (difference->domain || !mw_equal(name, MW_RESERVED)))
+        comparison.weight = (int64_t)(mw_domain_weigh(either, size) / 2) * (growth > 0 ? 1 : -1);
+    mw_vec_push(&difference->comparisons, comparison);
+}
+
+/* Growth, then shrinking, then the rest by size. */
+static int by_importance(const void *a, const void *b)
+{
+    const struct mw_comparison *one = a;
+    const struct mw_comparison *other = b;
+    return mw_compare(other->weight > 0, one->weight > 0) ?: mw_compare(llabs(other->weight), llabs(one->weight))
+           ?: mw_compare(mw_equal(other->name, MW_HEAP), mw_equal(one->name, MW_HEAP))
+           ?: strcmp(one->name, other->name);
+}
+
+void mw_difference_compare(const struct mw_blame *blame, struct mw_difference *difference)
+{
+    const struct mw_process *new = difference->processes[MW_NEW];
+    for (int side = 0; side < MW_SIDE_COUNT; side++)
+        mw_vec_each (domain, &difference->processes[side]->domains)
+            if ((side == MW_NEW || !mw_process_domain(new, domain->name)) &&
+                (!difference->domain || mw_equal(difference->domain, domain->name)))
+                add_comparison(blame, difference, domain->name);
+    mw_vec_sort(&difference->comparisons, by_importance);
+    difference->has_grown =
+        difference->comparisons.count && difference->comparisons.items->weight > 0;
+}
+
+void mw_difference_deinit(struct mw_difference *difference)
+{
+    mw_vec_each (comparison, &difference->comparisons)
+        mw_vec_deinit(&comparison->changes);
+    mw_vec_deinit(&difference->comparisons);
+}

@@ -1,0 +1,24 @@
+/* The figures of a failed request: how much was in use, under which limit, and who had the rest. */
+#pragma once
+
+#include "model/evidence.h"
+
+/* A copy whose figures are worked out from the readings, if it has any. It borrows the lists. */
+struct mw_failure mw_failure_figures(const struct mw_failure *failure);
+
+/* Any of these may be MW_UNKNOWN. */
+struct mw_balance {
+    uint64_t idle;      /* in the pool, but free */
+    uint64_t unclaimed; /* what the pool could still have taken */
+    uint64_t free;      /* both */
+    uint64_t others;    /* held by other processes */
+    bool others_inferred;
+};
+
+struct mw_balance mw_balance_of(const struct mw_failure *failure);
+
+/* The most that a GPU's driver takes for a process beside its buffers. */
+uint64_t mw_context_bytes(const struct mw_failure *failure);
+
+/* What this process has on the device outside the pool; 0 if that is not known. */
+uint64_t mw_outside_bytes(const struct mw_failure *failure);

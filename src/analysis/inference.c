@@ -1,0 +1,119 @@
+#include "analysis/inference.h"
+
+#include <signal.h>
+
+#include "analysis/failure.h"
+
+/* The count of kills rises before the signal is sent, and a large process takes a while to die. */
+#define LONGEST_DEATH (2 * MW_SECOND)
+
+static struct mw_failure *figures_of(const struct mw_failure *failure)
+{
+    struct mw_failure *copy = failure ? mw_zalloc(1, sizeof *copy) : NULL;
+    if (copy)
+        *copy = mw_failure_figures(failure);
+    return copy;
+}
+
+/* An error handler may allocate, fail and retry with success. The fatal failure is then the first.
+ */
+static void infer_failures(struct mw_process *process)
+{
+    const bool first_matters =
+        process->first_failure && process->failure->recovered && !process->first_failure->recovered;
+    process->failure = figures_of(first_matters ? process->first_failure : process->failure);
+    process->first_failure = first_matters ? NULL : figures_of(process->first_failure);
+}
+
+static uint64_t final_size(const struct mw_process *process)
+{
+    uint64_t bytes = process->resident.count ? mw_vec_last(&process->resident)->last_bytes : 0;
+    mw_vec_each (domain, &process->domains)
+        if (mw_is_host_memory(domain))
+            bytes = mw_max(bytes, domain->usage.at[MW_AT_END].bytes);
+    return bytes;
+}
+
+/* A count that rose while memwhy was not watching may be for any process, so then this one must
+ * also have been near its limit. */
+static bool may_have_been_killed(const struct mw_process *process)
+{
+    const struct mw_kill *kill = process->kill;
+    return kill &&
+           (kill->outlived_by <= LONGEST_DEATH ||
+            (kill->rose_unwatched && process->peak_resident_bytes >= kill->limit_bytes / 4)) &&
+           (process->ending == MW_ENDED ||
+            (process->ending == MW_SIGNALED && process->end_code == SIGKILL));
+}
+
+/* The kernel kills the largest, so of a run's processes that ended then, the small ones only
+ * followed. One that is far from the limit and left no status has more likely called _exit. */
+static bool was_killed(const struct mw_evidence *facts, const struct mw_process *process)
+{
+    if (!may_have_been_killed(process))
+        return false;
+    const uint64_t size = final_size(process);
+    mw_vec_each (other, &facts->processes)
+        if (other->date == process->date && may_have_been_killed(other) &&
+            size < final_size(other) / 2)
+            return false;
+    return process->ending != MW_ENDED ||
+           size >= mw_min(process->kill->limit_bytes / 64, 64 * MW_MIB);
+}
+
+/* What ended a program comes first, and of failures the one with the most figures. */
+static int importance_of(const struct mw_process *event)
+{
+
+    const struct mw_failure *failure = event->failure;
+    if (failure && failure->is_optional)
+        return 0;
+    if (failure && (mw_known(failure->in_use_bytes) ||
+                    (mw_known(failure->requested_bytes) && mw_known(failure->limit_bytes))))
+        return 7;
+    if (failure)
+        return mw_known(failure->requested_bytes) ? 5 : 4;
+    if (event->kill)
+        return event->pid ? 6 : 4;
+    return event->check ? 3 : event->threads ? 2 : 1;
+}
+
+static int by_importance(const void *a, const void *b)
+{
+    const struct mw_process *one = a;
+    const struct mw_process *other = b;
+    return mw_compare(importance_of(other), importance_of(one))
+               ?: mw_compare(one->event.line, other->event.line);
+}
+
+const struct mw_evidence *mw_inference_create(const struct mw_evidence *facts)
+{
+    struct mw_evidence *inferred = mw_zalloc(1, sizeof *inferred);
+    *inferred = (struct mw_evidence){facts->stacks, .gaps = facts->gaps};
+    mw_vec_each (known, &facts->processes) {
+        struct mw_process *process = mw_vec_push(&inferred->processes, *known);
+        infer_failures(process);
+        if (!known->kill || !known->kill->is_only_counted)
+            continue;
+        if (was_killed(facts, known)) {
+            process->ending = MW_SIGNALED;
+            process->end_code = SIGKILL;
+        } else {
+            process->kill = NULL;
+        }
+    }
+    /* Events have no main one. */
+    if (facts->processes.count && facts->processes.items->event.line)
+        mw_vec_sort(&inferred->processes, by_importance);
+    return inferred;
+}
+
+void mw_inference_destroy(const struct mw_evidence *inferred)
+{
+    mw_vec_each (process, &inferred->processes) {
+        free(process->failure);
+        free(process->first_failure);
+    }
+    free(inferred->processes.items);
+    free((void *)inferred);
+}

@@ -1,0 +1,11 @@
+/* The functions that only hand memory on, so that their callers are to blame for it. */
+#pragma once
+
+#include "model/stacks.h"
+
+/* `name` is the short name of the frame's function, or NULL. */
+bool mw_is_allocator(const struct mw_stacks *stacks, const struct mw_frame *frame, const char *name,
+                     bool is_installed);
+
+/* A program that defines one of these has an allocator linked in. NULL-terminated. */
+extern const char *const mw_linked_allocator_symbols[];

@@ -1,0 +1,61 @@
+#include "catalog/checkers.h"
+
+#include "base/text.h"
+
+const struct mw_leak_class mw_leak_classes[MW_LEAK_KIND_COUNT] = {
+    [MW_DEFINITE] = {"definite", "definitely lost", "definitely_lost_bytes", 3, true},
+    [MW_INDIRECT] = {"indirect", "indirectly lost", "indirectly_lost_bytes", 2, true},
+    [MW_POSSIBLE] = {"possible", "possibly lost", "possibly_lost_bytes", 1},
+    [MW_REACHABLE] = {"reachable", "still reachable", "still_reachable_bytes", 0},
+};
+
+const char *mw_valgrinds_name(const struct mw_frame *frame)
+{
+    const char *name = frame->symbol ?: frame->function;
+    return mw_matches_any(name, MW_PATTERNS("__libc_start_*main"))   ? "(below main)"
+           : mw_matches_any(name, MW_PATTERNS("clone3", "__clone*")) ? "clone"
+           : frame->role == MW_ROLE_HOOK &&
+                   mw_matches_any(name, MW_PATTERNS("aligned_alloc", "valloc"))
+               ? "memalign"
+               : name;
+}
+
+char *mw_symbol_pattern(const char *symbol)
+{
+    char *pattern = mw_format("%.*s", (int)strcspn(symbol, "@"), symbol);
+    for (char *at = pattern; mw_starts_with(pattern, "_ZN") && at[0] && at[1]; at++)
+        if (strchr("CD", at[0]) && strchr("12", at[1]) && (at[2] == 'E' || at[2] == 'I'))
+            at[1] = '?';
+    return pattern;
+}
+
+const char *mw_suppression_kind(const struct mw_misuse *misuse)
+{
+    return mw_matches_any(misuse->kind,
+                          MW_PATTERNS("double-free", "invalid-free", "mismatched-free"))
+               ? "Free"
+           : mw_equal(misuse->kind, "overlap")       ? "Overlap"
+           : mw_equal(misuse->kind, "syscall-param") ? "Param"
+                                                     : "Addr";
+}
+
+bool mw_parse_leak_kinds(const char *text, unsigned *ret)
+{
+    mw_autofree char *copy = mw_format("%s", text);
+    char *rest = copy;
+    *ret = 0;
+    for (const char *word; (word = strsep(&rest, ", \t"));) {
+        unsigned kind = 0;
+        while (kind < MW_LEAK_KIND_COUNT && !mw_equal(word, mw_leak_classes[kind].word))
+            kind++;
+        if (kind == MW_LEAK_KIND_COUNT && !mw_matches_any(word, MW_PATTERNS("all", "none", "")))
+            return false;
+        *ret |= mw_equal(word, "all") ? MW_ALL_LEAK_KINDS : 1U << kind & MW_ALL_LEAK_KINDS;
+    }
+    return true;
+}
+
+const char *mw_leak_kind_name(enum mw_leak_kind kind)
+{
+    return mw_leak_classes[kind].name;
+}

@@ -1,0 +1,28 @@
+/* Memcheck's vocabulary, which memwhy shares so that suppressions work in both. */
+#pragma once
+
+#include "model/check.h"
+
+extern const struct mw_leak_class {
+    const char *word; /* in options and suppressions: "definite" */
+    const char *name; /* in a sentence: "definitely lost" */
+    const char *key;  /* of its total in JSON */
+    int severity;     /* higher is worse */
+    bool is_lost;
+} mw_leak_classes[MW_LEAK_KIND_COUNT];
+
+/* Sets of kinds have a bit for each. */
+enum { MW_ALL_LEAK_KINDS = (1 << MW_LEAK_KIND_COUNT) - 1 };
+
+/* "definite,possible", "all" or "none". */
+MW_MUST_CHECK bool mw_parse_leak_kinds(const char *text, unsigned *ret);
+
+/* The kind of suppression for an error, without its width: "Free", "Addr". */
+const char *mw_suppression_kind(const struct mw_misuse *misuse);
+
+/* Of a function with several names, the one that Valgrind shows. NULL if it has none. */
+const char *mw_valgrinds_name(const struct mw_frame *frame);
+
+/* One function has several symbols: with a version and without, and as either kind of constructor
+ * or destructor. Returns a pattern for them all, which the caller frees. */
+char *mw_symbol_pattern(const char *symbol);

@@ -1,0 +1,101 @@
+#include "catalog/waits.h"
+
+#include "base/text.h"
+
+#define ANY MW_PATTERNS
+
+const struct mw_wait_kind mw_wait_kinds[MW_WAIT_COUNT] = {
+    [MW_WAIT_NONE] = {NULL, "nothing", MW_NOT_WAITING},
+    [MW_WAIT_MUTEX] = {"mutex", "a mutex", MW_BY_HOLDER},
+    [MW_WAIT_RWLOCK] = {"rwlock", "a read-write lock", MW_BY_HOLDER},
+    [MW_WAIT_MALLOC] = {"malloc-lock", "malloc's lock", MW_BY_HOLDER},
+    [MW_WAIT_LOADER] = {"loader-lock", "the loader's lock", MW_BY_HOLDER},
+    [MW_WAIT_STDIO] = {"stdio-lock", "a stdio stream's lock", MW_BY_HOLDER},
+    [MW_WAIT_ONCE] = {"once", "a one-time initialisation", MW_BY_HOLDER},
+    [MW_WAIT_PYTHON_MUTEX] = {"python-mutex", "a Python lock", MW_BY_HOLDER},
+    [MW_WAIT_GIL] = {"gil", "the GIL", MW_BY_HOLDER},
+    [MW_WAIT_DEVICE] = {"device", "work on a GPU", MW_BY_OUTSIDE_WORK},
+    [MW_WAIT_PEER] = {"peer", "other ranks", MW_BY_OUTSIDE_WORK},
+    [MW_WAIT_FILE_LOCK] = {"file-lock", "a lock on a file", MW_BY_OUTSIDE_WORK},
+    [MW_WAIT_OUTPUT] = {"output", "room to write", MW_BY_OUTSIDE_WORK},
+    [MW_WAIT_KERNEL] = {"kernel", "a disk, a driver or the kernel", MW_BY_OUTSIDE_WORK},
+    [MW_WAIT_JOIN] = {"join", "a thread to end", MW_BY_ANY_THREAD},
+    [MW_WAIT_CONDITION] = {"condition", "a condition variable", MW_BY_ANY_THREAD},
+    [MW_WAIT_SEMAPHORE] = {"semaphore", "a semaphore", MW_BY_ANY_THREAD},
+    [MW_WAIT_PYTHON_LOCK] = {"python-lock", "a Python lock, queue or event", MW_BY_ANY_THREAD},
+    [MW_WAIT_WORK] = {"barrier", "work or a barrier", MW_BY_ANY_THREAD},
+    [MW_WAIT_FUTEX] = {"futex", "a wake-up", MW_BY_ANY_THREAD},
+    [MW_WAIT_CHILD] = {"child", "a child process", MW_BY_EVENT},
+    [MW_WAIT_INPUT] = {"input", "input", MW_BY_EVENT},
+    [MW_WAIT_SLEEP] = {"sleep", "a timer or a signal", MW_BY_EVENT},
+};
+
+/* clang-format off */
+const char *const mw_malloc_functions[] = {
+    "malloc", "calloc", "realloc", "free", "cfree", "memalign", "mid_memalign", "posix_memalign",
+    "aligned_alloc", "int_malloc", "int_free*", "int_realloc", "int_memalign", "malloc_consolidate",
+    "malloc_printerr", "sysmalloc", "arena_get*", "reused_arena", "malloc_fork_lock_parent",
+    "ptmalloc_lock_all", "malloc_atfork", "malloc_trim", "unlink_chunk", NULL,
+};
+
+const struct mw_blocking_call mw_blocking_calls[] = {
+    {MW_WAIT_GIL, MW_IF_ASLEEP, true,
+     ANY("take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread", "PyEval_AcquireLock",
+         "PyGILState_Ensure", "PyThreadState_Attach")},
+    {MW_WAIT_MALLOC, MW_IF_LOCKING, true, mw_malloc_functions},
+    {MW_WAIT_LOADER, MW_IF_LOCKING, true,
+     ANY("dl_open", "dl_close", "dlopen*", "dlsym*", "dlvsym*", "dlclose*", "dladdr*", "dl_addr",
+         "dl_iterate_phdr", "dl_fini", "dl_sym", "dl_allocate_tls*", "tls_get_addr*",
+         "cxa_thread_atexit*")},
+    {MW_WAIT_STDIO, MW_IF_LOCKING, true,
+     ANY("IO_*", "printf", "fprintf", "vprintf", "vfprintf*", "fxprintf", "vfxprintf", "wprintf",
+         "fwprintf", "vfwprintf*", "*printf_chk", "buffered_vfprintf", "printf_buffer*",
+         "fwrite", "fflush", "puts", "fputs", "fgets", "fread", "flockfile")},
+    {MW_WAIT_ONCE, MW_IF_ASLEEP, true, ANY("pthread_once*", "cxa_guard_acquire", "std::call_once")},
+    {MW_WAIT_MUTEX, MW_ALWAYS, true, ANY("pthread_mutex_cond_lock*")},
+    {MW_WAIT_MUTEX, MW_ALWAYS, false,
+     ANY("lll_lock_wait*", "lll_mutex_lock_wait", "lll_robust_lock_wait", "lll_timedlock_wait",
+         "lll_clocklock_wait", "L_*lock_[0-9]*", "pthread_mutex_*lock*", "pthread_spin_lock",
+         "std::*::Mutex::lock_contended", "absl::*Mutex::LockSlow*", "nsync::nsync_mu_lock*",
+         "parking_lot::*RawMutex::lock_slow", "gomp_mutex_lock_slow", "QBasicMutex::lockInternal",
+         "g_mutex_lock_slowpath")},
+    {MW_WAIT_RWLOCK, MW_ALWAYS, false, ANY("pthread_rwlock_*[dr]lock*", "std::*::RwLock::*_contended")},
+    {MW_WAIT_JOIN, MW_ALWAYS, false, ANY("pthread_*join*", "std::thread::join")},
+    {MW_WAIT_CONDITION, MW_ALWAYS, false,
+     ANY("pthread_cond_*wait*", "std::condition_variable::*wait*", "std::*Condvar::wait*",
+         "std::*futex_wait_until*", "nsync::nsync_cv_wait*", "absl::*CondVar::Wait*", "g_cond_wait*")},
+    {MW_WAIT_SEMAPHORE, MW_ALWAYS, false, ANY("*sem_wait*", "sem_timedwait", "sem_clockwait", "semop", "semtimedop")},
+    {MW_WAIT_PYTHON_LOCK, MW_IF_ASLEEP, false,
+     ANY("PyThread_acquire_lock*", "PySemaphore_*Wait", "PyParkingLot_Park", "PyMutex_Lock*")},
+    {MW_WAIT_WORK, MW_ALWAYS, false,
+     ANY("gomp_*barrier_wait*", "gomp_thread_start", "kmp_*wait*", "kmp_suspend*", "kmp_*barrier*",
+         "pthread_barrier_wait", "blas_thread_server")},
+    {MW_WAIT_CHILD, MW_ALWAYS, false, ANY("wait", "wait[34]", "waitpid", "waitid")},
+    {MW_WAIT_INPUT, MW_ALWAYS, false,
+     ANY("poll", "ppoll", "select", "pselect*", "epoll_*wait*", "read", "read_nocancel", "readv",
+         "recv", "recvfrom", "recvmsg", "accept", "accept4", "connect", "msgrcv", "io_getevents")},
+    {MW_WAIT_OUTPUT, MW_ALWAYS, false, ANY("write", "write_nocancel", "writev", "send", "sendto", "sendmsg")},
+    {MW_WAIT_FILE_LOCK, MW_ALWAYS, false, ANY("flock", "lockf*", "fcntl*")},
+    {MW_WAIT_SLEEP, MW_ALWAYS, false,
+     ANY("sleep", "usleep", "*nanosleep*", "pause", "sigwait*", "sigtimedwait", "sigsuspend")},
+    {0},
+};
+
+const char *const mw_futex_functions[] = {"*futex*", "syscall", "syscall_cancel*", NULL};
+
+const struct mw_blocking_call mw_spinning_calls[] = {
+    {MW_WAIT_DEVICE, .functions = ANY("cu*Synchronize*", "hip*Synchronize*", "cudaMemcpy",
+                                      "cuMemcpy?to?_v2", "cudaFree", "clFinish", "clWaitForEvents")},
+    {MW_WAIT_PEER, .functions = ANY("MPI_*", "PMPI_*", "ncclCommInit*", "ncclGroupEnd",
+                                    "ompi_request_*wait*", "gloo::*wait*")},
+    {0},
+};
+/* clang-format on */
+
+enum mw_wait mw_wait_named(const char *name)
+{
+    for (enum mw_wait wait = 0; wait < MW_WAIT_COUNT; wait++)
+        if (mw_equal(mw_wait_kinds[wait].name, name))
+            return wait;
+    return MW_WAIT_FUTEX;
+}

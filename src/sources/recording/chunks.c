@@ -1,0 +1,428 @@
+/* The layout of each chunk of a recording. docs/recording-format.md says the same in words. */
+#include "sources/recording/chunks.h"
+
+#include "base/progress.h"
+#include "catalog/waits.h"
+
+static void pass_strings(struct mw_codec *codec)
+{
+    struct mw_stacks *stacks = &codec->evidence->stacks;
+    for (size_t id = 1; !codec->is_reading && id < stacks->strings.count; id++)
+        mw_buffer_add_block(&codec->out, stacks->strings.items[id],
+                            strlen(stacks->strings.items[id]));
+    while (mw_cursor_left(&codec->in)) {
+        struct mw_cursor text = mw_cursor_block(&codec->in);
+        mw_vec_push(&codec->strings,
+                    mw_intern_bytes(stacks, (const char *)text.at, mw_cursor_left(&text)));
+    }
+}
+
+static void pass_frames(struct mw_codec *codec)
+{
+    struct mw_stacks *stacks = &codec->evidence->stacks;
+    for (mw_frame_id id = 1;
+         codec->is_reading ? mw_cursor_left(&codec->in) : id < stacks->frames.count; id++) {
+        struct mw_frame frame = codec->is_reading ? (struct mw_frame){0} : *mw_frame_at(stacks, id);
+        STRING(frame.function);
+        STRING(frame.file);
+        STRING(frame.module);
+        NUMBER(frame.address);
+        NUMBER(frame.line);
+        FRAME(frame.inlined_into);
+        CHOICE(frame.language, MW_LANGUAGE_COUNT);
+        CHOICE(frame.role, MW_ROLE_COUNT);
+        if (codec->is_reading)
+            mw_vec_push(&codec->frames, mw_intern_frame(stacks, &frame));
+    }
+}
+
+static void pass_sources(struct mw_codec *codec)
+{
+    struct mw_stacks *stacks = &codec->evidence->stacks;
+    for (mw_frame_id id = 1;
+         codec->is_reading ? mw_cursor_left(&codec->in) : id < stacks->frames.count; id++) {
+        if (codec->is_reading || mw_frame_at(stacks, id)->source) {
+            FRAME(id);
+            STRING(stacks->frames.items[id].source);
+        }
+    }
+}
+
+static void pass_stacks(struct mw_codec *codec)
+{
+    struct mw_stacks *stacks = &codec->evidence->stacks;
+    for (size_t id = 1; !codec->is_reading && id < stacks->nodes.count; id++) {
+        mw_buffer_add_varint(&codec->out, id - stacks->nodes.items[id].caller);
+        mw_buffer_add_varint(&codec->out, stacks->nodes.items[id].frame);
+    }
+    for (const size_t size = mw_cursor_left(&codec->in); mw_cursor_left(&codec->in);) {
+        const size_t id = codec->stacks.count;
+        if (id % 65536 == 0)
+            mw_progress("reading stacks", size - mw_cursor_left(&codec->in), size);
+        const size_t distance = mw_codec_pass(codec, 0, id + 1);
+        mw_frame_id frame = 0;
+        FRAME(frame);
+        REQUIRE(distance && frame);
+        mw_vec_push(&codec->stacks,
+                    mw_stack_append(stacks, codec->stacks.items[id - (distance ?: id)], frame));
+    }
+}
+
+static void pass_gap(struct mw_codec *codec)
+{
+    struct mw_gap gap =
+        codec->is_reading ? (struct mw_gap){0} : codec->evidence->gaps.items[codec->item];
+    STRING(gap.kind);
+    STRING(gap.summary);
+    STRING(gap.advice);
+    REQUIRE(gap.kind && gap.summary);
+    if (codec->is_reading && !codec->in.failed)
+        mw_evidence_gap(codec->evidence, gap.kind, gap.advice, "%s", gap.summary);
+}
+
+static void pass_process(struct mw_codec *codec)
+{
+    struct mw_process *process = codec->process = ONE_OF(&codec->evidence->processes);
+    codec->domain = NULL;
+    codec->failure = NULL;
+    codec->contents = NULL;
+    if (codec->is_reading)
+        process->has = MW_FULL_COVERAGE;
+    NUMBER(process->pid);
+    NUMBER(process->parent_pid);
+    STRING(process->command);
+    STRING(process->program);
+    NUMBER(process->forked);
+    CHOICE(process->ending, MW_ENDING_COUNT);
+    NUMBER(process->end_code);
+    NUMBER(process->start_time);
+    NUMBER(process->end_time);
+    NUMBER(process->peak_resident_bytes);
+    NUMBER(process->teardown_time);
+    STRING(process->rank);
+    STRING(process->host);
+    NUMBER(process->date);
+}
+
+static void pass_usage(struct mw_codec *codec, struct mw_usage *usage)
+{
+    NUMBER(usage->at[MW_AT_PEAK].bytes);
+    NUMBER(usage->at[MW_AT_PEAK].blocks);
+    NUMBER(usage->at[MW_AT_END].bytes);
+    NUMBER(usage->at[MW_AT_END].blocks);
+    NUMBER(usage->calls);
+    NUMBER(usage->allocated_bytes);
+}
+
+static void pass_ticks(struct mw_codec *codec, mw_timeline *ticks)
+{
+    uint64_t time = 0;
+    EACH (tick, ticks) {
+        MW_PASS(tick->time, tick->time - time, UINT64_MAX, time + value);
+        time = tick->time;
+        NUMBER(tick->bytes);
+        NUMBER(tick->last_bytes);
+        size_t count = 0;
+        while (count < MW_TICK_SHARES && tick->shares[count].bytes)
+            count++;
+        NUMBER(count);
+        for (size_t i = 0; i < count && !codec->in.failed; i++) {
+            struct mw_share *share = i < MW_TICK_SHARES ? &tick->shares[i] : &(struct mw_share){0};
+            STACK(share->stack);
+            NUMBER(share->bytes);
+        }
+    }
+}
+
+static void pass_resident(struct mw_codec *codec)
+{
+    pass_ticks(codec, &codec->process->resident);
+}
+
+static void pass_residency(struct mw_codec *codec)
+{
+    struct mw_residency *residency = &codec->process->residency;
+    NUMBER(residency->time);
+    for (size_t part = 0; codec->is_reading ? mw_cursor_left(&codec->in) : part < MW_PART_COUNT;
+         part++) {
+        uint64_t *bytes = &residency->parts[part < MW_PART_COUNT ? part : MW_PART_OTHER];
+        MW_PASS(*bytes, *bytes, UINT64_MAX, *bytes + value);
+    }
+}
+
+static void pass_domain(struct mw_codec *codec)
+{
+    struct mw_domain *domain = codec->domain = ONE_OF(&codec->process->domains);
+    STRING(domain->name);
+    REQUIRE(domain->name);
+    pass_usage(codec, &domain->usage);
+    NUMBER(domain->peak_time);
+    NUMBER(domain->failure_count);
+    NUMBER(domain->sample_bytes);
+}
+
+static void pass_sites(struct mw_codec *codec)
+{
+    uint64_t id = 0;
+    EACH (site, &codec->domain->sites) {
+        id += mw_codec_pass(codec, site->stack - id, codec->stacks.count - id);
+        if (codec->is_reading)
+            site->stack = codec->stacks.items[id];
+        pass_usage(codec, &site->usage);
+    }
+}
+
+static void pass_timeline(struct mw_codec *codec)
+{
+    pass_ticks(codec, &codec->domain->timeline);
+}
+
+static void pass_pool(struct mw_codec *codec)
+{
+    if (!codec->domain->pool)
+        codec->domain->pool = mw_zalloc(1, sizeof(struct mw_pool_use));
+    struct mw_pool_use *pool = codec->domain->pool;
+    codec->contents = &pool->contents;
+    NUMBER(pool->is_device);
+    NUMBER(pool->peak_held_bytes);
+    NUMBER(pool->held_bytes);
+    NUMBER(pool->idle_bytes);
+    NUMBER(pool->device_bytes);
+    NUMBER(pool->uncounted_bytes);
+}
+
+static void pass_held(struct mw_codec *codec)
+{
+    pass_ticks(codec, &codec->domain->pool->held);
+}
+
+static void pass_buffers(struct mw_codec *codec)
+{
+    EACH (buffer, &codec->contents->buffers) {
+        STACK(buffer->stack);
+        NUMBER(buffer->bytes);
+        NUMBER(buffer->count);
+        STRING(buffer->label);
+    }
+}
+
+static void pass_site_totals(struct mw_codec *codec, mw_site_totals *totals)
+{
+    EACH (total, totals) {
+        STACK(total->stack);
+        NUMBER(total->bytes);
+        NUMBER(total->blocks);
+    }
+}
+
+static void pass_freers(struct mw_codec *codec)
+{
+    pass_site_totals(codec, &codec->contents->freers);
+}
+
+static void pass_failure(struct mw_codec *codec)
+{
+    struct mw_process *process = codec->process;
+    if (codec->is_reading) {
+        mw_failure_destroy(process->first_failure ? process->failure : NULL);
+        process->first_failure = process->first_failure ?: process->failure;
+        codec->failure = process->failure = mw_failure_create(MW_SYSTEM);
+    }
+    struct mw_failure *failure = codec->failure;
+    codec->contents = &failure->contents;
+    NUMBER(failure->times);
+    NUMBER(failure->time);
+    NUMBER(failure->recovered);
+    STACK(failure->stack);
+    NUMBER(failure->requested_bytes);
+    NUMBER(failure->in_use_bytes);
+    NUMBER(failure->held_bytes);
+    NUMBER(failure->other_bytes);
+    NUMBER(failure->limit_bytes);
+    STRING(failure->limit_name);
+    pass_site_totals(codec, &failure->largest_sites);
+}
+
+static void pass_pool_failure(struct mw_codec *codec)
+{
+    CHOICE(codec->failure->supplier, MW_SUPPLIER_COUNT);
+    STRING(codec->failure->memory);
+    NUMBER(codec->failure->largest_free_bytes);
+    NUMBER(codec->failure->device_bytes);
+    NUMBER(codec->failure->device_free_bytes);
+    NUMBER(codec->failure->counted_bytes);
+}
+
+static void pass_readings(struct mw_codec *codec)
+{
+    struct mw_pool_reading *pool = &codec->failure->pool;
+    NUMBER(pool->is_taken);
+    NUMBER(pool->is_in_heap);
+    NUMBER(pool->taken_bytes);
+    NUMBER(pool->held_bytes);
+    NUMBER(pool->peak_held_bytes);
+    NUMBER(pool->limit_bytes);
+    struct mw_host_reading *host = &codec->failure->host;
+    NUMBER(host->is_taken);
+    NUMBER(host->has_libc_malloc);
+    struct mw_limit *limits[] = {&host->address_space, &host->data, &host->machine};
+    for (size_t i = 0; i < mw_countof(limits); i++) {
+        NUMBER(limits[i]->used);
+        NUMBER(limits[i]->most);
+    }
+    NUMBER(host->heap.bytes);
+    NUMBER(host->heap.blocks);
+    NUMBER(host->mapped_heap_bytes);
+    NUMBER(host->mmap_bytes);
+    NUMBER(host->arena_bytes);
+    pass_site_totals(codec, &host->largest_sites);
+}
+
+static void pass_sizes(struct mw_codec *codec)
+{
+    EACH (size, &codec->failure->sizes) {
+        MW_PASS(size->count, size->count, UINT64_MAX, value ?: 1);
+        NUMBER(size->bytes);
+        if (codec->is_reading)
+            size->exact = true;
+    }
+}
+
+static void pass_map(struct mw_codec *codec)
+{
+    EACH (extent, &codec->failure->map) {
+        NUMBER(extent->bytes);
+        NUMBER(extent->in_use);
+    }
+}
+
+static void pass_kill(struct mw_codec *codec)
+{
+    if (!codec->process->kill)
+        codec->process->kill = mw_kill_create();
+    struct mw_kill *kill = codec->process->kill;
+    CHOICE(kill->scope, MW_SCOPE_COUNT);
+    NUMBER(kill->limit_bytes);
+    STRING(kill->cgroup);
+    if (!mw_codec_has_more(codec))
+        return;
+    NUMBER(kill->is_only_counted);
+    NUMBER(kill->outlived_by);
+    NUMBER(kill->rose_unwatched);
+}
+
+static void pass_stall(struct mw_codec *codec)
+{
+    if (!codec->process->threads) {
+        codec->process->threads = mw_zalloc(1, sizeof(struct mw_threads));
+        *codec->process->threads = (struct mw_threads){.has_sightings = true, .is_live = true};
+    }
+    NUMBER(codec->process->threads->time);
+    NUMBER(codec->process->threads->watch_time);
+    NUMBER(codec->process->threads->pause_time);
+    NUMBER(codec->process->threads->complete);
+}
+
+static void pass_thread(struct mw_codec *codec)
+{
+    struct mw_thread *thread = ONE_OF(&codec->process->threads->all);
+    struct mw_sighting *sighting = &thread->sighting;
+    NUMBER(thread->tid);
+    STRING(thread->name);
+    STACK(thread->stack);
+    MW_PASS(sighting->state, (uint8_t)sighting->state, UINT64_MAX, value);
+    CHOICE(sighting->motion, MW_MOTION_COUNT);
+    const char *wait = codec->is_reading ? mw_cursor_string(&codec->in) : mw_wait_kinds[sighting->wait].name ?: "";
+    if (codec->is_reading)
+        sighting->wait = mw_wait_named(*wait ? wait : NULL);
+    else
+        mw_buffer_add(&codec->out, wait, strlen(wait) + 1);
+    NUMBER(thread->lock_address);
+    STRING(thread->lock_name);
+    CHOICE(sighting->owner, MW_OWNER_COUNT);
+    NUMBER(sighting->owner_tid);
+    NUMBER(sighting->readers);
+    NUMBER(sighting->is_shared);
+    NUMBER(sighting->time_left);
+    STRING(sighting->object);
+}
+
+static void pass_check(struct mw_codec *codec)
+{
+    if (!codec->process->check)
+        codec->process->check = mw_check_create();
+    struct mw_check *check = codec->process->check;
+    NUMBER(check->finished);
+    NUMBER(check->has_totals);
+    NUMBER(check->exit_bytes);
+    NUMBER(check->suppressed_bytes);
+    NUMBER(check->suppressed_errors);
+    NUMBER(check->unlisted_errors);
+    NUMBER(check->guarded_calls);
+    NUMBER(check->search_time);
+    if (codec->is_reading && check->has_totals)
+        memset(check->totals, 0, sizeof check->totals);
+}
+
+static void pass_leaks(struct mw_codec *codec)
+{
+    EACH (leak, &codec->process->check->leaks) {
+        MW_PASS(leak->kind, leak->kind, MW_LEAK_KIND_COUNT, value);
+        NUMBER(leak->bytes);
+        NUMBER(leak->blocks);
+        STACK(leak->stack);
+        if (codec->is_reading)
+            codec->process->check->totals[leak->kind] += leak->bytes;
+    }
+}
+
+static void pass_misuse(struct mw_codec *codec)
+{
+    struct mw_misuse *misuse = ONE_OF(&codec->process->check->misuses);
+    STRING(misuse->kind);
+    REQUIRE(misuse->kind);
+    STRING(misuse->message);
+    STRING(misuse->detail);
+    NUMBER(misuse->times);
+    NUMBER(misuse->is_late);
+    STACK(misuse->stack);
+    STACK(misuse->allocated);
+    STACK(misuse->freed);
+    if (!mw_codec_has_more(codec))
+        return;
+    CHOICE(misuse->access.region, MW_REGION_COUNT);
+    NUMBER(misuse->access.is_write);
+    NUMBER(misuse->access.address);
+    NUMBER(misuse->access.length);
+    NUMBER(misuse->access.offset);
+    NUMBER(misuse->access.block_size);
+}
+
+const struct mw_chunk_kind mw_chunk_kinds[MW_CHUNK_COUNT] = {
+    [MW_CHUNK_STRINGS] = {pass_strings, MW_OF_FILE},
+    [MW_CHUNK_FRAMES] = {pass_frames, MW_OF_FILE},
+    [MW_CHUNK_STACKS] = {pass_stacks, MW_OF_FILE},
+    [MW_CHUNK_GAP] = {pass_gap, MW_OF_FILE},
+    [MW_CHUNK_PROCESS] = {pass_process, MW_OF_FILE},
+    [MW_CHUNK_RESIDENT] = {pass_resident, MW_OF_PROCESS},
+    [MW_CHUNK_DOMAIN] = {pass_domain, MW_OF_PROCESS},
+    [MW_CHUNK_SITES] = {pass_sites, MW_OF_DOMAIN},
+    [MW_CHUNK_TIMELINE] = {pass_timeline, MW_OF_DOMAIN},
+    [MW_CHUNK_FAILURE] = {pass_failure, MW_OF_PROCESS},
+    [MW_CHUNK_SOURCES] = {pass_sources, MW_OF_FILE},
+    [MW_CHUNK_RESIDENCY] = {pass_residency, MW_OF_PROCESS},
+    [MW_CHUNK_KILL] = {pass_kill, MW_OF_PROCESS},
+    [MW_CHUNK_POOL] = {pass_pool, MW_OF_DOMAIN},
+    [MW_CHUNK_HELD] = {pass_held, MW_OF_POOL},
+    [MW_CHUNK_BUFFERS] = {pass_buffers, MW_OF_CONTENTS},
+    [MW_CHUNK_FREERS] = {pass_freers, MW_OF_CONTENTS},
+    [MW_CHUNK_POOL_FAILURE] = {pass_pool_failure, MW_OF_FAILURE},
+    [MW_CHUNK_SIZES] = {pass_sizes, MW_OF_FAILURE},
+    [MW_CHUNK_MAP] = {pass_map, MW_OF_FAILURE},
+    [MW_CHUNK_STALL] = {pass_stall, MW_OF_PROCESS},
+    [MW_CHUNK_THREAD] = {pass_thread, MW_OF_STALL},
+    [MW_CHUNK_CHECK] = {pass_check, MW_OF_PROCESS},
+    [MW_CHUNK_LEAKS] = {pass_leaks, MW_OF_CHECK},
+    [MW_CHUNK_MISUSE] = {pass_misuse, MW_OF_CHECK},
+    [MW_CHUNK_READINGS] = {pass_readings, MW_OF_FAILURE},
+};

@@ -1,0 +1,11 @@
+/* The threads wait in no cycle. So what are they waiting for, and can they go on? */
+#pragma once
+
+#include "verdict/diagnosis.h"
+
+#define MW_CURE_FOR_FORK                                                                           \
+    "fork before starting threads, exec soon after (multiprocessing's spawn method), or reset "    \
+    "the lock with pthread_atfork."
+
+/* Returns advice on how to settle what is left open, or NULL. */
+const char *mw_tell_stall(struct mw_diagnosis *diagnosis);
