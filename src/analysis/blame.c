@@ -68,8 +68,7 @@ static bool are_alike(const struct mw_frame *a, const struct mw_frame *b)
            a->language == b->language && a->role == b->role;
 }
 
-/* Many frames differ only in their line, so the last answer for the same function is tried first.
- */
+/* Many frames differ only in their line, so the function's last answer is tried first. */
 static MW_NOINLINE void form_opinion(const struct mw_blame *blame, mw_frame_id id)
 {
     const struct mw_frame *frame = mw_frame_at(blame->stacks, id);

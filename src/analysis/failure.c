@@ -79,8 +79,7 @@ struct mw_failure mw_failure_figures(const struct mw_failure *failure)
 {
     const struct mw_failure host = failure->host.is_taken ? host_figures(*failure) : *failure;
     const struct mw_pool_reading *pool = &failure->pool;
-    /* If the host has run out, the failure is the pool's only if the pool holds half of the memory.
-     */
+    /* If the host ran out, it is the pool's failure only if the pool holds half of the memory. */
     const bool is_pools =
         !failure->host.is_taken ||
         (!pool->is_in_heap && mw_max(pool->held_bytes, pool->taken_bytes) >= host.in_use_bytes / 2);

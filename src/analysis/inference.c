@@ -15,8 +15,7 @@ static struct mw_failure *figures_of(const struct mw_failure *failure)
     return copy;
 }
 
-/* An error handler may allocate, fail and retry with success. The fatal failure is then the first.
- */
+/* An error handler may itself fail and retry with success. The fatal failure is then the first. */
 static void infer_failures(struct mw_process *process)
 {
     const bool first_matters =
@@ -64,7 +63,6 @@ static bool was_killed(const struct mw_evidence *facts, const struct mw_process 
 /* What ended a program comes first, and of failures the one with the most figures. */
 static int importance_of(const struct mw_process *event)
 {
-
     const struct mw_failure *failure = event->failure;
     if (failure && failure->is_optional)
         return 0;

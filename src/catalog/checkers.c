@@ -55,7 +55,3 @@ bool mw_parse_leak_kinds(const char *text, unsigned *ret)
     return true;
 }
 
-const char *mw_leak_kind_name(enum mw_leak_kind kind)
-{
-    return mw_leak_classes[kind].name;
-}

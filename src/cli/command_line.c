@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "analysis/suppressions.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "cli/option_table.h"
 #include "ledger/layout.h"
+#include "catalog/checkers.h"
 
 static void add_word(mw_word_list *list, const char *word)
 {

@@ -93,7 +93,6 @@ static void abandon(void *draft)
 static void print_summary(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
                           const char *path)
 {
-
     const struct mw_view view = mw_view_for(diagnosis, options, STDERR_FILENO);
     mw_autobuffer footer = {0};
     mw_buffer_puts(&footer, *path == '-' ? "More: memwhy report -- " : "More: memwhy report ");
@@ -146,7 +145,7 @@ static struct mw_error *write_options(const char *folder, const struct mw_option
         {MW_INTERPRETER_FRAMES_FILE,
          options->interpreter_frames || mw_checking_needs_interpreter(suppressions)},
         {MW_GUARD_FILE, options->guard},
-        {MW_NO_LEAK_CHECK_FILE, !options->leak_check},
+        {MW_NO_LEAK_CHECK_FILE, options->leak_check == MW_NO_LEAK_CHECK},
         {MW_SUPPRESSIONS_FILE, suppressions->size, suppressions->bytes},
         {MW_SAMPLE_FILE, options->sample_bytes, interval},
     };

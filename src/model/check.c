@@ -18,7 +18,7 @@ void mw_check_destroy(struct mw_check *check)
     free(check);
 }
 
-void mw_check_sum(struct mw_check *check, size_t kinds)
+void mw_check_sum(struct mw_check *check, bool only_lost)
 {
     uint64_t sums[MW_LEAK_KIND_COUNT] = {0};
     uint64_t indirect = 0;
@@ -28,8 +28,8 @@ void mw_check_sum(struct mw_check *check, size_t kinds)
     }
     /* Indirect blocks may be listed, or counted with those that point to them, or both. */
     sums[MW_INDIRECT] = mw_max(sums[MW_INDIRECT], indirect);
-    for (size_t kind = 0; kind < kinds; kind++)
-        if (!mw_known(check->totals[kind]) &&
+    for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
+        if (!mw_known(check->totals[kind]) && (!only_lost || kind == MW_DEFINITE || kind == MW_INDIRECT) &&
             (sums[kind] || kind != MW_REACHABLE)) /* seldom listed */
             check->totals[kind] = sums[kind];
     check->has_totals = check->summed = true;

@@ -68,6 +68,5 @@ struct mw_check {
 struct mw_check *mw_check_create(void);
 void mw_check_destroy(struct mw_check *check); /* NULL is fine */
 
-/* For a source without totals. It sets those of the first `kinds` kinds. */
-void mw_check_sum(struct mw_check *check, size_t kinds);
-const char *mw_leak_kind_name(enum mw_leak_kind kind);
+/* For a source without totals: sums the records. Some checkers look only for lost blocks. */
+void mw_check_sum(struct mw_check *check, bool only_lost);

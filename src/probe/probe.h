@@ -78,6 +78,5 @@ static inline bool mw_probe_stopped(void)
 
 void mw_note_trouble(enum mw_trouble trouble);
 
-/* Whether this process is being recorded. False in a vfork child, which sees its parent's ledger.
- */
+/* Whether this process is being recorded. A vfork child is not: it sees its parent's ledger. */
 bool mw_ledger_is_own(void);

@@ -81,8 +81,7 @@ void mw_add_gap_findings(struct mw_diagnosis *diagnosis, const mw_gaps *gaps);
 #define mw_add_gap(diagnosis, ...)                                                                 \
     mw_gaps_add(&(diagnosis)->texts, &(diagnosis)->gaps, "incomplete", __VA_ARGS__)
 
-/* Gives the process its verdict and headline, unless it already has one that is at least as grave.
- */
+/* Gives the process its verdict and headline, unless it already has one as grave. */
 void mw_conclude(struct mw_diagnosis *diagnosis, enum mw_verdict verdict, const char *format, ...)
     MW_PRINTF(3, 4);
 

@@ -4,8 +4,7 @@
 #include "verdict/diagnosis.h"
 
 struct mw_subjects {
-    const struct mw_domain
-        *domains[2]; /* the heap and at most one other, the more important first */
+    const struct mw_domain *domains[2]; /* the heap and one other, the more important first */
     size_t count;
 };
 
@@ -14,14 +13,12 @@ struct mw_subjects mw_subjects_of(const struct mw_diagnosis *diagnosis,
                                   const struct mw_process *process, enum mw_moment moment,
                                   const char *wanted);
 
-/* Those for the first screen, where a fault leaves room for one domain, and a checker's for none.
- */
+/* Those for the first screen. A fault leaves room for one domain, and a check's results for none. */
 struct mw_subjects mw_first_subjects_of(const struct mw_diagnosis *diagnosis,
                                         const struct mw_process *process, enum mw_moment moment,
                                         const char *wanted);
 
-/* Whether the first screen is about what a checker has found: it is, unless memory ran out or grew.
- */
+/* A checker's results fill the first screen, unless memory ran out or grew. */
 bool mw_leads_with_check(const struct mw_diagnosis *diagnosis, const struct mw_process *process);
 
 /* The name of the one domain to open with. */

@@ -14,7 +14,6 @@ static MW_PER_IMAGE struct {
 
 bool mw_misuses_reset(void)
 {
-
     return mw_index_init(&misuses.index, 16);
 }
 
@@ -40,7 +39,6 @@ MW_NOINLINE void mw_misuse_note(enum mw_misuse_kind kind, const char *function, 
                                 uintptr_t address, uint64_t length,
                                 const struct mw_known_block *block)
 {
-
     /* The stack of a write that is found later is not known, so its block tells it from others. */
     const uint32_t telling_site = kind == MW_STRAY_WRITE ? block->site : site;
     const uint64_t key = mw_mix(((uint64_t)telling_site << 8 | kind) << 8 | block->place) | 1;

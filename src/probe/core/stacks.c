@@ -142,7 +142,6 @@ MW_NOINLINE uint32_t mw_site_for_key(const struct mw_domain *domain, const struc
 
 bool mw_stacks_reset(void)
 {
-
     tree.nodes = (struct mw_table){0};
     tree.children = NULL;
     tree.lock = tree.last_depth = tree.child_count = 0;

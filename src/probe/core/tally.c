@@ -8,7 +8,6 @@ enum { MOST_DELTA_BYTES = 64 << 10, MOST_DELTA_COUNT = 1 << 30 };
 
 /* Under the heap's lock. */
 static MW_PER_IMAGE struct tallies {
-
     struct mw_tally *spare;
     uint32_t created;
 } tallies;

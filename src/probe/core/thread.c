@@ -40,7 +40,6 @@ static void thread_exiting(void *unused MW_UNUSED)
 
 void mw_threads_init(void)
 {
-
     if (!have_exit_key)
         have_exit_key = pthread_key_create(&exit_key, thread_exiting) == 0;
 }

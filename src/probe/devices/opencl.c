@@ -61,7 +61,6 @@ static MW_NOINLINE struct mw_pool *create_pool(const struct mw_call *call, cl_de
 
 static struct mw_pool *pool_of(const struct mw_call *call, cl_device_id device)
 {
-
     return device ? mw_pool_find(&devices, (uintptr_t)device) ?: create_pool(call, device) : NULL;
 }
 

@@ -35,7 +35,6 @@ static struct region **root;
 
 bool mw_blocks_reset(void)
 {
-
     root = mw_memory_take(sizeof(struct region *) << ROOT_BITS);
     return root;
 }

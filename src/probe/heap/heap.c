@@ -40,7 +40,6 @@ static void apply(uint32_t site, uint64_t size, struct mw_change change)
 
 MW_NOINLINE void mw_heap_count_mapped(const void *address, int64_t bytes)
 {
-
     if (mw_header->has_libc_malloc && ((const size_t *)address)[-1] & MW_IS_MMAPPED)
         __atomic_fetch_add(&mw_header->mapped_heap_bytes, bytes, __ATOMIC_RELAXED);
 }

@@ -51,7 +51,6 @@ static MW_PER_IMAGE struct {
 
 bool mw_python_stacks_reset(void)
 {
-
     return mw_index_init(&known.code_by_identity, 16) &&
            mw_index_init(&known.frame_by_instruction, 16);
 }

@@ -66,7 +66,7 @@ static void add_warning(struct state *state, struct mw_stream *stream, struct mw
     if (!process)
         return;
     state->warning = process->failure;
-    state->warning->recovered = true;
+    state->warning->recovered = state->warning->is_optional = true;
     state->warning->memory = mw_stream_intern(stream, allocator);
     state->warning->requested_bytes = bytes;
 }
@@ -156,7 +156,7 @@ static struct mw_failure *failure_for_error(struct state *state, struct mw_strea
     struct mw_failure *found = NULL;
     for (size_t back = 1; back <= mw_min(state->events.count, MOST_RECENT); back++) {
         struct mw_failure *failure = state->events.items[state->events.count - back]->failure;
-        if (failure->recovered)
+        if (failure->is_optional)
             continue;
         if (!mw_known(failure->requested_bytes) || !mw_known(bytes))
             found = found ?: failure;

@@ -22,11 +22,8 @@ struct mw_process *mw_events_add(struct mw_events *events, const char *format, c
 
 void mw_events_finish(struct mw_events *events)
 {
-
     mw_vec_each (event, &events->all) {
         struct mw_process *process = *event;
-        if (process->failure && process->failure->recovered)
-            process->failure->is_optional = true;
         if (process->failure || process->kill || process->check || process->threads ||
             process->domains.count)
             mw_vec_push(&events->evidence->processes, *process);

@@ -32,7 +32,7 @@ static void end_run(struct run *run, struct mw_stacks *stacks)
         mw_set_command(stacks, process, run->command);
         struct mw_check *check = process->check;
         if (check->leaks.count && !mw_known(check->totals[MW_REACHABLE]))
-            mw_check_sum(check, MW_LEAK_KIND_COUNT);
+            mw_check_sum(check, false);
     }
     *run = (struct run){.pid = run->pid};
 }

@@ -52,7 +52,7 @@ static void end_document(struct state *state)
     end_parser(state);
     struct mw_check *check = state->process ? state->process->check : NULL;
     if (check && (check->leaks.count || check->finished))
-        mw_check_sum(check, MW_LEAK_KIND_COUNT); /* the XML has no summary */
+        mw_check_sum(check, false); /* the XML has no summary */
     state->process = NULL;
     state->last_record = 0;
 }

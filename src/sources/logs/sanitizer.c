@@ -28,7 +28,7 @@ static void end_report(struct state *state, struct mw_stream *stream)
 {
     end_stack(state, stream);
     if (state->process && state->process->check->leaks.count)
-        mw_check_sum(state->process->check, MW_INDIRECT + 1);
+        mw_check_sum(state->process->check, true);
     state->process = NULL;
     state->in_error = false;
 }

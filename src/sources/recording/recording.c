@@ -47,7 +47,7 @@ bool mw_recording_is_live(const char *path)
     return is_live;
 }
 
-/* Of anything else, which may be huge or endless, it reads only the first bytes. */
+/* A file that is no recording may be huge or endless, so only its first bytes are read. */
 static struct mw_error *read_contents(const char *path, struct mw_buffer *ret)
 {
     mw_autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -55,6 +55,18 @@ static struct mw_error *read_contents(const char *path, struct mw_buffer *ret)
     if (!failure && has_magic(ret))
         failure = mw_fd_read(fd, SIZE_MAX, ret);
     return failure ? mw_error_os(failure, "cannot read %s", path) : NULL;
+}
+
+/* Decodes a finished recording into the evidence. Of an unfinished one it gives only the stub, whose
+ * version is otherwise left at 0. */
+static struct mw_error *open_recording(const char *path, struct mw_evidence *evidence,
+                                       struct mw_stub *ret)
+{
+    mw_autobuffer contents = {0};
+    *ret = (struct mw_stub){0};
+    return read_contents(path, &contents)
+               ?: mw_is_stub(&contents) ? mw_stub_parse(path, &contents, ret)
+                                        : mw_format_decode(path, &contents, evidence);
 }
 
 static bool still_has_stub(const char *path, const struct mw_stub *stub)
@@ -69,12 +81,9 @@ static bool still_has_stub(const char *path, const struct mw_stub *stub)
 struct mw_error *mw_recording_read(const char *path, struct mw_symbolizer *symbolizer,
                                    struct mw_evidence *evidence)
 {
-    mw_autobuffer contents = {0};
     struct mw_stub stub;
-    struct mw_error *error = read_contents(path, &contents);
-    if (error || !mw_is_stub(&contents))
-        return error ?: mw_format_decode(path, &contents, evidence);
-    if ((error = mw_stub_parse(path, &contents, &stub)))
+    struct mw_error *error = open_recording(path, evidence, &stub);
+    if (error || !stub.version)
         return error;
 
     const size_t process_count = evidence->processes.count;
@@ -108,12 +117,9 @@ static struct mw_error *save(const char *path, const struct mw_stub *stub,
 struct mw_error *mw_recording_pack(const char *path, struct mw_symbolizer *symbolizer,
                                    struct mw_evidence *evidence)
 {
-    mw_autobuffer contents = {0};
     struct mw_stub stub;
-    struct mw_error *error = read_contents(path, &contents);
-    if (error || !mw_is_stub(&contents))
-        return error ?: mw_format_decode(path, &contents, evidence);
-    if ((error = mw_stub_parse(path, &contents, &stub)))
+    struct mw_error *error = open_recording(path, evidence, &stub);
+    if (error || !stub.version)
         return error;
     mw_autofree char *target = follow_link(path);
     if (mw_stub_is_running(&stub, target))

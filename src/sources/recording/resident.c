@@ -13,16 +13,16 @@
 #include "sources/recording/stub.h"
 
 enum {
-    SAMPLES_PER_RUN = 64,  /* at least, however long it has run so far */
+    READINGS_PER_RUN = 64,  /* at least, however long it has run so far */
     PAUSE_PER_SURVEY = 20, /* a survey is made only when a process has grown */
-    PAUSE_PER_WORK = 100,  /* so that sampling takes a hundredth of a processor at most */
+    PAUSE_PER_WORK = 100,  /* so that reading takes a hundredth of a processor at most */
 };
 
 struct watched {
     char *ledger;
     struct mw_lifetime process;
     uint64_t start_time;
-    struct mw_resident_file *samples;
+    struct mw_resident_file *readings;
 };
 
 struct mw_meter {
@@ -52,7 +52,7 @@ static void unwatch(struct mw_meter *meter, size_t at)
     meter->watched.items[at] = *mw_vec_last(&meter->watched);
     meter->watched.items[--meter->watched.count] = (struct watched){0};
     free(gone.ledger);
-    free(gone.samples);
+    free(gone.readings);
 }
 
 void mw_meter_destroy(struct mw_meter *meter)
@@ -76,20 +76,20 @@ static bool was_seen(const struct mw_meter *meter, uint64_t hash)
 }
 
 /* It may be gone before its cgroup can be read. Until then its parent's is the best guess. */
-static struct mw_resident_file *create_samples(const struct mw_meter *meter, uint32_t parent)
+static struct mw_resident_file *create_readings(const struct mw_meter *meter, uint32_t parent)
 {
-    struct mw_resident_file *samples = mw_zalloc(1, sizeof *samples);
-    stpcpy(samples->counter, MW_MACHINE_COUNTER);
-    samples->kill_count = meter->machine_kills;
-    samples->machine_memory = mw_machine_memory();
+    struct mw_resident_file *readings = mw_zalloc(1, sizeof *readings);
+    stpcpy(readings->counter, MW_MACHINE_COUNTER);
+    readings->kill_count = meter->machine_kills;
+    readings->machine_memory = mw_machine_memory();
     mw_vec_each (other, &meter->watched) {
         if ((uint32_t)other->process.pid != parent)
             continue;
-        stpcpy(samples->counter, other->samples->counter);
-        samples->kill_count = other->samples->kill_count;
-        samples->cgroup_limit = other->samples->cgroup_limit;
+        stpcpy(readings->counter, other->readings->counter);
+        readings->kill_count = other->readings->kill_count;
+        readings->cgroup_limit = other->readings->cgroup_limit;
     }
-    return samples;
+    return readings;
 }
 
 static void consider_ledger(const char *path, void *context)
@@ -112,47 +112,47 @@ static void consider_ledger(const char *path, void *context)
         break;
     }
     mw_vec_push(&meter->watched, {.ledger = mw_format("%s", path),
-                                  .samples = create_samples(meter, (uint32_t)header.parent_pid),
+                                  .readings = create_readings(meter, (uint32_t)header.parent_pid),
                                   .process = {header.pid, header.birth},
                                   .start_time = header.start_time});
 }
 
 static void save(const struct watched *watched)
 {
-    const struct mw_resident_file *samples = watched->samples;
+    const struct mw_resident_file *readings = watched->readings;
     mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, watched->ledger);
     mw_autoclose int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    const char *end = (const char *)&samples->series.ticks[samples->series.count];
+    const char *end = (const char *)&readings->series.ticks[readings->series.count];
     if (fd >= 0) /* on a full disk the report does without */
-        (void)!mw_fd_write(fd, samples, (size_t)(end - (const char *)samples));
+        (void)!mw_fd_write(fd, readings, (size_t)(end - (const char *)readings));
 }
 
-static void read_kills(struct mw_resident_file *samples)
+static void read_kills(struct mw_resident_file *readings)
 {
     uint64_t count;
-    if (mw_kill_counter_read(samples->counter, &count) && count > samples->kill_count) {
-        samples->kill_count = count;
-        samples->kill_time = mw_now();
+    if (mw_kill_counter_read(readings->counter, &count) && count > readings->kill_count) {
+        readings->kill_count = count;
+        readings->kill_time = mw_now();
     }
 }
 
 /* A launcher may move a process at any time. */
 static void follow_cgroup(struct watched *watched)
 {
-    struct mw_resident_file *samples = watched->samples;
+    struct mw_resident_file *readings = watched->readings;
     mw_autofree char *counter = mw_kill_counter_of(watched->process.pid);
-    if (strcmp(counter, samples->counter) == 0 || strlen(counter) >= sizeof samples->counter ||
+    if (strcmp(counter, readings->counter) == 0 || strlen(counter) >= sizeof readings->counter ||
         mw_birth_of(watched->process.pid) != watched->process.birth)
         return;
-    read_kills(samples);
-    stpcpy(samples->counter, counter);
-    mw_kill_counter_read(counter, &samples->kill_count);
-    samples->cgroup_limit = mw_cgroup_limit(counter);
+    read_kills(readings);
+    stpcpy(readings->counter, counter);
+    mw_kill_counter_read(counter, &readings->kill_count);
+    readings->cgroup_limit = mw_cgroup_limit(counter);
 }
 
 static void survey(struct mw_meter *meter, const struct watched *watched, uint64_t resident)
 {
-    struct mw_residency *residency = &watched->samples->residency;
+    struct mw_residency *residency = &watched->readings->residency;
     const uint64_t surveyed = mw_residency_total(residency);
     const uint64_t start = mw_now();
     if (resident <= surveyed + surveyed / 50 || start < meter->next_survey_time)
@@ -171,27 +171,27 @@ static void survey(struct mw_meter *meter, const struct watched *watched, uint64
 }
 
 /* Returns whether the process is still there. */
-static bool sample_process(struct mw_meter *meter, struct watched *watched)
+static bool read_process(struct mw_meter *meter, struct watched *watched)
 {
-    struct mw_resident_file *samples = watched->samples;
+    struct mw_resident_file *readings = watched->readings;
     mw_autofree char *path = mw_format("/proc/%d/status", watched->process.pid);
     mw_autobuffer status = {0};
-    samples->saw_end = mw_file_read(path, MW_MIB, &status) ||
+    readings->saw_end = mw_file_read(path, MW_MIB, &status) ||
                        mw_birth_of(watched->process.pid) != watched->process.birth;
-    const uint64_t bytes = samples->saw_end ? 0 : mw_proc_size(mw_buffer_text(&status), "VmRSS:");
+    const uint64_t bytes = readings->saw_end ? 0 : mw_proc_size(mw_buffer_text(&status), "VmRSS:");
     if (bytes) {
         uint64_t peak = mw_proc_size(mw_buffer_text(&status), "VmHWM:");
-        samples->peak_bytes = mw_max(samples->peak_bytes, mw_max(peak, bytes));
-        samples->last_time = mw_now();
-        mw_series_add(&samples->series, samples->last_time, bytes);
+        readings->peak_bytes = mw_max(readings->peak_bytes, mw_max(peak, bytes));
+        readings->last_time = mw_now();
+        mw_series_add(&readings->series, readings->last_time, bytes);
         follow_cgroup(watched);
         survey(meter, watched, bytes);
     }
-    if (samples->last_time || meter->machine_has_killed)
-        read_kills(samples);
-    if (samples->last_time || samples->kill_time)
+    if (readings->last_time || meter->machine_has_killed)
+        read_kills(readings);
+    if (readings->last_time || readings->kill_time)
         save(watched);
-    return !samples->saw_end;
+    return !readings->saw_end;
 }
 
 uint64_t mw_meter_read(struct mw_meter *meter)
@@ -204,11 +204,11 @@ uint64_t mw_meter_read(struct mw_meter *meter)
     meter->machine_kills = machine_kills;
     meter->survey_work = 0;
     for (size_t at = meter->watched.count; at-- > 0;)
-        if (!sample_process(meter, &meter->watched.items[at]))
+        if (!read_process(meter, &meter->watched.items[at]))
             unwatch(meter, at);
     if (meter->survey_work)
         meter->next_survey_time = mw_now() + meter->survey_work * PAUSE_PER_SURVEY;
     work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work - meter->survey_work;
-    uint64_t pause = mw_min((mw_now() - meter->start_time) / SAMPLES_PER_RUN, MW_SECOND / 2);
+    uint64_t pause = mw_min((mw_now() - meter->start_time) / READINGS_PER_RUN, MW_SECOND / 2);
     return mw_max(pause, work * PAUSE_PER_WORK);
 }

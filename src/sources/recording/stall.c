@@ -6,7 +6,6 @@
 
 void mw_stall_save(const struct mw_evidence *snapshot, const char *folder)
 {
-
     mw_autofree char *path = mw_format("%s/" MW_STALL_FILE, folder);
     mw_autobuffer file = {0};
     mw_format_encode(snapshot, &file);

@@ -119,7 +119,6 @@ static void add_unseen_main(const struct mw_stub *stub, bool explained,
 static void read_entries(const struct listing *listing, const struct mw_stub *stub,
                          const struct mw_image_reader *reader)
 {
-
     mw_vec_each (entry, &listing->entries) {
         mw_progress("reading processes", (uint64_t)(entry - listing->entries.items),
                     listing->entries.count);
