@@ -48,7 +48,7 @@ static mw_frame_id key_of(struct builder *builder, mw_frame_id id)
 /* Brings paths with equal keys together, by counting. The groups come in no order. */
 static void group_by_key(const struct builder *builder, struct path *paths, size_t count)
 {
-    mw_frame_list keys = {0};
+    mw_autofree mw_frame_list keys = {0};
     for (size_t i = 0; i < count; i++)
         if (!builder->offsets[paths[i].key]++)
             mw_vec_push(&keys, paths[i].key);
@@ -60,7 +60,6 @@ static void group_by_key(const struct builder *builder, struct path *paths, size
     memcpy(paths, builder->spare, count * sizeof *paths);
     mw_vec_each (key, &keys)
         builder->offsets[*key] = 0;
-    mw_vec_deinit(&keys);
 }
 
 /* The pending branches are a stack, so the one to come first goes last. */

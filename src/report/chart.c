@@ -25,7 +25,7 @@ struct chart {
     uint64_t span;
     size_t width;
     struct column columns[MOST_COLUMNS];
-    uint64_t held[MOST_COLUMNS];
+    struct column held[MOST_COLUMNS]; /* what a pool holds, live or not */
     mw_places series;
 };
 
@@ -46,7 +46,7 @@ static bool is_near(uint64_t a, uint64_t b)
     return mw_max(a, b) - mw_min(a, b) <= a / 20;
 }
 
-static void fill_columns(struct chart *chart, const mw_timeline *ticks)
+static void fill_columns(const struct chart *chart, const mw_timeline *ticks, struct column *ret)
 {
     const struct mw_tick *shares = NULL; /* Massif names sites only now and then */
     mw_vec_each (tick, ticks) {
@@ -55,9 +55,9 @@ static void fill_columns(struct chart *chart, const mw_timeline *ticks)
         size_t first = column_of(chart, tick->time);
         size_t last =
             tick == mw_vec_last(ticks) ? chart->width - 1 : column_of(chart, tick[1].time);
-        raise_column(&chart->columns[first], tick->bytes, shares);
+        raise_column(&ret[first], tick->bytes, shares);
         for (size_t at = first + 1; at <= last; at++)
-            raise_column(&chart->columns[at], tick->last_bytes, shares);
+            raise_column(&ret[at], tick->last_bytes, shares);
     }
 }
 
@@ -82,7 +82,7 @@ static void choose_series(struct chart *chart, uint64_t top)
         count++;
     chart->series.count = count;
 
-    mw_places later = {0};
+    mw_autofree mw_places later = {0};
     mw_vec_each (tick, &chart->domain->timeline)
         for (size_t i = 0; i < MW_TICK_SHARES && tick->shares[i].bytes > visible; i++)
             mw_vec_push(&later, mw_place_of(blame, chart->domain, tick->shares[i].stack))
@@ -92,7 +92,6 @@ static void choose_series(struct chart *chart, uint64_t top)
         if (chart->series.count < MW_SERIES_COUNT &&
             series_of(chart, place->frame) == chart->series.count)
             mw_vec_push(&chart->series, *place);
-    mw_vec_deinit(&later);
 }
 
 /* Which series each cell of a column belongs to, from the bottom up; -1 for an empty one. */
@@ -133,7 +132,8 @@ static void write_rows(const struct chart *chart, uint64_t top)
     for (size_t at = 0; at < chart->width; at++) {
         stack_column(chart, &chart->columns[at], top, cells[at]);
         for (int row = 0; row < ROWS; row++)
-            if (cells[at][row] < 0 && (double)chart->held[at] >= (row + 0.5) * (double)top / ROWS)
+            if (cells[at][row] < 0 &&
+                (double)chart->held[at].bytes >= (row + 0.5) * (double)top / ROWS)
                 cells[at][row] = IDLE;
     }
     for (int row = ROWS - 1; row >= 0; row--) {
@@ -174,8 +174,7 @@ static void write_legend(const struct chart *chart)
         mw_print(chart->printer, MW_PLAIN, "%*s  ", LABEL_WIDTH, "");
         write_mark(chart->printer, (int)series, 1);
         mw_print(chart->printer, MW_PLAIN, " ");
-        mw_print_place(chart->printer, chart->series.items[series].frame, 0);
-        mw_print_newline(chart->printer);
+        mw_print_place(chart->printer, chart->series.items[series].frame);
     }
     mw_print(chart->printer, MW_PLAIN, "%*s  %c %s   ", LABEL_WIDTH, "", marks[MW_SERIES_COUNT],
              chart->series.count ? "everything else" : "all sites");
@@ -200,18 +199,13 @@ void mw_print_chart(struct mw_printer *printer, const struct mw_process *process
         .width = mw_min(printer->view->width - LABEL_WIDTH - 2, MOST_COLUMNS),
     };
     if (domain->pool)
-        fill_columns(&chart, &domain->pool->held);
-    for (size_t at = 0; at < chart.width; at++) {
-        chart.held[at] = chart.columns[at].bytes;
-        chart.columns[at] = (struct column){0};
-    }
-    fill_columns(&chart, &domain->timeline);
+        fill_columns(&chart, &domain->pool->held, chart.held);
+    fill_columns(&chart, &domain->timeline, chart.columns);
     size_t peak_column = column_of(&chart, domain->peak_time);
     chart.columns[peak_column].bytes = domain->usage.at[MW_AT_PEAK].bytes;
     choose_series(&chart, top);
 
-    mw_print_newline(printer);
-    mw_print_line(printer, MW_BOLD, "%s over time", mw_domain_title(domain));
+    mw_print_heading(printer, "%s over time", mw_domain_title(domain));
     write_rows(&chart, top);
     write_axis(&chart, peak_column);
     write_legend(&chart);

@@ -18,13 +18,6 @@ static void write_title(struct mw_printer *printer, const char *before,
                        culprit->excuse ? 4 : 2, text.bytes);
 }
 
-static void write_omitted(struct mw_printer *printer, size_t count)
-{
-    if (count > MOST_GROUPS)
-        mw_print_line(printer, MW_DIM, "  %s more; --format json lists them all.",
-                      mw_count(count - MOST_GROUPS));
-}
-
 static void write_other_stack(struct mw_printer *printer, const char *title, mw_stack stack)
 {
     if (!stack)
@@ -35,7 +28,7 @@ static void write_other_stack(struct mw_printer *printer, const char *title, mw_
 
 static void write_misuses(struct mw_printer *printer, const struct mw_check *check)
 {
-    mw_misuse_groups groups = mw_group_misuses(printer->blame, check);
+    mw_autofree mw_misuse_groups groups = mw_group_misuses(printer->blame, check);
     size_t count = 0;
     mw_print_heading(printer, "Errors");
     mw_vec_each (group, &groups) {
@@ -54,13 +47,12 @@ static void write_misuses(struct mw_printer *printer, const struct mw_check *che
             printer, "Allocated",
             misuse->is_late && misuse->allocated == misuse->stack ? 0 : misuse->allocated);
     }
-    write_omitted(printer, count);
-    mw_vec_deinit(&groups);
+    mw_print_omitted(printer, count - mw_min(count, MOST_GROUPS));
 }
 
 static void write_leaks(struct mw_printer *printer, const struct mw_check *check)
 {
-    mw_leak_groups groups = mw_group_leaks(printer->blame, check);
+    mw_autofree mw_leak_groups groups = mw_group_leaks(printer->blame, check);
     size_t count = 0;
     mw_print_heading(printer, "Leak records, by who is responsible");
     mw_vec_each (group, &groups) {
@@ -77,8 +69,7 @@ static void write_leaks(struct mw_printer *printer, const struct mw_check *check
         if (group->culprit.party != MW_NOISE)
             mw_print_stack(printer, group->worst->stack, 6);
     }
-    write_omitted(printer, count);
-    mw_vec_deinit(&groups);
+    mw_print_omitted(printer, count - mw_min(count, MOST_GROUPS));
 }
 
 void mw_print_check(struct mw_printer *printer, const struct mw_check *check)

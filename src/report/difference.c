@@ -19,8 +19,7 @@ static void write_change(struct mw_printer *printer, const struct mw_change *cha
 {
     write_growth(printer, change->growth);
     const int indent = (int)printer->column;
-    mw_print_place(printer, change->frame, 0);
-    mw_print_newline(printer);
+    mw_print_place(printer, change->frame);
     mw_autobuffer detail = {0};
     mw_buffer_printf(&detail, "%s to %s", mw_bytes(change->usage[MW_OLD].at[moment].bytes),
                      mw_bytes(change->usage[MW_NEW].at[moment].bytes));
@@ -36,12 +35,10 @@ static void write_comparison(struct mw_printer *printer, const struct mw_compari
                              enum mw_moment moment)
 {
     const mw_changes *changes = &comparison->changes;
-    mw_autofree char *heading =
-        mw_format("%s %s: %s to %s",
-                  mw_domain_title(comparison->domains[MW_NEW] ?: comparison->domains[MW_OLD]),
-                  moment == MW_AT_PEAK ? "peak" : "at the end", mw_bytes(comparison->bytes[MW_OLD]),
-                  mw_bytes(comparison->bytes[MW_NEW]));
-    mw_print_heading(printer, heading);
+    mw_print_heading(printer, "%s %s: %s to %s",
+                     mw_domain_title(comparison->domains[MW_NEW] ?: comparison->domains[MW_OLD]),
+                     moment == MW_AT_PEAK ? "peak" : "at the end",
+                     mw_bytes(comparison->bytes[MW_OLD]), mw_bytes(comparison->bytes[MW_NEW]));
     const int64_t largest =
         changes->count ? mw_max(changes->items->growth, -mw_vec_last(changes)->growth) : 0;
     int64_t rest = 0;
@@ -86,7 +83,8 @@ void mw_render_difference(const struct mw_view *view, const struct mw_difference
 static void set_sides(json_t *object, const struct mw_usage *usage)
 {
     for (int side = 0; side < MW_SIDE_COUNT; side++)
-        mw_json_usage(mw_json_object(object, side_names[side]), &usage[side]);
+        mw_json_usage(mw_json_object(object, side_names[side]), &(struct mw_domain){0},
+                      &usage[side]);
 }
 
 static void add_comparison(struct mw_json_writer *writer, json_t *object,
@@ -118,11 +116,10 @@ void mw_render_difference_json(const struct mw_view *view, const struct mw_diffe
                                struct mw_buffer *out)
 {
     struct mw_json_writer writer;
-    json_t *root = mw_json_begin(&writer, view);
-    for (int side = 0; side < MW_SIDE_COUNT; side++) {
-        json_t *object = mw_json_object(root, side_names[side]);
-        mw_json_identity(&writer, object, difference->processes[side]);
-    }
+    json_t *root = mw_json_begin(&writer, view, false);
+    for (int side = 0; side < MW_SIDE_COUNT; side++)
+        mw_json_identity(&writer, mw_json_object(root, side_names[side]),
+                         difference->processes[side]);
     json_t *domains = mw_json_array(root, "domains");
     mw_vec_each (comparison, &difference->comparisons)
         add_comparison(&writer, mw_json_item(domains), comparison);

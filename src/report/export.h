@@ -5,26 +5,30 @@
 #include "base/text.h"
 #include "report/report.h"
 
-struct mw_export {
-    const struct mw_process *process;
-    struct mw_domain domain; /* empty if the process has none of that name */
-    bool owns_sites;
-};
-
-/* By default the main process's heap. A checker's log has only the blocks that were left. */
-static inline struct mw_export mw_export_of(const struct mw_view *view)
+static inline const struct mw_process *mw_exported_process(const struct mw_view *view)
 {
-    const struct mw_process *process = view->process ?: view->evidence->processes.items;
-    const struct mw_domain *domain = mw_process_domain(process, view->domain ?: MW_HEAP);
-    if (domain || !process->check)
-        return (struct mw_export){process, domain ? *domain : (struct mw_domain){MW_HEAP}};
-    return (struct mw_export){process, mw_domain_of_leaks(process->check, UINT32_MAX), true};
+    return view->process ?: view->evidence->processes.items;
 }
 
-static inline void mw_export_deinit(struct mw_export *export)
+/* Returns the chosen domain, by default the heap. If the process lacks it, returns `leaks`, which
+ * has a checker's leak records or is empty. The caller always frees `leaks->sites`. */
+static inline const struct mw_domain *mw_exported_domain(const struct mw_view *view,
+                                                         struct mw_domain *leaks)
 {
-    if (export->owns_sites)
-        mw_vec_deinit(&export->domain.sites);
+    const struct mw_process *process = mw_exported_process(view);
+    const struct mw_domain *domain = mw_process_domain(process, view->domain ?: MW_HEAP);
+    *leaks = domain || !process->check ? (struct mw_domain){MW_HEAP}
+                                       : mw_domain_of_leaks(process->check, UINT32_MAX);
+    return domain ?: leaks;
+}
+
+/* Appends printable text, with each `reserved` character replaced by an underscore. */
+static inline void mw_add_unreserved(struct mw_buffer *out, const char *text, const char *reserved)
+{
+    size_t at = out->size;
+    for (mw_buffer_add_printable(out, text); at < out->size; at++)
+        if (strchr(reserved, out->bytes[at]))
+            out->bytes[at] = '_';
 }
 
 /* Otherwise malloc would be the one function that holds anything. */

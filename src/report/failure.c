@@ -63,9 +63,8 @@ static void write_map(struct mw_printer *printer, const struct mw_failure *failu
 
 static void write_figure(struct mw_printer *printer, uint64_t bytes, const char *meaning)
 {
-    if (!mw_known(bytes))
-        return;
-    mw_print_line(printer, MW_PLAIN, "%12s  %s", mw_bytes(bytes), meaning);
+    if (mw_known(bytes))
+        mw_print_line(printer, MW_PLAIN, "%12s  %s", mw_bytes(bytes), meaning);
 }
 
 static void write_figures(struct mw_printer *printer, const struct mw_failure *failure)
@@ -104,24 +103,22 @@ static void write_sizes(struct mw_printer *printer, const struct mw_failure *fai
 static void write_largest_sites(struct mw_printer *printer, const mw_site_totals *largest_sites,
                                 const char *heading)
 {
-    mw_places places = mw_places_of(printer->blame, largest_sites);
+    mw_autofree mw_places places = mw_places_of(printer->blame, largest_sites);
     if (places.count)
-        mw_print_heading(printer, heading);
+        mw_print_heading(printer, "%s", heading);
     for (size_t i = 0; i < mw_min(places.count, MOST_ROWS); i++) {
         const struct mw_holding *held = &places.items[i].holding;
         mw_print(printer, MW_PLAIN, "%12s  %9s x %-10s  ", mw_bytes(held->bytes),
                  mw_count(held->blocks), mw_bytes(held->bytes / mw_max(held->blocks, 1)));
-        mw_print_place(printer, places.items[i].frame, 0);
-        mw_print_newline(printer);
+        mw_print_place(printer, places.items[i].frame);
     }
-    mw_vec_deinit(&places);
 }
 
 static void write_buffers(struct mw_printer *printer, const struct mw_contents *contents,
                           const char *heading)
 {
     if (contents->buffers.count)
-        mw_print_heading(printer, heading);
+        mw_print_heading(printer, "%s", heading);
     for (size_t i = 0; i < mw_min(contents->buffers.count, MOST_ROWS); i++) {
         const struct mw_live_buffer *buffer = &contents->buffers.items[i];
         mw_print(printer, MW_PLAIN, "%9s x %-10s  ", mw_count(buffer->count),
@@ -130,8 +127,7 @@ static void write_buffers(struct mw_printer *printer, const struct mw_contents *
             mw_print_fit(printer, MW_PLAIN, buffer->label, printer->view->width / 3);
             mw_print(printer, MW_PLAIN, "  ");
         }
-        mw_print_place(printer, mw_place_of(printer->blame, NULL, buffer->stack).frame, 0);
-        mw_print_newline(printer);
+        mw_print_place(printer, mw_place_of(printer->blame, NULL, buffer->stack).frame);
     }
 }
 
@@ -143,7 +139,7 @@ void mw_print_pool(struct mw_printer *printer, const struct mw_process *process,
     mw_autofree char *figures = mw_format("%s %s", domain->name, when);
     mw_autofree char *buffers = mw_format("The largest live buffers of %s", figures);
     if (pool->held_bytes) {
-        mw_print_heading(printer, figures);
+        mw_print_heading(printer, "%s", figures);
         write_figure(printer, pool->held_bytes, "held");
         write_figure(printer, domain->usage.at[MW_AT_END].bytes, "live");
         write_figure(printer, pool->idle_bytes, "idle");
@@ -222,9 +218,8 @@ void mw_print_residency(struct mw_printer *printer, const struct mw_residency *r
         [MW_PART_PROBE] = "memwhy's own tables",
         [MW_PART_OTHER] = "the remainder",
     };
-    mw_autofree char *heading = mw_format("Resident after %s: %s", mw_time(residency->time),
-                                          mw_bytes(mw_residency_total(residency)));
-    mw_print_heading(printer, heading);
+    mw_print_heading(printer, "Resident after %s: %s", mw_time(residency->time),
+                     mw_bytes(mw_residency_total(residency)));
     for (size_t part = 0; part < MW_PART_COUNT; part++)
         write_figure(printer, residency->parts[part], meanings[part]);
 }

@@ -1,6 +1,6 @@
-#include "report/flame.h"
-
+/* The flame graphs of the HTML report: a domain's stacks as a tree from main inwards. */
 #include "report/export.h"
+#include "report/json.h"
 
 /* For each stack, with all that it calls. */
 static uint64_t *weigh(const struct mw_stacks *stacks, const struct mw_domain *domain,
@@ -37,7 +37,7 @@ struct flame {
 
 static mw_stack descend(struct flame *flame, mw_stack node, mw_frame_id frame, uint64_t weight)
 {
-    mw_frame_list chain = {0};
+    mw_autofree mw_frame_list chain = {0};
     for (; frame; frame = mw_frame_at(flame->stacks, frame)->inlined_into)
         mw_vec_push(&chain, frame);
     while (chain.count) {
@@ -46,7 +46,6 @@ static mw_stack descend(struct flame *flame, mw_stack node, mw_frame_id frame, u
             mw_vec_push(&flame->weights, 0);
         flame->weights.items[node] += weight;
     }
-    mw_vec_deinit(&chain);
     return node;
 }
 

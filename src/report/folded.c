@@ -10,20 +10,18 @@ static char *label_of(const struct mw_frame *frame)
     mw_autobuffer name = {0};
     mw_add_frame(&name, frame);
     struct mw_buffer label = {0};
-    mw_buffer_add_printable(&label, name.size ? name.bytes : "???");
-    for (size_t at = 0; at < label.size; at++)
-        if (label.bytes[at] == ';' || label.bytes[at] == '#')
-            label.bytes[at] = '_';
+    mw_add_unreserved(&label, name.size ? name.bytes : "???", ";#");
     return label.bytes;
 }
 
 void mw_render_folded(const struct mw_view *view, struct mw_buffer *out)
 {
     const struct mw_stacks *stacks = &view->evidence->stacks;
-    struct mw_export export = mw_export_of(view);
+    struct mw_domain leaks;
+    const struct mw_domain *domain = mw_exported_domain(view, &leaks);
     char **labels = mw_zalloc(stacks->frames.count, sizeof *labels);
-    mw_frame_list frames = {0};
-    mw_vec_each (site, &export.domain.sites) {
+    mw_autofree mw_frame_list frames = {0};
+    mw_vec_each (site, &domain->sites) {
         const uint64_t bytes = site->usage.at[view->tree.moment].bytes;
         if (!bytes)
             continue;
@@ -39,6 +37,5 @@ void mw_render_folded(const struct mw_view *view, struct mw_buffer *out)
     for (size_t id = 0; id < stacks->frames.count; id++)
         free(labels[id]);
     free(labels);
-    mw_vec_deinit(&frames);
-    mw_export_deinit(&export);
+    mw_vec_deinit(&leaks.sites);
 }

@@ -2,7 +2,7 @@
  * That JSON is the page's own: stacks are positions in a list of frames, and sites are summed up.
  */
 #include "report/export.h"
-#include "report/flame.h"
+#include "report/json.h"
 #include "verdict/subjects.h"
 
 /* The first process gets the larger share. */
@@ -15,20 +15,14 @@ enum {
 };
 enum { LOST_KINDS = 1 << MW_DEFINITE | 1 << MW_INDIRECT | 1 << MW_POSSIBLE };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `name` */
-#define EMBED(name, file)                                                                          \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" MW_WEB_FOLDER "/" file                   \
-            "\"\n.byte 0\n.popsection");                                                           \
-    extern const char name[] __attribute__((visibility("hidden")))
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-EMBED(mw_web_styles, "page.css");
-EMBED(mw_web_common, "common.js");
-EMBED(mw_web_timeline, "timeline.js");
-EMBED(mw_web_flame, "flame.js");
-EMBED(mw_web_faults, "faults.js");
-EMBED(mw_web_threads, "threads.js");
-EMBED(mw_web_main, "main.js");
+/* Embeds the style sheet, and the scripts joined in this order, as two C strings. */
+#define EMBED(file) ".incbin \"" MW_WEB_FOLDER "/" file "\"\n"
+#define SCRIPTS                                                                                    \
+    EMBED("common.js")                                                                             \
+    EMBED("timeline.js") EMBED("flame.js") EMBED("faults.js") EMBED("threads.js") EMBED("main.js")
+__asm__(".pushsection .rodata\nmw_web_styles:\n" EMBED("page.css") ".byte 0\n.popsection");
+__asm__(".pushsection .rodata\nmw_web_scripts:\n" SCRIPTS ".byte 0\n.popsection");
+__attribute__((visibility("hidden"))) extern const char mw_web_styles[], mw_web_scripts[];
 
 static void add_timeline(struct mw_json_writer *writer, json_t *object, const char *key,
                          const struct mw_domain *domain, const mw_timeline *ticks)
@@ -53,7 +47,7 @@ static void add_domain(struct mw_json_writer *writer, json_t *object,
                        const struct mw_domain *domain, size_t nodes)
 {
     mw_json_string(object, "name", domain->name);
-    mw_json_domain_usage(object, domain, &domain->usage);
+    mw_json_usage(object, domain, &domain->usage);
     mw_json_integer(object, "peak_time", domain->peak_time);
     add_timeline(writer, object, "timeline", domain, &domain->timeline);
     if (domain->pool) {
@@ -61,14 +55,13 @@ static void add_domain(struct mw_json_writer *writer, json_t *object,
         mw_json_contents(writer, object, &domain->pool->contents);
     }
     json_t *places = mw_json_array(object, "places");
-    mw_totals totals = mw_totals_find(writer->blame, domain, MOST_PLACES);
+    mw_autofree mw_totals totals = mw_totals_find(writer->blame, domain, MOST_PLACES);
     mw_vec_each (total, &totals) {
         json_t *place = mw_json_item(places);
         mw_json_set(place, "frame", mw_json_frame(writer, total->frame));
-        mw_json_domain_usage(place, domain, &total->usage);
+        mw_json_usage(place, domain, &total->usage);
         mw_json_stack(writer, place, "stack", total->largest->stack);
     }
-    mw_vec_deinit(&totals);
     json_t *flames = mw_json_object(object, "flames");
     mw_json_set(flames, "peak", mw_flame_json(writer, domain, MW_FLAME_PEAK, nodes / 3));
     if (!domain->lacks_end)
@@ -87,12 +80,11 @@ static void add_details(struct mw_json_writer *writer, json_t *object,
     mw_json_string(object, "shown", shown);
 
     json_t *domains = mw_json_array(object, "domains");
-    mw_domain_list list = mw_domains_by_peak(process);
+    mw_autofree mw_domain_list list = mw_domains_by_peak(process);
     mw_vec_each (domain, &list)
         if (domain - list.items < MOST_DOMAINS || mw_equal((*domain)->name, shown) ||
             mw_equal((*domain)->name, MW_HEAP))
             add_domain(writer, mw_json_item(domains), *domain, nodes / (list.count > 3 ? 2 : 1));
-    mw_vec_deinit(&list);
     add_timeline(writer, object, "resident", NULL, &process->resident);
     mw_json_faults(writer, object, process);
     if (process->check) {
@@ -116,7 +108,7 @@ static void add_processes(struct mw_json_writer *writer, json_t *root)
     const size_t first = mw_position_of(diagnosis, focus);
     mw_json_integer(root, "focus", first);
     add_details(writer, json_array_get(array, first), focus, FIRST_NODES);
-    mw_process_list list = mw_processes_by_peak(evidence);
+    mw_autofree mw_process_list list = mw_processes_by_peak(evidence);
     size_t detailed = 1;
     for (int wants_faults = 1; wants_faults >= 0 && !writer->view->process; wants_faults--) {
         mw_vec_each (each, &list) {
@@ -129,7 +121,6 @@ static void add_processes(struct mw_json_writer *writer, json_t *root)
                             process, OTHER_NODES);
         }
     }
-    mw_vec_deinit(&list);
 }
 
 /* '<' occurs only in strings, and without it nothing can end the element that holds them. */
@@ -147,20 +138,7 @@ void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
     struct mw_view own = *view;
     own.top = 5; /* so a hundred leak records of each kind */
     struct mw_json_writer writer;
-    json_t *root = mw_json_begin(&writer, &own);
-    writer.frame_list = mw_json_array(root, "frames");
-    json_t *findings = json_object_get(root, "findings");
-    size_t at = 0;
-    mw_vec_each (finding, &view->diagnosis->findings) {
-        if (!mw_json_lists(view, finding))
-            continue;
-        json_t *item = json_array_get(findings, at++);
-        mw_json_set(item, "is_gap", json_boolean(finding->is_gap));
-        json_t *lines = mw_json_array(item, "lines");
-        for (size_t i = 0; i < mw_countof(finding->lines); i++)
-            if (finding->lines[i])
-                mw_json_append(lines, mw_json_frame(&writer, finding->lines[i]));
-    }
+    json_t *root = mw_json_begin(&writer, &own, true);
     add_processes(&writer, root);
     mw_autobuffer data = {0};
     mw_json_end(&writer, root, &data);
@@ -177,7 +155,6 @@ void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
         "<main></main>\n<script type=\"application/json\" id=\"evidence\">",
         mw_web_styles, mw_verdict_name(view->diagnosis->verdict));
     add_inert(out, data.bytes);
-    mw_buffer_printf(out, "</script>\n<script type=\"module\">\n%s%s%s%s%s%s</script>\n</html>\n",
-                     mw_web_common, mw_web_timeline, mw_web_flame, mw_web_faults, mw_web_threads,
-                     mw_web_main);
+    mw_buffer_printf(out, "</script>\n<script type=\"module\">\n%s</script>\n</html>\n",
+                     mw_web_scripts);
 }

@@ -6,11 +6,6 @@
 
 enum { SCHEMA = 1 };
 
-static json_t *new_object(void)
-{
-    return mw_must_have(json_object());
-}
-
 void mw_json_set(json_t *object, const char *key, json_t *value)
 {
     if (json_object_set_new(object, key, value) != 0)
@@ -32,14 +27,14 @@ json_t *mw_json_array(json_t *object, const char *key)
 
 json_t *mw_json_object(json_t *object, const char *key)
 {
-    json_t *member = new_object();
+    json_t *member = json_object();
     mw_json_set(object, key, member);
     return member;
 }
 
 json_t *mw_json_item(json_t *array)
 {
-    json_t *item = new_object();
+    json_t *item = json_object();
     mw_json_append(array, item);
     return item;
 }
@@ -85,7 +80,7 @@ json_t *mw_json_frame(struct mw_json_writer *writer, mw_frame_id id)
 {
     if (!writer->frames[id]) {
         const struct mw_frame *frame = mw_frame_at(writer->stacks, id);
-        json_t *object = writer->frames[id] = new_object();
+        json_t *object = writer->frames[id] = mw_must_have(json_object());
         mw_json_string(object, "function", frame->function);
         mw_json_string(object, "file", frame->file);
         mw_json_nonzero(object, "line", frame->line);
@@ -105,20 +100,13 @@ json_t *mw_json_frame(struct mw_json_writer *writer, mw_frame_id id)
 void mw_json_stack(struct mw_json_writer *writer, json_t *object, const char *key, mw_stack stack)
 {
     json_t *array = mw_json_array(object, key);
-    mw_frame_list frames = {0};
+    mw_autofree mw_frame_list frames = {0};
     mw_stack_unfold(writer->stacks, stack, &frames);
     mw_vec_each (frame, &frames)
         mw_json_append(array, mw_json_frame(writer, *frame));
-    mw_vec_deinit(&frames);
 }
 
-void mw_json_usage(json_t *object, const struct mw_usage *usage)
-{
-    mw_json_domain_usage(object, &(struct mw_domain){0}, usage);
-}
-
-void mw_json_domain_usage(json_t *object, const struct mw_domain *domain,
-                          const struct mw_usage *usage)
+void mw_json_usage(json_t *object, const struct mw_domain *domain, const struct mw_usage *usage)
 {
     mw_json_integer(object, "peak_bytes", usage->at[MW_AT_PEAK].bytes);
     if (!domain->lacks_end || usage == &domain->usage)
@@ -181,12 +169,11 @@ static void set_pool(struct mw_json_writer *writer, json_t *object, const struct
     mw_json_contents(writer, object, &pool->contents);
 }
 
-static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
-                           const struct mw_domain *domain)
+static void set_domain(struct mw_json_writer *writer, json_t *object, enum mw_clock clock,
+                       const struct mw_domain *domain)
 {
-    json_t *object = new_object();
     mw_json_string(object, "name", domain->name);
-    mw_json_domain_usage(object, domain, &domain->usage);
+    mw_json_usage(object, domain, &domain->usage);
     set_time(object, "peak_time", clock, domain->peak_time);
     mw_json_nonzero(object, "failed_allocations", domain->failure_count);
     mw_json_nonzero(object, "sample_bytes", domain->sample_bytes);
@@ -200,13 +187,12 @@ static json_t *domain_json(struct mw_json_writer *writer, enum mw_clock clock,
     json_t *array = mw_json_array(object, "sites");
     for (size_t i = 0; i < count; i++) {
         json_t *site = mw_json_item(array);
-        mw_json_domain_usage(site, domain, &sites[i].usage);
+        mw_json_usage(site, domain, &sites[i].usage);
         mw_json_stack(writer, site, "stack", sites[i].stack);
     }
     set_ticks(object, "timeline", clock, &domain->timeline, sites, count);
     if (domain->pool)
         set_pool(writer, object, domain->pool);
-    return object;
 }
 
 void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
@@ -248,18 +234,17 @@ void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
     mw_json_nonzero(object, "peak_resident_bytes", process->peak_resident_bytes);
 }
 
-static json_t *process_json(struct mw_json_writer *writer, const struct mw_process *process)
+static void set_process(struct mw_json_writer *writer, json_t *object,
+                        const struct mw_process *process)
 {
-    json_t *object = new_object();
     mw_json_identity(writer, object, process);
     json_t *domains = mw_json_array(object, "domains");
     mw_vec_each (domain, &process->domains)
         if (!writer->view->domain || mw_equal(writer->view->domain, domain->name))
-            mw_json_append(domains, domain_json(writer, process->clock, domain));
+            set_domain(writer, mw_json_item(domains), process->clock, domain);
     if (process->resident.count)
         set_ticks(object, "resident", process->clock, &process->resident, NULL, 0);
     mw_json_faults(writer, object, process);
-    return object;
 }
 
 static int write_text(const char *text, size_t size, void *out)
@@ -268,22 +253,31 @@ static int write_text(const char *text, size_t size, void *out)
     return 0;
 }
 
-json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view)
+static bool is_listed(const struct mw_view *view, const struct mw_finding *finding)
+{
+    if (view->process && view->process != view->diagnosis->focus &&
+        mw_equal(finding->kind, MW_PEAK_FINDING))
+        return false;
+    return !view->process || !finding->process || finding->process == view->process;
+}
+
+json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view, bool for_html)
 {
     const struct mw_diagnosis *diagnosis = view->diagnosis;
     const struct mw_stacks *stacks = &view->evidence->stacks;
     const struct mw_judgement *judgement = mw_judgement_of(diagnosis, mw_shown_process(view));
     *writer = (struct mw_json_writer){view, stacks, &diagnosis->blame,
                                       mw_zalloc(stacks->frames.count, sizeof(json_t *))};
-    json_t *root = new_object();
+    json_t *root = mw_must_have(json_object());
     mw_json_integer(root, "schema", SCHEMA);
     mw_json_string(root, "verdict",
                    mw_verdict_name(view->process ? judgement->verdict : diagnosis->verdict));
     mw_json_string(root, "headline",
                    (view->process ? NULL : diagnosis->headline) ?: judgement->headline);
     json_t *findings = mw_json_array(root, "findings");
+    writer->frame_list = for_html ? mw_json_array(root, "frames") : NULL;
     mw_vec_each (finding, &diagnosis->findings) {
-        if (!mw_json_lists(view, finding))
+        if (!is_listed(view, finding))
             continue;
         json_t *object = mw_json_item(findings);
         mw_json_string(object, "kind", finding->kind);
@@ -291,6 +285,13 @@ json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view)
         mw_json_string(object, "advice", finding->advice ?: "");
         if (finding->process && !view->process)
             mw_json_integer(object, "process", mw_position_of(diagnosis, finding->process));
+        if (!for_html)
+            continue;
+        mw_json_set(object, "is_gap", json_boolean(finding->is_gap));
+        json_t *lines = mw_json_array(object, "lines");
+        for (size_t i = 0; i < mw_countof(finding->lines); i++)
+            if (finding->lines[i])
+                mw_json_append(lines, mw_json_frame(writer, finding->lines[i]));
     }
     return root;
 }
@@ -309,10 +310,10 @@ void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *
 void mw_render_json(const struct mw_view *view, struct mw_buffer *out)
 {
     struct mw_json_writer writer;
-    json_t *root = mw_json_begin(&writer, view);
+    json_t *root = mw_json_begin(&writer, view, false);
     json_t *processes = mw_json_array(root, "processes");
     mw_vec_each (process, &view->evidence->processes)
         if (!view->process || view->process == process)
-            mw_json_append(processes, process_json(&writer, process));
+            set_process(&writer, mw_json_item(processes), process);
     mw_json_end(&writer, root, out);
 }

@@ -16,16 +16,8 @@ struct mw_json_writer {
 };
 
 /* Returns the root, with the verdict and the findings. */
-json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view);
+json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view, bool for_html);
 void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *out);
-
-static inline bool mw_json_lists(const struct mw_view *view, const struct mw_finding *finding)
-{
-    if (view->process && view->process != view->diagnosis->focus &&
-        mw_equal(finding->kind, MW_PEAK_FINDING))
-        return false;
-    return !view->process || !finding->process || finding->process == view->process;
-}
 
 /* These take over the value. */
 void mw_json_set(json_t *object, const char *key, json_t *value);
@@ -41,10 +33,8 @@ void mw_json_integer(json_t *object, const char *key, uint64_t value);
 void mw_json_nonzero(json_t *object, const char *key, uint64_t value);
 void mw_json_string(json_t *object, const char *key, const char *text);
 
-void mw_json_usage(json_t *object, const struct mw_usage *usage);
 /* Only what the domain knows of it. */
-void mw_json_domain_usage(json_t *object, const struct mw_domain *domain,
-                          const struct mw_usage *usage);
+void mw_json_usage(json_t *object, const struct mw_domain *domain, const struct mw_usage *usage);
 /* Who a process is, and how it fared. */
 void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
                       const struct mw_process *process);
@@ -58,5 +48,12 @@ void mw_json_contents(struct mw_json_writer *writer, json_t *object,
 /* A process's failure, kill, leaks, errors and threads. */
 void mw_json_faults(struct mw_json_writer *writer, json_t *object,
                     const struct mw_process *process);
+
+enum mw_flame_measure { MW_FLAME_PEAK = MW_AT_PEAK, MW_FLAME_END = MW_AT_END, MW_FLAME_CALLS };
+
+/* A flame graph as a flat array of (parent, frame, weight) triples. The root is first, and parents
+ * precede children. The lightest nodes are dropped until about `most` are left. */
+json_t *mw_flame_json(struct mw_json_writer *writer, const struct mw_domain *domain,
+                      enum mw_flame_measure measure, size_t most);
 
 const char *mw_json_clock_unit(enum mw_clock clock);

@@ -3,11 +3,16 @@
 #include "verdict/thread_words.h"
 #include "verdict/words.h"
 
+/* Appends an object to the array `key`. The first call creates it, so an empty one is left out. */
+static json_t *add_item(json_t *object, const char *key)
+{
+    return mw_json_item(json_object_get(object, key) ?: mw_json_array(object, key));
+}
+
 static void set_neighbours(json_t *object, const char *key, const mw_neighbours *neighbours)
 {
-    json_t *array = neighbours->count ? mw_json_array(object, key) : NULL;
     mw_vec_each (neighbour, neighbours) {
-        json_t *item = mw_json_item(array);
+        json_t *item = add_item(object, key);
         mw_json_nonzero(item, "pid", neighbour->pid);
         mw_json_string(item, "name", neighbour->name);
         mw_json_integer(item, "bytes", neighbour->bytes);
@@ -16,19 +21,16 @@ static void set_neighbours(json_t *object, const char *key, const mw_neighbours 
 
 static void set_pool(json_t *object, const struct mw_failure *failure)
 {
-    json_t *array = failure->sizes.count ? mw_json_array(object, "sizes") : NULL;
     mw_vec_each (size, &failure->sizes) {
-        json_t *item = mw_json_item(array);
+        json_t *item = add_item(object, "sizes");
         mw_json_integer(item, "blocks", size->count);
         mw_json_integer(item, "bytes", size->bytes);
     }
-    array = failure->map.count ? mw_json_array(object, "map") : NULL;
     mw_vec_each (extent, &failure->map)
-        mw_json_integer(mw_json_item(array), extent->in_use ? "used_bytes" : "free_bytes",
+        mw_json_integer(add_item(object, "map"), extent->in_use ? "used_bytes" : "free_bytes",
                         extent->bytes);
-    array = failure->plan.count ? mw_json_array(object, "planned_buffers") : NULL;
     mw_vec_each (buffer, &failure->plan) {
-        json_t *item = mw_json_item(array);
+        json_t *item = add_item(object, "planned_buffers");
         mw_json_integer(item, "bytes", buffer->bytes);
         mw_json_string(item, "shape", buffer->shape);
         mw_json_string(item, "label", buffer->label);
@@ -39,9 +41,8 @@ static void set_site_totals(struct mw_json_writer *writer, json_t *object, const
                             const mw_site_totals *totals, const char *bytes_key,
                             const char *blocks_key)
 {
-    json_t *array = totals->count ? mw_json_array(object, key) : NULL;
     mw_vec_each (total, totals) {
-        json_t *item = mw_json_item(array);
+        json_t *item = add_item(object, key);
         mw_json_integer(item, bytes_key, total->bytes);
         mw_json_integer(item, blocks_key, total->blocks);
         mw_json_stack(writer, item, "stack", total->stack);
@@ -51,9 +52,8 @@ static void set_site_totals(struct mw_json_writer *writer, json_t *object, const
 void mw_json_contents(struct mw_json_writer *writer, json_t *object,
                       const struct mw_contents *contents)
 {
-    json_t *array = contents->buffers.count ? mw_json_array(object, "buffers") : NULL;
     mw_vec_each (buffer, &contents->buffers) {
-        json_t *item = mw_json_item(array);
+        json_t *item = add_item(object, "buffers");
         mw_json_integer(item, "bytes", buffer->bytes);
         mw_json_integer(item, "count", buffer->count);
         mw_json_string(item, "label", buffer->label);
@@ -134,9 +134,9 @@ static void set_check(struct mw_json_writer *writer, json_t *process, const stru
 {
     size_t listed[MW_LEAK_KIND_COUNT] = {0};
     json_t *leaks = check->has_totals ? mw_json_object(process, "leaks") : NULL;
-    for (size_t kind = 0; leaks && kind < MW_LEAK_KIND_COUNT; kind++)
-        mw_json_integer(leaks, mw_leak_classes[kind].key, check->totals[kind]);
     if (leaks) {
+        for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
+            mw_json_integer(leaks, mw_leak_classes[kind].key, check->totals[kind]);
         mw_json_nonzero(leaks, "in_use_bytes", check->exit_bytes);
         mw_json_nonzero(leaks, "suppressed_bytes", check->suppressed_bytes);
         mw_json_nonzero(leaks, "scan_ns", check->search_time);

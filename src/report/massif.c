@@ -2,13 +2,10 @@
  * and the end have a tree. Sizes are the requested ones, so there are no "extra" bytes. */
 #include <inttypes.h>
 
-#include "base/text.h"
-#include "model/names.h"
-#include "report/report.h"
+#include "report/export.h"
 
 struct exporter {
     const struct mw_view *view;
-
     const struct mw_domain *domain;
     struct mw_buffer *out;
     unsigned snapshots;
@@ -16,15 +13,8 @@ struct exporter {
     uint64_t time_unit;
 };
 
-/* ms_print takes '#', which lambdas have in their names, for the start of a comment. */
-static void add_text(struct mw_buffer *out, const char *text)
-{
-    size_t start = out->size;
-    mw_buffer_add_printable(out, text);
-    for (size_t at = start; at < out->size; at++)
-        if (out->bytes[at] == '#')
-            out->bytes[at] = '_';
-}
+/* ms_print treats "#" as the start of a comment, and the names of lambdas contain it. */
+#define RESERVED "#"
 
 static void write_frame(struct mw_buffer *out, const struct mw_frame *frame)
 {
@@ -34,14 +24,15 @@ static void write_frame(struct mw_buffer *out, const struct mw_frame *frame)
         mw_buffer_printf(&text, " (%s:%" PRIu32 ")", mw_basename(frame->file), frame->line);
     else if (frame->module)
         mw_buffer_printf(&text, " (in %s)", frame->module);
-    add_text(out, text.bytes);
+    mw_add_unreserved(out, text.bytes, RESERVED);
 }
 
 static void write_tree(struct exporter *exporter, enum mw_moment moment)
 {
     const struct mw_tree_options options = {moment, MW_TOWARD_CALLERS,
                                             exporter->view->tree.threshold};
-    mw_tree tree = mw_tree_build(&exporter->view->diagnosis->blame, exporter->domain, &options);
+    mw_autofree mw_tree tree =
+        mw_tree_build(&exporter->view->diagnosis->blame, exporter->domain, &options);
     struct mw_buffer *out = exporter->out;
     mw_vec_each (node, &tree) {
         mw_buffer_printf(out, "%*sn%" PRIu32 ": %" PRIu64 " ", (int)node->depth, "", node->children,
@@ -56,7 +47,6 @@ static void write_tree(struct exporter *exporter, enum mw_moment moment)
             write_frame(out, mw_frame_at(&exporter->view->evidence->stacks, node->frame));
         mw_buffer_puts(out, "\n");
     }
-    mw_vec_deinit(&tree);
 }
 
 static void write_snapshot(struct exporter *exporter, uint64_t time, uint64_t bytes,
@@ -98,7 +88,7 @@ static void write_snapshots(struct exporter *exporter, const struct mw_process *
 
 void mw_render_massif(const struct mw_view *view, struct mw_buffer *out)
 {
-    const struct mw_process *process = view->process ?: view->evidence->processes.items;
+    const struct mw_process *process = mw_exported_process(view);
     const char *name = view->domain ?: MW_HEAP;
     struct exporter exporter = {.view = view,
                                 .domain = mw_process_domain(process, name),
@@ -106,12 +96,11 @@ void mw_render_massif(const struct mw_view *view, struct mw_buffer *out)
                                 .time_unit = process->clock == MW_NANOSECONDS ? MW_MILLISECOND : 1};
     static const char *const units[] = {"ms", "i", "B"};
     mw_buffer_puts(out, "desc: memwhy, domain ");
-    add_text(out, name);
+    mw_add_unreserved(out, name, RESERVED);
     mw_buffer_puts(out, "\ncmd: ");
-    add_text(out, process->command ?: "?");
+    mw_add_unreserved(out, process->command ?: "?", RESERVED);
     mw_buffer_printf(out, "\ntime_unit: %s\n", units[process->clock]);
     write_snapshot(&exporter, 0, 0, "empty");
-    if (!exporter.domain)
-        return;
-    write_snapshots(&exporter, process);
+    if (exporter.domain)
+        write_snapshots(&exporter, process);
 }

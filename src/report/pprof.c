@@ -172,14 +172,15 @@ void mw_render_pprof(const struct mw_view *view, struct mw_buffer *out)
     struct profile profile = {stacks, .is_written = flags, .is_named = flags + stacks->frames.count,
                               .has_mapping = flags + 2 * stacks->frames.count};
     mw_stacks_init(&profile.strings);
-    struct mw_export export = mw_export_of(view);
-    put_heading(&profile, export.process, view->tree.moment);
-    mw_vec_each (site, &export.domain.sites)
+    struct mw_domain leaks;
+    const struct mw_domain *domain = mw_exported_domain(view, &leaks);
+    put_heading(&profile, mw_exported_process(view), view->tree.moment);
+    mw_vec_each (site, &domain->sites)
         put_sample(&profile, site);
     mw_vec_each (text, &profile.strings.strings)
         put_bytes(&profile.out, STRING, *text ?: "", strlen(*text ?: ""));
     compress_to(&profile.out, out);
-    mw_export_deinit(&export);
+    mw_vec_deinit(&leaks.sites);
     mw_stacks_deinit(&profile.strings);
     mw_buffer_deinit(&profile.out);
 }

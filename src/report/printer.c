@@ -8,12 +8,10 @@ enum { SHORTEST_FIT = 12 };
 
 static void put(struct mw_printer *printer, enum mw_style style, const char *printable, size_t size)
 {
-    static const char *const codes[] = {
-        [MW_BOLD] = "1",     [MW_DIM] = "2",    [MW_WARNING] = "33", [MW_CYAN] = "36",
-        [MW_MAGENTA] = "35", [MW_GREEN] = "32", [MW_BLUE] = "34"};
+
     bool styled = printer->view->color && style != MW_PLAIN && size;
     if (styled)
-        mw_buffer_printf(printer->out, "\033[%sm", codes[style]);
+        mw_buffer_printf(printer->out, "\033[%dm", (int)style);
     mw_buffer_add(printer->out, printable, size);
     if (styled)
         mw_buffer_puts(printer->out, "\033[0m");
@@ -49,12 +47,6 @@ void mw_print_append(struct mw_printer *printer, struct mw_printer *lower)
     mw_vec_each (finding, &lower->left_over)
         mw_vec_push(&printer->left_over, *finding);
     mw_vec_deinit(&lower->left_over);
-}
-
-void mw_print_heading(struct mw_printer *printer, const char *heading)
-{
-    mw_print_newline(printer);
-    mw_print_line(printer, MW_BOLD, "%s", heading);
 }
 
 static const char *skip_characters(const char *text, size_t count)
@@ -121,22 +113,35 @@ void mw_print_paragraph(struct mw_printer *printer, enum mw_style style, size_t 
     }
 }
 
-void mw_print_place(struct mw_printer *printer, mw_frame_id frame_id, size_t reserved)
+void mw_print_place(struct mw_printer *printer, mw_frame_id id)
 {
-    if (!frame_id) {
-        mw_print_fit(printer, MW_PLAIN, "the allocator, to hold the heap", reserved);
-        return;
-    }
-    const struct mw_frame *frame = mw_frame_at(printer->blame->stacks, frame_id);
+    const struct mw_frame *frame = mw_frame_at(printer->blame->stacks, id);
     mw_autobuffer name = {0};
     mw_autobuffer location = {0};
-    mw_add_location(&location, frame);
-    if (frame->function) {
+    if (id)
+        mw_add_location(&location, frame);
+    else
+        mw_print_fit(printer, MW_PLAIN, "the allocator, to hold the heap", 0);
+    if (id && frame->function) {
         mw_add_short_name(&name, frame->function);
-        mw_print_fit(printer, MW_BOLD, name.bytes, reserved + location.size + 2);
+        mw_print_fit(printer, MW_BOLD, name.bytes, location.size + 2);
         mw_print(printer, MW_PLAIN, "%s", location.size ? "  " : "");
     }
-    mw_print(printer, MW_PLAIN, "%s", mw_buffer_text(&location));
+    mw_print_line(printer, MW_PLAIN, "%s", mw_buffer_text(&location));
+}
+
+void mw_print_frame(struct mw_printer *printer, mw_frame_id id)
+{
+    mw_autobuffer text = {0};
+    mw_add_frame(&text, mw_frame_at(printer->blame->stacks, id));
+    const bool is_users = mw_blame_class(printer->blame, id) == MW_CLASS_USER;
+    mw_print_line(printer, is_users ? MW_BOLD : MW_PLAIN, "%s", text.bytes);
+}
+
+void mw_print_omitted(struct mw_printer *printer, size_t count)
+{
+    if (count)
+        mw_print_line(printer, MW_DIM, "  %s more; --format json lists them all.", mw_count(count));
 }
 
 const char *mw_domain_title(const struct mw_domain *domain)

@@ -4,15 +4,16 @@
 
 #include "report/report.h"
 
+/* The values are the terminal's SGR codes. */
 enum mw_style {
-    MW_PLAIN,
-    MW_BOLD,
-    MW_DIM,
-    MW_WARNING,
-    MW_CYAN,
-    MW_MAGENTA,
-    MW_GREEN,
-    MW_BLUE,
+    MW_PLAIN = 0,
+    MW_BOLD = 1,
+    MW_DIM = 2,
+    MW_GREEN = 32,
+    MW_WARNING = 33,
+    MW_BLUE = 34,
+    MW_MAGENTA = 35,
+    MW_CYAN = 36,
 };
 
 enum { MW_SERIES_COUNT = 4, MW_SCREEN_LINES = 24 };
@@ -37,10 +38,11 @@ void mw_print(struct mw_printer *printer, enum mw_style style, const char *forma
     MW_PRINTF(3, 4);
 void mw_print_newline(struct mw_printer *printer);
 #define mw_print_line(printer, ...) (mw_print(printer, __VA_ARGS__), mw_print_newline(printer))
+#define mw_print_heading(printer, ...)                                                             \
+    (mw_print_newline(printer), mw_print_line(printer, MW_BOLD, __VA_ARGS__))
 
 /* Adds the lines and the left-over findings of `lower`, which has been written on the side. */
 void mw_print_append(struct mw_printer *printer, struct mw_printer *lower);
-void mw_print_heading(struct mw_printer *printer, const char *heading);
 
 /* Leaves `reserved` columns of the line free, by cutting the middle out of the text. */
 void mw_print_fit(struct mw_printer *printer, enum mw_style style, const char *text,
@@ -53,8 +55,12 @@ void mw_add_start(struct mw_buffer *out, const char *text, size_t room);
 void mw_print_paragraph(struct mw_printer *printer, enum mw_style style, size_t indent,
                         const char *text);
 
-/* A place's name and location. */
-void mw_print_place(struct mw_printer *printer, mw_frame_id frame, size_t reserved);
+/* These print a name and a location, and end the line. A frame is bold if it is the user's. */
+void mw_print_place(struct mw_printer *printer, mw_frame_id id);
+void mw_print_frame(struct mw_printer *printer, mw_frame_id id);
+
+/* Says how many items of a list were not printed, if any. */
+void mw_print_omitted(struct mw_printer *printer, size_t count);
 
 /* "Heap" for heap: a domain's name at the start of a line. */
 const char *mw_domain_title(const struct mw_domain *domain);
@@ -72,8 +78,7 @@ void mw_print_findings(struct mw_printer *printer, const struct mw_process *proc
                        size_t last_line);
 
 void mw_print_residency(struct mw_printer *printer, const struct mw_residency *residency);
-void mw_print_event(struct mw_printer *printer,
-                    const struct mw_process *process); /* "#2, line 130" */
+void mw_print_event(struct mw_printer *printer, const struct mw_process *process);
 void mw_print_stack(struct mw_printer *printer, mw_stack stack, size_t indent);
 void mw_print_failure(struct mw_printer *printer, const struct mw_failure *failure);
 void mw_print_pool(struct mw_printer *printer, const struct mw_process *process,

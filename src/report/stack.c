@@ -1,6 +1,5 @@
 /* One stack as text, with what says nothing folded away. */
 #include "base/text.h"
-#include "model/names.h"
 #include "report/printer.h"
 
 enum { MOST_SHOWN = 16, LEAST_FOLDED = 2 };
@@ -21,18 +20,9 @@ static size_t foldable_run(const struct mw_printer *printer, const mw_frame_list
     return end - at;
 }
 
-static void write_frame(struct mw_printer *printer, mw_frame_id id)
-{
-    const struct mw_frame *frame = mw_frame_at(printer->blame->stacks, id);
-    mw_autobuffer text = {0};
-    mw_add_frame(&text, frame);
-    mw_print(printer, mw_blame_class(printer->blame, id) == MW_CLASS_USER ? MW_BOLD : MW_PLAIN,
-             "%s", text.bytes);
-}
-
 void mw_print_stack(struct mw_printer *printer, mw_stack stack, size_t indent)
 {
-    mw_frame_list frames = {0};
+    mw_autofree mw_frame_list frames = {0};
     mw_stack_unfold(printer->blame->stacks, stack, &frames);
     const size_t count =
         frames.count ? mw_blame_without_startup(printer->blame, frames.items, frames.count) : 0;
@@ -43,18 +33,16 @@ void mw_print_stack(struct mw_printer *printer, mw_stack stack, size_t indent)
         const char *module = mw_frame_at(printer->blame->stacks, frames.items[at])->module;
         mw_print(printer, MW_PLAIN, "%*s", (int)indent, "");
         if (shown == MOST_SHOWN && count - at > LEAST_FOLDED) {
-            mw_print(printer, MW_DIM, "[%s more frames]", mw_count(count - at));
+            mw_print_line(printer, MW_DIM, "[%s more frames]", mw_count(count - at));
             at = count;
         } else if (run >= LEAST_FOLDED) {
-            mw_print(printer, MW_DIM, "[%s frames in %s]", mw_count(run),
-                     component ? component->name
-                     : module  ? mw_basename(module)
-                               : "code without symbols");
+            mw_print_line(printer, MW_DIM, "[%s frames in %s]", mw_count(run),
+                          component ? component->name
+                          : module  ? mw_basename(module)
+                                    : "code without symbols");
             at += run;
         } else {
-            write_frame(printer, frames.items[at++]);
+            mw_print_frame(printer, frames.items[at++]);
         }
-        mw_print_newline(printer);
     }
-    mw_vec_deinit(&frames);
 }

@@ -1,6 +1,5 @@
 /* The first screen: 24 lines at most, however much there is to say. */
 #include "base/text.h"
-
 #include "model/names.h"
 #include "report/printer.h"
 #include "verdict/subjects.h"
@@ -52,8 +51,7 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
     const struct mw_stacks *stacks = printer->blame->stacks;
     write_share(printer, mw_series_style(rank), place->holding.bytes, whole);
     int indent = (int)printer->column;
-    mw_print_place(printer, place->frame, 0);
-    mw_print_newline(printer);
+    mw_print_place(printer, place->frame);
 
     mw_autobuffer detail = {0};
     mw_buffer_printf(&detail, "%s block%s", mw_count(place->holding.blocks),
@@ -89,7 +87,8 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
 static void write_places(struct mw_printer *printer, const struct mw_domain *domain, size_t most)
 {
     const uint64_t whole = domain->usage.at[printer->view->tree.moment].bytes;
-    mw_places places = mw_places_find(printer->blame, domain, printer->view->tree.moment);
+    mw_autofree mw_places places =
+        mw_places_find(printer->blame, domain, printer->view->tree.moment);
     uint64_t rest = 0;
     size_t shown = 0;
     mw_vec_each (place, &places) {
@@ -103,7 +102,6 @@ static void write_places(struct mw_printer *printer, const struct mw_domain *dom
         mw_print_line(printer, MW_PLAIN, "%s other place%s", mw_count(places.count - shown),
                       mw_plural(places.count - shown));
     }
-    mw_vec_deinit(&places);
 }
 
 static void write_totals(struct mw_printer *printer, const struct mw_process *process,
@@ -123,7 +121,7 @@ static void write_totals(struct mw_printer *printer, const struct mw_process *pr
         mw_buffer_printf(&text, "%sresident %s", separator, mw_bytes(process->peak_resident_bytes));
         separator = ", ";
     }
-    mw_domain_list others = mw_domains_by_peak(process);
+    mw_autofree mw_domain_list others = mw_domains_by_peak(process);
     size_t count = 0;
     mw_vec_each (domain, &others) {
         if (*domain != shown[0] && *domain != shown[shown_count - 1] &&
@@ -133,7 +131,6 @@ static void write_totals(struct mw_printer *printer, const struct mw_process *pr
             separator = ", ";
         }
     }
-    mw_vec_deinit(&others);
     if (count > MOST_OTHER_DOMAINS)
         mw_buffer_printf(&text, " and %s more", mw_count(count - MOST_OTHER_DOMAINS));
     mw_buffer_puts(&text, *separator == ',' ? "." : "");
@@ -142,7 +139,7 @@ static void write_totals(struct mw_printer *printer, const struct mw_process *pr
 
 static void write_other_processes(struct mw_printer *printer, const struct mw_process *shown)
 {
-    mw_process_list list = mw_processes_by_peak(printer->view->evidence);
+    mw_autofree mw_process_list list = mw_processes_by_peak(printer->view->evidence);
     mw_autobuffer text = {0};
     mw_buffer_printf(&text, "%s other process%s", mw_count(list.count - 1),
                      list.count > 2 ? "es" : "");
@@ -155,7 +152,6 @@ static void write_other_processes(struct mw_printer *printer, const struct mw_pr
     mw_buffer_puts(&text, ".");
     if (listed)
         mw_print_paragraph(printer, MW_PLAIN, 2, text.bytes);
-    mw_vec_deinit(&list);
 }
 
 void mw_print_finding(struct mw_printer *printer, const struct mw_finding *finding)
@@ -195,10 +191,8 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
     if (!printer->view->diagnosis->headline) /* else the findings cover the others */
         write_other_processes(&lower, process);
     write_notes(&lower, process);
-    if (footer) {
-        mw_print(&lower, MW_DIM, "  %s", footer);
-        mw_print_newline(&lower);
-    }
+    if (footer)
+        mw_print_line(&lower, MW_DIM, "  %s", footer);
 
     if (judgement->headline) {
         const size_t below =

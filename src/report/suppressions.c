@@ -5,38 +5,39 @@
 
 enum { MOST_LINES = 12 }; /* as many frames as Valgrind keeps */
 
-static void add_line(struct mw_buffer *out, const char *test, const char *name)
+MW_PRINTF(2, 3) static void add_line(struct mw_buffer *out, const char *format, ...)
 {
-    mw_buffer_printf(out, "   %s", test);
-    for (; *name; name++)
-        mw_buffer_add(out, (unsigned char)*name < ' ' || *name == 0x7f ? "?" : name, 1);
+    mw_buffer_puts(out, "   ");
+    size_t at = out->size;
+    va_list arguments;
+    va_start(arguments, format);
+    mw_buffer_vprintf(out, format, arguments);
+    va_end(arguments);
+    for (; at < out->size; at++)
+        if ((unsigned char)out->bytes[at] < ' ' || out->bytes[at] == 0x7f)
+            out->bytes[at] = '?';
     mw_buffer_puts(out, "\n");
-}
-
-static void add_function(struct mw_buffer *out, const struct mw_frame *frame)
-{
-    mw_autofree char *name = mw_symbol_pattern(mw_valgrinds_name(frame));
-    const bool may_have_version = frame->role == MW_ROLE_CODE && *name != '(' &&
-                                  mw_starts_with(mw_basename(frame->module ?: ""), "libc.so");
-    mw_autofree char *pattern = mw_format("%s%s", name, may_have_version ? "*" : "");
-    add_line(out, "fun:", pattern);
 }
 
 static void add_native(struct mw_buffer *out, const struct mw_frame *frame)
 {
-    mw_autofree char *object = mw_format("*/%s*", mw_basename(frame->module ?: ""));
-    if (frame->role == MW_ROLE_PLACEHOLDER)
-        add_line(out, "...", "");
-    else if (mw_valgrinds_name(frame))
-        add_function(out, frame);
-    else /* Valgrind follows links, to a name that may have a longer version */
-        add_line(out, "obj:", object);
+    const char *module = mw_basename(frame->module ?: "");
+    if (frame->role == MW_ROLE_PLACEHOLDER) {
+        add_line(out, "...");
+    } else if (mw_valgrinds_name(frame)) {
+        mw_autofree char *name = mw_symbol_pattern(mw_valgrinds_name(frame));
+        const bool may_have_version =
+            frame->role == MW_ROLE_CODE && *name != '(' && mw_starts_with(module, "libc.so");
+        add_line(out, "fun:%s%s", name, may_have_version ? "*" : "");
+    } else { /* Valgrind resolves symbolic links, so its name may have a longer version suffix */
+        add_line(out, "obj:*/%s*", module);
+    }
 }
 
 /* The interpreter's own frames may or may not be there, so they are left open. */
 static void add_frames(struct mw_buffer *out, const struct mw_blame *blame, mw_stack stack)
 {
-    mw_frame_list frames = {0};
+    mw_autofree mw_frame_list frames = {0};
     mw_stack_unfold(blame->stacks, stack, &frames);
     size_t python = 0;
     while (python < frames.count &&
@@ -46,10 +47,10 @@ static void add_frames(struct mw_buffer *out, const struct mw_blame *blame, mw_s
     for (size_t at = 0; at < mw_min(python, has_python ? MOST_LINES / 2 - 1 : MOST_LINES); at++) {
         const struct mw_frame *frame = mw_frame_at(blame->stacks, frames.items[at]);
         if (!at && mw_equal(frame->function, "posix_memalign"))
-            add_line(out, "fun:", "memalign");
+            add_line(out, "fun:memalign");
         add_native(out, frame);
         if (has_python)
-            add_line(out, "...", "");
+            add_line(out, "...");
         if (mw_matches_any(mw_valgrinds_name(frame), MW_PATTERNS("main", "(below main)")))
             break;
     }
@@ -59,13 +60,10 @@ static void add_frames(struct mw_buffer *out, const struct mw_blame *blame, mw_s
             blame->stacks, mw_frame_at(blame->stacks, own)->language == MW_LANGUAGE_PYTHON
                                ? own
                                : frames.items[python]);
-        mw_autofree char *place =
-            mw_format("%s:%u", mw_basename(frame->file ?: "*.py"), frame->line);
-        add_line(out, "src:", place);
+        add_line(out, "src:%s:%u", mw_basename(frame->file ?: "*.py"), frame->line);
     }
     if (!frames.count)
-        add_line(out, "obj:", "*");
-    mw_vec_deinit(&frames);
+        add_line(out, "obj:*");
 }
 
 struct writer {

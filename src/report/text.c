@@ -1,7 +1,5 @@
 /* The text format: the summary, and under it a chart and a call tree for each domain shown. */
 #include "base/text.h"
-
-#include "model/names.h"
 #include "report/printer.h"
 #include "verdict/subjects.h"
 #include "verdict/words.h"
@@ -26,16 +24,11 @@ static void write_node(struct mw_printer *printer, const struct mw_tree_node *no
     else
         mw_print(printer, MW_PLAIN, "%21s", "");
     mw_print(printer, MW_DIM, "%s%s", guide, joint);
-    if (node->folded) {
-        mw_print(printer, MW_DIM, "%s place%s below %g%%", mw_count(node->folded),
-                 mw_plural(node->folded), printer->view->tree.threshold);
-    } else {
-        mw_autobuffer name = {0};
-        mw_add_frame(&name, mw_frame_at(printer->blame->stacks, node->frame));
-        bool is_users = mw_blame_class(printer->blame, node->frame) == MW_CLASS_USER;
-        mw_print(printer, is_users ? MW_BOLD : MW_PLAIN, "%s", name.bytes);
-    }
-    mw_print_newline(printer);
+    if (node->folded)
+        mw_print_line(printer, MW_DIM, "%s place%s below %g%%", mw_count(node->folded),
+                      mw_plural(node->folded), printer->view->tree.threshold);
+    else
+        mw_print_frame(printer, node->frame);
 }
 
 /* How many of the next nodes are the same call again, as in a recursion. */
@@ -50,7 +43,7 @@ static size_t count_repeats(const mw_tree *tree, const struct mw_tree_node *node
 
 static void write_tree(struct mw_printer *printer, const mw_tree *tree)
 {
-    MW_VEC(struct level) levels = {0};
+    mw_autofree MW_VEC(struct level) levels = {0};
     mw_autobuffer guide = {0};
     mw_vec_push(&levels, {.bytes = tree->items[0].bytes});
     for (const struct mw_tree_node *node = tree->items + 1; node <= mw_vec_last(tree); node++) {
@@ -78,28 +71,26 @@ static void write_tree(struct mw_printer *printer, const mw_tree *tree)
         while (levels.count <= node->depth)
             mw_vec_push(&levels, {node->bytes, node->children, node->children > 1, guide.size});
     }
-    mw_vec_deinit(&levels);
 }
 
 static void write_call_tree(struct mw_printer *printer, const struct mw_process *process,
                             const struct mw_domain *domain)
 {
     const struct mw_tree_options *options = &printer->view->tree;
-    mw_tree tree = mw_tree_build(printer->blame, domain, options);
+    mw_autofree mw_tree tree = mw_tree_build(printer->blame, domain, options);
     if (tree.count > 1) {
-        mw_autofree char *heading = mw_format(
-            "%s %s: %s", mw_domain_title(domain), mw_moment_phrase(process, options->moment),
-            options->direction == MW_TOWARD_CALLERS ? "where it was allocated, then the callers"
-                                                    : "from the outermost call inwards");
-        mw_print_heading(printer, heading);
+        mw_print_heading(printer, "%s %s: %s", mw_domain_title(domain),
+                         mw_moment_phrase(process, options->moment),
+                         options->direction == MW_TOWARD_CALLERS
+                             ? "where it was allocated, then the callers"
+                             : "from the outermost call inwards");
         write_tree(printer, &tree);
     }
-    mw_vec_deinit(&tree);
 }
 
 static void write_processes(struct mw_printer *printer)
 {
-    mw_process_list list = mw_processes_by_peak(printer->view->evidence);
+    mw_autofree mw_process_list list = mw_processes_by_peak(printer->view->evidence);
     mw_print_heading(printer, "Processes, by peak (--process PID chooses one)");
     for (size_t i = 0; i < mw_min(list.count, MOST_PROCESSES); i++) {
         const struct mw_process *process = list.items[i];
@@ -117,50 +108,32 @@ static void write_processes(struct mw_printer *printer)
     }
     if (list.count > MOST_PROCESSES)
         mw_print_line(printer, MW_DIM, "%22s%s more", "", mw_count(list.count - MOST_PROCESSES));
-    mw_vec_deinit(&list);
 }
 
-static void write_events(struct mw_printer *printer)
+/* Lists the events of a log, or processes of which only the threads are known. */
+static void write_verdicts(struct mw_printer *printer, bool are_events)
 {
     const struct mw_evidence *evidence = printer->view->evidence;
-    mw_print_heading(printer, "Events in the log (--process '#2' chooses one)");
-    for (size_t i = 0; i < mw_min(evidence->processes.count, MOST_PROCESSES); i++) {
-        mw_print(printer, MW_PLAIN, "  ");
-        mw_print_event(printer, &evidence->processes.items[i]);
-        mw_print(printer, MW_PLAIN, ": ");
-        mw_print_paragraph(printer, MW_PLAIN, 6,
-                           printer->view->diagnosis->judgements[i].headline ?: "?");
-    }
-    if (evidence->processes.count > MOST_PROCESSES)
-        mw_print_line(printer, MW_DIM, "  %s more",
-                      mw_count(evidence->processes.count - MOST_PROCESSES));
-}
-
-static void write_snapshots(struct mw_printer *printer)
-{
-    const struct mw_evidence *evidence = printer->view->evidence;
-    mw_print_heading(printer, "Processes (--process PID chooses one)");
+    mw_print_heading(printer, are_events ? "Events in the log (--process '#2' chooses one)"
+                                         : "Processes (--process PID chooses one)");
     for (size_t i = 0; i < mw_min(evidence->processes.count, MOST_PROCESSES); i++) {
         const struct mw_process *process = &evidence->processes.items[i];
-        mw_print(printer, MW_PLAIN, "  %7u  %-11s  ", process->pid,
-                 mw_verdict_name(printer->view->diagnosis->judgements[i].verdict));
-        mw_print_fit(printer, MW_PLAIN, process->command ?: "?", 0);
-        mw_print_newline(printer);
+        const struct mw_judgement *judgement = &printer->view->diagnosis->judgements[i];
+        mw_print(printer, MW_PLAIN, "  ");
+        if (are_events) {
+            mw_print_event(printer, process);
+            mw_print(printer, MW_PLAIN, ": ");
+            mw_print_paragraph(printer, MW_PLAIN, 6, judgement->headline ?: "?");
+        } else {
+            mw_print(printer, MW_PLAIN, "%7u  %-11s  ", process->pid,
+                     mw_verdict_name(judgement->verdict));
+            mw_print_fit(printer, MW_PLAIN, process->command ?: "?", 0);
+            mw_print_newline(printer);
+        }
     }
     if (evidence->processes.count > MOST_PROCESSES)
         mw_print_line(printer, MW_DIM, "  %s more",
                       mw_count(evidence->processes.count - MOST_PROCESSES));
-}
-
-static void write_faults(struct mw_printer *printer, const struct mw_process *process)
-{
-    if (process->failure && !process->failure->is_optional)
-        mw_print_failure(printer, process->failure);
-    if (process->kill)
-        mw_print_kill(printer, process);
-    if (process->check)
-        mw_print_check(printer, process->check);
-    mw_print_threads(printer, process);
 }
 
 static void write_domain(struct mw_printer *printer, const struct mw_process *process,
@@ -179,20 +152,26 @@ static void write_details(struct mw_printer *printer)
     const struct mw_subjects subjects =
         mw_subjects_of(view->diagnosis, process, view->tree.moment, view->domain);
     const struct mw_domain *const *domains = subjects.domains;
-    write_faults(printer, process);
+    if (process->failure && !process->failure->is_optional)
+        mw_print_failure(printer, process->failure);
+    if (process->kill)
+        mw_print_kill(printer, process);
+    if (process->check)
+        mw_print_check(printer, process->check);
+    mw_print_threads(printer, process);
     for (size_t i = 0; i < (view->domain ? mw_min(subjects.count, 1) : subjects.count); i++)
         write_domain(printer, process, domains[i]);
-    mw_domain_list others = mw_domains_by_peak(process);
+    mw_autofree mw_domain_list others = mw_domains_by_peak(process);
     for (size_t i = 0; i < mw_min(others.count, MOST_DOMAINS) && !view->domain; i++)
         if (others.items[i]->pool && others.items[i] != domains[0] && others.items[i] != domains[1])
             write_domain(printer, process, others.items[i]);
-    mw_vec_deinit(&others);
     if (process->residency.time)
         mw_print_residency(printer, &process->residency);
-    if (view->evidence->processes.count > 1)
-        (process->event.line            ? write_events
-         : mw_has_only_threads(process) ? write_snapshots
-                                        : write_processes)(printer);
+    if (view->evidence->processes.count > 1 &&
+        (process->event.line || mw_has_only_threads(process)))
+        write_verdicts(printer, process->event.line != 0);
+    else if (view->evidence->processes.count > 1)
+        write_processes(printer);
     if (printer->left_over.count)
         mw_print_heading(printer, "More notes");
     mw_vec_each (finding, &printer->left_over)

@@ -82,7 +82,7 @@ static bool belong_together(const struct mw_waiter *one, const struct mw_waiter 
 
 void mw_print_threads(struct mw_printer *printer, const struct mw_process *process)
 {
-    MW_VEC(const struct mw_waiter *) sorted = {0};
+    mw_autofree MW_VEC(const struct mw_waiter *) sorted = {0};
     mw_vec_each (other, &printer->view->evidence->processes)
         if (other == process || (!printer->view->process && !process->event.line))
             mw_vec_each (waiter, &mw_waiters_of(printer->view->diagnosis, other)->all)
@@ -98,8 +98,5 @@ void mw_print_threads(struct mw_printer *printer, const struct mw_process *proce
             end++;
         write_group(printer, sorted.items + at, end - at);
     }
-    if (at < sorted.count)
-        mw_print_line(printer, MW_DIM, "  %s more; --format json lists them all.",
-                      mw_count(sorted.count - at));
-    mw_vec_deinit(&sorted);
+    mw_print_omitted(printer, sorted.count - at);
 }

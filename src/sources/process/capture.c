@@ -72,7 +72,7 @@ mw_stack mw_capture_resolve(const struct mw_capture *capture, const struct mw_py
                         ? frame
                         : outermost;
 
-    mw_frame_list frames = {0};
+    mw_autofree mw_frame_list frames = {0};
     size_t at = 0;
     mw_vec_each (frame, &capture->native.frames) {
         const struct mw_module *module = mw_module_at(python->target, frame->address);
@@ -86,6 +86,5 @@ mw_stack mw_capture_resolve(const struct mw_capture *capture, const struct mw_py
         mw_vec_push(&frames, mw_intern_placeholder(stacks, "[deeper frames]"));
     add_python(capture, python, at, true, &frames);
     const mw_stack stack = mw_stack_of(stacks, frames.items, frames.count);
-    mw_vec_deinit(&frames);
     return stack;
 }

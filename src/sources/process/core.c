@@ -64,6 +64,7 @@ static void read_notes(struct core *core, Elf_Data *notes)
     for (size_t at = 0, name, contents;
          notes && (at = gelf_getnote(notes, at, &note, &name, &contents));) {
         const char *bytes = (const char *)notes->d_buf + contents;
+        const struct mw_cursor cursor = mw_cursor_over(bytes, note.n_descsz);
         if (note.n_namesz != sizeof "CORE" ||
             memcmp((const char *)notes->d_buf + name, "CORE", sizeof "CORE") != 0)
             continue;
@@ -72,11 +73,10 @@ static void read_notes(struct core *core, Elf_Data *notes)
         } else if (note.n_type == NT_PRPSINFO && note.n_descsz >= sizeof core->process) {
             memcpy(&core->process, bytes, sizeof core->process);
         } else if (note.n_type == NT_FILE) {
-            read_files(core, mw_cursor_over(bytes, note.n_descsz));
+            read_files(core, cursor);
         } else if (note.n_type == NT_AUXV) {
-            core->target.program_address =
-                mw_auxiliary_value(mw_cursor_over(bytes, note.n_descsz), AT_ENTRY);
-            core->vdso = mw_auxiliary_value(mw_cursor_over(bytes, note.n_descsz), AT_SYSINFO_EHDR);
+            core->target.program_address = mw_auxiliary_value(cursor, AT_ENTRY);
+            core->vdso = mw_auxiliary_value(cursor, AT_SYSINFO_EHDR);
         }
     }
 }
@@ -90,7 +90,7 @@ static void add_anonymous_mappings(struct core *core)
 {
     struct mw_target *target = &core->target;
     mw_vec_sort(&target->mappings, by_address);
-    MW_VEC(struct mw_mapping) anonymous = {0};
+    mw_autofree MW_VEC(struct mw_mapping) anonymous = {0};
     mw_vec_each (segment, &core->segments)
         if (!mw_target_mapping(target, segment->p_vaddr))
             mw_vec_push(
@@ -99,7 +99,6 @@ static void add_anonymous_mappings(struct core *core)
                  .path = segment->p_vaddr == core->vdso ? mw_mapped_path(target, "[vdso]") : NULL});
     mw_vec_each (mapping, &anonymous)
         mw_vec_push(&target->mappings, *mapping);
-    mw_vec_deinit(&anonymous);
     mw_vec_sort(&target->mappings, by_address);
 }
 
@@ -162,7 +161,7 @@ static void read_threads(struct core *core, const struct mw_inspection *inspecti
 {
     struct mw_python python;
     mw_python_init(&python, &core->target);
-    mw_ids own_tids = {0};
+    mw_autofree mw_ids own_tids = {0};
     mw_vec_each (status, &core->threads)
         mw_vec_push(&own_tids, own_tid_of(core, status));
     for (size_t i = 0; i < own_tids.count; i++) {
@@ -184,7 +183,6 @@ static void read_threads(struct core *core, const struct mw_inspection *inspecti
             place_owner(core, &own_tids, owner, &thread->sighting);
         mw_capture_deinit(&capture);
     }
-    mw_vec_deinit(&own_tids);
     mw_python_deinit(&python);
 }
 

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "sources/process/live.h"
 #include "sources/process/pause.h"
-#include "sources/process/permission.h"
 
 /* One that waits for the GIL, or polls, runs for a moment now and then. */
 enum { TRIES = 3 };
@@ -76,7 +75,7 @@ static void note_unstopped(struct mw_live *live, struct mw_live_thread *thread, 
 
 static void pause_where_needed(struct mw_live *live)
 {
-    MW_VEC(struct mw_pause) pauses = {0};
+    mw_autofree MW_VEC(struct mw_pause) pauses = {0};
     mw_vec_each (thread, &live->threads)
         if (needs_pause(thread))
             mw_vec_push(&pauses, {thread->task.tid, thread});
@@ -87,7 +86,6 @@ static void pause_where_needed(struct mw_live *live)
         else
             examine(live, pause->item);
     }
-    mw_vec_deinit(&pauses);
 }
 
 /* The file that it is blocked on, or else where in the kernel it is. */
@@ -101,9 +99,9 @@ static const char *object_of(const struct mw_live *live, const struct mw_live_th
         const ssize_t size = readlink(link, path, sizeof path);
         return mw_intern_bytes(stacks, path, (size_t)mw_max(size, 0));
     }
-    mw_autobuffer name = {0};
-    if (thread->blocker.wait == MW_WAIT_KERNEL)
-        mw_task_file(thread->task.tid, "wchan", &name);
+    if (thread->blocker.wait != MW_WAIT_KERNEL)
+        return NULL;
+    mw_autobuffer name = mw_task_file(thread->task.tid, "wchan");
     return mw_equal(name.bytes, "0") ? NULL : mw_intern(stacks, name.bytes);
 }
 

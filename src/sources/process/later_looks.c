@@ -112,20 +112,13 @@ bool mw_live_look_again(struct mw_live *live)
 }
 
 /* Our id for a thread of the process as it is now, or 0. */
-static uint32_t find_afresh(struct mw_live *live, uint32_t own_tid)
+static uint32_t find_newcomer(struct mw_live *live, uint32_t own_tid)
 {
-    mw_ids tids = live->newcomers.count ? (mw_ids){0} : mw_list_threads(live->task.pid);
-    struct mw_task task;
-    mw_vec_each (tid, &tids) {
-        if (!mw_task_read(*tid, &task))
-            continue;
-        mw_vec_push(&live->newcomers, task.own_tid);
-        mw_vec_push(&live->newcomers, task.tid);
-    }
-    mw_vec_deinit(&tids);
-    for (size_t i = 0; i < live->newcomers.count; i += 2)
-        if (live->newcomers.items[i] == own_tid)
-            return live->newcomers.items[i + 1];
+    if (!live->newcomers.count)
+        live->newcomers = mw_list_threads(live->task.pid);
+    mw_vec_each (task, &live->newcomers)
+        if (task->own_tid == own_tid)
+            return task->tid;
     return 0;
 }
 
@@ -135,7 +128,7 @@ static void place_owner(struct mw_live *live, const struct mw_live_thread *threa
     const uint32_t own_tid = thread->owner.tid;
     const struct mw_live_thread *known = thread_known_as(live, own_tid);
     sighting->owner = MW_OWNER_ALIVE;
-    if ((sighting->owner_tid = known ? known->task.tid : find_afresh(live, own_tid)))
+    if ((sighting->owner_tid = known ? known->task.tid : find_newcomer(live, own_tid)))
         return;
     const bool has_our_ids = live->task.own_tid == live->task.tid;
     struct mw_task owner;

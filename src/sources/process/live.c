@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -11,7 +10,6 @@
 #include "base/procfs.h"
 #include "base/text.h"
 #include "ledger/environment.h"
-#include "sources/process/permission.h"
 #include "symbols/lines.h"
 
 /* The gaps between looks double, and add up to the time of the watch. */
@@ -26,8 +24,7 @@ static size_t read_memory(struct mw_target *target, uint64_t address, void *ret,
 /* "7f00-7f10 rw-p 00000000 08:01 1234   name" */
 static void read_mappings(struct mw_live *live)
 {
-    mw_autobuffer file = {0};
-    mw_task_file(live->task.tid, "maps", &file);
+    mw_autobuffer file = mw_task_file(live->task.tid, "maps");
     char *rest = file.bytes;
     for (char *at; (at = strsep(&rest, "\n")) && strlen(at) > strlen("0-0 rw-p");) {
         struct mw_mapping *mapping = mw_vec_push(&live->target.mappings, {strtoull(at, &at, 16)});
@@ -37,9 +34,9 @@ static void read_mappings(struct mw_live *live)
         mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
         mapping->path = mw_mapped_path(&live->target, at + strspn(at, " "));
     }
-    mw_task_file(live->task.tid, "auxv", &file);
+    mw_autobuffer auxv = mw_task_file(live->task.tid, "auxv");
     live->target.program_address =
-        mw_auxiliary_value(mw_cursor_over(file.bytes, file.size), AT_ENTRY);
+        mw_auxiliary_value(mw_cursor_over(auxv.bytes, auxv.size), AT_ENTRY);
 }
 
 static const char *find_folder(char *const *environment)
@@ -49,15 +46,12 @@ static const char *find_folder(char *const *environment)
 
 static const char *read_variable(const struct mw_live *live, const char *(*find)(char *const *))
 {
-    mw_autobuffer file = {0};
-    mw_task_file(live->task.tid, "environ", &file);
-    MW_VEC(char *) environment = {0};
+    mw_autobuffer file = mw_task_file(live->task.tid, "environ");
+    mw_autofree MW_VEC(char *) environment = {0};
     for (size_t at = 0; at < file.size; at += strlen(file.bytes + at) + 1)
         mw_vec_push(&environment, file.bytes + at);
     mw_vec_push(&environment, NULL);
-    const char *value = mw_intern(&live->target.evidence->stacks, find(environment.items));
-    mw_vec_deinit(&environment);
-    return value;
+    return mw_intern(&live->target.evidence->stacks, find(environment.items));
 }
 
 static void read_lines(const struct mw_live *live, mw_frame_id first, uint64_t birth)
@@ -84,8 +78,7 @@ static void add_process(struct mw_live *live, bool is_forked)
         &evidence->processes, {live->task.pid, live->task.parent_pid, .forked = is_forked,
                                .ending = MW_RUNNING, .threads = live->seen});
     process->rank = read_variable(live, mw_environment_rank);
-    mw_autobuffer words = {0};
-    mw_task_file(live->task.tid, "cmdline", &words);
+    mw_autobuffer words = mw_task_file(live->task.tid, "cmdline");
     if (!words.size)
         mw_buffer_puts(&words, live->task.name);
     mw_process_set_command(&evidence->stacks, words.bytes, mw_min(words.size, 4 * MW_KIB), process);
@@ -97,14 +90,11 @@ static struct mw_error *list_threads(struct mw_live *live, uint32_t pid)
     struct mw_task task;
     if (!mw_task_read(pid, &task) && !task.pid)
         return mw_error_create("there is no process %u", pid);
-    mw_ids tids = mw_list_threads(task.pid);
-    mw_vec_each (tid, &tids) {
-        if (!mw_task_read(*tid, &task))
-            continue;
-        mw_hash_add(&live->thread_index, mw_mix(task.own_tid), live->threads.count);
-        mw_vec_push(&live->threads, {task, {task.own_tid}});
+    mw_autofree mw_tasks tasks = mw_list_threads(task.pid);
+    mw_vec_each (thread, &tasks) {
+        mw_hash_add(&live->thread_index, mw_mix(thread->own_tid), live->threads.count);
+        mw_vec_push(&live->threads, {*thread, {thread->own_tid}});
     }
-    mw_vec_deinit(&tids);
     if (!live->threads.count)
         return mw_error_create("process %u has ended, and its parent has yet to collect it", pid);
     live->task = live->threads.items[0].task;
@@ -128,16 +118,16 @@ static struct mw_error *open_memory(struct mw_live *live)
     return mw_error_create("cannot read process %u: it is a 32-bit program", live->task.pid);
 }
 
-struct mw_error *mw_live_init(struct mw_live *live, const struct mw_inspection *inspection,
-                              uint32_t pid)
+/* Adds the process and its stacks to the evidence. It may add the process even if it fails. */
+static struct mw_error *live_init(struct mw_live *live, const struct mw_inspection *inspection,
+                                  uint32_t pid)
 {
     *live =
         (struct mw_live){{inspection->evidence, inspection->symbolizer, .fetch = read_memory}, -1};
     struct mw_error *error = list_threads(live, pid);
     if (error)
         return error;
-    mw_autobuffer stat = {0};
-    mw_task_file(live->task.pid, "stat", &stat);
+    mw_autobuffer stat = mw_task_file(live->task.pid, "stat");
     const uint64_t flags = mw_proc_field(mw_buffer_text(&stat), MW_STAT_FLAGS);
     if (flags & MW_KERNEL_THREAD)
         return mw_error_create("%u is a thread of the kernel's", pid);
@@ -160,7 +150,7 @@ struct mw_error *mw_live_init(struct mw_live *live, const struct mw_inspection *
     return NULL;
 }
 
-void mw_live_deinit(struct mw_live *live)
+static void live_deinit(struct mw_live *live)
 {
     mw_vec_each (thread, &live->threads)
         mw_capture_deinit(&thread->capture);
@@ -203,7 +193,7 @@ static bool is_listed(const struct mw_live *lives, size_t count, uint32_t pid)
 
 struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, const mw_ids *named)
 {
-    mw_ids pids = {0};
+    mw_autofree mw_ids pids = {0};
     mw_vec_each (pid, named)
         mw_vec_push(&pids, *pid);
     if (inspection->with_descendants)
@@ -217,7 +207,7 @@ struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, co
     for (size_t i = 0; i < pids.count; i++) {
         if (is_listed(lives, count, pids.items[i]))
             continue;
-        struct mw_error *error = mw_live_init(&lives[count], inspection, pids.items[i]);
+        struct mw_error *error = live_init(&lives[count], inspection, pids.items[i]);
         has_any |= !error;
         if (error && (i < named->count || lives[count].seen)) /* a descendant may just end */
             mw_evidence_gap(inspection->evidence, "unread", NULL, "%c%s.",
@@ -231,8 +221,7 @@ struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, co
     }
     watch(lives, count, start, has_any ? inspection->watch_time : 0);
     for (size_t i = 0; i < count; i++)
-        mw_live_deinit(&lives[i]);
-    mw_vec_deinit(&pids);
+        live_deinit(&lives[i]);
     if (has_any)
         mw_error_destroy(first_error);
     return has_any ? NULL : first_error;

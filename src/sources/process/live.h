@@ -28,13 +28,8 @@ struct mw_live {
     MW_VEC(struct mw_live_thread) threads; /* in the order of the evidence's */
     struct mw_hash thread_index;           /* by their own ids */
     struct mw_threads *seen;               /* in the evidence */
-    mw_ids newcomers;                      /* pairs of an own id and ours; listed when needed */
+    mw_tasks newcomers; /* a second listing, made if an owner is not in `threads` */
 };
-
-/* Adds the process to the evidence, with its stacks. Even on failure it may have done so. */
-MW_MUST_CHECK struct mw_error *mw_live_init(struct mw_live *live,
-                                            const struct mw_inspection *inspection, uint32_t pid);
-void mw_live_deinit(struct mw_live *live);
 
 /* Takes each thread's stack and what it is blocked on. */
 void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspection);

@@ -1,18 +1,117 @@
 #include "sources/process/modules.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "sources/process/header.h"
+#include "sources/process/arch.h"
 #include "symbols/debugfile.h"
 #include "symbols/demangle.h"
 
-enum { MOST_MAPPINGS_OF_A_FILE = 16 };
+enum { MOST_MAPPINGS_OF_A_FILE = 16, MOST_SEGMENTS = 64, LARGEST_REBUILT = 512 << 20 };
+
+/* The headers of an ELF file, read from the target's memory. */
+struct elf_header {
+    Elf64_Ehdr file;
+    Elf64_Phdr segments[MOST_SEGMENTS];
+    uint64_t bias; /* from the file's addresses to the target's */
+    uint64_t end;  /* in the target */
+    uint8_t build_id[32];
+    size_t build_id_size;
+};
+
+static void read_build_id(struct mw_target *target, const Elf64_Phdr *segment,
+                          struct elf_header *header)
+{
+    uint8_t bytes[1024];
+    const size_t size = mw_min(segment->p_filesz, sizeof bytes);
+    mw_target_read(target, header->bias + segment->p_vaddr, bytes, size);
+    for (struct mw_cursor notes = mw_cursor_over(bytes, size); mw_cursor_left(&notes);) {
+        const uint64_t name_size = mw_cursor_uint(&notes, 4);
+        const uint64_t id_size = mw_cursor_uint(&notes, 4);
+        const uint64_t type = mw_cursor_uint(&notes, 4);
+        const struct mw_cursor name = mw_cursor_take(&notes, mw_round_up(name_size, 4));
+        const struct mw_cursor id = mw_cursor_take(&notes, mw_round_up(id_size, 4));
+        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof "GNU" &&
+            memcmp(name.at, "GNU", sizeof "GNU") == 0 && id_size &&
+            id_size <= sizeof header->build_id)
+            memcpy(header->build_id, id.at, header->build_id_size = id_size);
+    }
+}
+
+static bool read_header(struct mw_target *target, uint64_t start, struct elf_header *ret)
+{
+    *ret = (struct elf_header){0};
+    const Elf64_Ehdr *file = &ret->file;
+    if (!mw_target_read(target, start, &ret->file, sizeof ret->file) ||
+        memcmp(file->e_ident, ELFMAG, SELFMAG) != 0 || file->e_ident[EI_CLASS] != ELFCLASS64 ||
+        file->e_phnum > MOST_SEGMENTS ||
+        !mw_target_read(target, start + file->e_phoff, ret->segments,
+                        file->e_phnum * sizeof *ret->segments))
+        return false;
+    for (const Elf64_Phdr *segment = ret->segments; segment < ret->segments + file->e_phnum;
+         segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (!ret->end)
+            ret->bias = start - (segment->p_vaddr - segment->p_offset);
+        ret->end = ret->bias + segment->p_vaddr + segment->p_memsz;
+    }
+    for (size_t i = 0; i < file->e_phnum; i++)
+        if (ret->segments[i].p_type == PT_NOTE)
+            read_build_id(target, &ret->segments[i], ret);
+    return ret->end;
+}
+
+/* The loader has added the bias to the addresses in the dynamic section. */
+static void unrelocate(char *section, size_t size, uint64_t bias)
+{
+    for (Elf64_Dyn entry; size >= sizeof entry; section += sizeof entry, size -= sizeof entry) {
+        memcpy(&entry, section, sizeof entry);
+        if ((entry.d_tag == DT_SYMTAB || entry.d_tag == DT_STRTAB || entry.d_tag == DT_HASH ||
+             entry.d_tag == DT_GNU_HASH) &&
+            entry.d_un.d_ptr >= bias)
+            entry.d_un.d_ptr -= bias;
+        memcpy(section, &entry, sizeof entry);
+    }
+}
+
+/* Rebuilds an ELF file from memory, with its exported symbols and unwind data. This is for the vDSO
+ * and for deleted files. Returns a descriptor, or -1. */
+static int rebuild_file(struct mw_target *target, const struct elf_header *header)
+{
+    const Elf64_Phdr *const end = header->segments + header->file.e_phnum;
+    size_t size = sizeof header->file;
+    for (const Elf64_Phdr *segment = header->segments; segment < end; segment++) {
+        if (segment->p_offset > LARGEST_REBUILT || segment->p_filesz > LARGEST_REBUILT)
+            return -1;
+        size = mw_max(size, segment->p_offset + segment->p_filesz);
+    }
+    mw_autofree char *bytes = mw_zalloc(size, 1);
+    for (const Elf64_Phdr *segment = header->segments; segment < end; segment++)
+        if (segment->p_type == PT_LOAD &&
+            !mw_target_read(target, header->bias + segment->p_vaddr, bytes + segment->p_offset,
+                            segment->p_filesz))
+            return -1;
+    for (const Elf64_Phdr *segment = header->segments; segment < end; segment++)
+        if (segment->p_type == PT_DYNAMIC)
+            unrelocate(bytes + segment->p_offset, segment->p_filesz, header->bias);
+    Elf64_Ehdr file = header->file;
+    file.e_shoff = file.e_shnum = file.e_shstrndx = 0; /* sections are not loaded */
+    memcpy(bytes, &file, sizeof file);
+
+    const int fd = memfd_create("rebuilt", MFD_CLOEXEC);
+    if (fd < 0 || !mw_fd_write(fd, bytes, size))
+        return fd;
+    close(fd);
+    return -1;
+}
 
 static bool is_mapped_file(int fd, const struct mw_mapping *mapping,
-                           const struct mw_elf_header *header)
+                           const struct elf_header *header)
 {
     struct stat status;
     return header->build_id_size
@@ -23,7 +122,7 @@ static bool is_mapped_file(int fd, const struct mw_mapping *mapping,
 /* It may have been deleted or replaced, or lie in another mount namespace. The first way always
  * leads to it, but is only for root. */
 static int open_file(const struct mw_target *target, const struct mw_mapping *mapping,
-                     const struct mw_elf_header *header)
+                     const struct elf_header *header)
 {
     const char *folder = target->folder;
     char *paths[] = {
@@ -48,7 +147,7 @@ static int open_file(const struct mw_target *target, const struct mw_mapping *ma
 }
 
 static struct mw_module *load(struct mw_target *target, const struct mw_mapping *first,
-                              const struct mw_elf_header *header)
+                              const struct elf_header *header)
 {
     mw_vec_each (module, &target->modules)
         if ((*module)->start == first->start)
@@ -61,7 +160,7 @@ static struct mw_module *load(struct mw_target *target, const struct mw_mapping 
         /* What a core lacks would come from the wrong file. */
         const bool may_rebuild = target->folder || *first->path != '/';
         binary = mw_symbolizer_adopt(target->symbolizer, &identity,
-                                     fd < 0 && may_rebuild ? mw_elf_rebuild(target, header) : fd);
+                                     fd < 0 && may_rebuild ? rebuild_file(target, header) : fd);
         if (fd < 0 && *first->path == '/')
             mw_evidence_gap(target->evidence, "missing-symbols", NULL,
                             "%s is gone or has changed, so %s.", first->path,
@@ -90,9 +189,9 @@ static struct mw_module *search(struct mw_target *target, const struct mw_mappin
                                                                            : NULL;
     for (const struct mw_mapping *first = mapping - mw_min(position, MOST_MAPPINGS_OF_A_FILE);
          path && first <= mapping; first++) {
-        struct mw_elf_header header;
-        if (first->path == path && !first->offset &&
-            mw_elf_header_read(target, first->start, &header) && header.end > mapping->start)
+        struct elf_header header;
+        if (first->path == path && !first->offset && read_header(target, first->start, &header) &&
+            header.end > mapping->start)
             return load(target, first, &header);
     }
     return NULL;

@@ -86,8 +86,8 @@ uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
         if (pthread_create(&helper, NULL, hold_round, &round) != 0)
             break;
         pthread_join(helper, NULL);
-        while (syscall(SYS_tgkill, getpid(), round.helper_tid, 0) ==
-               0) /* it lets go just after the join */
+        /* The kernel detaches the tracees slightly after pthread_join returns. */
+        while (syscall(SYS_tgkill, getpid(), round.helper_tid, 0) == 0)
             sched_yield();
         has_more = false;
         for (size_t i = 0; i < count; i++) {

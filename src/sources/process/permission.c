@@ -1,16 +1,15 @@
-#include "sources/process/permission.h"
-
+/* Explains why the kernel refused to let us read or stop a process, and what would help. */
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "sources/process/task.h"
 
 static bool may_trace_anyone(void)
 {
-    mw_autobuffer status = {0};
-    mw_task_file((uint32_t)getpid(), "status", &status);
+    mw_autobuffer status = mw_task_file((uint32_t)getpid(), "status");
     const char *line = strstr(mw_buffer_text(&status), "\nCapEff:");
     return line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> CAP_SYS_PTRACE & 1;
 }
@@ -42,8 +41,8 @@ char *mw_explain_refusal(const struct mw_task *task, int failure)
     if (scope >= YAMA_NOBODY)
         return mw_format(
             "Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is 3)");
-    if (failure == EPERM ||
-        may_trace_anyone()) /* EPERM is from ptrace, after reading was allowed */
+    /* EPERM comes from ptrace, which is tried only after reading was allowed. */
+    if (failure == EPERM || may_trace_anyone())
         return mw_format(
             "a seccomp filter or a security module, as in some containers, forbids it");
     if (geteuid() == 0)

@@ -1,20 +1,13 @@
 #include "sources/process/python.h"
 
+#include <elfutils/libdw.h>
 #include <limits.h>
 
 #include "base/text.h"
 #include "python/code.h"
-#include "sources/process/expression.h"
 #include "sources/process/unwind.h"
 
 enum { MOST_INTERPRETERS = 1024, MOST_THREADS = 1 << 16, LARGEST_TABLE = 1 << 20, LEAST_EXITS = 3 };
-
-static uint64_t read_number(void *target, uintptr_t address, size_t size)
-{
-    uint64_t value = 0;
-    mw_target_read(target, address, &value, size);
-    return value;
-}
 
 static bool find_evaluator(struct mw_python *python, uint64_t address)
 {
@@ -103,7 +96,7 @@ static void list_threads(struct mw_python *python, uint64_t runtime)
 
 void mw_python_init(struct mw_python *python, struct mw_target *target)
 {
-    *python = (struct mw_python){target, {NULL, read_number, target}};
+    *python = (struct mw_python){target, {NULL, mw_target_uint, target}};
     if (!find_module(python))
         return;
     const uint64_t runtime = variable(python, "_PyRuntime");

@@ -1,5 +1,7 @@
 #include "sources/process/target.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 #include "sources/process/arch.h"
 
@@ -82,17 +84,11 @@ bool mw_target_read(struct mw_target *target, uint64_t address, void *ret, size_
     return true;
 }
 
-uint64_t mw_target_u64(struct mw_target *target, uint64_t address)
+uint64_t mw_target_uint(void *target, uintptr_t address, size_t size)
 {
     uint64_t value = 0;
-    mw_target_read(target, address, &value, sizeof value);
-    return value;
-}
-
-uint32_t mw_target_u32(struct mw_target *target, uint64_t address)
-{
-    uint32_t value = 0;
-    mw_target_read(target, address, &value, sizeof value);
+    assert(size <= sizeof value);
+    mw_target_read(target, address, &value, size);
     return value;
 }
 

@@ -45,9 +45,10 @@ struct mw_mapping *mw_target_mapping(const struct mw_target *target, uint64_t ad
 /* Fills what it cannot read with zeroes. */
 bool mw_target_read(struct mw_target *target, uint64_t address, void *ret, size_t size);
 
-/* 0 if it cannot be read. */
-uint64_t mw_target_u64(struct mw_target *target, uint64_t address);
-uint32_t mw_target_u32(struct mw_target *target, uint64_t address);
+/* Returns 0 if the address cannot be read. The signature is that of mw_python_memory's reader. */
+uint64_t mw_target_uint(void *target, uintptr_t address, size_t size);
+#define mw_target_u64(target, address) mw_target_uint(target, address, 8)
+#define mw_target_u32(target, address) ((uint32_t)mw_target_uint(target, address, 4))
 
 /* Replaces the buffer's contents with as much as the mapping at `address` has. */
 void mw_target_copy(struct mw_target *target, uint64_t address, size_t most, struct mw_buffer *ret);

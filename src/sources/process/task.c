@@ -9,20 +9,20 @@
 
 #define LARGEST_FILE (256 * MW_MIB)
 
-int mw_task_file(uint32_t tid, const char *name, struct mw_buffer *ret)
+struct mw_buffer mw_task_file(uint32_t tid, const char *name)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%u/%s", tid, name);
-    mw_buffer_resize(ret, 0);
-    return mw_file_read(path, LARGEST_FILE, ret);
+    mw_autofree char *path = mw_format("/proc/%u/%s", tid, name);
+    struct mw_buffer file = {0};
+    if (mw_file_read(path, LARGEST_FILE, &file))
+        mw_buffer_deinit(&file);
+    return file;
 }
 
 bool mw_task_read(uint32_t tid, struct mw_task *ret)
 {
-    mw_autobuffer file = {0};
+    mw_autobuffer file = mw_task_file(tid, "status");
     *ret = (struct mw_task){tid, tid};
-    const char *state =
-        mw_task_file(tid, "status", &file) ? NULL : strstr(mw_buffer_text(&file), "\nState:\t");
+    const char *state = strstr(mw_buffer_text(&file), "\nState:\t");
     if (!state)
         return false;
     const char *name = file.bytes + strlen("Name:\t");
@@ -43,10 +43,10 @@ bool mw_task_read(uint32_t tid, struct mw_task *ret)
 /* "running", or a number, its six arguments unless it is -1, the stack pointer and the address. */
 bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret, struct mw_registers *registers_ret)
 {
-    mw_autobuffer file = {0};
+    mw_autobuffer file = mw_task_file(tid, "syscall");
     *ret = (struct mw_syscall){MW_NO_SYSCALL};
     *registers_ret = (struct mw_registers){0};
-    if (mw_task_file(tid, "syscall", &file) || !file.size || *file.bytes == 'r')
+    if (!file.size || *file.bytes == 'r')
         return false;
     char *at;
     ret->number = strtol(file.bytes, &at, 10);
@@ -70,21 +70,27 @@ static mw_ids list_numbers(const char *folder)
     return ids;
 }
 
-mw_ids mw_list_threads(uint32_t pid)
+mw_tasks mw_list_threads(uint32_t pid)
 {
     mw_autofree char *folder = mw_format("/proc/%u/task", pid);
-    return list_numbers(folder);
+    mw_autofree mw_ids tids = list_numbers(folder);
+    mw_tasks tasks = {0};
+    struct mw_task task;
+    mw_vec_each (tid, &tids)
+        if (mw_task_read(*tid, &task))
+            mw_vec_push(&tasks, task);
+    return tasks;
 }
 
 void mw_add_descendants(mw_ids *pids)
 {
     mw_ids all = list_numbers("/proc");
     mw_autofree uint32_t *parents = mw_zalloc(all.count, sizeof *parents);
-    mw_autobuffer stat = {0};
-    for (size_t i = 0; i < all.count; i++)
-        if (all.items[i] != (uint32_t)getpid() && !mw_ids_have(pids, all.items[i]) &&
-            !mw_task_file(all.items[i], "stat", &stat))
+    for (size_t i = 0; i < all.count; i++) {
+        mw_autobuffer stat = mw_task_file(all.items[i], "stat");
+        if (all.items[i] != (uint32_t)getpid() && !mw_ids_have(pids, all.items[i]))
             parents[i] = (uint32_t)mw_proc_field(mw_buffer_text(&stat), MW_STAT_PARENT);
+    }
     for (size_t at = 0; at < pids->count; at++) {
         for (size_t i = 0; i < all.count; i++) {
             if (parents[i] != pids->items[at])
@@ -98,8 +104,7 @@ void mw_add_descendants(mw_ids *pids)
 
 uint64_t mw_task_traffic(uint32_t tid)
 {
-    mw_autobuffer file = {0};
-    mw_task_file(tid, "io", &file);
+    mw_autobuffer file = mw_task_file(tid, "io");
     return mw_proc_number(mw_buffer_text(&file), "rchar:") +
            mw_proc_number(mw_buffer_text(&file), "wchar:");
 }
@@ -108,9 +113,8 @@ struct mw_activity mw_activity_of(const mw_ids *pids)
 {
     const uint64_t tick = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     struct mw_activity sum = {0};
-    mw_autobuffer file = {0};
     mw_vec_each (pid, pids) {
-        mw_task_file(*pid, "stat", &file);
+        mw_autobuffer file = mw_task_file(*pid, "stat");
         for (int i = 0; i < 4; i++) { /* two kinds of each, its own and its children's */
             sum.page_faults += mw_proc_field(mw_buffer_text(&file), MW_STAT_FAULTS + i);
             sum.processor_time += mw_proc_field(mw_buffer_text(&file), MW_STAT_TIMES + i) * tick;

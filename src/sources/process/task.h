@@ -17,6 +17,7 @@ struct mw_task {
     uint64_t switches; /* how often it has left a processor */
 };
 
+typedef MW_VEC(struct mw_task) mw_tasks;
 typedef MW_VEC(uint32_t) mw_ids;
 
 static inline bool mw_ids_have(const mw_ids *ids, uint32_t id)
@@ -27,8 +28,8 @@ static inline bool mw_ids_have(const mw_ids *ids, uint32_t id)
     return false;
 }
 
-/* Replaces the buffer's contents with a file of /proc/TID. Returns 0 or an errno value. */
-int mw_task_file(uint32_t tid, const char *name, struct mw_buffer *ret);
+/* Returns the contents of /proc/TID/NAME, or an empty buffer if it cannot be read. */
+struct mw_buffer mw_task_file(uint32_t tid, const char *name);
 
 /* Returns false if it is gone, or is a zombie. */
 MW_MUST_CHECK bool mw_task_read(uint32_t tid, struct mw_task *ret);
@@ -40,9 +41,12 @@ MW_MUST_CHECK bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret,
 /* The bytes that its process has read and written. The kernel leaves out send and recv. */
 uint64_t mw_task_traffic(uint32_t tid);
 
-mw_ids mw_list_threads(uint32_t pid);
+mw_tasks mw_list_threads(uint32_t pid); /* those that have not ended */
 
 /* Adds the descendants of those in the list, parents first. memwhy itself is left out. */
 void mw_add_descendants(mw_ids *pids);
 
 struct mw_activity mw_activity_of(const mw_ids *pids);
+
+/* Says why reading or tracing the task failed with errno value `error`. Free the result. */
+char *mw_explain_refusal(const struct mw_task *task, int error);

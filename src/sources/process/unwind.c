@@ -1,11 +1,96 @@
 #include "sources/process/unwind.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 
-#include "sources/process/expression.h"
 #include "sources/process/modules.h"
 
 enum { LARGEST_FRAME = 256 << 10, FRAME_ALIGNMENT = 16, MOST_TRIALS = 32, TRIAL_DEPTH = 4 };
+enum { MOST_OPERANDS = 16 };
+
+/* Evaluates the DWARF expressions in unwind rules, which libdw has decoded. */
+struct machine {
+    uint64_t stack[MOST_OPERANDS];
+    size_t depth;
+    bool has_failed;
+};
+
+static void push(struct machine *machine, uint64_t value)
+{
+    machine->has_failed |= machine->depth == MOST_OPERANDS;
+    if (!machine->has_failed)
+        machine->stack[machine->depth++] = value;
+}
+
+static uint64_t pop(struct machine *machine)
+{
+    machine->has_failed |= !machine->depth;
+    return machine->has_failed ? 0 : machine->stack[--machine->depth];
+}
+
+static void push_register(struct machine *machine, const struct mw_registers *registers,
+                          uint64_t number, uint64_t offset)
+{
+    machine->has_failed |= !mw_register_is_known(registers, number);
+    if (!machine->has_failed)
+        push(machine, registers->values[number] + offset);
+}
+
+static uint64_t combine(struct machine *machine, unsigned operation)
+{
+    const uint64_t right = pop(machine);
+    const uint64_t left = pop(machine);
+    switch (operation) {
+    case DW_OP_plus:
+        return left + right;
+    case DW_OP_minus:
+        return left - right;
+    case DW_OP_mul:
+        return left * right;
+    case DW_OP_and:
+        return left & right;
+    case DW_OP_shl:
+        return left << right % 64;
+    case DW_OP_ge:
+        return (int64_t)left >= (int64_t)right;
+    default:
+        machine->has_failed = true;
+        return 0;
+    }
+}
+
+/* Fails if the expression needs a register that is not known. */
+static bool evaluate(struct mw_target *target, const struct mw_registers *registers,
+                     uint64_t frame_address, const Dwarf_Op *operations, size_t count,
+                     uint64_t *ret)
+{
+    struct machine machine = {0};
+    for (size_t i = 0; i < count; i++) {
+        const Dwarf_Op *step = &operations[i];
+        const unsigned atom = step->atom;
+        if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
+            push(&machine, atom - DW_OP_lit0);
+        else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
+            push(&machine, step->number);
+        else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
+            push_register(&machine, registers, atom - DW_OP_breg0, step->number);
+        else if (atom == DW_OP_bregx || atom == DW_OP_regx)
+            push_register(&machine, registers, step->number,
+                          atom == DW_OP_bregx ? step->number2 : 0);
+        else if (atom == DW_OP_call_frame_cfa)
+            push(&machine, frame_address);
+        else if (atom == DW_OP_plus_uconst)
+            push(&machine, pop(&machine) + step->number);
+        else if (atom == DW_OP_deref)
+            push(&machine, mw_target_u64(target, pop(&machine)));
+        else if (atom == DW_OP_drop)
+            pop(&machine);
+        else if (atom != DW_OP_stack_value && atom != DW_OP_nop)
+            push(&machine, combine(&machine, atom));
+    }
+    *ret = pop(&machine);
+    return !machine.has_failed;
+}
 
 enum outcome { STEPPED, AT_THE_END, NEEDS_A_REGISTER, LOST };
 
@@ -23,17 +108,18 @@ static void restore(struct mw_target *target, Dwarf_Frame *rules, const struct m
                     unsigned number, struct mw_registers *caller)
 {
     Dwarf_Op room[3];
-    struct mw_expression rule;
+    Dwarf_Op *rule;
+    size_t count;
     uint64_t value;
-    if (dwarf_frame_register(rules, (int)number, room, &rule.operations, &rule.count) != 0)
+    if (dwarf_frame_register(rules, (int)number, room, &rule, &count) != 0)
         return;
-    if (!rule.count) {
+    if (!count) {
         if (mw_register_survives_calls(number) && mw_register_is_known(callee, number))
             mw_register_set(caller, number, callee->values[number]);
         return;
     }
-    const unsigned last = rule.operations[rule.count - 1].atom;
-    if (mw_expression_value(target, callee, caller->values[MW_SP], rule, &value) &&
+    const unsigned last = rule[count - 1].atom;
+    if (evaluate(target, callee, caller->values[MW_SP], rule, count, &value) &&
         (last == DW_OP_stack_value || last == DW_OP_regx ||
          mw_target_read(target, value, &value, sizeof value)))
         mw_register_set(caller, number, value);
@@ -65,13 +151,14 @@ static enum outcome step(struct mw_target *target, struct position *position)
     if (!rules)
         return follow_frame_pointer(target, position);
     const struct mw_registers *callee = &position->registers;
-    struct mw_expression rule;
+    Dwarf_Op *rule;
+    size_t count;
     uint64_t frame_address;
     bool is_signal_frame = false;
     dwarf_frame_info(rules, NULL, NULL, &is_signal_frame);
-    if (dwarf_frame_cfa(rules, &rule.operations, &rule.count) != 0)
+    if (dwarf_frame_cfa(rules, &rule, &count) != 0)
         return LOST;
-    if (!mw_expression_value(target, callee, 0, rule, &frame_address))
+    if (!evaluate(target, callee, 0, rule, count, &frame_address))
         return NEEDS_A_REGISTER;
 
     struct mw_registers caller = {0};
