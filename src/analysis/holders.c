@@ -1,11 +1,14 @@
-#include "analysis/holders.h"
-
+/* Finds who holds the lock that a thread waits for, where the lock's memory did not name an owner.
+ *
+ * An owner printed in a log is a fact. Everything else is inferred: a thread that is stuck inside a
+ * library, the loader or the interpreter is assumed to hold that component's lock. */
+#include "analysis/waiters.h"
 #include "base/text.h"
 
 /* Each inference compares threads in pairs, so it looks at this many of those that are stuck. */
 enum { MOST_CANDIDATES = 256 };
 
-struct scene {
+struct search {
     const struct mw_blame *blame;
     const struct mw_threads *threads;
     struct mw_waiters *waiters;
@@ -19,9 +22,9 @@ static void infer(struct mw_waiter *waiter, struct mw_waiter *holder)
     }
 }
 
-static struct mw_waiter *thread_known_as(const struct scene *scene, uint64_t id)
+static struct mw_waiter *find_thread(const struct search *search, uint64_t id)
 {
-    mw_vec_each (waiter, &scene->waiters->all)
+    mw_vec_each (waiter, &search->waiters->all)
         if (id && (waiter->thread->tid == id || waiter->thread->handle == id))
             return waiter;
     return NULL;
@@ -35,12 +38,12 @@ static bool is_the_lock(const struct mw_lock *lock, const struct mw_thread *thre
 
 /* If the stack does not say which mutex it is, and only one of those printed is possible, that one.
  */
-static const struct mw_lock *awaited_lock(const struct scene *scene, const struct mw_thread *thread,
-                                          bool *is_inferred_ret)
+static const struct mw_lock *awaited_lock(const struct search *search,
+                                          const struct mw_thread *thread, bool *is_inferred_ret)
 {
     const struct mw_lock *only = NULL;
     size_t candidates = 0;
-    mw_vec_each (lock, &scene->threads->locks) {
+    mw_vec_each (lock, &search->threads->locks) {
         if (is_the_lock(lock, thread))
             return lock;
         const bool is_other =
@@ -55,48 +58,48 @@ static const struct mw_lock *awaited_lock(const struct scene *scene, const struc
     return candidates == 1 ? only : NULL;
 }
 
-static void use_printed_owners(const struct scene *scene)
+static void use_printed_owners(const struct search *search)
 {
-    mw_vec_each (waiter, &scene->waiters->all) {
+    mw_vec_each (waiter, &search->waiters->all) {
         if (waiter->wait == MW_WAIT_JOIN)
-            waiter->holder = thread_known_as(scene, waiter->thread->joined);
+            waiter->holder = find_thread(search, waiter->thread->joined);
         const struct mw_lock *lock =
             waiter->wait == MW_WAIT_MUTEX
-                ? awaited_lock(scene, waiter->thread, &waiter->holder_is_inferred)
+                ? awaited_lock(search, waiter->thread, &waiter->holder_is_inferred)
                 : NULL;
         if (lock) {
-            waiter->holder = thread_known_as(scene, lock->owner_tid);
+            waiter->holder = find_thread(search, lock->owner_tid);
             waiter->lock_name = waiter->lock_name ?: lock->name;
         }
     }
 }
 
 /* A signal handler, or a hook, has come back into code that holds the lock. */
-static void find_reentry(const struct scene *scene, struct mw_waiter *waiter)
+static void find_reentry(const struct search *search, struct mw_waiter *waiter)
 {
     if (waiter->wait == MW_WAIT_MALLOC &&
-        mw_waiter_has(scene->blame, waiter, waiter->caller_depth, mw_malloc_functions))
+        mw_waiter_has(search->blame, waiter, waiter->caller_depth, mw_malloc_functions))
         infer(waiter, waiter);
     if (waiter->wait != MW_WAIT_MUTEX && waiter->wait != MW_WAIT_STDIO)
         return;
     bool in_handler = false;
     for (size_t at = waiter->caller_depth; at < waiter->frames.count; at++) {
-        const struct mw_frame *outer = mw_frame_at(scene->blame->stacks, waiter->frames.items[at]);
+        const struct mw_frame *outer = mw_frame_at(search->blame->stacks, waiter->frames.items[at]);
         in_handler |= mw_equal(outer->function, MW_SIGNAL_FRAME);
         for (size_t inner = 1; in_handler && outer->function && inner < waiter->caller_depth;
              inner++)
             if (outer->function ==
-                    mw_frame_at(scene->blame->stacks, waiter->frames.items[inner])->function &&
+                    mw_frame_at(search->blame->stacks, waiter->frames.items[inner])->function &&
                 !strstr(outer->function, "lock"))
                 infer(waiter, waiter);
     }
 }
 
-static bool same_library(const struct scene *scene, mw_frame_id a, mw_frame_id b)
+static bool same_library(const struct search *search, mw_frame_id a, mw_frame_id b)
 {
-    const struct mw_frame *one = mw_frame_at(scene->blame->stacks, a);
-    const struct mw_frame *other = mw_frame_at(scene->blame->stacks, b);
-    if (mw_blame_is_plumbing(scene->blame, b) || mw_blame_is_in(scene->blame, b, MW_INTERPRETER))
+    const struct mw_frame *one = mw_frame_at(search->blame->stacks, a);
+    const struct mw_frame *other = mw_frame_at(search->blame->stacks, b);
+    if (mw_blame_is_plumbing(search->blame, b) || mw_blame_is_in(search->blame, b, MW_INTERPRETER))
         return false;
     if (one->module && other->module)
         return one->module == other->module;
@@ -109,16 +112,16 @@ static bool same_library(const struct scene *scene, mw_frame_id a, mw_frame_id b
 }
 
 /* A thread with the given wait that is inside the library in which `waiter` waits. */
-static struct mw_waiter *find_inside(const struct scene *scene, const struct mw_waiter *waiter,
+static struct mw_waiter *find_inside(const struct search *search, const struct mw_waiter *waiter,
                                      enum mw_wait wait)
 {
     size_t looked_at = 0;
-    mw_vec_each (other, &scene->waiters->all) {
+    mw_vec_each (other, &search->waiters->all) {
         if (other == waiter || other->wait != wait || !waiter->caller ||
             looked_at++ >= MOST_CANDIDATES)
             continue;
         for (size_t at = other->caller_depth; at < other->frames.count; at++)
-            if (same_library(scene, waiter->caller, other->frames.items[at]))
+            if (same_library(search, waiter->caller, other->frames.items[at]))
                 return other;
     }
     return NULL;
@@ -132,70 +135,70 @@ static bool waits_for_a_thread(const struct mw_waiter *waiter)
 }
 
 /* The loader keeps its lock while it runs constructors, destructors and callbacks. */
-static void find_loader_holder(const struct scene *scene)
+static void find_loader_holder(const struct search *search)
 {
     struct mw_waiter *holder = NULL;
     struct mw_waiter *first_waiter = NULL;
-    mw_vec_each (waiter, &scene->waiters->all) {
+    mw_vec_each (waiter, &search->waiters->all) {
         if (waiter->wait == MW_WAIT_LOADER)
             first_waiter = first_waiter ?: waiter;
-        else if (!holder && mw_waiter_has(scene->blame, waiter, waiter->caller_depth,
+        else if (!holder && mw_waiter_has(search->blame, waiter, waiter->caller_depth,
                                           MW_PATTERNS("dl_open*", "dlopen*", "dl_close*",
                                                       "dlclose*", "dl_iterate_phdr")))
             holder = waiter;
     }
-    mw_vec_each (waiter, &scene->waiters->all)
+    mw_vec_each (waiter, &search->waiters->all)
         if (waiter->wait == MW_WAIT_LOADER)
             infer(waiter, holder);
     if (holder && first_waiter && waits_for_a_thread(holder) && holder->wait != MW_WAIT_GIL)
-        infer(holder, find_inside(scene, holder, MW_WAIT_LOADER)
+        infer(holder, find_inside(search, holder, MW_WAIT_LOADER)
                           ?: holder->wait == MW_WAIT_MUTEX || holder->wait == MW_WAIT_JOIN
                              ? first_waiter
                              : NULL);
 }
 
-static bool came_from_python(const struct scene *scene, const struct mw_waiter *waiter)
+static bool came_from_python(const struct search *search, const struct mw_waiter *waiter)
 {
     return mw_waiter_has(
-        scene->blame, waiter, 0,
+        search->blame, waiter, 0,
         MW_PATTERNS("PyEval_EvalFrame*", "PyEval_EvalCode*", "Py_RunMain", "Py_FinalizeEx"));
 }
 
 /* How likely a thread is to hold the GIL; 0 if it cannot. `partner_ret` gets the thread that
  * waits for the GIL and that this one seems to wait for. */
-static int gil_score(const struct scene *scene, const struct mw_waiter *waiter,
+static int gil_score(const struct search *search, const struct mw_waiter *waiter,
                      struct mw_waiter **partner_ret)
 {
     enum { MAYBE = 1, LOCKING = 2, IN_A_CYCLE = 4, RUNS_PYTHON = 10 };
 
     *partner_ret = NULL;
-    if (waiter->wait == MW_WAIT_GIL || !came_from_python(scene, waiter))
+    if (waiter->wait == MW_WAIT_GIL || !came_from_python(search, waiter))
         return 0;
     /* The interpreter lets go of the GIL before it blocks, though not for libc's own locks. */
-    if (waiter->caller && mw_blame_is_in(scene->blame, waiter->caller, MW_INTERPRETER) &&
+    if (waiter->caller && mw_blame_is_in(search->blame, waiter->caller, MW_INTERPRETER) &&
         !mw_waits_for_lock(waiter))
         return waiter->wait ? 0 : RUNS_PYTHON;
     if (waiter->holder)
         return waiter->holder->wait == MW_WAIT_GIL ? IN_A_CYCLE + LOCKING : LOCKING;
-    if (mw_waits_for_lock(waiter) || (waits_for_a_thread(waiter) && scene->threads->complete))
-        *partner_ret = find_inside(scene, waiter, MW_WAIT_GIL);
+    if (mw_waits_for_lock(waiter) || (waits_for_a_thread(waiter) && search->threads->complete))
+        *partner_ret = find_inside(search, waiter, MW_WAIT_GIL);
     return (*partner_ret ? IN_A_CYCLE : 0) + (mw_waits_for_lock(waiter) ? LOCKING : MAYBE);
 }
 
-static void find_gil_holder(const struct scene *scene)
+static void find_gil_holder(const struct search *search)
 {
     bool is_wanted = false;
-    mw_vec_each (waiter, &scene->waiters->all)
+    mw_vec_each (waiter, &search->waiters->all)
         is_wanted |= waiter->wait == MW_WAIT_GIL;
     struct mw_waiter *holder = NULL;
     struct mw_waiter *partner = NULL;
     int best = 0;
     size_t candidates = 0;
     bool is_tied = false;
-    mw_vec_each (waiter, &scene->waiters->all) {
+    mw_vec_each (waiter, &search->waiters->all) {
         struct mw_waiter *its_partner = NULL;
         const int score =
-            is_wanted && candidates < MOST_CANDIDATES ? gil_score(scene, waiter, &its_partner) : 0;
+            is_wanted && candidates < MOST_CANDIDATES ? gil_score(search, waiter, &its_partner) : 0;
         candidates += score > 0;
         is_tied = score == best ? true : score > best ? false : is_tied;
         if (score > best)
@@ -204,7 +207,7 @@ static void find_gil_holder(const struct scene *scene)
     if (!holder || (is_tied && !partner && !holder->holder))
         return;
     infer(holder, partner);
-    mw_vec_each (waiter, &scene->waiters->all)
+    mw_vec_each (waiter, &search->waiters->all)
         if (waiter->wait == MW_WAIT_GIL)
             infer(waiter, holder);
 }
@@ -218,21 +221,21 @@ static bool same_lock(const struct mw_waiter *a, const struct mw_waiter *b)
 
 /* If one or two threads want a lock and all the others only join, the holders can only be those
  * threads themselves, or the one that joins. */
-static void find_by_elimination(const struct scene *scene)
+static void find_by_elimination(const struct search *search)
 {
     struct mw_waiter *pair[2];
     size_t count = 0;
-    mw_vec_each (waiter, &scene->waiters->all) {
+    mw_vec_each (waiter, &search->waiters->all) {
         if ((waiter->wait == MW_WAIT_MUTEX || waiter->wait == MW_WAIT_RWLOCK) && count < 2)
             pair[count++] = waiter;
         else if (waiter->wait != MW_WAIT_JOIN)
             return;
     }
-    if (!scene->threads->complete || !count)
+    if (!search->threads->complete || !count)
         return;
-    struct mw_waiter *first = scene->waiters->all.items;
-    if (count == 1 && scene->waiters->all.count <= 2)
-        pair[1] = pair[0] == first ? mw_vec_last(&scene->waiters->all) : first;
+    struct mw_waiter *first = search->waiters->all.items;
+    if (count == 1 && search->waiters->all.count <= 2)
+        pair[1] = pair[0] == first ? mw_vec_last(&search->waiters->all) : first;
     else if (count == 1 || same_lock(pair[0], pair[1]))
         return;
     infer(pair[0], pair[1]);
@@ -240,14 +243,14 @@ static void find_by_elimination(const struct scene *scene)
 }
 
 /* Threads that want the same lock, or want one at the same line, wait for the same holder. */
-static void share_holders(const struct scene *scene)
+static void propagate_holders(const struct search *search)
 {
     size_t shared = 0;
-    mw_vec_each (known, &scene->waiters->all) {
+    mw_vec_each (known, &search->waiters->all) {
         if (!known->holder || !mw_waits_for_lock(known) || known->wait == MW_WAIT_GIL ||
             shared++ >= MOST_CANDIDATES)
             continue;
-        mw_vec_each (waiter, &scene->waiters->all)
+        mw_vec_each (waiter, &search->waiters->all)
             if (waiter != known->holder && waiter->wait == known->wait && same_lock(waiter, known))
                 infer(waiter, known->holder);
     }
@@ -256,12 +259,12 @@ static void share_holders(const struct scene *scene)
 void mw_find_holders(const struct mw_blame *blame, const struct mw_threads *threads,
                      struct mw_waiters *waiters)
 {
-    const struct scene scene = {blame, threads, waiters};
+    const struct search search = {blame, threads, waiters};
     if (!threads->has_sightings)
-        use_printed_owners(&scene);
+        use_printed_owners(&search);
     mw_vec_each (waiter, &waiters->all)
         if (!waiter->thread->sighting.owner)
-            find_reentry(&scene, waiter);
+            find_reentry(&search, waiter);
     /* The locks' memory has been read, so guessing would only add wrong holders. */
     if (threads->has_sightings) {
         struct mw_waiter *only = waiters->all.count == 1 ? waiters->all.items : NULL;
@@ -270,8 +273,8 @@ void mw_find_holders(const struct mw_blame *blame, const struct mw_threads *thre
             infer(only, only);
         return;
     }
-    find_loader_holder(&scene);
-    find_gil_holder(&scene);
-    find_by_elimination(&scene);
-    share_holders(&scene);
+    find_loader_holder(&search);
+    find_gil_holder(&search);
+    find_by_elimination(&search);
+    propagate_holders(&search);
 }

@@ -1,5 +1,6 @@
 #include "analysis/tree.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "analysis/places.h"
@@ -55,6 +56,7 @@ static void group_by_key(const struct builder *builder, struct path *paths, size
     size_t end = 0;
     mw_vec_each (key, &keys)
         builder->offsets[*key] = end += builder->offsets[*key];
+    assert(end == count); /* `offsets` was all zero */
     for (size_t i = count; i--;)
         builder->spare[--builder->offsets[paths[i].key]] = paths[i];
     memcpy(paths, builder->spare, count * sizeof *paths);

@@ -2,8 +2,6 @@
 
 #include <assert.h>
 
-#include "analysis/holders.h"
-
 /* A wait with more time left than this is as good as endless. */
 #define LONGEST_RETRY (10 * MW_SECOND)
 
@@ -48,8 +46,8 @@ static void link_owners(const struct builder *builder)
     struct mw_hash index = {0};
     for (size_t i = 0; i < builder->all.count; i++)
         mw_hash_add(&index, mw_mix(all[i]->thread->tid), i);
-    mw_vec_each (entry, &builder->all) {
-        struct mw_waiter *waiter = *entry;
+    mw_vec_each (each, &builder->all) {
+        struct mw_waiter *waiter = *each;
         const struct mw_sighting *sighting = &waiter->thread->sighting;
         struct mw_hash_search search = mw_hash_search(&index, mw_mix(sighting->owner_tid));
         for (uint32_t id; sighting->owner == MW_OWNER_ALIVE && mw_hash_next(&search, &id);)
@@ -68,17 +66,17 @@ static void link_owners(const struct builder *builder)
 
 /* A cycle with a member that moves or will soon give up is no deadlock, and is cut there. Any other
  * is listed once in each process that it passes through. Returns whether it was listed. */
-static bool settle_cycle(const struct builder *builder, struct mw_waiter *first)
+static bool record_cycle(const struct builder *builder, struct mw_waiter *first)
 {
-    struct mw_waiter *weakest = NULL;
+    struct mw_waiter *breaker = NULL;
     struct mw_waiter *at = first;
     do {
         assert(at->holder);
-        weakest = moves(at) || (!weakest && will_time_out(at)) ? at : weakest;
+        breaker = moves(at) || (!breaker && will_time_out(at)) ? at : breaker;
     } while ((at = at->holder) != first);
-    if (weakest) {
-        weakest->breaks_cycle = !moves(weakest);
-        weakest->holder = NULL;
+    if (breaker) {
+        breaker->breaks_cycle = !moves(breaker);
+        breaker->holder = NULL;
         return false;
     }
     for (; at->role != MW_IN_CYCLE; at = at->holder) {
@@ -104,7 +102,7 @@ static void find_cycles(const struct builder *builder)
         struct mw_waiter *at = start;
         for (; !at->walk && at->holder; at = at->holder)
             at->walk = walk;
-        if ((at->walk != walk || settle_cycle(builder, at)) && is_stuck(at))
+        if ((at->walk != walk || record_cycle(builder, at)) && is_stuck(at))
             for (at = start; !is_stuck(at); at = at->holder)
                 at->role = MW_VICTIM;
     }

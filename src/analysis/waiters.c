@@ -84,7 +84,7 @@ static bool is_nameless_join(const struct mw_blame *blame, const struct mw_waite
 
 /* What the kernel shows counts, except where the stack knows better: for a plain futex, for
  * Python's locks, and for a thread that waits by spinning. */
-static enum mw_wait reconcile(const struct mw_blame *blame, const struct mw_waiter *waiter)
+static enum mw_wait choose_wait(const struct mw_blame *blame, const struct mw_waiter *waiter)
 {
     const struct mw_thread *thread = waiter->thread;
     if (thread->sighting.wait == MW_WAIT_FUTEX ||
@@ -137,7 +137,7 @@ struct mw_waiter mw_waiter_of(const struct mw_blame *blame, const struct mw_proc
     const bool in_interpreter =
         waiter.caller && mw_blame_is_in(blame, waiter.caller, MW_INTERPRETER);
     if (process->threads->has_sightings) {
-        waiter.wait = reconcile(blame, &waiter);
+        waiter.wait = choose_wait(blame, &waiter);
         if (waiter.wait == MW_WAIT_PYTHON_LOCK ||
             (waiter.wait == MW_WAIT_SEMAPHORE && in_interpreter))
             waiter.wait = refine_python_wait(blame, &waiter);

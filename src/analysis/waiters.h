@@ -44,6 +44,10 @@ struct mw_waiters {
 struct mw_waiter mw_waiter_of(const struct mw_blame *blame, const struct mw_process *process,
                               const struct mw_thread *thread);
 
+/* Sets `holder` from the owners that a log prints, or by inference. */
+void mw_find_holders(const struct mw_blame *blame, const struct mw_threads *threads,
+                     struct mw_waiters *waiters);
+
 /* The position of the first frame from `from` on whose name, without libc's prefixes, matches.
  * The count of frames if there is none. */
 size_t mw_waiter_find(const struct mw_blame *blame, const struct mw_waiter *waiter, size_t from,

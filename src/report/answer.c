@@ -56,8 +56,8 @@ static void write_lines(struct mw_printer *printer, const struct mw_finding *fin
             continue;
         mw_print(printer, MW_DIM, "      %s:%u  ", mw_basename(frame->file), frame->line);
         mw_autobuffer text = {0};
-        mw_add_start(&text, frame->source,
-                     printer->view->width - mw_min(printer->column, printer->view->width / 2));
+        mw_add_truncated(&text, frame->source,
+                         printer->view->width - mw_min(printer->column, printer->view->width / 2));
         mw_print_line(printer, MW_BOLD, "%s", text.bytes);
     }
 }
@@ -106,7 +106,7 @@ static void write_advice(struct mw_printer *printer, const struct mw_process *pr
     }
 }
 
-static void write_unknowns(struct mw_printer *printer, const struct mw_process *process)
+static void write_gaps(struct mw_printer *printer, const struct mw_process *process)
 {
     const size_t size = printer->out->size;
     mw_print_newline(printer);
@@ -143,7 +143,7 @@ void mw_print_verdict(struct mw_printer *printer, const struct mw_process *proce
     if (has_whole_screen(process) || mw_is_notable(judgement->verdict))
         write_advice(&lower, process);
     if (has_whole_screen(process))
-        write_unknowns(&lower, process);
+        write_gaps(&lower, process);
 
     const bool is_of_all = diagnosis->headline && !printer->view->process;
     const char *words = is_of_all ? diagnosis->headline : judgement->headline;

@@ -1,5 +1,6 @@
 /* Memory over time, in characters, stacked by the largest places. A column shows the highest
- * value in its span of time, so the shortest spike still stands out. */
+ * value in its duration of time, so the shortest spike still stands out. */
+#include <assert.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -22,7 +23,7 @@ struct chart {
     const struct mw_domain *domain;
     enum mw_clock clock;
     uint64_t start;
-    uint64_t span;
+    uint64_t duration;
     size_t width;
     struct column columns[MOST_COLUMNS];
     struct column held[MOST_COLUMNS]; /* what a pool holds, live or not */
@@ -31,7 +32,7 @@ struct chart {
 
 static size_t column_of(const struct chart *chart, uint64_t time)
 {
-    double part = (double)(time - mw_min(time, chart->start)) / (double)chart->span;
+    double part = (double)(time - mw_min(time, chart->start)) / (double)chart->duration;
     return part < 1 ? (size_t)(part * (double)chart->width) : chart->width - 1;
 }
 
@@ -122,6 +123,7 @@ static void stack_column(const struct chart *chart, const struct column *column,
 static void write_mark(struct mw_printer *printer, int series, size_t count)
 {
     char run[MOST_COLUMNS + 1] = "";
+    assert(count <= MOST_COLUMNS && series <= IDLE);
     memset(run, series < 0 ? ' ' : marks[series], count);
     mw_print(printer, mw_series_style((size_t)series), "%s", run);
 }
@@ -160,7 +162,7 @@ static void write_axis(const struct chart *chart, size_t peak_column)
     mw_print_line(printer, MW_PLAIN, "%*s  %-*s%*s", LABEL_WIDTH, "", (int)chart->width / 2,
                   chart->start ? mw_clock_time(chart->clock, chart->start) : "0",
                   (int)(chart->width - chart->width / 2),
-                  mw_clock_time(chart->clock, chart->start + chart->span));
+                  mw_clock_time(chart->clock, chart->start + chart->duration));
 }
 
 static uint64_t peak_held(const struct mw_domain *domain)
@@ -194,7 +196,7 @@ void mw_print_chart(struct mw_printer *printer, const struct mw_process *process
         .domain = domain,
         .clock = process->clock,
         .start = process->start_time,
-        .span =
+        .duration =
             process->end_time > process->start_time ? process->end_time - process->start_time : 1,
         .width = mw_min(printer->view->width - LABEL_WIDTH - 2, MOST_COLUMNS),
     };

@@ -26,7 +26,7 @@ static void write_change(struct mw_printer *printer, const struct mw_change *cha
     const char *source = mw_frame_at(printer->blame->stacks, change->frame)->source;
     if (source) {
         mw_buffer_puts(&detail, ": ");
-        mw_add_start(&detail, source, printer->view->width - (size_t)indent);
+        mw_add_truncated(&detail, source, printer->view->width - (size_t)indent);
     }
     mw_print_line(printer, MW_DIM, "%*s%s", indent, "", detail.bytes);
 }

@@ -5,14 +5,8 @@
 #include "report/json.h"
 #include "verdict/subjects.h"
 
-/* The first process gets the larger share. */
-enum {
-    MOST_DETAILED = 8,
-    MOST_DOMAINS = 8,
-    MOST_PLACES = 100,
-    FIRST_NODES = 48000,
-    OTHER_NODES = 6000
-};
+enum { MOST_DETAILED = 8, MOST_DOMAINS = 8, MOST_PLACES = 100 };
+enum { FIRST_NODES = 48000, OTHER_NODES = 6000 }; /* flame graph budgets, by process */
 enum { LOST_KINDS = 1 << MW_DEFINITE | 1 << MW_INDIRECT | 1 << MW_POSSIBLE };
 
 /* Embeds the style sheet, and the scripts joined in this order, as two C strings. */
@@ -23,6 +17,84 @@ enum { LOST_KINDS = 1 << MW_DEFINITE | 1 << MW_INDIRECT | 1 << MW_POSSIBLE };
 __asm__(".pushsection .rodata\nmw_web_styles:\n" EMBED("page.css") ".byte 0\n.popsection");
 __asm__(".pushsection .rodata\nmw_web_scripts:\n" SCRIPTS ".byte 0\n.popsection");
 __attribute__((visibility("hidden"))) extern const char mw_web_styles[], mw_web_scripts[];
+
+enum measure { PEAK_BYTES = MW_AT_PEAK, END_BYTES = MW_AT_END, CALLS };
+
+/* For each stack, with all that it calls. */
+static uint64_t *weigh(const struct mw_stacks *stacks, const struct mw_domain *domain,
+                       enum measure measure)
+{
+    uint64_t *weights = mw_zalloc(stacks->nodes.count, sizeof *weights);
+    mw_vec_each (site, &domain->sites)
+        weights[mw_without_hooks(stacks, site->stack)] +=
+            measure == CALLS ? site->usage.calls : site->usage.at[measure].bytes;
+    for (size_t stack = stacks->nodes.count; --stack > 0;)
+        if (weights[stack])
+            weights[stacks->nodes.items[stack].caller] += weights[stack];
+    return weights;
+}
+
+/* The least power of two that no more than `most` weights reach. */
+static uint64_t threshold_for(const uint64_t *weights, size_t count, size_t most)
+{
+    size_t by_bits[64] = {0};
+    for (size_t i = 0; i < count; i++)
+        if (weights[i])
+            by_bits[63 - __builtin_clzl(weights[i])]++;
+    int bits = 63;
+    for (size_t kept = by_bits[bits]; bits > 0 && (kept += by_bits[bits - 1]) <= most;)
+        bits--;
+    return UINT64_C(1) << bits;
+}
+
+struct flame {
+    const struct mw_stacks *stacks;
+    struct mw_stacks tree; /* only its nodes are used: inlined frames get their own there */
+    MW_VEC(uint64_t) weights;
+};
+
+static mw_stack descend(struct flame *flame, mw_stack node, mw_frame_id frame, uint64_t weight)
+{
+    mw_autofree mw_frame_list chain = {0};
+    for (; frame; frame = mw_frame_at(flame->stacks, frame)->inlined_into)
+        mw_vec_push(&chain, frame);
+    while (chain.count) {
+        node = mw_stack_push(&flame->tree, node, chain.items[--chain.count]);
+        if (node == flame->weights.count)
+            mw_vec_push(&flame->weights, 0);
+        flame->weights.items[node] += weight;
+    }
+    return node;
+}
+
+/* A flame graph as a flat array of (parent, frame, weight) triples. The root is first, and parents
+ * precede children. The lightest nodes are dropped until about `most` are left. */
+static json_t *flame_json(struct mw_json_writer *writer, const struct mw_domain *domain,
+                          enum measure measure, size_t most)
+{
+    const struct mw_stacks *stacks = writer->stacks;
+    mw_autofree uint64_t *weights = weigh(stacks, domain, measure);
+    mw_autofree mw_stack *node_of = mw_zalloc(stacks->nodes.count, sizeof *node_of);
+    const uint64_t threshold = threshold_for(weights, stacks->nodes.count, most);
+    struct flame flame = {stacks};
+    mw_stacks_init(&flame.tree);
+    mw_vec_push(&flame.weights, weights[0]);
+    for (mw_stack stack = 1; stack < stacks->nodes.count; stack++) {
+        const struct mw_stack_node *node = &stacks->nodes.items[stack];
+        if (weights[stack] >= threshold)
+            node_of[stack] = descend(&flame, node_of[node->caller], node->frame, weights[stack]);
+    }
+    json_t *array = mw_must_have(json_array());
+    for (size_t at = 0; at < flame.weights.count; at++) {
+        const struct mw_stack_node *node = &flame.tree.nodes.items[at];
+        mw_json_append(array, json_integer(node->caller));
+        mw_json_append(array, mw_json_frame(writer, node->frame));
+        mw_json_append(array, json_integer((json_int_t)mw_min(flame.weights.items[at], INT64_MAX)));
+    }
+    mw_vec_deinit(&flame.weights);
+    mw_stacks_deinit(&flame.tree);
+    return array;
+}
 
 static void add_timeline(struct mw_json_writer *writer, json_t *object, const char *key,
                          const struct mw_domain *domain, const mw_timeline *ticks)
@@ -63,11 +135,11 @@ static void add_domain(struct mw_json_writer *writer, json_t *object,
         mw_json_stack(writer, place, "stack", total->largest->stack);
     }
     json_t *flames = mw_json_object(object, "flames");
-    mw_json_set(flames, "peak", mw_flame_json(writer, domain, MW_FLAME_PEAK, nodes / 3));
+    mw_json_set(flames, "peak", flame_json(writer, domain, PEAK_BYTES, nodes / 3));
     if (!domain->lacks_end)
-        mw_json_set(flames, "end", mw_flame_json(writer, domain, MW_FLAME_END, nodes / 3));
+        mw_json_set(flames, "end", flame_json(writer, domain, END_BYTES, nodes / 3));
     if (!domain->bytes_only)
-        mw_json_set(flames, "calls", mw_flame_json(writer, domain, MW_FLAME_CALLS, nodes / 3));
+        mw_json_set(flames, "calls", flame_json(writer, domain, CALLS, nodes / 3));
 }
 
 static void add_details(struct mw_json_writer *writer, json_t *object,
@@ -89,7 +161,7 @@ static void add_details(struct mw_json_writer *writer, json_t *object,
     mw_json_faults(writer, object, process);
     if (process->check) {
         struct mw_domain leaks = mw_domain_of_leaks(process->check, LOST_KINDS);
-        mw_json_set(object, "leak_flame", mw_flame_json(writer, &leaks, MW_FLAME_END, nodes / 3));
+        mw_json_set(object, "leak_flame", flame_json(writer, &leaks, END_BYTES, nodes / 3));
         mw_vec_deinit(&leaks.sites);
     }
 }
@@ -124,7 +196,7 @@ static void add_processes(struct mw_json_writer *writer, json_t *root)
 }
 
 /* '<' occurs only in strings, and without it nothing can end the element that holds them. */
-static void add_inert(struct mw_buffer *out, const char *json)
+static void add_escaped_json(struct mw_buffer *out, const char *json)
 {
     for (size_t length; *json; json += length + !!json[length]) {
         length = strcspn(json, "<");
@@ -154,7 +226,7 @@ void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
         "JavaScript.</noscript>\n"
         "<main></main>\n<script type=\"application/json\" id=\"evidence\">",
         mw_web_styles, mw_verdict_name(view->diagnosis->verdict));
-    add_inert(out, data.bytes);
+    add_escaped_json(out, data.bytes);
     mw_buffer_printf(out, "</script>\n<script type=\"module\">\n%s</script>\n</html>\n",
                      mw_web_scripts);
 }

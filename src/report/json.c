@@ -6,37 +6,18 @@
 
 enum { SCHEMA = 1 };
 
-void mw_json_set(json_t *object, const char *key, json_t *value)
+json_t *mw_json_set(json_t *object, const char *key, json_t *value)
 {
     if (json_object_set_new(object, key, value) != 0)
         mw_out_of_memory();
+    return value;
 }
 
-void mw_json_append(json_t *array, json_t *value)
+json_t *mw_json_append(json_t *array, json_t *value)
 {
     if (json_array_append_new(array, value) != 0)
         mw_out_of_memory();
-}
-
-json_t *mw_json_array(json_t *object, const char *key)
-{
-    json_t *array = json_array();
-    mw_json_set(object, key, array);
-    return array;
-}
-
-json_t *mw_json_object(json_t *object, const char *key)
-{
-    json_t *member = json_object();
-    mw_json_set(object, key, member);
-    return member;
-}
-
-json_t *mw_json_item(json_t *array)
-{
-    json_t *item = json_object();
-    mw_json_append(array, item);
-    return item;
+    return value;
 }
 
 void mw_json_integer(json_t *object, const char *key, uint64_t value)
@@ -139,11 +120,11 @@ static void set_ticks(json_t *object, const char *key, enum mw_clock clock,
 {
     json_t *array = mw_json_array(object, key);
     mw_vec_each (tick, ticks) {
-        json_t *entry = mw_json_item(array);
-        set_time(entry, "time", clock, tick->time);
-        mw_json_integer(entry, "bytes", tick->bytes);
-        mw_json_integer(entry, "last_bytes", tick->last_bytes);
-        json_t *shares = sites ? mw_json_array(entry, "sites") : NULL;
+        json_t *item = mw_json_item(array);
+        set_time(item, "time", clock, tick->time);
+        mw_json_integer(item, "bytes", tick->bytes);
+        mw_json_integer(item, "last_bytes", tick->last_bytes);
+        json_t *shares = sites ? mw_json_array(item, "sites") : NULL;
         for (size_t i = 0; shares && i < MW_TICK_SHARES && tick->shares[i].bytes; i++) {
             size_t at = 0;
             while (at < site_count && sites[at].stack != tick->shares[i].stack)

@@ -20,13 +20,13 @@ json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view,
 void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *out);
 
 /* These take over the value. */
-void mw_json_set(json_t *object, const char *key, json_t *value);
-void mw_json_append(json_t *array, json_t *value);
+json_t *mw_json_set(json_t *object, const char *key, json_t *value);
+json_t *mw_json_append(json_t *array, json_t *value);
 
 /* These return a new, empty member. */
-json_t *mw_json_array(json_t *object, const char *key);
-json_t *mw_json_object(json_t *object, const char *key);
-json_t *mw_json_item(json_t *array);
+#define mw_json_array(object, key) mw_json_set(object, key, json_array())
+#define mw_json_object(object, key) mw_json_set(object, key, json_object())
+#define mw_json_item(array) mw_json_append(array, json_object())
 
 /* These leave out what is not known: MW_UNKNOWN for the first, 0 for the second, and NULL. */
 void mw_json_integer(json_t *object, const char *key, uint64_t value);
@@ -48,12 +48,5 @@ void mw_json_contents(struct mw_json_writer *writer, json_t *object,
 /* A process's failure, kill, leaks, errors and threads. */
 void mw_json_faults(struct mw_json_writer *writer, json_t *object,
                     const struct mw_process *process);
-
-enum mw_flame_measure { MW_FLAME_PEAK = MW_AT_PEAK, MW_FLAME_END = MW_AT_END, MW_FLAME_CALLS };
-
-/* A flame graph as a flat array of (parent, frame, weight) triples. The root is first, and parents
- * precede children. The lightest nodes are dropped until about `most` are left. */
-json_t *mw_flame_json(struct mw_json_writer *writer, const struct mw_domain *domain,
-                      enum mw_flame_measure measure, size_t most);
 
 const char *mw_json_clock_unit(enum mw_clock clock);

@@ -223,8 +223,7 @@ static void set_threads(struct mw_json_writer *writer, json_t *process,
     }
     array = mw_json_array(process, "deadlocks");
     mw_vec_each (first, &waiters->cycles) {
-        json_t *members = json_array();
-        mw_json_append(array, members);
+        json_t *members = mw_json_append(array, json_array());
         const struct mw_waiter *member = *first;
         do
             mw_json_append(members, json_integer(id_of(member->thread)));

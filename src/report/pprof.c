@@ -39,7 +39,7 @@ static void put_bytes(struct mw_buffer *message, unsigned field, const void *byt
     mw_buffer_add_block(message, bytes, size);
 }
 
-/* A message whose fields are these numbers, from field 1 on. */
+/* Writes a message whose fields 1, 2, ... are these integers. */
 static void put_numbers(struct mw_buffer *outer, unsigned field, const uint64_t *values,
                         size_t count)
 {
@@ -50,10 +50,7 @@ static void put_numbers(struct mw_buffer *outer, unsigned field, const uint64_t 
 }
 
 #define PUT_NUMBERS(outer, field, ...)                                                             \
-    do {                                                                                           \
-        const uint64_t numbers[] = {__VA_ARGS__};                                                  \
-        put_numbers(outer, field, numbers, mw_countof(numbers));                                   \
-    } while (0)
+    put_numbers(outer, field, (uint64_t[]){__VA_ARGS__}, mw_countof(((uint64_t[]){__VA_ARGS__})))
 
 static uint64_t string(struct profile *profile, const char *text)
 {

@@ -75,7 +75,7 @@ void mw_print_fit(struct mw_printer *printer, enum mw_style style, const char *t
     put(printer, style, printable, strlen(printable));
 }
 
-void mw_add_start(struct mw_buffer *out, const char *text, size_t room)
+void mw_add_truncated(struct mw_buffer *out, const char *text, size_t room)
 {
     mw_buffer_puts(out, text);
     if (out->size <= room)

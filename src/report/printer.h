@@ -49,7 +49,7 @@ void mw_print_fit(struct mw_printer *printer, enum mw_style style, const char *t
                   size_t reserved);
 
 /* For a line of source, whose start says the most: cuts the end to keep `out` within `room`. */
-void mw_add_start(struct mw_buffer *out, const char *text, size_t room);
+void mw_add_truncated(struct mw_buffer *out, const char *text, size_t room);
 
 /* Wraps at spaces, from the current column on, and ends the line. */
 void mw_print_paragraph(struct mw_printer *printer, enum mw_style style, size_t indent,

@@ -29,13 +29,13 @@ static void write_headline(struct mw_printer *printer, const struct mw_process *
 
 static void write_process(struct mw_printer *printer, const struct mw_process *process)
 {
-    mw_autobuffer fate = {0};
-    mw_buffer_printf(&fate, " (pid %u%s) ", process->pid, process->forked ? ", forked" : "");
-    mw_add_ending(&fate, process);
-    mw_buffer_printf(&fate, " after %s", mw_time(process->end_time));
+    mw_autobuffer ending = {0};
+    mw_buffer_printf(&ending, " (pid %u%s) ", process->pid, process->forked ? ", forked" : "");
+    mw_add_ending(&ending, process);
+    mw_buffer_printf(&ending, " after %s", mw_time(process->end_time));
     mw_print(printer, MW_PLAIN, "  ");
-    mw_print_fit(printer, MW_PLAIN, process->command ?: "?", fate.size);
-    mw_print_line(printer, MW_PLAIN, "%s", fate.bytes);
+    mw_print_fit(printer, MW_PLAIN, process->command ?: "?", ending.size);
+    mw_print_line(printer, MW_PLAIN, "%s", ending.bytes);
 }
 
 static void write_share(struct mw_printer *printer, enum mw_style style, uint64_t bytes,
@@ -60,7 +60,7 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
     const char *source = mw_frame_at(stacks, place->frame)->source;
     if (source) {
         mw_buffer_puts(&detail, ": ");
-        mw_add_start(&detail, source, room);
+        mw_add_truncated(&detail, source, room);
     } else if (place->callee) {
         mw_buffer_puts(&detail, " via ");
         mw_add_short_name(&detail, mw_frame_at(stacks, place->callee)->function);

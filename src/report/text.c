@@ -1,5 +1,7 @@
 /* The text format: the summary, and under it a chart and a call tree for each domain shown. */
 #include "base/text.h"
+#include <assert.h>
+
 #include "report/printer.h"
 #include "verdict/subjects.h"
 #include "verdict/words.h"
@@ -47,6 +49,7 @@ static void write_tree(struct mw_printer *printer, const mw_tree *tree)
     mw_autobuffer guide = {0};
     mw_vec_push(&levels, {.bytes = tree->items[0].bytes});
     for (const struct mw_tree_node *node = tree->items + 1; node <= mw_vec_last(tree); node++) {
+        assert(node->depth >= 1 && node->depth <= levels.count); /* the nodes are in pre-order */
         levels.count = node->depth;
         struct level *parent = mw_vec_last(&levels);
         mw_buffer_resize(&guide, parent->guide_size);

@@ -1,6 +1,7 @@
 /* What depends on the processor: registers, instructions and the numbers of system calls. */
 #pragma once
 
+#include <assert.h>
 #include <elf.h>
 #include <sys/user.h>
 
@@ -30,6 +31,7 @@ static inline bool mw_register_is_known(const struct mw_registers *registers, ui
 
 static inline void mw_register_set(struct mw_registers *registers, unsigned number, uint64_t value)
 {
+    assert(number < MW_REGISTER_COUNT);
     registers->values[number] = value;
     registers->known |= 1U << number;
 }
@@ -48,9 +50,9 @@ struct mw_syscall_kind {
     enum mw_wait wait;
     bool takes_descriptor;
     enum {
-        MW_DISTURBED,   /* a stop may show, as a short write does */
-        MW_RESUMED,     /* the kernel hides a stop */
-        MW_INTERRUPTED, /* a stop gives EINTR, and the call may be made again */
+        MW_STOP_VISIBLE, /* a stop may show, as a short write does */
+        MW_STOP_HIDDEN,  /* the kernel hides a stop */
+        MW_STOP_EINTR,   /* a stop gives EINTR, and the call may be made again */
     } if_stopped;
 };
 

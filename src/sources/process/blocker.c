@@ -38,22 +38,22 @@ struct futex {
     uint64_t address;
     uint32_t operation;
     uint32_t value;
-    const char *entry;  /* the function of libc that the program has called, if it has a name */
-    uint64_t entry_end; /* of its frame */
+    const char *libc_call; /* the function of libc that the program has called, if it has a name */
+    uint64_t libc_frames_end; /* of its frame */
 };
 
-static void find_entry(struct futex *futex)
+static void find_libc_call(struct futex *futex)
 {
     mw_vec_each (frame, &futex->capture->native.frames) {
         const struct mw_module *module = mw_module_at(futex->target, frame->address);
         const char *name = mw_function_at(futex->target, frame->address);
-        futex->entry_end = frame->stack_pointer;
+        futex->libc_frames_end = frame->stack_pointer;
         /* In a static program only the names tell libc's frames apart. */
         if (!module || frame->is_signal_frame ||
             (!module->is_libc && !mw_matches_any(name, MW_PATTERNS("__*futex*", "__lll_*",
                                                                    "*pthread_*lock*", "syscall"))))
             break;
-        futex->entry = name;
+        futex->libc_call = name;
     }
 }
 
@@ -65,51 +65,51 @@ static bool read_mutex(struct mw_target *target, uint64_t address, struct mutex 
             (ret->owner < MOST_TIDS && !ret->robust_list[0] && !ret->robust_list[1]));
 }
 
-static void set_mutex(struct mw_target *target, uint64_t address, const struct mutex *mutex,
-                      struct mw_blocker *blocker)
+static enum mw_wait set_mutex(struct mw_target *target, uint64_t address, const struct mutex *mutex,
+                              struct mw_blocker *blocker)
 {
     const struct mw_module *module = mw_module_at(target, address);
-    blocker->wait = module && mw_starts_with(module->name, "ld-") ? MW_WAIT_LOADER : MW_WAIT_MUTEX;
     blocker->lock = address;
     blocker->owner_form = MW_OWNER_BY_TID;
     blocker->owner_address =
         address + (mutex->kind & (ROBUST | INHERITS) ? 0 : offsetof(struct mutex, owner));
     if (!target->folder) /* a core does not say which mappings were shared */
         blocker->is_shared = mutex->kind & SHARED;
+    return module && mw_starts_with(module->name, "ld-") ? MW_WAIT_LOADER : MW_WAIT_MUTEX;
 }
 
-static bool is_mutex(const struct futex *futex, struct mw_blocker *blocker)
+static enum mw_wait match_mutex(const struct futex *futex, struct mw_blocker *blocker)
 {
     struct mutex mutex;
     if (!read_mutex(futex->target, futex->address, &mutex))
-        return false;
+        return MW_WAIT_NONE;
     const bool inherits = futex->operation == FUTEX_LOCK_PI || futex->operation == LOCK_PI2;
     const bool is_timed = futex->operation == FUTEX_WAIT_BITSET && blocker->time_left;
     if (inherits ? !(mutex.kind & INHERITS)
                  : (futex->operation != FUTEX_WAIT && !is_timed) ||
                        (mutex.kind & ROBUST ? !(futex->value & FUTEX_WAITERS)
                                             : futex->value % (1U << CEILING_SHIFT) != CONTENDED))
-        return false;
-    if (futex->entry ? !mw_matches_any(futex->entry, MW_PATTERNS("*mutex_*lock*", "*mtx_*lock*")) &&
-                           (is_timed || !mutex.owner || !mutex.users)
-                     : !mutex.owner || !mutex.users)
-        return false;
-    set_mutex(futex->target, futex->address, &mutex, blocker);
-    return true;
+        return MW_WAIT_NONE;
+    if (futex->libc_call
+            ? !mw_matches_any(futex->libc_call, MW_PATTERNS("*mutex_*lock*", "*mtx_*lock*")) &&
+                  (is_timed || !mutex.owner || !mutex.users)
+            : !mutex.owner || !mutex.users)
+        return MW_WAIT_NONE;
+    return set_mutex(futex->target, futex->address, &mutex, blocker);
 }
 
 /* The kernel refuses to close a cycle of priority-inheriting mutexes, or to wait for an owner that
  * has ended. glibc then sleeps on a word in its own frame, but a pointer to the mutex or to its
  * kind is usually still about. */
-static bool is_refused_mutex(const struct futex *futex, struct mw_blocker *blocker)
+static enum mw_wait match_refused_mutex(const struct futex *futex, struct mw_blocker *blocker)
 {
     const struct mw_registers *registers = &futex->capture->registers;
     const uint64_t bottom = registers->values[MW_SP];
-    if (futex->value || futex->address < bottom || futex->address >= futex->entry_end)
-        return false;
+    if (futex->value || futex->address < bottom || futex->address >= futex->libc_frames_end)
+        return MW_WAIT_NONE;
     blocker->needs_registers = true;
-    const size_t words = mw_min(futex->entry_end - bottom, MW_PAGE_SIZE) / 8;
-    bool is_found = false;
+    const size_t words = mw_min(futex->libc_frames_end - bottom, MW_PAGE_SIZE) / 8;
+    enum mw_wait wait = MW_WAIT_NONE;
     for (size_t i = 0; i < 2 * (MW_REGISTER_COUNT + words); i++) {
         const size_t at = i / 2;
         const uint64_t address =
@@ -121,15 +121,14 @@ static bool is_refused_mutex(const struct futex *futex, struct mw_blocker *block
         if (!read_mutex(futex->target, address, &mutex) || !(mutex.kind & INHERITS) ||
             !mutex.owner || (mutex.word & FUTEX_TID_MASK) != mutex.owner)
             continue;
-        set_mutex(futex->target, address, &mutex, blocker);
-        is_found = true;
+        wait = set_mutex(futex->target, address, &mutex, blocker);
         if (mutex.owner != futex->capture->own_tid) /* one that it holds may be in view as well */
             break;
     }
-    return is_found;
+    return wait;
 }
 
-static bool is_arena(const struct futex *futex, struct mw_blocker *blocker)
+static enum mw_wait match_arena(const struct futex *futex)
 {
     enum { LONGEST_HEADER = 64 };
     const uint64_t offset = futex->address % MW_ARENA_ALIGNMENT;
@@ -138,28 +137,26 @@ static bool is_arena(const struct futex *futex, struct mw_blocker *blocker)
         !(offset <= LONGEST_HEADER
               ? mw_target_u64(futex->target, futex->address - offset) == futex->address
               : module && module->is_libc &&
-                    mw_matches_any(futex->entry,
+                    mw_matches_any(futex->libc_call,
                                    MW_PATTERNS("*alloc", "*free", "*memalign", "malloc_*"))))
-        return false;
-    blocker->wait = MW_WAIT_MALLOC;
-    return true;
+        return MW_WAIT_NONE;
+    return MW_WAIT_MALLOC;
 }
 
-static bool is_stream(const struct futex *futex, struct mw_blocker *blocker)
+static enum mw_wait match_stream(const struct futex *futex, struct mw_blocker *blocker)
 {
     enum { DEPTH = 4, OWNER = 8, DEEPEST = 1 << 16 };
     const uint64_t owner = mw_target_u64(futex->target, futex->address + OWNER);
     if (futex->operation != FUTEX_WAIT || futex->value != CONTENDED ||
         mw_target_u32(futex->target, futex->address + DEPTH) > DEEPEST ||
         !mw_tid_address(futex->target, owner))
-        return false;
-    blocker->wait = MW_WAIT_STDIO;
+        return MW_WAIT_NONE;
     blocker->owner_form = MW_OWNER_BY_HANDLE;
     blocker->owner_address = futex->address + OWNER;
-    return true;
+    return MW_WAIT_STDIO;
 }
 
-static bool is_rwlock(const struct futex *futex, struct mw_blocker *blocker)
+static enum mw_wait match_rwlock(const struct futex *futex, struct mw_blocker *blocker)
 {
     struct rwlock lock;
     enum { READERS_WAIT = 4 }; /* on the first word, where writers are preferred */
@@ -167,22 +164,21 @@ static bool is_rwlock(const struct futex *futex, struct mw_blocker *blocker)
                                  ? futex->address
                                  : futex->address / 8 * 8 - offsetof(struct rwlock, phase_word);
     if (!mw_target_read(futex->target, address, &lock, sizeof lock))
-        return false;
+        return MW_WAIT_NONE;
     const bool has_writer = futex->operation == FUTEX_WAIT_BITSET && futex->value == 3 &&
                             (lock.readers & 3) == 3 && !lock.unused[0] && !lock.unused[1] &&
                             lock.writer && lock.writer < MOST_TIDS;
-    if (futex->entry ? !strstr(futex->entry, "pthread_rwlock_") : !has_writer)
-        return false;
-    blocker->wait = MW_WAIT_RWLOCK;
+    if (futex->libc_call ? !strstr(futex->libc_call, "pthread_rwlock_") : !has_writer)
+        return MW_WAIT_NONE;
     blocker->lock = address;
     blocker->owner_form = MW_OWNER_BY_TID;
     blocker->owner_address = address + offsetof(struct rwlock, writer);
     blocker->readers = lock.readers & 1 ? 0 : lock.readers >> 3;
-    return true;
+    return MW_WAIT_RWLOCK;
 }
 
 /* Which word of the descriptor it sleeps on depends on glibc's version. */
-static bool is_join(const struct futex *futex, struct mw_blocker *blocker)
+static enum mw_wait match_join(const struct futex *futex, struct mw_blocker *blocker)
 {
     enum { ALIGNMENT = 64, FIRST_FIELD = 512 };
     for (uint64_t offset = FIRST_FIELD + futex->address % ALIGNMENT;
@@ -190,25 +186,23 @@ static bool is_join(const struct futex *futex, struct mw_blocker *blocker)
         const uint64_t tid_address = mw_tid_address(futex->target, futex->address - offset);
         if (!tid_address)
             continue;
-        if (futex->address != tid_address && futex->entry && !strstr(futex->entry, "join"))
-            return false;
-        blocker->wait = MW_WAIT_JOIN;
+        if (futex->address != tid_address && futex->libc_call && !strstr(futex->libc_call, "join"))
+            return MW_WAIT_NONE;
         blocker->owner_form = MW_OWNER_BY_TID;
         blocker->owner_address = tid_address;
-        return true;
+        return MW_WAIT_JOIN;
     }
-    return false;
+    return MW_WAIT_NONE;
 }
 
 /* sem_wait leaves no frame of its own. A count of waiters follows the value. */
-static bool is_semaphore(const struct futex *futex, struct mw_blocker *blocker)
+static enum mw_wait match_semaphore(const struct futex *futex)
 {
     if (futex->operation != FUTEX_WAIT_BITSET || futex->value || futex->address % 8 ||
-        futex->entry || mw_target_u32(futex->target, futex->address + 4) - 1 >= MOST_TIDS ||
+        futex->libc_call || mw_target_u32(futex->target, futex->address + 4) - 1 >= MOST_TIDS ||
         mw_target_u32(futex->target, futex->address + 8) & ~(uint32_t)SHARED)
-        return false;
-    blocker->wait = MW_WAIT_SEMAPHORE;
-    return true;
+        return MW_WAIT_NONE;
+    return MW_WAIT_SEMAPHORE;
 }
 
 static uint64_t time_left(const struct futex *futex)
@@ -258,12 +252,14 @@ struct mw_blocker mw_blocker_of(const struct mw_capture *capture, const struct m
     struct mw_blocker blocker = {MW_WAIT_FUTEX, futex.address,
                                  .is_shared = mapping && mapping->is_shared,
                                  .time_left = time_left(&futex)};
-    find_entry(&futex);
-    if (!mw_equal(futex.entry, "syscall")) /* as Rust's and Abseil's locks call it */
-        (void)(is_rwlock(&futex, &blocker) || is_arena(&futex, &blocker) ||
-               is_stream(&futex, &blocker) || is_mutex(&futex, &blocker) ||
-               is_join(&futex, &blocker) || is_refused_mutex(&futex, &blocker) ||
-               is_semaphore(&futex, &blocker));
+    find_libc_call(&futex);
+    if (mw_equal(futex.libc_call,
+                 "syscall")) /* not a glibc lock: Rust and Abseil call it directly */
+        return blocker;
+    enum mw_wait wait = match_rwlock(&futex, &blocker) ?: match_arena(&futex);
+    wait = wait ?: match_stream(&futex, &blocker) ?: match_mutex(&futex, &blocker);
+    wait = wait ?: match_join(&futex, &blocker) ?: match_refused_mutex(&futex, &blocker);
+    blocker.wait = wait ?: match_semaphore(&futex) ?: MW_WAIT_FUTEX;
     return blocker;
 }
 

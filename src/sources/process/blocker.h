@@ -24,8 +24,8 @@ void mw_blocker_describe(const struct mw_blocker *blocker, struct mw_target *tar
 #define MW_ENDED_THREAD UINT32_MAX
 
 struct mw_ownership {
-    uint32_t tid;  /* as its process numbers it; 0 if there is none, or MW_ENDED_THREAD */
-    uint64_t turn; /* how often the GIL has changed hands */
+    uint32_t tid;       /* as its process numbers it; 0 if there is none, or MW_ENDED_THREAD */
+    uint64_t handovers; /* how often the GIL has changed hands */
 };
 
 struct mw_ownership mw_blocker_owner(const struct mw_blocker *blocker,

@@ -143,8 +143,8 @@ static uint32_t own_tid_of(struct core *core, const struct elf_prstatus *status)
     return mw_target_u32(&core->target, address) ?: (uint32_t)status->pr_pid;
 }
 
-static void place_owner(const struct core *core, const mw_ids *own_tids, uint32_t own_tid,
-                        struct mw_sighting *sighting)
+static void record_owner(const struct core *core, const mw_ids *own_tids, uint32_t own_tid,
+                         struct mw_sighting *sighting)
 {
     sighting->owner = sighting->is_shared ? MW_OWNER_ALIVE : MW_OWNER_ENDED;
     sighting->owner_tid = own_tid == MW_ENDED_THREAD ? 0 : own_tid;
@@ -180,7 +180,7 @@ static void read_threads(struct core *core, const struct mw_inspection *inspecti
         thread->sighting.motion = blocker.wait ? MW_STILL : MW_MOVES;
         const uint32_t owner = mw_blocker_owner(&blocker, &python).tid;
         if (owner)
-            place_owner(core, &own_tids, owner, &thread->sighting);
+            record_owner(core, &own_tids, owner, &thread->sighting);
         mw_capture_deinit(&capture);
     }
     mw_python_deinit(&python);

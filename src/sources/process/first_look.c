@@ -48,7 +48,7 @@ static bool needs_pause(const struct mw_live_thread *thread)
     return !has_registers(thread) ||
            ((capture->native.is_unsure || thread->blocker.needs_registers) &&
             thread->task.state == 'S' &&
-            mw_syscall_kind(capture->syscall.number).if_stopped == MW_RESUMED);
+            mw_syscall_kind(capture->syscall.number).if_stopped == MW_STOP_HIDDEN);
 }
 
 static void examine(struct mw_live *live, struct mw_live_thread *thread)
@@ -59,14 +59,14 @@ static void examine(struct mw_live *live, struct mw_live_thread *thread)
     thread->owner = mw_blocker_owner(&thread->blocker, &live->python);
 }
 
-static void note_unstopped(struct mw_live *live, struct mw_live_thread *thread, int failure)
+static void note_pause_error(struct mw_live *live, struct mw_live_thread *thread, int error)
 {
-    if (failure == ESRCH || !mw_task_read(thread->task.tid, &thread->task))
+    if (error == ESRCH || !mw_task_read(thread->task.tid, &thread->task))
         thread->has_ended = true;
     if (thread->has_ended || has_registers(thread))
         return;
-    mw_autofree char *cause = failure == ETIMEDOUT ? mw_format("it is busy in the kernel")
-                                                   : mw_explain_refusal(&thread->task, failure);
+    mw_autofree char *cause = error == ETIMEDOUT ? mw_format("it is busy in the kernel")
+                                                 : mw_explain_refusal(&thread->task, error);
     mw_evidence_gap(
         live->target.evidence, "unstopped", NULL,
         "A running thread of process %u could not be stopped, and lacks its native stack: %s.",
@@ -81,8 +81,8 @@ static void pause_where_needed(struct mw_live *live)
             mw_vec_push(&pauses, {thread->task.tid, thread});
     live->seen->pause_time = mw_pause_threads(pauses.items, pauses.count, read_paused, live);
     mw_vec_each (pause, &pauses) {
-        if (pause->failure)
-            note_unstopped(live, pause->item, pause->failure);
+        if (pause->error)
+            note_pause_error(live, pause->item, pause->error);
         else
             examine(live, pause->item);
     }

@@ -2,32 +2,34 @@
  * was. A wait counts only if every look finds it unchanged, with the same owner. If a member has
  * also slept all the way from one look to the next, it has kept its locks, and two looks are proof.
  */
+#include <assert.h>
+
 #include "base/clock.h"
 #include "sources/process/live.h"
 
 enum { TRIES = 3, LONGEST_CYCLE = 64 };
 
 /* For a whole look. On a busy machine a woken thread may queue for a processor. */
-#define PATIENCE (40 * MW_MILLISECOND)
+#define TIMEOUT (40 * MW_MILLISECOND)
 
-enum finding { ON_A_PROCESSOR, IN_ANOTHER_WAIT, IN_THE_SAME_WAIT };
+enum observation { ON_A_PROCESSOR, IN_ANOTHER_WAIT, IN_THE_SAME_WAIT };
 
 static bool has_same_owner(struct mw_live *live, const struct mw_live_thread *thread)
 {
     mw_target_refresh(&live->target);
     const struct mw_ownership owner = mw_blocker_owner(&thread->blocker, &live->python);
-    return owner.tid == thread->owner.tid && owner.turn == thread->owner.turn;
+    return owner.tid == thread->owner.tid && owner.handovers == thread->owner.handovers;
 }
 
-static enum finding find_thread(struct mw_live *live, const struct mw_live_thread *thread,
-                                uint64_t deadline)
+static enum observation find_thread(struct mw_live *live, const struct mw_live_thread *thread,
+                                    uint64_t deadline)
 {
     const struct mw_capture *capture = &thread->capture;
     struct mw_syscall syscall;
     struct mw_registers registers;
     /* A signal may have woken it for a moment. */
     for (int tries = 1; !mw_task_read_syscall(thread->task.tid, &syscall, &registers); tries++) {
-        if (!thread->owner.tid || (tries >= TRIES && (thread->is_shut_out || mw_now() > deadline ||
+        if (!thread->owner.tid || (tries >= TRIES && (thread->owner_slept || mw_now() > deadline ||
                                                       !has_same_owner(live, thread))))
             return ON_A_PROCESSOR;
         mw_sleep(200 * MW_MICROSECOND);
@@ -46,24 +48,25 @@ static void look_at(struct mw_live *live, struct mw_live_thread *thread, uint64_
 {
     /* One that wants the GIL wakes every 5 ms, but gets nowhere until that changes hands. */
     const bool wants_gil = thread->blocker.owner_form == MW_OWNER_OF_GIL && thread->owner.tid;
-    const enum finding finding = find_thread(live, thread, deadline);
-    thread->is_awake =
-        finding == ON_A_PROCESSOR && !wants_gil && thread->owner.tid && !thread->blocker.time_left;
-    const bool is_same = (finding == IN_THE_SAME_WAIT || thread->is_awake ||
-                          (finding == ON_A_PROCESSOR && wants_gil)) &&
+    const enum observation observation = find_thread(live, thread, deadline);
+    thread->is_awake = observation == ON_A_PROCESSOR && !wants_gil && thread->owner.tid &&
+                       !thread->blocker.time_left;
+    const bool is_same = (observation == IN_THE_SAME_WAIT || thread->is_awake ||
+                          (observation == ON_A_PROCESSOR && wants_gil)) &&
                          has_same_owner(live, thread);
-    thread->is_confirmed |= finding == IN_THE_SAME_WAIT;
+    thread->is_confirmed |= observation == IN_THE_SAME_WAIT;
     const uint64_t switches = thread->task.switches;
     thread->has_ended = !mw_task_read(thread->task.tid, &thread->task);
-    thread->is_unbroken = is_same && thread->task.switches == switches && thread->task.state != 'R';
+    thread->slept_through =
+        is_same && thread->task.switches == switches && thread->task.state != 'R';
     if (!is_same || thread->has_ended)
         thread->motion = MW_MOVES;
-    else if (!thread->is_unbroken && !thread->was_paused && !wants_gil)
+    else if (!thread->slept_through && !thread->was_paused && !wants_gil)
         thread->motion = MW_WAKES;
     thread->was_paused = false;
 }
 
-static const struct mw_live_thread *thread_known_as(const struct mw_live *live, uint32_t own_tid)
+static const struct mw_live_thread *thread_by_own_tid(const struct mw_live *live, uint32_t own_tid)
 {
     struct mw_hash_search search = mw_hash_search(&live->thread_index, mw_mix(own_tid));
     for (uint32_t id; mw_hash_next(&search, &id);)
@@ -79,34 +82,34 @@ static bool is_in_cycle(const struct mw_live *live, const struct mw_live_thread 
     for (int i = 0; i < LONGEST_CYCLE && at && at->is_confirmed && at->motion != MW_MOVES &&
                     !at->blocker.time_left;
          i++)
-        if ((at = thread_known_as(live, at->owner.tid)) == first)
+        if ((at = thread_by_own_tid(live, at->owner.tid)) == first)
             return true;
     return false;
 }
 
 /* One that is found awake still waits only if its lock's owner has slept since it was seen to. */
-static void weigh_wakefulness(const struct mw_live *live, struct mw_live_thread *thread)
+static void judge_awake_thread(const struct mw_live *live, struct mw_live_thread *thread)
 {
-    const struct mw_live_thread *owner = thread_known_as(live, thread->owner.tid);
-    const bool owner_slept = owner && owner->is_unbroken;
-    thread->is_shut_out = owner_slept && (thread->is_shut_out || !thread->is_awake);
-    if (thread->is_awake && !owner_slept)
+    const struct mw_live_thread *owner = thread_by_own_tid(live, thread->owner.tid);
+    const bool owner_is_still = owner && owner->slept_through;
+    thread->owner_slept = owner_is_still && (thread->owner_slept || !thread->is_awake);
+    if (thread->is_awake && !owner_is_still)
         thread->motion = MW_MOVES;
     else if (thread->is_awake)
-        thread->is_confirmed = thread->is_shut_out;
+        thread->is_confirmed = thread->owner_slept;
 }
 
 bool mw_live_look_again(struct mw_live *live)
 {
-    const uint64_t deadline = mw_now() + PATIENCE;
+    const uint64_t deadline = mw_now() + TIMEOUT;
     mw_vec_each (thread, &live->threads)
         if (thread->motion != MW_MOVES)
             look_at(live, thread, deadline);
     mw_vec_each (thread, &live->threads)
         if (thread->motion != MW_MOVES)
-            weigh_wakefulness(live, thread);
+            judge_awake_thread(live, thread);
     mw_vec_each (thread, &live->threads)
-        if (thread->is_unbroken && is_in_cycle(live, thread))
+        if (thread->slept_through && is_in_cycle(live, thread))
             return true;
     return false;
 }
@@ -122,11 +125,11 @@ static uint32_t find_newcomer(struct mw_live *live, uint32_t own_tid)
     return 0;
 }
 
-static void place_owner(struct mw_live *live, const struct mw_live_thread *thread,
-                        struct mw_sighting *sighting)
+static void record_owner(struct mw_live *live, const struct mw_live_thread *thread,
+                         struct mw_sighting *sighting)
 {
     const uint32_t own_tid = thread->owner.tid;
-    const struct mw_live_thread *known = thread_known_as(live, own_tid);
+    const struct mw_live_thread *known = thread_by_own_tid(live, own_tid);
     sighting->owner = MW_OWNER_ALIVE;
     if ((sighting->owner_tid = known ? known->task.tid : find_newcomer(live, own_tid)))
         return;
@@ -149,16 +152,17 @@ static void place_owner(struct mw_live *live, const struct mw_live_thread *threa
 void mw_live_conclude(struct mw_live *live)
 {
     struct mw_threads *threads = live->seen;
-    const bool has_traffic = mw_task_traffic(live->task.tid) != live->traffic;
+    assert(threads->all.count == live->threads.count);
+    const bool did_io = mw_task_io_bytes(live->task.tid) != live->io_bytes;
     size_t count = 0;
     for (size_t i = 0; i < live->threads.count; i++) {
         const struct mw_live_thread *thread = &live->threads.items[i];
         struct mw_thread *seen = &threads->all.items[i];
         seen->sighting.motion = thread->is_confirmed ? thread->motion : MW_MOVES;
-        if (has_traffic && thread->motion == MW_WAKES && !thread->blocker.lock)
+        if (did_io && thread->motion == MW_WAKES && !thread->blocker.lock)
             seen->sighting.motion = MW_MOVES;
         if (thread->owner.tid)
-            place_owner(live, thread, &seen->sighting);
+            record_owner(live, thread, &seen->sighting);
         if (seen->stack || !thread->has_ended || i == 0)
             threads->all.items[count++] = *seen;
     }

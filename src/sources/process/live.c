@@ -39,30 +39,26 @@ static void read_mappings(struct mw_live *live)
         mw_auxiliary_value(mw_cursor_over(auxv.bytes, auxv.size), AT_ENTRY);
 }
 
-static const char *find_folder(char *const *environment)
-{
-    return mw_environment_get(environment, "PWD");
-}
-
-static const char *read_variable(const struct mw_live *live, const char *(*find)(char *const *))
+static void read_environment(struct mw_live *live, struct mw_process *process)
 {
     mw_autobuffer file = mw_task_file(live->task.tid, "environ");
-    mw_autofree MW_VEC(char *) environment = {0};
+    mw_autofree MW_VEC(char *) variables = {0};
     for (size_t at = 0; at < file.size; at += strlen(file.bytes + at) + 1)
-        mw_vec_push(&environment, file.bytes + at);
-    mw_vec_push(&environment, NULL);
-    return mw_intern(&live->target.evidence->stacks, find(environment.items));
+        mw_vec_push(&variables, file.bytes + at);
+    mw_vec_push(&variables, NULL);
+    process->rank = mw_intern(&live->target.evidence->stacks, mw_environment_rank(variables.items));
+    live->first_folder =
+        mw_intern(&live->target.evidence->stacks, mw_environment_get(variables.items, "PWD"));
 }
 
 static void read_lines(const struct mw_live *live, mw_frame_id first, uint64_t birth)
 {
-    const uint64_t tick = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    const uint64_t jiffy = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     const uint64_t date =
-        mw_clock_read(CLOCK_REALTIME) - mw_clock_read(CLOCK_BOOTTIME) + (birth + 1) * tick;
+        mw_clock_read(CLOCK_REALTIME) - mw_clock_read(CLOCK_BOOTTIME) + (birth + 1) * jiffy;
     mw_autofree char *root = mw_format("%s/root", live->folder);
     mw_autofree char *folder = mw_format("%s/cwd", live->folder);
-    mw_autofree char *first_folder =
-        mw_format("%s%s", root, read_variable(live, find_folder) ?: "");
+    mw_autofree char *first_folder = mw_format("%s%s", root, live->first_folder ?: "");
     mw_read_lines(&live->target.evidence->stacks, first,
                   &(struct mw_source_place){root, folder, date});
     mw_read_lines(&live->target.evidence->stacks, first,
@@ -77,7 +73,7 @@ static void add_process(struct mw_live *live, bool is_forked)
     struct mw_process *process = mw_vec_push(
         &evidence->processes, {live->task.pid, live->task.parent_pid, .forked = is_forked,
                                .ending = MW_RUNNING, .threads = live->seen});
-    process->rank = read_variable(live, mw_environment_rank);
+    read_environment(live, process);
     mw_autobuffer words = mw_task_file(live->task.tid, "cmdline");
     if (!words.size)
         mw_buffer_puts(&words, live->task.name);
@@ -141,7 +137,7 @@ static struct mw_error *live_init(struct mw_live *live, const struct mw_inspecti
     if ((error = open_memory(live)))
         return error;
 
-    live->traffic = mw_task_traffic(live->task.tid);
+    live->io_bytes = mw_task_io_bytes(live->task.tid);
     read_mappings(live);
     mw_python_init(&live->python, &live->target);
     const mw_frame_id first_new = (mw_frame_id)stacks->frames.count;
@@ -167,8 +163,9 @@ static void watch(struct mw_live *lives, size_t count, uint64_t start, uint64_t 
 {
     bool is_settled = false;
     for (unsigned look = 0; look < LATER_LOOKS && !is_settled; look++) {
-        const uint64_t gap = (watch_time << look) / ((1 << LATER_LOOKS) - 1);
-        mw_sleep(look ? gap : mw_rest(gap, mw_now() - start)); /* the symbols have taken a while */
+        const uint64_t interval = (watch_time << look) / ((1 << LATER_LOOKS) - 1);
+        mw_sleep(look ? interval
+                      : mw_rest(interval, mw_now() - start)); /* the symbols have taken a while */
         is_settled = true;
         for (size_t i = 0; i < count; i++)
             is_settled &= lives[i].memory < 0 || mw_live_look_again(&lives[i]);

@@ -168,14 +168,9 @@ static struct mw_module *load(struct mw_target *target, const struct mw_mapping 
     }
     struct mw_module *module = mw_zalloc(1, sizeof *module);
     const char *name = mw_basename(first->path);
-    *module = (struct mw_module){
-        first->start,
-        header->end,
-        header->bias,
-        name,
-        binary,
-        mw_matches_any(name, MW_PATTERNS("libc.so*", "libc-2*", "libpthread[.-]*", "ld-linux*",
-                                         "ld-2*", "libdl[.-]*"))};
+    *module = (struct mw_module){first->start, header->end, header->bias, name, binary};
+    module->is_libc = mw_matches_any(name, MW_PATTERNS("libc.so*", "libc-2*", "libpthread[.-]*",
+                                                       "ld-linux*", "ld-2*", "libdl[.-]*"));
     return *mw_vec_push(&target->modules, module);
 }
 
@@ -200,9 +195,9 @@ static struct mw_module *search(struct mw_target *target, const struct mw_mappin
 const struct mw_module *mw_module_at(struct mw_target *target, uint64_t address)
 {
     struct mw_mapping *mapping = mw_target_mapping(target, address);
-    if (mapping && !mapping->has_been_asked) {
+    if (mapping && !mapping->was_searched) {
         mapping->module = search(target, mapping);
-        mapping->has_been_asked = true;
+        mapping->was_searched = true;
     }
     return mapping && mapping->module && address < mapping->module->end ? mapping->module : NULL;
 }
@@ -240,13 +235,11 @@ uint64_t mw_module_find(const struct mw_module *module, const char *name, uint64
 static uint64_t find_tid_offset(struct mw_target *target)
 {
     mw_vec_each (mapping, &target->mappings) {
+        if (!mapping->path || mapping->offset ||
+            !mw_matches_any(mw_basename(mapping->path), MW_PATTERNS("libc.so*", "libpthread[.-]*")))
+            continue;
         const uint64_t description =
-            mapping->path && !mapping->offset &&
-                    mw_matches_any(mw_basename(mapping->path),
-                                   MW_PATTERNS("libc.so*", "libpthread[.-]*"))
-                ? mw_module_find(mw_module_at(target, mapping->start), "_thread_db_pthread_tid",
-                                 NULL)
-                : 0;
+            mw_module_find(mw_module_at(target, mapping->start), "_thread_db_pthread_tid", NULL);
         if (description)
             return mw_target_u32(target, description + 8) ?: MW_USUAL_TID_OFFSET;
     }

@@ -11,8 +11,8 @@
 #include "base/clock.h"
 
 /* Those that have stopped wait only so long for the others, who then get a round of their own. */
-#define LONGEST_HOLD (10 * MW_MILLISECOND)
-#define PATIENCE MW_SECOND
+#define LONGEST_PAUSE (10 * MW_MILLISECOND)
+#define TIMEOUT MW_SECOND
 
 enum { ARMED = EINPROGRESS, WAITING = ETIMEDOUT };
 
@@ -23,7 +23,7 @@ struct round {
     void *context;
     uint64_t deadline;
     uint64_t end_time;
-    uint64_t longest_hold;
+    uint64_t longest_pause;
     long helper_tid;
 };
 
@@ -34,44 +34,43 @@ static bool poll_thread(struct round *round, struct mw_pause *pause)
     if (waitid(P_PID, pause->tid, &event, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
         !event.si_pid)
         return true;
-    pause->failure = ptrace(PTRACE_GETREGS, pause->tid, NULL, &pause->registers) == 0 ? 0 : ESRCH;
-    if (!pause->failure && mw_undo_interruption(&pause->registers))
+    pause->error = ptrace(PTRACE_GETREGS, pause->tid, NULL, &pause->registers) == 0 ? 0 : ESRCH;
+    if (!pause->error && mw_undo_interruption(&pause->registers))
         ptrace(PTRACE_SETREGS, pause->tid, NULL, &pause->registers);
-    if (!pause->failure)
+    if (!pause->error)
         round->visit(pause, round->context);
     return false;
 }
 
-static void *hold_round(void *context)
+static void *run_round(void *context)
 {
     struct round *round = context;
     round->helper_tid = syscall(SYS_gettid);
     /* Among many busy threads it would wait for a processor while it holds some. Only root may. */
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
-        if (pause->failure == WAITING)
-            pause->failure = ptrace(PTRACE_SEIZE, pause->tid, NULL, NULL) == 0 ? ARMED : errno;
-    round->deadline = round->deadline ?: mw_now() + PATIENCE;
+        if (pause->error == WAITING)
+            pause->error = ptrace(PTRACE_SEIZE, pause->tid, NULL, NULL) == 0 ? ARMED : errno;
+    round->deadline = round->deadline ?: mw_now() + TIMEOUT;
     uint64_t empty_time = mw_now(); /* the last at which none had stopped */
     size_t armed = 0;
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
-        armed +=
-            pause->failure == ARMED && (ptrace(PTRACE_INTERRUPT, pause->tid, NULL, NULL), true);
+        armed += pause->error == ARMED && (ptrace(PTRACE_INTERRUPT, pause->tid, NULL, NULL), true);
 
     for (size_t left = armed; left;) {
         const uint64_t now = mw_now();
         const size_t before = left;
         for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
-            left -= pause->failure == ARMED && !poll_thread(round, pause);
+            left -= pause->error == ARMED && !poll_thread(round, pause);
         if (left == armed)
             empty_time = now;
-        if (left == before && (now > round->deadline || now - empty_time > LONGEST_HOLD))
+        if (left == before && (now > round->deadline || now - empty_time > LONGEST_PAUSE))
             break;
         if (left == before)
             mw_sleep(50 * MW_MICROSECOND);
     }
     round->end_time = mw_now();
-    round->longest_hold = mw_max(round->longest_hold, round->end_time - empty_time);
+    round->longest_pause = mw_max(round->longest_pause, round->end_time - empty_time);
     return NULL;
 }
 
@@ -80,10 +79,10 @@ uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
 {
     struct round round = {pauses, pauses + count, visit, context};
     for (size_t i = 0; i < count; i++)
-        pauses[i].failure = WAITING;
+        pauses[i].error = WAITING;
     for (bool has_more = count; has_more && round.end_time <= round.deadline;) {
         pthread_t helper;
-        if (pthread_create(&helper, NULL, hold_round, &round) != 0)
+        if (pthread_create(&helper, NULL, run_round, &round) != 0)
             break;
         pthread_join(helper, NULL);
         /* The kernel detaches the tracees slightly after pthread_join returns. */
@@ -91,9 +90,9 @@ uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
             sched_yield();
         has_more = false;
         for (size_t i = 0; i < count; i++) {
-            has_more |= pauses[i].failure == ARMED;
-            pauses[i].failure = pauses[i].failure == ARMED ? WAITING : pauses[i].failure;
+            has_more |= pauses[i].error == ARMED;
+            pauses[i].error = pauses[i].error == ARMED ? WAITING : pauses[i].error;
         }
     }
-    return round.longest_hold;
+    return round.longest_pause;
 }

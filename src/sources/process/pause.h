@@ -9,8 +9,8 @@
 
 struct mw_pause {
     uint32_t tid;
-    void *item;  /* the caller's */
-    int failure; /* an errno value; ETIMEDOUT if it would not stop, ESRCH if it has ended */
+    void *item; /* the caller's */
+    int error;  /* an errno value; ETIMEDOUT if it would not stop, ESRCH if it has ended */
     struct user_regs_struct registers;
 };
 

@@ -23,26 +23,26 @@ static int yama_scope(void)
 }
 
 /* The files of one that is not dumpable belong to root. */
-static bool is_sealed(const struct mw_task *task)
+static bool is_undumpable(const struct mw_task *task)
 {
     mw_autofree char *path = mw_format("/proc/%u/mem", task->tid);
     struct stat status;
     return stat(path, &status) == 0 && status.st_uid != task->user;
 }
 
-char *mw_explain_refusal(const struct mw_task *task, int failure)
+char *mw_explain_refusal(const struct mw_task *task, int error)
 {
     enum { YAMA_CHILDREN = 1, YAMA_NOBODY = 3 };
     const int scope = yama_scope();
-    if (failure == EPERM && task->tracer_pid)
+    if (error == EPERM && task->tracer_pid)
         return mw_format("process %u is tracing it already", task->tracer_pid);
-    if (failure != EPERM && failure != EACCES)
-        return mw_format("%s", strerror(failure));
+    if (error != EPERM && error != EACCES)
+        return mw_format("%s", strerror(error));
     if (scope >= YAMA_NOBODY)
         return mw_format(
             "Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is 3)");
     /* EPERM comes from ptrace, which is tried only after reading was allowed. */
-    if (failure == EPERM || may_trace_anyone())
+    if (error == EPERM || may_trace_anyone())
         return mw_format(
             "a seccomp filter or a security module, as in some containers, forbids it");
     if (geteuid() == 0)
@@ -52,7 +52,7 @@ char *mw_explain_refusal(const struct mw_task *task, int failure)
     if (task->user != geteuid())
         return mw_format("it belongs to another user (uid %u); run memwhy as that user or as root",
                          task->user);
-    if (is_sealed(task))
+    if (is_undumpable(task))
         return mw_format("it is not dumpable, as a setuid program is not; run memwhy as root");
     if (scope)
         return mw_format(

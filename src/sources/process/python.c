@@ -130,10 +130,10 @@ void mw_python_walk(const struct mw_python *python, uint32_t tid, mw_python_fram
 }
 
 static struct mw_cursor read_text(const struct mw_python *python, struct mw_python_text text,
-                                  size_t most, struct mw_buffer *room)
+                                  size_t most, struct mw_buffer *scratch)
 {
     const size_t size = mw_min(text.length, most) * text.width;
-    char *bytes = mw_buffer_reserve(room, size);
+    char *bytes = mw_buffer_reserve(scratch, size);
     return mw_cursor_over(bytes, mw_target_read(python->target, text.data, bytes, size) ? size : 0);
 }
 
@@ -141,9 +141,10 @@ static const char *read_string(const struct mw_python *python, uint64_t field)
 {
     const struct mw_python_text text =
         mw_python_string(python->memory, mw_target_u64(python->target, field));
-    mw_autobuffer room = {0};
+    mw_autobuffer scratch = {0};
     char utf8[PATH_MAX];
-    mw_python_to_utf8(read_text(python, text, sizeof utf8, &room), text.width, utf8, sizeof utf8);
+    mw_python_to_utf8(read_text(python, text, sizeof utf8, &scratch), text.width, utf8,
+                      sizeof utf8);
     return mw_intern(&python->target->evidence->stacks, utf8);
 }
 
@@ -153,9 +154,9 @@ mw_frame_id mw_python_resolve(const struct mw_python *python, struct mw_python_f
     if (!mw_python_is_visible(python->memory, frame) ||
         mw_target_u64(python->target, frame.code + MW_PY_OBJECT_TYPE) != python->code_type)
         return 0;
-    mw_autobuffer room = {0};
-    const struct mw_cursor table =
-        read_text(python, mw_python_line_table(python->memory, frame.code), LARGEST_TABLE, &room);
+    mw_autobuffer scratch = {0};
+    const struct mw_cursor table = read_text(
+        python, mw_python_line_table(python->memory, frame.code), LARGEST_TABLE, &scratch);
     const uint32_t first_line = mw_target_u32(python->target, frame.code + layout->code.first_line);
     const struct mw_frame resolved = {
         read_string(python, frame.code + layout->code.name),

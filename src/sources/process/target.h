@@ -12,7 +12,7 @@ struct mw_mapping {
     uint64_t inode;   /* 0 if not known */
     const char *path; /* interned; NULL if it is anonymous */
     bool is_shared;
-    bool has_been_asked; /* for its module */
+    bool was_searched; /* for its module */
     struct mw_module *module;
 };
 

@@ -102,7 +102,7 @@ void mw_add_descendants(mw_ids *pids)
     mw_vec_deinit(&all);
 }
 
-uint64_t mw_task_traffic(uint32_t tid)
+uint64_t mw_task_io_bytes(uint32_t tid)
 {
     mw_autobuffer file = mw_task_file(tid, "io");
     return mw_proc_number(mw_buffer_text(&file), "rchar:") +
@@ -111,15 +111,15 @@ uint64_t mw_task_traffic(uint32_t tid)
 
 struct mw_activity mw_activity_of(const mw_ids *pids)
 {
-    const uint64_t tick = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    const uint64_t jiffy = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     struct mw_activity sum = {0};
     mw_vec_each (pid, pids) {
         mw_autobuffer file = mw_task_file(*pid, "stat");
         for (int i = 0; i < 4; i++) { /* two kinds of each, its own and its children's */
             sum.page_faults += mw_proc_field(mw_buffer_text(&file), MW_STAT_FAULTS + i);
-            sum.processor_time += mw_proc_field(mw_buffer_text(&file), MW_STAT_TIMES + i) * tick;
+            sum.processor_time += mw_proc_field(mw_buffer_text(&file), MW_STAT_TIMES + i) * jiffy;
         }
-        sum.traffic += mw_task_traffic(*pid);
+        sum.traffic += mw_task_io_bytes(*pid);
     }
     return sum;
 }

@@ -39,7 +39,7 @@ MW_MUST_CHECK bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret,
                                         struct mw_registers *registers_ret);
 
 /* The bytes that its process has read and written. The kernel leaves out send and recv. */
-uint64_t mw_task_traffic(uint32_t tid);
+uint64_t mw_task_io_bytes(uint32_t tid);
 
 mw_tasks mw_list_threads(uint32_t pid); /* those that have not ended */
 

@@ -107,11 +107,11 @@ static uint64_t address_of(const struct position *position)
 static void restore(struct mw_target *target, Dwarf_Frame *rules, const struct mw_registers *callee,
                     unsigned number, struct mw_registers *caller)
 {
-    Dwarf_Op room[3];
+    Dwarf_Op scratch[3];
     Dwarf_Op *rule;
     size_t count;
     uint64_t value;
-    if (dwarf_frame_register(rules, (int)number, room, &rule, &count) != 0)
+    if (dwarf_frame_register(rules, (int)number, scratch, &rule, &count) != 0)
         return;
     if (!count) {
         if (mw_register_survives_calls(number) && mw_register_is_known(callee, number))
@@ -199,7 +199,7 @@ static enum fit fit_of(struct mw_target *target, uint64_t returned_to, uint64_t 
     return function ? CALLS_IT : MAY_CALL_IT;
 }
 
-static bool leads_on(struct mw_target *target, struct position position)
+static bool can_unwind_from(struct mw_target *target, struct position position)
 {
     for (int i = 0; i < TRIAL_DEPTH; i++) {
         const enum outcome outcome = step(target, &position);
@@ -229,7 +229,7 @@ static enum fit find_frame_pointer(struct mw_target *target, struct position *po
                 ? fit_of(target, trial.registers.values[MW_PC], address_of(position))
                 : IS_NO_CALLER;
         trials += fit > best;
-        if (fit > best && leads_on(target, trial))
+        if (fit > best && can_unwind_from(target, trial))
             best = fit, found = frame;
     }
     if (found)
