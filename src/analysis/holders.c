@@ -5,7 +5,7 @@
 #include "analysis/waiters.h"
 #include "base/text.h"
 
-/* Each inference compares threads in pairs, so it looks at this many of those that are stuck. */
+/* Inference compares threads in pairs, so this limit on candidates bounds its cost. */
 enum { MOST_CANDIDATES = 256 };
 
 struct search {
@@ -36,8 +36,8 @@ static bool is_the_lock(const struct mw_lock *lock, const struct mw_thread *thre
            (lock->name && mw_equal(lock->name, thread->lock_name));
 }
 
-/* If the stack does not say which mutex it is, and only one of those printed is possible, that one.
- */
+/* The printed mutex that the thread waits for. If its stack does not say which, infers the only
+ * possible one. */
 static const struct mw_lock *awaited_lock(const struct search *search,
                                           const struct mw_thread *thread, bool *is_inferred_ret)
 {
@@ -74,7 +74,7 @@ static void use_printed_owners(const struct search *search)
     }
 }
 
-/* A signal handler, or a hook, has come back into code that holds the lock. */
+/* Detects self-deadlock: a signal handler or hook has re-entered code that holds the lock. */
 static void find_reentry(const struct search *search, struct mw_waiter *waiter)
 {
     if (waiter->wait == MW_WAIT_MALLOC &&
@@ -103,7 +103,7 @@ static bool same_library(const struct search *search, mw_frame_id a, mw_frame_id
         return false;
     if (one->module && other->module)
         return one->module == other->module;
-    /* With source lines gdb leaves out the library. */
+    /* gdb omits the library of a frame with a source line, so compare folders or addresses. */
     const size_t folder = one->file ? (size_t)(mw_basename(one->file) - one->file) : 0;
     return (one->file && other->file &&
             (one->file == other->file || (folder && !strncmp(one->file, other->file, folder)))) ||
@@ -174,7 +174,7 @@ static int gil_score(const struct search *search, const struct mw_waiter *waiter
     *partner_ret = NULL;
     if (waiter->wait == MW_WAIT_GIL || !came_from_python(search, waiter))
         return 0;
-    /* The interpreter lets go of the GIL before it blocks, though not for libc's own locks. */
+    /* The interpreter releases the GIL before it blocks, except on libc's own locks. */
     if (waiter->caller && mw_blame_is_in(search->blame, waiter->caller, MW_INTERPRETER) &&
         !mw_waits_for_lock(waiter))
         return waiter->wait ? 0 : RUNS_PYTHON;
@@ -219,8 +219,8 @@ static bool same_lock(const struct mw_waiter *a, const struct mw_waiter *b)
                : a->caller == b->caller;
 }
 
-/* If one or two threads want a lock and all the others only join, the holders can only be those
- * threads themselves, or the one that joins. */
+/* If only one or two threads want a lock and the rest are in joins, the holders can only be those
+ * threads themselves, or the joining thread. */
 static void find_by_elimination(const struct search *search)
 {
     struct mw_waiter *pair[2];
@@ -242,7 +242,7 @@ static void find_by_elimination(const struct search *search)
     infer(pair[1], pair[0]);
 }
 
-/* Threads that want the same lock, or want one at the same line, wait for the same holder. */
+/* Threads that wait for the same lock, or at the same line, are given the same holder. */
 static void propagate_holders(const struct search *search)
 {
     size_t shared = 0;
@@ -265,7 +265,7 @@ void mw_find_holders(const struct mw_blame *blame, const struct mw_threads *thre
     mw_vec_each (waiter, &waiters->all)
         if (!waiter->thread->sighting.owner)
             find_reentry(&search, waiter);
-    /* The locks' memory has been read, so guessing would only add wrong holders. */
+    /* The locks' owners were read from memory, so more inference could only add wrong holders. */
     if (threads->has_sightings) {
         struct mw_waiter *only = waiters->all.count == 1 ? waiters->all.items : NULL;
         if (only && mw_waits_for_lock(only) && !only->thread->sighting.owner &&

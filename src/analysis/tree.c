@@ -5,7 +5,7 @@
 
 #include "analysis/places.h"
 
-/* What is left of one site's stack below the node being built. */
+/* The frames of one site's stack that are not yet in the tree. */
 struct path {
     size_t next; /* in the builder's frames */
     uint64_t bytes;
@@ -46,7 +46,7 @@ static mw_frame_id key_of(struct builder *builder, mw_frame_id id)
     return builder->keys[id] = id;
 }
 
-/* Brings paths with equal keys together, by counting. The groups come in no order. */
+/* Groups paths with equal keys by a counting sort. The order of the groups is arbitrary. */
 static void group_by_key(const struct builder *builder, struct path *paths, size_t count)
 {
     mw_autofree mw_frame_list keys = {0};
@@ -64,7 +64,7 @@ static void group_by_key(const struct builder *builder, struct path *paths, size
         builder->offsets[*key] = 0;
 }
 
-/* The pending branches are a stack, so the one to come first goes last. */
+/* Sorts backwards, because pending branches are popped from the end. */
 static int in_reverse_order(const void *a, const void *b)
 {
     const struct mw_tree_node *one = &((const struct branch *)a)->node;

@@ -26,6 +26,6 @@ struct mw_tree_node {
 
 typedef MW_VEC(struct mw_tree_node) mw_tree;
 
-/* Leaves out the plumbing at the inner end of each stack and the start-up at the outer. */
+/* Omits allocator and runtime frames at the inner end of each stack, and start-up at the outer. */
 mw_tree mw_tree_build(const struct mw_blame *blame, const struct mw_domain *domain,
                       const struct mw_tree_options *options);

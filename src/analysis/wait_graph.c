@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-/* A wait with more time left than this is as good as endless. */
+/* A timed wait with more time left than this is treated as endless. */
 #define LONGEST_RETRY (10 * MW_SECOND)
 
 struct builder {
@@ -64,8 +64,8 @@ static void link_owners(const struct builder *builder)
     mw_hash_deinit(&index);
 }
 
-/* A cycle with a member that moves or will soon give up is no deadlock, and is cut there. Any other
- * is listed once in each process that it passes through. Returns whether it was listed. */
+/* A cycle is no deadlock if a member makes progress or will soon time out; its edge is removed. Any
+ * other cycle is listed once in each process that it passes through. Returns whether it was. */
 static bool record_cycle(const struct builder *builder, struct mw_waiter *first)
 {
     struct mw_waiter *breaker = NULL;
@@ -93,8 +93,8 @@ static bool is_stuck(const struct mw_waiter *waiter)
     return waiter->role == MW_IN_CYCLE || waiter->role == MW_VICTIM;
 }
 
-/* Each thread has at most one holder, so a walk along the holders ends, or meets itself (a cycle),
- * or meets an earlier walk. All who lead to a stuck thread are its victims. */
+/* Each thread has at most one holder, so a walk along holders either ends, meets itself (a cycle)
+ * or meets an earlier walk. Threads whose walk reaches a stuck thread are its victims. */
 static void find_cycles(const struct builder *builder)
 {
     for (size_t walk = 1; walk <= builder->all.count; walk++) {

@@ -3,12 +3,12 @@
 
 #include "analysis/waiters.h"
 
-/* Returns an entry for each process of the evidence, which is empty if it has no threads. */
+/* Returns an array parallel to the evidence's processes. An item is empty if it has no threads. */
 struct mw_waiters *mw_wait_graph_create(const struct mw_blame *blame,
                                         const struct mw_evidence *evidence);
 void mw_wait_graph_destroy(struct mw_waiters *graph, size_t process_count);
 
-/* Of the threads at which chains of lock waits end, the one with the most behind it, or NULL. */
+/* The thread that the most others wait for through chains of locks, or NULL. */
 const struct mw_waiter *mw_longest_queue(const struct mw_waiters *waiters, size_t *length_ret);
 
 /* Whether a thread waits without sleeping, as MPI, CUDA and spin locks do. */

@@ -47,7 +47,7 @@ static bool is_part_of_waiting(const struct mw_blame *blame, mw_frame_id id)
             is_named(blame, id, ANY("kernel_vsyscall", "PyCOND_*", "pybind11::gil_scoped_*")));
 }
 
-/* Goes outwards for as long as the frames belong to the waiting. */
+/* Finds the kind of wait and `caller_depth`, by skipping the frames that implement the wait. */
 static void read_inner_frames(const struct mw_blame *blame, struct mw_waiter *waiter)
 {
     bool is_final = false;
@@ -82,15 +82,15 @@ static bool is_nameless_join(const struct mw_blame *blame, const struct mw_waite
     return is_nameless;
 }
 
-/* What the kernel shows counts, except where the stack knows better: for a plain futex, for
- * Python's locks, and for a thread that waits by spinning. */
+/* Prefers the wait that the kernel shows. The stack wins for a plain futex, for Python's locks, and
+ * for a thread that waits by spinning. */
 static enum mw_wait choose_wait(const struct mw_blame *blame, const struct mw_waiter *waiter)
 {
     const struct mw_thread *thread = waiter->thread;
     if (thread->sighting.wait == MW_WAIT_FUTEX ||
         (thread->sighting.wait == MW_WAIT_SEMAPHORE && waiter->wait == MW_WAIT_PYTHON_LOCK))
         return waiter->wait;
-    /* A poll that was stopped and continued goes on under the same call number as a sleep. */
+    /* A poll that was stopped and continued shows as restart_syscall, just as a sleep does. */
     if (thread->sighting.wait == MW_WAIT_SLEEP && waiter->wait == MW_WAIT_INPUT)
         return waiter->wait;
     if (!thread->sighting.wait &&
@@ -100,7 +100,7 @@ static enum mw_wait choose_wait(const struct mw_blame *blame, const struct mw_wa
     return thread->sighting.wait;
 }
 
-/* Locks, queues, events and joins all sleep alike, so the Python code has to tell them apart. */
+/* Python's locks, queues, events and joins look alike natively, so check the Python frames. */
 static enum mw_wait refine_python_wait(const struct mw_blame *blame, const struct mw_waiter *waiter)
 {
     bool acquires = false;
@@ -114,7 +114,7 @@ static enum mw_wait refine_python_wait(const struct mw_blame *blame, const struc
         acquires |= mw_matches_any(frame->function, ANY("acquire", "_acquire*", "__enter__")) ||
                     (mw_matches_any(frame->source, ANY("with *")) && !strchr(frame->source, '(')) ||
                     mw_matches_any(frame->source, ANY("*.acquire(*"));
-        /* A pool's idle workers queue up for the lock on their input. */
+        /* Idle multiprocessing workers wait on their input queue's lock, which is harmless. */
         if (!mw_matches_any(frame->file, ANY("*/multiprocessing/synchronize.py")))
             return acquires && !mw_matches_any(frame->file, ANY("*/multiprocessing/*"))
                        ? MW_WAIT_PYTHON_MUTEX

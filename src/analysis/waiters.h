@@ -1,4 +1,4 @@
-/* What each thread waits for, by its stack and by what the kernel has shown. */
+/* What each thread waits for, judged from its stack and from what the kernel shows. */
 #pragma once
 
 #include "analysis/blame.h"
@@ -24,23 +24,23 @@ struct mw_waiter {
     size_t caller_depth; /* its position in `frames` */
     const char *lock_name;
 
-    /* See holders.h and wait_graph.h. */
+    /* Set by holders.c and wait_graph.c. */
     struct mw_waiter *holder; /* the thread that it waits for, which may be in another process */
     bool holder_is_inferred;
     enum mw_thread_role role;
     bool is_stranded;  /* nobody is left to release its lock */
     bool breaks_cycle; /* when its wait times out */
-    size_t walk;       /* in the search for cycles, the first walk that came by */
+    size_t walk;       /* the first walk of find_cycles to reach it */
 };
 
 /* The threads of one process, in the evidence's order. */
 struct mw_waiters {
     MW_VEC(struct mw_waiter) all;
     const struct mw_waiter *main;
-    MW_VEC(const struct mw_waiter *) cycles; /* one member of each; `holder` leads round it */
+    MW_VEC(const struct mw_waiter *) cycles; /* one member each; follow `holder` for the rest */
 };
 
-/* Fills in the upper part. The caller deinits `frames`. */
+/* Fills in the fields up to `lock_name`. The caller deinits `frames`. */
 struct mw_waiter mw_waiter_of(const struct mw_blame *blame, const struct mw_process *process,
                               const struct mw_thread *thread);
 

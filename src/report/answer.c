@@ -5,7 +5,7 @@
 
 enum { LEAST_GAP_LINES = 3 };
 
-/* Otherwise the verdict shares the first screen with tables of places, and must be brief. */
+/* With a timeline, the verdict shares the first screen with tables of places, so it is brief. */
 static bool has_whole_screen(const struct mw_process *process)
 {
     return !process->has.timeline;
@@ -137,7 +137,7 @@ void mw_print_verdict(struct mw_printer *printer, const struct mw_process *proce
 {
     const struct mw_diagnosis *diagnosis = printer->view->diagnosis;
     const struct mw_judgement *judgement = mw_judgement_of(diagnosis, process);
-    /* The lower part is set first, since the findings get whatever room it leaves. */
+    /* Format the lower part first, since the findings get the lines that it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_printer lower = {printer->view, printer->blame, &lower_text};
     if (has_whole_screen(process) || mw_is_notable(judgement->verdict))

@@ -1,5 +1,5 @@
-/* Memory over time, in characters, stacked by the largest places. A column shows the highest
- * value in its duration of time, so the shortest spike still stands out. */
+/* A text chart of memory over time, stacked by the largest places. Each column shows the maximum in
+ * its time interval, so even the shortest spike is visible. */
 #include <assert.h>
 #include <string.h>
 
@@ -9,13 +9,13 @@
 
 enum { ROWS = 10, LABEL_WIDTH = 12, MOST_COLUMNS = 120 };
 
-/* One for each series, one for everything else, and one for what a pool holds beyond that. */
+/* One mark for each series, one for other live bytes, and one for a pool's idle bytes. */
 static const char marks[] = "#%=+:.";
 enum { IDLE = MW_SERIES_COUNT + 1 };
 
 struct column {
     uint64_t bytes;
-    const struct mw_tick *tick; /* whose shares it has */
+    const struct mw_tick *tick; /* divides the bytes among sites */
 };
 
 struct chart {
@@ -49,7 +49,7 @@ static bool is_near(uint64_t a, uint64_t b)
 
 static void fill_columns(const struct chart *chart, const mw_timeline *ticks, struct column *ret)
 {
-    const struct mw_tick *shares = NULL; /* Massif names sites only now and then */
+    const struct mw_tick *shares = NULL; /* Massif lists sites only in some ticks */
     mw_vec_each (tick, ticks) {
         if (tick->shares[0].bytes || !shares || !is_near(shares->bytes, tick->bytes))
             shares = tick;

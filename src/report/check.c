@@ -1,4 +1,4 @@
-/* A checker's records: the user's own first, each with its stack, and the noise in a line each. */
+/* Prints leaks and errors: the user's own first, with stacks, and known noise in one line each. */
 
 #include "report/printer.h"
 #include "verdict/words.h"

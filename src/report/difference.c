@@ -73,7 +73,7 @@ void mw_render_difference(const struct mw_view *view, const struct mw_difference
         mw_print_newline(&printer);
     }
     mw_vec_each (finding, &diagnosis->findings)
-        if (!mw_equal(finding->kind, "grew")) /* the tables have those */
+        if (!mw_equal(finding->kind, "grew")) /* the tables below show those */
             mw_print_finding(&printer, finding);
     mw_vec_each (comparison, &difference->comparisons)
         if (comparison->weight || difference->domain || mw_equal(comparison->name, MW_HEAP))

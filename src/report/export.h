@@ -1,4 +1,4 @@
-/* What the formats that hold one domain's stacks share. */
+/* Helpers for the formats that export one domain's stacks. */
 #pragma once
 
 #include "analysis/totals.h"
@@ -31,7 +31,7 @@ static inline void mw_add_unreserved(struct mw_buffer *out, const char *text, co
             out->bytes[at] = '_';
 }
 
-/* Otherwise malloc would be the one function that holds anything. */
+/* Drops the innermost hook frames. Otherwise viewers would attribute every byte to malloc. */
 static inline mw_stack mw_without_hooks(const struct mw_stacks *stacks, mw_stack stack)
 {
     const struct mw_stack_node *nodes = stacks->nodes.items;

@@ -1,5 +1,5 @@
-/* The evidence for memory running out: a pool's map and contents, or the kernel's table of tasks.
- */
+/* Prints the details of a failure or kill: a pool's map and contents, or the kernel's task
+ * table. */
 #include "analysis/failure.h"
 #include "base/text.h"
 #include "model/names.h"

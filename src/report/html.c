@@ -1,6 +1,5 @@
-/* One page that needs nothing else. The evidence goes in as JSON, and the script in web/ draws it.
- * That JSON is the page's own: stacks are positions in a list of frames, and sites are summed up.
- */
+/* The HTML report: one self-contained file, with JSON data that the scripts in web/ draw. Unlike in
+ * --format json, stacks are indexes into a list of frames, and sites are summed by place. */
 #include "report/export.h"
 #include "report/json.h"
 #include "verdict/subjects.h"
@@ -20,7 +19,7 @@ __attribute__((visibility("hidden"))) extern const char mw_web_styles[], mw_web_
 
 enum measure { PEAK_BYTES = MW_AT_PEAK, END_BYTES = MW_AT_END, CALLS };
 
-/* For each stack, with all that it calls. */
+/* The weight of each stack node, including everything that it calls. */
 static uint64_t *weigh(const struct mw_stacks *stacks, const struct mw_domain *domain,
                        enum measure measure)
 {
@@ -34,7 +33,7 @@ static uint64_t *weigh(const struct mw_stacks *stacks, const struct mw_domain *d
     return weights;
 }
 
-/* The least power of two that no more than `most` weights reach. */
+/* The smallest power of two such that at most `most` weights are that large or larger. */
 static uint64_t threshold_for(const uint64_t *weights, size_t count, size_t most)
 {
     size_t by_bits[64] = {0};
@@ -185,7 +184,8 @@ static void add_processes(struct mw_json_writer *writer, json_t *root)
     for (int wants_faults = 1; wants_faults >= 0 && !writer->view->process; wants_faults--) {
         mw_vec_each (each, &list) {
             const struct mw_process *process = *each;
-            /* Threads take little room, and a cycle may pass through any process. */
+            /* Processes with only threads are always included: they are small, and may be part of a
+             * cycle. */
             if (process != focus && !process->outline &&
                 mw_is_notable(mw_judgement_of(diagnosis, process)->verdict) == wants_faults &&
                 (mw_has_only_threads(process) || detailed++ < MOST_DETAILED))
@@ -195,7 +195,7 @@ static void add_processes(struct mw_json_writer *writer, json_t *root)
     }
 }
 
-/* '<' occurs only in strings, and without it nothing can end the element that holds them. */
+/* Escapes '<', which occurs only inside JSON strings, so that no string can close the <script>. */
 static void add_escaped_json(struct mw_buffer *out, const char *json)
 {
     for (size_t length; *json; json += length + !!json[length]) {
@@ -208,7 +208,7 @@ static void add_escaped_json(struct mw_buffer *out, const char *json)
 void mw_render_html(const struct mw_view *view, struct mw_buffer *out)
 {
     struct mw_view own = *view;
-    own.top = 5; /* so a hundred leak records of each kind */
+    own.top = 5; /* limits leak records to 100 of each kind */
     struct mw_json_writer writer;
     json_t *root = mw_json_begin(&writer, &own, true);
     add_processes(&writer, root);

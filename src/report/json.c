@@ -114,7 +114,7 @@ static void set_time(json_t *object, const char *name, enum mw_clock clock, uint
     mw_json_integer(object, key, time);
 }
 
-/* A share names its site by its position in the list; one that is not listed is left out. */
+/* A share refers to its site by index in `sites`. Shares of unlisted sites are omitted. */
 static void set_ticks(json_t *object, const char *key, enum mw_clock clock,
                       const mw_timeline *ticks, const struct mw_site *sites, size_t site_count)
 {

@@ -1,5 +1,5 @@
-/* What the parts of the JSON format share. Its keys are a contract: add, but never change. See
- * docs/json.md. */
+/* Helpers for writing JSON. The keys (docs/json.md) are a public contract: add new ones, but never
+ * change existing ones. */
 #pragma once
 
 #include <jansson.h>
@@ -12,30 +12,30 @@ struct mw_json_writer {
     const struct mw_stacks *stacks;
     const struct mw_blame *blame;
     json_t **frames;    /* by id: one object serves every stack that has the frame */
-    json_t *frame_list; /* if set, frames go there, and are named by their position */
+    json_t *frame_list; /* HTML report only: stacks hold indexes into this array */
 };
 
 /* Returns the root, with the verdict and the findings. */
 json_t *mw_json_begin(struct mw_json_writer *writer, const struct mw_view *view, bool for_html);
 void mw_json_end(struct mw_json_writer *writer, json_t *root, struct mw_buffer *out);
 
-/* These take over the value. */
+/* These steal the reference to `value`, and return it borrowed. */
 json_t *mw_json_set(json_t *object, const char *key, json_t *value);
 json_t *mw_json_append(json_t *array, json_t *value);
 
-/* These return a new, empty member. */
+/* These add an empty array or object, and return it. */
 #define mw_json_array(object, key) mw_json_set(object, key, json_array())
 #define mw_json_object(object, key) mw_json_set(object, key, json_object())
 #define mw_json_item(array) mw_json_append(array, json_object())
 
-/* These leave out what is not known: MW_UNKNOWN for the first, 0 for the second, and NULL. */
+/* These omit the key if the value is MW_UNKNOWN, 0 and NULL respectively. */
 void mw_json_integer(json_t *object, const char *key, uint64_t value);
 void mw_json_nonzero(json_t *object, const char *key, uint64_t value);
 void mw_json_string(json_t *object, const char *key, const char *text);
 
-/* Only what the domain knows of it. */
+/* Omits the figures that the domain does not track. */
 void mw_json_usage(json_t *object, const struct mw_domain *domain, const struct mw_usage *usage);
-/* Who a process is, and how it fared. */
+/* A process's ids, command, verdict and ending. */
 void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
                       const struct mw_process *process);
 

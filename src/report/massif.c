@@ -1,5 +1,5 @@
-/* Massif's file format, for ms_print and massif-visualizer. Every sample is a snapshot; the peak
- * and the end have a tree. Sizes are the requested ones, so there are no "extra" bytes. */
+/* Massif's file format, for ms_print and massif-visualizer. Every tick is a snapshot; the peak and
+ * the end have a tree. Sizes are the requested ones, so there are no "extra" bytes. */
 #include <inttypes.h>
 
 #include "report/export.h"
@@ -9,7 +9,7 @@ struct exporter {
     const struct mw_domain *domain;
     struct mw_buffer *out;
     unsigned snapshots;
-    uint64_t time; /* of the last one */
+    uint64_t time; /* of the last snapshot */
     uint64_t time_unit;
 };
 
@@ -76,7 +76,8 @@ static void write_snapshots(struct exporter *exporter, const struct mw_process *
             peak_written = true;
         }
         write_snapshot(exporter, tick->time, tick->bytes, "empty");
-        /* A viewer holds each value until the next, which would widen a spike before a pause. */
+        /* Viewers draw a value until the next snapshot, which would widen a spike before a
+         * pause. */
         if (tick->last_bytes != tick->bytes && tick != mw_vec_last(&domain->timeline) &&
             tick[1].time - tick->time > process->end_time / 64)
             write_snapshot(exporter, tick->time, tick->last_bytes, "empty");

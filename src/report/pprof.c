@@ -1,4 +1,4 @@
-/* pprof's profile.proto, gzipped. A location, and its function, has the id of its frame. */
+/* pprof's profile.proto, gzipped. Locations and functions use their frame's id as their own. */
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -54,12 +54,12 @@ static void put_numbers(struct mw_buffer *outer, unsigned field, const uint64_t 
 
 static uint64_t string(struct profile *profile, const char *text)
 {
-    mw_autobuffer printable = {0}; /* pprof prints it as it is */
+    mw_autobuffer printable = {0}; /* pprof does not escape control characters */
     mw_buffer_add_printable(&printable, text ?: "");
     return mw_string_id(&profile->strings, mw_intern(&profile->strings, printable.bytes));
 }
 
-/* It says that it has all the names, so that pprof does not look for the file. */
+/* The mapping is marked as symbolized, so that pprof does not look for the file. */
 static uint64_t mapping_of(struct profile *profile, const char *module)
 {
     const uint32_t id = mw_string_id(profile->stacks, module);
@@ -77,7 +77,7 @@ static void put_function(struct profile *profile, mw_frame_id id)
         mw_buffer_puts(&name, frame->function);
     else
         mw_add_location(&name, frame);
-    /* pprof takes <module> for a template's arguments, unless there is a system name beside it. */
+    /* pprof strips <module> as template arguments if the name equals the system name. */
     const uint64_t text = string(profile, name.bytes);
     const bool is_native = mw_is_native(frame);
     PUT_NUMBERS(&profile->out, FUNCTION, id, text, is_native ? text : 0,

@@ -1,5 +1,5 @@
-/* Text for a terminal, and the parts that the text format is made of. Whatever is written through
- * a printer has its control characters escaped, so a name can never act on the terminal. */
+/* The printer writes the text format. It escapes control characters in everything that it prints,
+ * so a name from the evidence can never send commands to the terminal. */
 #pragma once
 
 #include "report/report.h"
@@ -41,14 +41,15 @@ void mw_print_newline(struct mw_printer *printer);
 #define mw_print_heading(printer, ...)                                                             \
     (mw_print_newline(printer), mw_print_line(printer, MW_BOLD, __VA_ARGS__))
 
-/* Adds the lines and the left-over findings of `lower`, which has been written on the side. */
+/* Appends the lines and left-over findings of `lower`, a printer with a separate buffer. */
 void mw_print_append(struct mw_printer *printer, struct mw_printer *lower);
 
 /* Leaves `reserved` columns of the line free, by cutting the middle out of the text. */
 void mw_print_fit(struct mw_printer *printer, enum mw_style style, const char *text,
                   size_t reserved);
 
-/* For a line of source, whose start says the most: cuts the end to keep `out` within `room`. */
+/* Appends `text`, and cuts the end of `out` to fit `room`. For source lines, whose start
+ * matters. */
 void mw_add_truncated(struct mw_buffer *out, const char *text, size_t room);
 
 /* Wraps at spaces, from the current column on, and ends the line. */
@@ -71,7 +72,7 @@ void mw_print_finding(struct mw_printer *printer, const struct mw_finding *findi
 void mw_print_chart(struct mw_printer *printer, const struct mw_process *process,
                     const struct mw_domain *domain);
 
-/* These end by the given line, and leave over what does not fit. */
+/* These stop at `last_line`, and put the findings that do not fit in `left_over`. */
 void mw_print_verdict(struct mw_printer *printer, const struct mw_process *process,
                       size_t last_line);
 void mw_print_findings(struct mw_printer *printer, const struct mw_process *process, bool gaps,
@@ -87,5 +88,5 @@ void mw_print_kill(struct mw_printer *printer, const struct mw_process *process)
 void mw_print_heap_summary(struct mw_printer *printer, const struct mw_process *process);
 void mw_print_check(struct mw_printer *printer, const struct mw_check *check);
 
-/* Also those of the other processes, unless one was chosen or they are events in a log. */
+/* Includes other processes' threads, unless one process was chosen or they are a log's events. */
 void mw_print_threads(struct mw_printer *printer, const struct mw_process *process);

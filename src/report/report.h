@@ -9,7 +9,7 @@
 struct mw_view {
     const struct mw_diagnosis *diagnosis;
     const struct mw_evidence *evidence; /* the diagnosis's */
-    const struct mw_process *process;   /* NULL leaves the choice to the format */
+    const struct mw_process *process;   /* NULL for the format's default */
     const char *domain;                 /* likewise */
     struct mw_tree_options tree;
 
@@ -26,7 +26,7 @@ static inline const struct mw_process *mw_shown_process(const struct mw_view *vi
 /* The first screen alone, with `footer` as its last line unless that is NULL. */
 void mw_render_summary(const struct mw_view *view, const char *footer, struct mw_buffer *out);
 
-/* Not a format: it needs the symbols, which a finished recording lacks. */
+/* Not offered by --format: it needs linker symbols, which a finished recording lacks. */
 void mw_render_suppressions(const struct mw_view *view, unsigned leak_kinds, struct mw_buffer *out);
 
 void mw_render_text(const struct mw_view *view, struct mw_buffer *out);

@@ -1,4 +1,4 @@
-/* One stack as text, with what says nothing folded away. */
+/* Prints one stack, folding runs of interpreter frames and of unnamed frames. */
 #include "base/text.h"
 #include "report/printer.h"
 

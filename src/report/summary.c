@@ -7,7 +7,7 @@
 
 enum { MOST_PLACES = 5, MOST_NOTE_LINES = 4, MOST_OTHER_PROCESSES = 3, MOST_OTHER_DOMAINS = 4 };
 
-/* A place with less than this part of the whole is one of "the others". */
+/* Places below this share of the total are summed as "other places". */
 #define LEAST_PERCENT 1.0
 
 static void write_headline(struct mw_printer *printer, const struct mw_process *process,
@@ -179,7 +179,7 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
     const size_t count = subjects.count;
     const bool is_of_check = !view->domain && mw_leads_with_check(view->diagnosis, process);
 
-    /* The lower part is set first, since the places get whatever room it leaves. */
+    /* Format the lower part first, since the places get the lines that it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_printer lower = {printer->view, printer->blame, &lower_text};
     if (is_of_check)

@@ -8,8 +8,8 @@
 
 enum { DEEPEST_INDENT = 32, MOST_PROCESSES = 20, MOST_DOMAINS = 24 };
 
-/* A node that has all of its parent's bytes continues the parent's line of calls: it stands
- * straight below, without figures. Only a fork indents. */
+/* The state of one depth of the call tree. A node with all of its parent's bytes is printed
+ * directly below it, without figures. Only the children of a fork are indented. */
 struct level {
     uint64_t bytes;
     uint32_t children_left;

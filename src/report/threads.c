@@ -1,5 +1,5 @@
-/* Threads, those that matter first. Equal stacks are shown once. An idle thread's is left out of a
- * log's answer, and beside a deadlock. */
+/* Prints threads, the most relevant first, grouping equal stacks. An idle thread's stack is omitted
+ * if the evidence is a log, or if there is a deadlock. */
 #include "model/names.h"
 #include "report/printer.h"
 #include "verdict/thread_words.h"

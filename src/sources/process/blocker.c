@@ -1,5 +1,5 @@
-/* The layouts are glibc's. A word that merely looks like an owner must never make a cycle, so each
- * kind of lock is checked in several fields. */
+/* Recognizes glibc's locks by their layout. Each match_ function checks several fields, because a
+ * word that only looks like an owner could produce a false deadlock. */
 #include "sources/process/blocker.h"
 
 #include <linux/futex.h>
@@ -24,7 +24,7 @@ struct mutex {
 };
 
 struct rwlock {
-    uint32_t readers; /* above three bits of state */
+    uint32_t readers; /* the count, shifted past three state bits */
     uint32_t writers;
     uint32_t phase_word;
     uint32_t writers_word;
@@ -38,8 +38,8 @@ struct futex {
     uint64_t address;
     uint32_t operation;
     uint32_t value;
-    const char *libc_call; /* the function of libc that the program has called, if it has a name */
-    uint64_t libc_frames_end; /* of its frame */
+    const char *libc_call;    /* the libc function that the program called, or NULL */
+    uint64_t libc_frames_end; /* the stack address where libc's frames end */
 };
 
 static void find_libc_call(struct futex *futex)
@@ -48,7 +48,7 @@ static void find_libc_call(struct futex *futex)
         const struct mw_module *module = mw_module_at(futex->target, frame->address);
         const char *name = mw_function_at(futex->target, frame->address);
         futex->libc_frames_end = frame->stack_pointer;
-        /* In a static program only the names tell libc's frames apart. */
+        /* In a static program, libc's frames can be recognized only by name. */
         if (!module || frame->is_signal_frame ||
             (!module->is_libc && !mw_matches_any(name, MW_PATTERNS("__*futex*", "__lll_*",
                                                                    "*pthread_*lock*", "syscall"))))
@@ -98,9 +98,9 @@ static enum mw_wait match_mutex(const struct futex *futex, struct mw_blocker *bl
     return set_mutex(futex->target, futex->address, &mutex, blocker);
 }
 
-/* The kernel refuses to close a cycle of priority-inheriting mutexes, or to wait for an owner that
- * has ended. glibc then sleeps on a word in its own frame, but a pointer to the mutex or to its
- * kind is usually still about. */
+/* The kernel refuses to wait on a priority-inheriting mutex if that would deadlock or the owner has
+ * ended. glibc then sleeps on a dummy word in its own frame. A pointer to the mutex, or to its
+ * `kind` field, is usually still in a register or on the stack. */
 static enum mw_wait match_refused_mutex(const struct futex *futex, struct mw_blocker *blocker)
 {
     const struct mw_registers *registers = &futex->capture->registers;
@@ -122,7 +122,8 @@ static enum mw_wait match_refused_mutex(const struct futex *futex, struct mw_blo
             !mutex.owner || (mutex.word & FUTEX_TID_MASK) != mutex.owner)
             continue;
         wait = set_mutex(futex->target, address, &mutex, blocker);
-        if (mutex.owner != futex->capture->own_tid) /* one that it holds may be in view as well */
+        if (mutex.owner !=
+            futex->capture->own_tid) /* else it may be another mutex, held by itself */
             break;
     }
     return wait;
@@ -159,7 +160,7 @@ static enum mw_wait match_stream(const struct futex *futex, struct mw_blocker *b
 static enum mw_wait match_rwlock(const struct futex *futex, struct mw_blocker *blocker)
 {
     struct rwlock lock;
-    enum { READERS_WAIT = 4 }; /* on the first word, where writers are preferred */
+    enum { READERS_WAIT = 4 }; /* writer-preferring locks: readers sleep on the first word */
     const uint64_t address = futex->value & READERS_WAIT
                                  ? futex->address
                                  : futex->address / 8 * 8 - offsetof(struct rwlock, phase_word);
@@ -177,7 +178,7 @@ static enum mw_wait match_rwlock(const struct futex *futex, struct mw_blocker *b
     return MW_WAIT_RWLOCK;
 }
 
-/* Which word of the descriptor it sleeps on depends on glibc's version. */
+/* pthread_join sleeps on a word of the other thread's struct pthread; which one varies by glibc. */
 static enum mw_wait match_join(const struct futex *futex, struct mw_blocker *blocker)
 {
     enum { ALIGNMENT = 64, FIRST_FIELD = 512 };
@@ -195,7 +196,7 @@ static enum mw_wait match_join(const struct futex *futex, struct mw_blocker *blo
     return MW_WAIT_NONE;
 }
 
-/* sem_wait leaves no frame of its own. A count of waiters follows the value. */
+/* sem_wait leaves no frame, so go by the layout: a zero value, then a count of waiters. */
 static enum mw_wait match_semaphore(const struct futex *futex)
 {
     if (futex->operation != FUTEX_WAIT_BITSET || futex->value || futex->address % 8 ||
@@ -222,7 +223,7 @@ static uint64_t time_left(const struct futex *futex)
     return mw_max(mw_rest(limit[0] * MW_SECOND + limit[1] % MW_SECOND, now), 1);
 }
 
-/* After a stop, a timed wait goes on under another number, with its arguments still in place. */
+/* After a stop, a timed futex wait resumes as restart_syscall, with the same arguments. */
 static bool is_resumed_futex(const struct futex *futex)
 {
     const struct mw_syscall *call = &futex->capture->syscall;
@@ -244,7 +245,7 @@ struct mw_blocker mw_blocker_of(const struct mw_capture *capture, const struct m
         return (struct mw_blocker){mw_syscall_kind(capture->syscall.number).wait};
 
     const uint64_t gil = mw_python_gil_around(python, futex.address);
-    if (gil) /* its holder also waits for a moment, on the other parts */
+    if (gil) /* the holder also waits briefly, on the GIL's other fields */
         return (struct mw_blocker){MW_WAIT_GIL, gil,
                                    futex.address - gil < MW_PY_GIL_MUTEX ? MW_OWNER_OF_GIL
                                                                          : MW_NO_OWNER};

@@ -9,7 +9,7 @@ struct mw_blocker {
     enum { MW_NO_OWNER, MW_OWNER_BY_TID, MW_OWNER_BY_HANDLE, MW_OWNER_OF_GIL } owner_form;
     uint64_t owner_address;
     bool is_shared;       /* with other processes */
-    bool needs_registers; /* all of them, to find the lock */
+    bool needs_registers; /* finding the lock takes all registers, so a pause */
     uint32_t readers;
     uint64_t time_left; /* 0 if it waits for ever */
 };
@@ -17,14 +17,14 @@ struct mw_blocker {
 /* The capture must have been unwound. */
 struct mw_blocker mw_blocker_of(const struct mw_capture *capture, const struct mw_python *python);
 
-/* Fills in all but the owner. */
+/* Copies everything except the owner into `thread`. */
 void mw_blocker_describe(const struct mw_blocker *blocker, struct mw_target *target,
                          struct mw_thread *thread);
 
 #define MW_ENDED_THREAD UINT32_MAX
 
 struct mw_ownership {
-    uint32_t tid;       /* as its process numbers it; 0 if there is none, or MW_ENDED_THREAD */
+    uint32_t tid;       /* in its own pid namespace; 0 if none, or MW_ENDED_THREAD */
     uint64_t handovers; /* how often the GIL has changed hands */
 };
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "ledger/environment.h"
 
-/* Frames further out than this seldom change, and are read later. */
+/* Only this much stack is copied. Outer frames seldom change, so they are read in place later. */
 enum { COPIED_STACK = 128 << 10 };
 
 void mw_capture_deinit(struct mw_capture *capture)
@@ -29,7 +29,7 @@ void mw_capture_unwind(struct mw_capture *capture, struct mw_target *target)
     target->stack = NULL;
 }
 
-/* Adds the frames of one call of the evaluator, or all that are left. Returns the next position. */
+/* Adds the Python frames of one evaluator call, or `all` the rest. Returns the next index. */
 static size_t add_python(const struct mw_capture *capture, const struct mw_python *python,
                          size_t at, bool all, mw_frame_list *frames)
 {
@@ -52,7 +52,7 @@ static mw_frame_id resolve_native(const struct mw_python *python,
     if (frame->is_signal_frame || !module)
         return mw_intern_placeholder(stacks,
                                      frame->is_signal_frame ? MW_SIGNAL_FRAME : "[generated code]");
-    /* Unpacking the debug data of these two would take longer than all the rest. */
+    /* Skip line numbers for libc and the interpreter: their debug data is too slow to unpack. */
     const bool needs_no_line =
         module->is_libc ||
         (module == python->module && mw_python_has_own_file(module->name) && !with_interpreter);

@@ -1,11 +1,11 @@
-/* One thread at one moment, on its way from registers and memory to evidence. */
+/* A copy of one thread's registers and stack, and the frames unwound from it. */
 #pragma once
 
 #include "sources/process/python.h"
 #include "sources/process/unwind.h"
 
 struct mw_capture {
-    uint32_t own_tid; /* as its process knows it, which differs in a container */
+    uint32_t own_tid; /* in its own pid namespace */
     struct mw_registers registers;
     struct mw_syscall syscall;
     struct mw_buffer memory; /* from the stack pointer up */
@@ -15,11 +15,12 @@ struct mw_capture {
 
 void mw_capture_deinit(struct mw_capture *capture);
 
-/* Takes all that changes when the thread goes on. It is quick, and opens no file. */
+/* Copies what will change once the thread resumes. It is quick, and opens no file. */
 void mw_capture_copy(struct mw_capture *capture, const struct mw_python *python);
 
 void mw_capture_unwind(struct mw_capture *capture, struct mw_target *target);
 
-/* The mixed stack. Unless asked for, the interpreter's own frames are kept only where it waits. */
+/* Interleaves native and Python frames. Without `with_interpreter`, the interpreter's native frames
+ * are kept only inside the innermost Python frame, where they show what it waits for. */
 mw_stack mw_capture_resolve(const struct mw_capture *capture, const struct mw_python *python,
                             bool with_interpreter);

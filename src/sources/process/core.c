@@ -1,4 +1,4 @@
-/* A core dump, by the kernel or by gdb. Its threads all stood still, so one look is enough. */
+/* Reads a core dump from the kernel or gdb. All threads were stopped, so one look is enough. */
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
@@ -16,16 +16,16 @@
 #include "symbols/lines.h"
 
 struct core {
-    struct mw_target target; /* first, so that its reader can find the rest */
+    struct mw_target target; /* must be first: read_memory casts it back */
     int fd;
     MW_VEC(GElf_Phdr) segments;
-    mw_intervals dumped; /* their parts that the file has */
+    mw_intervals dumped; /* the address ranges whose bytes are in the file */
     MW_VEC(struct elf_prstatus) threads;
     struct elf_prpsinfo process;
     uint64_t vdso;
 };
 
-/* A file's pages are left out, unless they were changed. */
+/* A core omits the unmodified pages of mapped files, so those are read from the files. */
 static size_t read_memory(struct mw_target *target, uint64_t address, void *ret, size_t size)
 {
     const struct core *core = (struct core *)target;
@@ -135,7 +135,7 @@ static struct mw_error *read_segments(struct core *core, Elf *elf, const char *p
     return NULL;
 }
 
-/* gdb may have numbered the threads from outside their container. */
+/* Reads the tid from struct pthread, since gdb may have run outside the pid namespace. */
 static uint32_t own_tid_of(struct core *core, const struct elf_prstatus *status)
 {
     const uint64_t address =
@@ -201,7 +201,8 @@ static void add_process(struct core *core, const struct mw_inspection *inspectio
                          strnlen(about->pr_psargs, sizeof about->pr_psargs)),
          mw_intern_bytes(stacks, about->pr_fname, strnlen(about->pr_fname, sizeof about->pr_fname)),
          .forked = about->pr_flag & MW_FORKED_WITHOUT_EXEC, .threads = threads});
-    /* A signal that finds its thread waiting was sent to get the dump. */
+    /* If the signaled thread was waiting, the signal was sent to get the dump: it is not a
+     * crash. */
     const int signal = core->threads.items[0].pr_cursig;
     if ((signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
          signal == SIGABRT) &&

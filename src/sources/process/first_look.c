@@ -1,4 +1,4 @@
-/* A blocked thread is read where it lies. Only one that runs has to be stopped. */
+/* The first look takes the stacks. Blocked threads are read via /proc; running ones are paused. */
 #include <errno.h>
 #include <limits.h>
 
@@ -8,7 +8,7 @@
 #include "sources/process/live.h"
 #include "sources/process/pause.h"
 
-/* One that waits for the GIL, or polls, runs for a moment now and then. */
+/* A thread that polls or waits for the GIL runs briefly now and then, so reading is retried. */
 enum { TRIES = 3 };
 
 static bool has_registers(const struct mw_live_thread *thread)
@@ -88,7 +88,7 @@ static void pause_where_needed(struct mw_live *live)
     }
 }
 
-/* The file that it is blocked on, or else where in the kernel it is. */
+/* The file that the thread is blocked on, or else the kernel function that it sleeps in. */
 static const char *object_of(const struct mw_live *live, const struct mw_live_thread *thread)
 {
     struct mw_stacks *stacks = &live->target.evidence->stacks;
@@ -125,7 +125,7 @@ void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspectio
 
     struct mw_thread *seen = live->seen->all.items;
     mw_vec_each (thread, &live->threads) {
-        if (!has_registers(thread)) /* Python's frames need none */
+        if (!has_registers(thread)) /* Python frames need no registers */
             mw_python_walk(&live->python, thread->task.own_tid, &thread->capture.python);
         else if (thread->task.state == 'D' &&
                  (!thread->blocker.wait || thread->blocker.wait == MW_WAIT_INPUT))
@@ -135,7 +135,7 @@ void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspectio
         mw_blocker_describe(&thread->blocker, &live->target, seen);
         seen++->sighting.object = object_of(live, thread);
     }
-    /* One that is asleep again by now need not wait a look for its count of switches. */
+    /* A pause adds context switches. If the thread sleeps again already, count from here. */
     mw_vec_each (thread, &live->threads)
         if (thread->was_paused && mw_task_read(thread->task.tid, &thread->task))
             thread->was_paused = thread->task.state != 'S';

@@ -1,7 +1,6 @@
-/* Threads are read one after another while they run on, so one look can show a cycle that never
- * was. A wait counts only if every look finds it unchanged, with the same owner. If a member has
- * also slept all the way from one look to the next, it has kept its locks, and two looks are proof.
- */
+/* Threads are read one by one while they run, so a single look can show a cycle that never existed.
+ * A wait counts only if every look finds it unchanged, with the same owner. If a member of a cycle
+ * also slept from one look to the next, it kept its locks, and two looks prove it. */
 #include <assert.h>
 
 #include "base/clock.h"
@@ -9,7 +8,7 @@
 
 enum { TRIES = 3, LONGEST_CYCLE = 64 };
 
-/* For a whole look. On a busy machine a woken thread may queue for a processor. */
+/* The time limit for one look. On a busy machine, a woken thread may wait long for a processor. */
 #define TIMEOUT (40 * MW_MILLISECOND)
 
 enum observation { ON_A_PROCESSOR, IN_ANOTHER_WAIT, IN_THE_SAME_WAIT };
@@ -46,7 +45,7 @@ static enum observation find_thread(struct mw_live *live, const struct mw_live_t
 
 static void look_at(struct mw_live *live, struct mw_live_thread *thread, uint64_t deadline)
 {
-    /* One that wants the GIL wakes every 5 ms, but gets nowhere until that changes hands. */
+    /* A thread that waits for the GIL wakes every 5 ms. That is no progress unless it gets it. */
     const bool wants_gil = thread->blocker.owner_form == MW_OWNER_OF_GIL && thread->owner.tid;
     const enum observation observation = find_thread(live, thread, deadline);
     thread->is_awake = observation == ON_A_PROCESSOR && !wants_gil && thread->owner.tid &&
@@ -87,7 +86,8 @@ static bool is_in_cycle(const struct mw_live *live, const struct mw_live_thread 
     return false;
 }
 
-/* One that is found awake still waits only if its lock's owner has slept since it was seen to. */
+/* A thread found running counts as still waiting only if its lock's owner has slept ever since the
+ * thread was last seen in the wait. */
 static void judge_awake_thread(const struct mw_live *live, struct mw_live_thread *thread)
 {
     const struct mw_live_thread *owner = thread_by_own_tid(live, thread->owner.tid);
@@ -114,7 +114,7 @@ bool mw_live_look_again(struct mw_live *live)
     return false;
 }
 
-/* Our id for a thread of the process as it is now, or 0. */
+/* Lists the threads again to translate `own_tid` to our pid namespace. Returns 0 if not found. */
 static uint32_t find_newcomer(struct mw_live *live, uint32_t own_tid)
 {
     if (!live->newcomers.count)
@@ -137,10 +137,10 @@ static void record_owner(struct mw_live *live, const struct mw_live_thread *thre
     struct mw_task owner;
     const bool is_alive = has_our_ids && mw_task_read(own_tid, &owner);
     sighting->owner_tid = has_our_ids && own_tid != MW_ENDED_THREAD ? own_tid : 0;
-    /* An owner that has ended since the last look has released its locks first. */
+    /* An owner that ended since the last look may have released the lock first, so check again. */
     if (!has_same_owner(live, thread))
         sighting->motion = MW_MOVES;
-    if (is_alive && owner.pid == live->task.pid) /* a listing can miss one while others end */
+    if (is_alive && owner.pid == live->task.pid) /* listings can miss threads while others exit */
         return;
     if (sighting->motion == MW_MOVES || (thread->blocker.is_shared && !has_our_ids))
         sighting->owner = MW_OWNER_UNKNOWN;

@@ -12,7 +12,7 @@
 #include "ledger/environment.h"
 #include "symbols/lines.h"
 
-/* The gaps between looks double, and add up to the time of the watch. */
+/* The intervals between looks double, and add up to the watch time. */
 enum { LATER_LOOKS = 5 };
 
 static size_t read_memory(struct mw_target *target, uint64_t address, void *ret, size_t size)
@@ -80,7 +80,7 @@ static void add_process(struct mw_live *live, bool is_forked)
     mw_process_set_command(&evidence->stacks, words.bytes, mw_min(words.size, 4 * MW_KIB), process);
 }
 
-/* The main thread may have left before the others. */
+/* Lists the live threads. The main thread may have exited before the others. */
 static struct mw_error *list_threads(struct mw_live *live, uint32_t pid)
 {
     struct mw_task task;
@@ -165,7 +165,7 @@ static void watch(struct mw_live *lives, size_t count, uint64_t start, uint64_t 
     for (unsigned look = 0; look < LATER_LOOKS && !is_settled; look++) {
         const uint64_t interval = (watch_time << look) / ((1 << LATER_LOOKS) - 1);
         mw_sleep(look ? interval
-                      : mw_rest(interval, mw_now() - start)); /* the symbols have taken a while */
+                      : mw_rest(interval, mw_now() - start)); /* loading symbols took some time */
         is_settled = true;
         for (size_t i = 0; i < count; i++)
             is_settled &= lives[i].memory < 0 || mw_live_look_again(&lives[i]);
@@ -206,7 +206,8 @@ struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, co
             continue;
         struct mw_error *error = live_init(&lives[count], inspection, pids.items[i]);
         has_any |= !error;
-        if (error && (i < named->count || lives[count].seen)) /* a descendant may just end */
+        if (error &&
+            (i < named->count || lives[count].seen)) /* a descendant that ended is no gap */
             mw_evidence_gap(inspection->evidence, "unread", NULL, "%c%s.",
                             *error->message - ('a' - 'A') * (*error->message >= 'a'),
                             error->message + 1);

@@ -1,4 +1,4 @@
-/* One running process while it is being looked at. */
+/* A running process under inspection. A "look" reads the state of each of its threads once. */
 #pragma once
 
 #include "sources/process/blocker.h"
@@ -12,22 +12,22 @@ struct mw_live_thread {
     enum mw_motion motion;
     bool was_paused;    /* since the last look */
     bool is_confirmed;  /* a later look has found it in its wait */
-    bool slept_through; /* it has slept from one look to the next */
-    bool is_awake;      /* at the latest look, though it has a lock to wait for */
-    bool owner_slept;   /* seen in its wait, and the owner has slept from before then until now */
+    bool slept_through; /* no context switch between the last two looks */
+    bool is_awake;      /* running at the last look, though it was waiting for a lock */
+    bool owner_slept;   /* the owner has slept since before this was last seen waiting */
     bool has_ended;
 };
 
 struct mw_live {
-    struct mw_target target;  /* first, so that its reader can find the rest */
+    struct mw_target target;  /* must be first: read_memory casts it back */
     int memory;               /* -1 if it may not be read */
     struct mw_task task;      /* of a thread that has not ended */
     char *folder;             /* in /proc */
     const char *first_folder; /* $PWD at its start */
     uint64_t io_bytes;        /* at the start */
     struct mw_python python;
-    MW_VEC(struct mw_live_thread) threads; /* in the order of the evidence's */
-    struct mw_hash thread_index;           /* by their own ids */
+    MW_VEC(struct mw_live_thread) threads; /* parallel to seen->all */
+    struct mw_hash thread_index;           /* by own_tid */
     struct mw_threads *seen;               /* in the evidence */
     mw_tasks newcomers; /* a second listing, made if an owner is not in `threads` */
 };
@@ -35,7 +35,7 @@ struct mw_live {
 /* Takes each thread's stack and what it is blocked on. */
 void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspection);
 
-/* Sees what has changed since. Returns whether a cycle of waits is beyond doubt by now. */
+/* Checks what changed since the last look. Returns whether a deadlock is now certain. */
 bool mw_live_look_again(struct mw_live *live);
 
 /* Puts what the looks have shown into the evidence. */

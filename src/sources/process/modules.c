@@ -17,7 +17,7 @@ enum { MOST_MAPPINGS_OF_A_FILE = 16, MOST_SEGMENTS = 64, LARGEST_REBUILT = 512 <
 struct elf_header {
     Elf64_Ehdr file;
     Elf64_Phdr segments[MOST_SEGMENTS];
-    uint64_t bias; /* from the file's addresses to the target's */
+    uint64_t bias; /* run-time address minus link-time address */
     uint64_t end;  /* in the target */
     uint8_t build_id[32];
     size_t build_id_size;
@@ -119,8 +119,8 @@ static bool is_mapped_file(int fd, const struct mw_mapping *mapping,
                : fstat(fd, &status) == 0 && (!mapping->inode || status.st_ino == mapping->inode);
 }
 
-/* It may have been deleted or replaced, or lie in another mount namespace. The first way always
- * leads to it, but is only for root. */
+/* Opens a mapped file, which may have been deleted or replaced, or be in another mount namespace.
+ * map_files always gives the right file but needs root; the other paths must be verified. */
 static int open_file(const struct mw_target *target, const struct mw_mapping *mapping,
                      const struct elf_header *header)
 {
@@ -157,7 +157,7 @@ static struct mw_module *load(struct mw_target *target, const struct mw_mapping 
     struct mw_binary *binary = mw_symbolizer_find(target->symbolizer, &identity);
     if (!binary) {
         const int fd = open_file(target, first, header);
-        /* What a core lacks would come from the wrong file. */
+        /* Pages missing from a core would be read from the wrong file, so do not rebuild those. */
         const bool may_rebuild = target->folder || *first->path != '/';
         binary = mw_symbolizer_adopt(target->symbolizer, &identity,
                                      fd < 0 && may_rebuild ? rebuild_file(target, header) : fd);
@@ -174,8 +174,8 @@ static struct mw_module *load(struct mw_target *target, const struct mw_mapping 
     return *mw_vec_push(&target->modules, module);
 }
 
-/* A file's header is in the lowest of its mappings, and its zeroed data in an anonymous one above.
- */
+/* Finds the ELF header, which is in a file's lowest mapping. Its .bss is an anonymous mapping just
+ * above the file's last one. */
 static struct mw_module *search(struct mw_target *target, const struct mw_mapping *mapping)
 {
     const size_t position = (size_t)(mapping - target->mappings.items);
@@ -231,7 +231,7 @@ uint64_t mw_module_find(const struct mw_module *module, const char *name, uint64
     return address ? address + module->bias : 0;
 }
 
-/* glibc describes the field for debuggers, as its width, its count and its offset. */
+/* glibc exports the field's width, count and offset for debuggers, as three 32-bit words. */
 static uint64_t find_tid_offset(struct mw_target *target)
 {
     mw_vec_each (mapping, &target->mappings) {
@@ -248,7 +248,7 @@ static uint64_t find_tid_offset(struct mw_target *target)
 
 uint64_t mw_tid_address(struct mw_target *target, uint64_t handle)
 {
-    /* A thread's descriptor opens with two pointers to itself. */
+    /* struct pthread has pointers to itself at offsets 0 and 16. */
     if (!handle || mw_target_u64(target, handle) != handle ||
         mw_target_u64(target, handle + 16) != handle)
         return 0;

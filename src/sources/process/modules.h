@@ -1,4 +1,4 @@
-/* The ELF files of a target. Each is opened when an address in it is first asked about. */
+/* The ELF files mapped in a target. Each is opened on the first lookup of an address in it. */
 #pragma once
 
 #include "sources/process/target.h"
@@ -6,7 +6,7 @@
 struct mw_module {
     uint64_t start;
     uint64_t end;
-    uint64_t bias;    /* from the file's addresses to the target's */
+    uint64_t bias;    /* run-time address minus link-time address */
     const char *name; /* without its folder */
     struct mw_binary *binary;
     bool is_libc; /* or another part of glibc */
@@ -21,9 +21,9 @@ const char *mw_function_at(struct mw_target *target, uint64_t address);
 /* "name" or "name+40", interned; NULL if no variable with a symbol is there. */
 const char *mw_variable_at(struct mw_target *target, uint64_t address);
 
-/* The address of what it exports as `name`, or 0. `module` and `size_ret` may be NULL. */
+/* The address of an exported symbol, or 0. `module` and `size_ret` may be NULL. */
 uint64_t mw_module_find(const struct mw_module *module, const char *name, uint64_t *size_ret);
 
-/* Where the thread with this pthread_t has its id, as its own process numbers it. 0 if `handle` is
- * not a thread's. */
+/* The address of the tid field for a pthread_t, or 0 if `handle` is not one. The tid there is in
+ * the target's own pid namespace. */
 uint64_t mw_tid_address(struct mw_target *target, uint64_t handle);

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 
-/* Those that have stopped wait only so long for the others, who then get a round of their own. */
+/* Stopped threads wait at most this long for the rest, which are then retried in a new round. */
 #define LONGEST_PAUSE (10 * MW_MILLISECOND)
 #define TIMEOUT MW_SECOND
 
@@ -27,7 +27,7 @@ struct round {
     long helper_tid;
 };
 
-/* Returns whether it is still to stop. */
+/* Visits the thread if it has stopped. Returns true if it has yet to stop. */
 static bool poll_thread(struct round *round, struct mw_pause *pause)
 {
     siginfo_t event = {0};
@@ -46,13 +46,13 @@ static void *run_round(void *context)
 {
     struct round *round = context;
     round->helper_tid = syscall(SYS_gettid);
-    /* Among many busy threads it would wait for a processor while it holds some. Only root may. */
+    /* Avoid waiting for a processor while threads are stopped. This works only for root. */
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
         if (pause->error == WAITING)
             pause->error = ptrace(PTRACE_SEIZE, pause->tid, NULL, NULL) == 0 ? ARMED : errno;
     round->deadline = round->deadline ?: mw_now() + TIMEOUT;
-    uint64_t empty_time = mw_now(); /* the last at which none had stopped */
+    uint64_t empty_time = mw_now(); /* the last time at which no thread had stopped */
     size_t armed = 0;
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
         armed += pause->error == ARMED && (ptrace(PTRACE_INTERRUPT, pause->tid, NULL, NULL), true);

@@ -1,8 +1,8 @@
-/* Stops threads for a moment, to take their registers.
+/* Stops threads briefly with ptrace, to read their registers.
  *
- * A helper thread does the tracing, and lets them go by ending. That frees them all at once, also
- * those that never stopped, and it is just what happens if memwhy is killed. A stop is looked at
- * but never collected, so a signal that caused one is still delivered. */
+ * A helper thread is the tracer, and detaches by exiting. That releases all threads at once, even
+ * those that never stopped, just as if memwhy were killed. Stops are observed with WNOWAIT and
+ * never reaped, so a signal that caused one is still delivered. */
 #pragma once
 
 #include "sources/process/arch.h"
@@ -14,7 +14,7 @@ struct mw_pause {
     struct user_regs_struct registers;
 };
 
-/* Calls `visit` for each thread while it is stopped. Returns the longest time that any was. */
+/* Calls `visit` for each thread while it is stopped. Returns the length of the longest pause. */
 uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
                           void (*visit)(const struct mw_pause *pause, void *context),
                           void *context);

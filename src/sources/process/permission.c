@@ -22,7 +22,7 @@ static int yama_scope(void)
                : *text.bytes - '0';
 }
 
-/* The files of one that is not dumpable belong to root. */
+/* The /proc files of a process that is not dumpable belong to root. */
 static bool is_undumpable(const struct mw_task *task)
 {
     mw_autofree char *path = mw_format("/proc/%u/mem", task->tid);

@@ -11,13 +11,13 @@
 struct mw_inspection {
     struct mw_evidence *evidence;
     struct mw_symbolizer *symbolizer;
-    uint64_t watch_time; /* unless a cycle is confirmed sooner */
+    uint64_t watch_time; /* ends early if a deadlock is confirmed */
     bool with_descendants;
-    bool with_interpreter; /* its own frames */
+    bool with_interpreter; /* keep the interpreter's native frames */
     bool never_pauses;
 };
 
-/* Fails only if none of them could be read in full. The evidence then has what could be. */
+/* Fails only if no process could be read in full. Even then, the evidence has what was read. */
 MW_MUST_CHECK struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection,
                                                     const mw_ids *pids);
 

@@ -26,7 +26,7 @@ static bool find_module(struct mw_python *python)
     return find_evaluator(python, python->target->program_address);
 }
 
-/* An executable that uses a library's variable has a copy of it, which is then the one in use. */
+/* Looks in the executable first: after a copy relocation, its copy is the one in use. */
 static uint64_t variable(const struct mw_python *python, const char *name)
 {
     return mw_module_find(mw_module_at(python->target, python->target->program_address), name, NULL)
@@ -174,8 +174,8 @@ bool mw_python_is_evaluator(const struct mw_python *python, uint64_t address)
     const char *function = mw_function_at(python->target, address);
     if (function)
         return mw_starts_with(function, MW_PY_EVALUATOR);
-    /* The cold part that the compiler splits off has no exported name, but many branches lead
-     * there. */
+    /* The compiler splits off the evaluator's cold code, which has no exported symbol. It is
+     * recognized by the many branches that lead into it. */
     mw_autofree Dwarf_Frame *rules = mw_binary_unwind_rules(module->binary, address - module->bias);
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;

@@ -8,12 +8,12 @@ typedef MW_VEC(struct mw_python_frame) mw_python_frames;
 
 struct mw_python {
     struct mw_target *target;
-    struct mw_python_memory memory; /* has no layout if there is no interpreter that we can read */
+    struct mw_python_memory memory; /* layout is NULL without a supported interpreter */
     const struct mw_module *module;
     uint64_t code_type;
     uint64_t evaluator;
     uint64_t evaluator_size;
-    MW_VEC(uint64_t) exits; /* where the evaluator branches out of itself */
+    MW_VEC(uint64_t) exits; /* targets of branches that leave the evaluator */
     MW_VEC(uint64_t) gils;
     MW_VEC(struct mw_python_thread {
         uint64_t state;
@@ -25,7 +25,7 @@ struct mw_python {
 void mw_python_init(struct mw_python *python, struct mw_target *target);
 void mw_python_deinit(struct mw_python *python);
 
-/* Replaces the frames, innermost first. `tid` is as its own process numbers it. */
+/* Overwrites `ret` with the frames, innermost first. `tid` is in the target's pid namespace. */
 void mw_python_walk(const struct mw_python *python, uint32_t tid, mw_python_frames *ret);
 
 /* 0 for a frame that Python's own tracebacks leave out. */

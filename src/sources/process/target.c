@@ -42,7 +42,7 @@ struct mw_mapping *mw_target_mapping(const struct mw_target *target, uint64_t ad
                : NULL;
 }
 
-/* Reading a device's registers can act on it. */
+/* Refuses device mappings, because reading a device's registers can have side effects. */
 static size_t fetch(struct mw_target *target, uint64_t address, void *ret, size_t most)
 {
     const struct mw_mapping *mapping = mw_target_mapping(target, address);

@@ -12,7 +12,7 @@ struct mw_mapping {
     uint64_t inode;   /* 0 if not known */
     const char *path; /* interned; NULL if it is anonymous */
     bool is_shared;
-    bool was_searched; /* for its module */
+    bool was_searched; /* so `module` is valid, even if NULL */
     struct mw_module *module;
 };
 
@@ -22,27 +22,27 @@ struct mw_target {
     const char *folder;                 /* in /proc; NULL for a core */
     MW_VEC(struct mw_mapping) mappings; /* by address */
     MW_VEC(struct mw_module *) modules;
-    uint64_t program_address; /* one that lies in the executable */
+    uint64_t program_address; /* any address in the executable */
     uint64_t tid_offset;      /* 0 until needed */
 
     /* Reads inside one mapping, and returns how much it got. */
     size_t (*fetch)(struct mw_target *target, uint64_t address, void *ret, size_t size);
     struct mw_page_cache *cache;
 
-    /* A stack as it was when its registers were taken. It goes before the memory itself. */
+    /* A copy of a stack, made with its registers. Reads in its range use it instead of memory. */
     const struct mw_buffer *stack;
     uint64_t stack_start;
 };
 
 void mw_target_deinit(struct mw_target *target);
 
-/* Interned, and without the mark of a file that has been deleted. */
+/* Interns a mapping's path, without any " (deleted)" suffix. */
 const char *mw_mapped_path(struct mw_target *target, const char *listed);
 
 /* NULL if nothing is mapped there. */
 struct mw_mapping *mw_target_mapping(const struct mw_target *target, uint64_t address);
 
-/* Fills what it cannot read with zeroes. */
+/* Unless it can read all of the bytes, it zeroes `ret` and returns false. */
 bool mw_target_read(struct mw_target *target, uint64_t address, void *ret, size_t size);
 
 /* Returns 0 if the address cannot be read. The signature is that of mw_python_memory's reader. */
@@ -50,8 +50,8 @@ uint64_t mw_target_uint(void *target, uintptr_t address, size_t size);
 #define mw_target_u64(target, address) mw_target_uint(target, address, 8)
 #define mw_target_u32(target, address) ((uint32_t)mw_target_uint(target, address, 4))
 
-/* Replaces the buffer's contents with as much as the mapping at `address` has. */
+/* Overwrites `ret` with up to `most` bytes, stopping at the end of the mapping. */
 void mw_target_copy(struct mw_target *target, uint64_t address, size_t most, struct mw_buffer *ret);
 
-/* Reads are cached until this is called. */
+/* Empties the cache of pages, so that later reads see current memory. */
 void mw_target_refresh(struct mw_target *target);

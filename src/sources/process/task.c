@@ -40,7 +40,7 @@ bool mw_task_read(uint32_t tid, struct mw_task *ret)
     return ret->state != 'Z' && ret->state != 'X';
 }
 
-/* "running", or a number, its six arguments unless it is -1, the stack pointer and the address. */
+/* The file has "running", or else: the call's number, six arguments (unless it is -1), SP, PC. */
 bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret, struct mw_registers *registers_ret)
 {
     mw_autobuffer file = mw_task_file(tid, "syscall");
@@ -115,7 +115,7 @@ struct mw_activity mw_activity_of(const mw_ids *pids)
     struct mw_activity sum = {0};
     mw_vec_each (pid, pids) {
         mw_autobuffer file = mw_task_file(*pid, "stat");
-        for (int i = 0; i < 4; i++) { /* two kinds of each, its own and its children's */
+        for (int i = 0; i < 4; i++) { /* minor/major and user/system, own and children's */
             sum.page_faults += mw_proc_field(mw_buffer_text(&file), MW_STAT_FAULTS + i);
             sum.processor_time += mw_proc_field(mw_buffer_text(&file), MW_STAT_TIMES + i) * jiffy;
         }

@@ -14,7 +14,7 @@ struct mw_task {
     uint32_t user;
     char state; /* as in ps */
     char name[64];
-    uint64_t switches; /* how often it has left a processor */
+    uint64_t switches; /* context switches, voluntary or not */
 };
 
 typedef MW_VEC(struct mw_task) mw_tasks;
@@ -34,7 +34,7 @@ struct mw_buffer mw_task_file(uint32_t tid, const char *name);
 /* Returns false if it is gone, or is a zombie. */
 MW_MUST_CHECK bool mw_task_read(uint32_t tid, struct mw_task *ret);
 
-/* Returns false unless it is off the processor, and may be read. */
+/* Returns false if the thread is running, or if we may not read it. */
 MW_MUST_CHECK bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret,
                                         struct mw_registers *registers_ret);
 

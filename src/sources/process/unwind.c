@@ -96,7 +96,7 @@ enum outcome { STEPPED, AT_THE_END, NEEDS_A_REGISTER, LOST };
 
 struct position {
     struct mw_registers registers;
-    bool is_after_call; /* rather than interrupted */
+    bool is_after_call; /* the PC is a return address, not an interrupted instruction */
 };
 
 static uint64_t address_of(const struct position *position)
@@ -125,7 +125,7 @@ static void restore(struct mw_target *target, Dwarf_Frame *rules, const struct m
         mw_register_set(caller, number, value);
 }
 
-/* For generated code, which has no rules. */
+/* The fallback for generated code, which has no unwind rules. */
 static enum outcome follow_frame_pointer(struct mw_target *target, struct position *position)
 {
     const struct mw_registers *callee = &position->registers;
@@ -211,8 +211,8 @@ static bool can_unwind_from(struct mw_target *target, struct position position)
     return true;
 }
 
-/* Tries each value that the frame pointer could have. Old return addresses lie about in a frame
- * too, so one counts only if its call fits and the walk goes on from there. */
+/* Guesses the frame pointer by trying each stack slot. Frames also contain stale return addresses,
+ * so a guess counts only if its call instruction fits and unwinding can continue from there. */
 static enum fit find_frame_pointer(struct mw_target *target, struct position *position)
 {
     const uint64_t bottom = mw_round_up(position->registers.values[MW_SP], FRAME_ALIGNMENT);

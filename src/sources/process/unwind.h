@@ -1,5 +1,5 @@
-/* Walks a native stack by libdw's unwind rules. libdw's own walk needs all the registers, and so a
- * stopped thread; this one also makes do with the two that /proc gives. */
+/* Unwinds a native stack with the rules that libdw decodes. libdw's own unwinder needs all the
+ * registers, and so a stopped thread. This one also works from the SP and PC that /proc gives. */
 #pragma once
 
 #include "sources/process/arch.h"
@@ -16,9 +16,9 @@ struct mw_native_frame {
 struct mw_native_stack {
     MW_VEC(struct mw_native_frame) frames; /* innermost first */
     bool is_cut;                           /* at the limit on depth */
-    bool is_unsure;                        /* the other registers would settle it */
+    bool is_unsure;                        /* a guess or a stop for lack of registers */
 };
 
-/* Replaces what `ret` had. */
+/* Overwrites `ret`, reusing its storage. */
 void mw_unwind(struct mw_target *target, struct mw_registers registers,
                struct mw_native_stack *ret);

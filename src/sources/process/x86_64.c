@@ -4,7 +4,7 @@
 
 #include "sources/process/arch.h"
 
-/* The kernel's own results for a call that is to be made again. */
+/* Kernel-internal error numbers for a system call that will be restarted. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 /* Older headers lack these. */
@@ -101,11 +101,11 @@ bool mw_undo_interruption(struct user_regs_struct *raw)
 {
     if (-raw->rax != EINTR || mw_syscall_kind((long)raw->orig_rax).if_stopped != MW_STOP_EINTR)
         return false;
-    raw->rax = -(uint64_t)ERESTARTNOHAND; /* which is EINTR again if a handler is to run */
+    raw->rax = -(uint64_t)ERESTARTNOHAND; /* becomes EINTR again if a handler runs */
     return true;
 }
 
-/* From a 32-bit distance that ends at `end`, whose address is `address`. */
+/* Resolves the 32-bit displacement just before `end`. `address` is where `end` is in the target. */
 static uint64_t relative(const uint8_t *end, uint64_t address)
 {
     int32_t distance;
