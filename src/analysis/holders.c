@@ -200,7 +200,7 @@ static void find_gil_holder(const struct search *search)
         const int score =
             is_wanted && candidates < MOST_CANDIDATES ? gil_score(search, waiter, &its_partner) : 0;
         candidates += score > 0;
-        is_tied = score == best ? true : score > best ? false : is_tied;
+        is_tied = score == best || (score < best && is_tied);
         if (score > best)
             best = score, holder = waiter, partner = its_partner;
     }

@@ -1,8 +1,8 @@
 #include "analysis/totals.h"
 
-#include "base/text.h"
+#include <string.h>
 
-enum { MEASURES = 3 };
+enum { MEASURES = 3 }; /* bytes at the peak, bytes at the end, calls */
 
 static uint64_t measure_of(const struct mw_usage *usage, int measure)
 {

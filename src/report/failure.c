@@ -91,7 +91,8 @@ static void write_figures(struct mw_printer *printer, const struct mw_failure *f
 
 static void write_sizes(struct mw_printer *printer, const struct mw_failure *failure)
 {
-    mw_print_heading(printer, "Live buffers, by size");
+    if (failure->sizes.count)
+        mw_print_heading(printer, "Live buffers, by size");
     for (size_t i = 0; i < mw_min(failure->sizes.count, MOST_ROWS); i++) {
         const struct mw_size_class *size = &failure->sizes.items[i];
         mw_print_line(printer, MW_PLAIN, "%12s  in %s of %s%s", mw_bytes(size->bytes),
@@ -136,10 +137,9 @@ void mw_print_pool(struct mw_printer *printer, const struct mw_process *process,
 {
     const struct mw_pool_use *pool = domain->pool;
     const char *when = mw_moment_phrase(process, MW_AT_END);
-    mw_autofree char *figures = mw_format("%s %s", domain->name, when);
-    mw_autofree char *buffers = mw_format("The largest live buffers of %s", figures);
+    mw_autofree char *buffers = mw_format("The largest live buffers of %s %s", domain->name, when);
     if (pool->held_bytes) {
-        mw_print_heading(printer, "%s", figures);
+        mw_print_heading(printer, "%s %s", domain->name, when);
         write_figure(printer, pool->held_bytes, "held");
         write_figure(printer, domain->usage.at[MW_AT_END].bytes, "live");
         write_figure(printer, pool->idle_bytes, "idle");
@@ -151,7 +151,8 @@ void mw_print_pool(struct mw_printer *printer, const struct mw_process *process,
 
 static void write_plan(struct mw_printer *printer, const struct mw_failure *failure)
 {
-    mw_print_heading(printer, "The largest buffers of the computation that failed");
+    if (failure->plan.count)
+        mw_print_heading(printer, "The largest buffers of the computation that failed");
     for (size_t i = 0; i < mw_min(failure->plan.count, MOST_ROWS); i++) {
         const struct mw_planned_buffer *buffer = &failure->plan.items[i];
         mw_autobuffer text = {0};
@@ -173,10 +174,8 @@ void mw_print_failure(struct mw_printer *printer, const struct mw_failure *failu
     write_largest_sites(printer, &failure->largest_sites, "What was live then");
     write_buffers(printer, &failure->contents, "The largest live buffers then");
     write_largest_sites(printer, &failure->contents.freers, "Who had freed what lay idle");
-    if (failure->sizes.count)
-        write_sizes(printer, failure);
-    if (failure->plan.count)
-        write_plan(printer, failure);
+    write_sizes(printer, failure);
+    write_plan(printer, failure);
     if (failure->stack) {
         mw_print_heading(printer, "The failing call");
         mw_print_stack(printer, failure->stack, 2);

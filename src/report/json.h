@@ -4,7 +4,6 @@
 
 #include <jansson.h>
 
-#include "base/text.h"
 #include "report/report.h"
 
 struct mw_json_writer {

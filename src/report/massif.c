@@ -66,34 +66,12 @@ static void write_moment(struct exporter *exporter, uint64_t time, enum mw_momen
     write_tree(exporter, moment);
 }
 
-static void write_snapshots(struct exporter *exporter, const struct mw_process *process)
-{
-    const struct mw_domain *domain = exporter->domain;
-    bool peak_written = false;
-    mw_vec_each (tick, &domain->timeline) {
-        if (!peak_written && tick->time > domain->peak_time) {
-            write_moment(exporter, domain->peak_time, MW_AT_PEAK);
-            peak_written = true;
-        }
-        write_snapshot(exporter, tick->time, tick->bytes, "empty");
-        /* Viewers draw a value until the next snapshot, which would widen a spike before a
-         * pause. */
-        if (tick->last_bytes != tick->bytes && tick != mw_vec_last(&domain->timeline) &&
-            tick[1].time - tick->time > process->end_time / 64)
-            write_snapshot(exporter, tick->time, tick->last_bytes, "empty");
-    }
-    if (!peak_written)
-        write_moment(exporter, domain->peak_time, MW_AT_PEAK);
-    write_moment(exporter, process->end_time, MW_AT_END);
-}
-
 void mw_render_massif(const struct mw_view *view, struct mw_buffer *out)
 {
     const struct mw_process *process = mw_exported_process(view);
     const char *name = view->domain ?: MW_HEAP;
-    struct exporter exporter = {.view = view,
-                                .domain = mw_process_domain(process, name),
-                                .out = out,
+    const struct mw_domain *domain = mw_process_domain(process, name);
+    struct exporter exporter = {view, domain, out,
                                 .time_unit = process->clock == MW_NANOSECONDS ? MW_MILLISECOND : 1};
     static const char *const units[] = {"ms", "i", "B"};
     mw_buffer_puts(out, "desc: memwhy, domain ");
@@ -102,6 +80,21 @@ void mw_render_massif(const struct mw_view *view, struct mw_buffer *out)
     mw_add_unreserved(out, process->command ?: "?", RESERVED);
     mw_buffer_printf(out, "\ntime_unit: %s\n", units[process->clock]);
     write_snapshot(&exporter, 0, 0, "empty");
-    if (exporter.domain)
-        write_snapshots(&exporter, process);
+    if (!domain)
+        return;
+    bool peak_written = false;
+    mw_vec_each (tick, &domain->timeline) {
+        if (!peak_written && tick->time > domain->peak_time) {
+            write_moment(&exporter, domain->peak_time, MW_AT_PEAK);
+            peak_written = true;
+        }
+        write_snapshot(&exporter, tick->time, tick->bytes, "empty");
+        /* Viewers hold a value until the next one, which would widen a spike before a pause. */
+        if (tick->last_bytes != tick->bytes && tick != mw_vec_last(&domain->timeline) &&
+            tick[1].time - tick->time > process->end_time / 64)
+            write_snapshot(&exporter, tick->time, tick->last_bytes, "empty");
+    }
+    if (!peak_written)
+        write_moment(&exporter, domain->peak_time, MW_AT_PEAK);
+    write_moment(&exporter, process->end_time, MW_AT_END);
 }

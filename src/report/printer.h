@@ -48,8 +48,7 @@ void mw_print_append(struct mw_printer *printer, struct mw_printer *lower);
 void mw_print_fit(struct mw_printer *printer, enum mw_style style, const char *text,
                   size_t reserved);
 
-/* Appends `text`, and cuts the end of `out` to fit `room`. For source lines, whose start
- * matters. */
+/* Appends a source line, and truncates `out` to `room` bytes. The start of a line says most. */
 void mw_add_truncated(struct mw_buffer *out, const char *text, size_t room);
 
 /* Wraps at spaces, from the current column on, and ends the line. */

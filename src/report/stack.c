@@ -24,17 +24,16 @@ void mw_print_stack(struct mw_printer *printer, mw_stack stack, size_t indent)
 {
     mw_autofree mw_frame_list frames = {0};
     mw_stack_unfold(printer->blame->stacks, stack, &frames);
-    const size_t count =
-        frames.count ? mw_blame_without_startup(printer->blame, frames.items, frames.count) : 0;
-    frames.count = count;
-    for (size_t at = 0, shown = 0; at < count; shown++) {
+    if (frames.count)
+        frames.count = mw_blame_without_startup(printer->blame, frames.items, frames.count);
+    for (size_t at = 0, shown = 0; at < frames.count; shown++) {
         const size_t run = foldable_run(printer, &frames, at);
         const struct mw_component *component = mw_blame_component(printer->blame, frames.items[at]);
         const char *module = mw_frame_at(printer->blame->stacks, frames.items[at])->module;
         mw_print(printer, MW_PLAIN, "%*s", (int)indent, "");
-        if (shown == MOST_SHOWN && count - at > LEAST_FOLDED) {
-            mw_print_line(printer, MW_DIM, "[%s more frames]", mw_count(count - at));
-            at = count;
+        if (shown == MOST_SHOWN && frames.count - at > LEAST_FOLDED) {
+            mw_print_line(printer, MW_DIM, "[%s more frames]", mw_count(frames.count - at));
+            at = frames.count;
         } else if (run >= LEAST_FOLDED) {
             mw_print_line(printer, MW_DIM, "[%s frames in %s]", mw_count(run),
                           component ? component->name

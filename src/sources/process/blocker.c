@@ -122,8 +122,7 @@ static enum mw_wait match_refused_mutex(const struct futex *futex, struct mw_blo
             !mutex.owner || (mutex.word & FUTEX_TID_MASK) != mutex.owner)
             continue;
         wait = set_mutex(futex->target, address, &mutex, blocker);
-        if (mutex.owner !=
-            futex->capture->own_tid) /* else it may be another mutex, held by itself */
+        if (mutex.owner != futex->capture->own_tid) /* else it may just be one that it holds */
             break;
     }
     return wait;
@@ -254,8 +253,7 @@ struct mw_blocker mw_blocker_of(const struct mw_capture *capture, const struct m
                                  .is_shared = mapping && mapping->is_shared,
                                  .time_left = time_left(&futex)};
     find_libc_call(&futex);
-    if (mw_equal(futex.libc_call,
-                 "syscall")) /* not a glibc lock: Rust and Abseil call it directly */
+    if (mw_equal(futex.libc_call, "syscall")) /* as Rust and Abseil locks do, not glibc */
         return blocker;
     enum mw_wait wait = match_rwlock(&futex, &blocker) ?: match_arena(&futex);
     wait = wait ?: match_stream(&futex, &blocker) ?: match_mutex(&futex, &blocker);

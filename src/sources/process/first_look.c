@@ -94,7 +94,8 @@ static const char *object_of(const struct mw_live *live, const struct mw_live_th
     struct mw_stacks *stacks = &live->target.evidence->stacks;
     const struct mw_syscall *call = &thread->capture.syscall;
     if (mw_syscall_kind(call->number).takes_descriptor) {
-        mw_autofree char *link = mw_format("%s/fd/%d", live->folder, (int)call->arguments[0]);
+        mw_autofree char *link =
+            mw_format("%s/fd/%d", live->target.folder, (int)call->arguments[0]);
         char path[PATH_MAX];
         const ssize_t size = readlink(link, path, sizeof path);
         return mw_intern_bytes(stacks, path, (size_t)mw_max(size, 0));

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -56,8 +55,8 @@ static void read_lines(const struct mw_live *live, mw_frame_id first, uint64_t b
     const uint64_t jiffy = MW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     const uint64_t date =
         mw_clock_read(CLOCK_REALTIME) - mw_clock_read(CLOCK_BOOTTIME) + (birth + 1) * jiffy;
-    mw_autofree char *root = mw_format("%s/root", live->folder);
-    mw_autofree char *folder = mw_format("%s/cwd", live->folder);
+    mw_autofree char *root = mw_format("%s/root", live->target.folder);
+    mw_autofree char *folder = mw_format("%s/cwd", live->target.folder);
     mw_autofree char *first_folder = mw_format("%s%s", root, live->first_folder ?: "");
     mw_read_lines(&live->target.evidence->stacks, first,
                   &(struct mw_source_place){root, folder, date});
@@ -99,12 +98,12 @@ static struct mw_error *list_threads(struct mw_live *live, uint32_t pid)
 
 static struct mw_error *open_memory(struct mw_live *live)
 {
-    mw_autofree char *path = mw_format("%s/mem", live->folder);
+    mw_autofree char *path = mw_format("%s/mem", live->target.folder);
     if ((live->memory = open(path, O_RDONLY | O_CLOEXEC)) < 0) {
         mw_autofree char *cause = mw_explain_refusal(&live->task, errno);
         return mw_error_create("cannot read process %u: %s", live->task.pid, cause);
     }
-    mw_autofree char *program = mw_format("%s/exe", live->folder);
+    mw_autofree char *program = mw_format("%s/exe", live->target.folder);
     mw_autobuffer head = {0};
     if (mw_file_read(program, EI_NIDENT, &head) || head.size < EI_NIDENT ||
         head.bytes[EI_CLASS] == ELFCLASS64)
@@ -127,7 +126,7 @@ static struct mw_error *live_init(struct mw_live *live, const struct mw_inspecti
     const uint64_t flags = mw_proc_field(mw_buffer_text(&stat), MW_STAT_FLAGS);
     if (flags & MW_KERNEL_THREAD)
         return mw_error_create("%u is a thread of the kernel's", pid);
-    live->target.folder = live->folder = mw_format("/proc/%u", live->task.tid);
+    live->target.folder = mw_format("/proc/%u", live->task.tid);
     add_process(live, flags & MW_FORKED_WITHOUT_EXEC);
     struct mw_stacks *stacks = &inspection->evidence->stacks;
     mw_vec_each (thread, &live->threads)
@@ -156,7 +155,6 @@ static void live_deinit(struct mw_live *live)
     mw_python_deinit(&live->python);
     mw_target_deinit(&live->target);
     mw_close_at(&live->memory);
-    free(live->folder);
 }
 
 static void watch(struct mw_live *lives, size_t count, uint64_t start, uint64_t watch_time)
@@ -164,8 +162,7 @@ static void watch(struct mw_live *lives, size_t count, uint64_t start, uint64_t 
     bool is_settled = false;
     for (unsigned look = 0; look < LATER_LOOKS && !is_settled; look++) {
         const uint64_t interval = (watch_time << look) / ((1 << LATER_LOOKS) - 1);
-        mw_sleep(look ? interval
-                      : mw_rest(interval, mw_now() - start)); /* loading symbols took some time */
+        mw_sleep(look ? interval : mw_rest(interval, mw_now() - start)); /* symbols took time */
         is_settled = true;
         for (size_t i = 0; i < count; i++)
             is_settled &= lives[i].memory < 0 || mw_live_look_again(&lives[i]);
@@ -206,8 +203,7 @@ struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, co
             continue;
         struct mw_error *error = live_init(&lives[count], inspection, pids.items[i]);
         has_any |= !error;
-        if (error &&
-            (i < named->count || lives[count].seen)) /* a descendant that ended is no gap */
+        if (error && (i < named->count || lives[count].seen)) /* descendants may just end */
             mw_evidence_gap(inspection->evidence, "unread", NULL, "%c%s.",
                             *error->message - ('a' - 'A') * (*error->message >= 'a'),
                             error->message + 1);

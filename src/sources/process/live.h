@@ -22,7 +22,6 @@ struct mw_live {
     struct mw_target target;  /* must be first: read_memory casts it back */
     int memory;               /* -1 if it may not be read */
     struct mw_task task;      /* of a thread that has not ended */
-    char *folder;             /* in /proc */
     const char *first_folder; /* $PWD at its start */
     uint64_t io_bytes;        /* at the start */
     struct mw_python python;

@@ -19,6 +19,7 @@ void mw_target_deinit(struct mw_target *target)
     mw_vec_deinit(&target->modules);
     mw_vec_deinit(&target->mappings);
     free(target->cache);
+    free(target->folder);
 }
 
 const char *mw_mapped_path(struct mw_target *target, const char *listed)

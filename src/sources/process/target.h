@@ -19,7 +19,7 @@ struct mw_mapping {
 struct mw_target {
     struct mw_evidence *evidence;
     struct mw_symbolizer *symbolizer;
-    const char *folder;                 /* in /proc; NULL for a core */
+    char *folder;                       /* in /proc; NULL for a core */
     MW_VEC(struct mw_mapping) mappings; /* by address */
     MW_VEC(struct mw_module *) modules;
     uint64_t program_address; /* any address in the executable */

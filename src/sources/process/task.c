@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/procfs.h"
-#include "base/text.h"
 
 #define LARGEST_FILE (256 * MW_MIB)
 
