@@ -51,10 +51,9 @@ static struct mw_culprit culprit_in(const struct mw_blame *blame, const mw_frame
 static struct mw_culprit culprit_of(const struct mw_blame *blame, mw_stack stack,
                                     const char *error_kind)
 {
-    mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_stack_unfold(blame->stacks, stack, &frames);
     struct mw_culprit culprit = culprit_in(blame, &frames, error_kind);
-    mw_vec_deinit(&frames);
     return culprit;
 }
 

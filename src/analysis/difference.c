@@ -13,7 +13,7 @@ void mw_prefer_most_grown(const struct mw_evidence *older, const struct mw_evide
                           struct mw_difference *difference)
 {
     const struct mw_process **pair = difference->processes;
-    mw_process_list olds = mw_processes_by_peak(older);
+    mw_autovec mw_process_list olds = mw_processes_by_peak(older);
     mw_vec_each (new, &newer->processes) {
         mw_vec_each (each, &olds) {
             const struct mw_process *old = *each;
@@ -26,7 +26,6 @@ void mw_prefer_most_grown(const struct mw_evidence *older, const struct mw_evide
             break;
         }
     }
-    mw_vec_deinit(&olds);
 }
 
 /* A change below this is the run's own noise, such as a longer path. */

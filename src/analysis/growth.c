@@ -113,7 +113,7 @@ static void consider(struct search *search, const mw_timeline *series, mw_frame_
 
 static void follow_place(struct search *search, size_t count, mw_frame_id frame)
 {
-    mw_timeline series = {0};
+    mw_autovec mw_timeline series = {0};
     for (size_t at = 0; at < count; at++) {
         const struct mw_tick *tick = &search->domain->timeline.items[at];
         uint64_t bytes = 0;
@@ -123,12 +123,11 @@ static void follow_place(struct search *search, size_t count, mw_frame_id frame)
         mw_vec_push(&series, {tick->time, bytes, mw_min(bytes, tick->last_bytes)});
     }
     consider(search, &series, frame);
-    mw_vec_deinit(&series);
 }
 
 static void follow_places(struct search *search, size_t count)
 {
-    mw_frame_list followed = {0};
+    mw_autovec mw_frame_list followed = {0};
     search->places = mw_zalloc(count, sizeof *search->places);
     for (size_t at = 0; at < count; at++) {
         const struct mw_share *shares = search->domain->timeline.items[at].shares;
@@ -146,7 +145,6 @@ static void follow_places(struct search *search, size_t count)
     }
     mw_vec_each (frame, &followed)
         follow_place(search, count, *frame);
-    mw_vec_deinit(&followed);
     free(search->places);
 }
 

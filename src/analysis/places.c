@@ -59,12 +59,11 @@ static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id 
 struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
                             mw_stack stack)
 {
-    mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_stack_unfold(blame->stacks, stack, &frames);
     struct mw_place place = {0};
     if (frames.count && !(domain && mw_holds_the_heap(blame->stacks, domain, stack)))
         place = place_in(blame, frames.items, frames.count);
-    mw_vec_deinit(&frames);
     return place;
 }
 
@@ -131,7 +130,7 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
         const struct mw_site *largest;
         struct mw_holding rest;
     };
-    MW_VEC(struct line) lines = {0};
+    mw_autovec MW_VEC(struct line) lines = {0};
     mw_autofree uint32_t *line_of_frame =
         mw_zalloc(blame->stacks->frames.count, sizeof *line_of_frame);
     const bool is_plain = !blame->allocators && (domain->pool || mw_equal(domain->name, MW_HEAP));
@@ -159,7 +158,6 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
         place->holding = (struct mw_holding){place->largest_site.bytes + line->rest.bytes,
                                              place->largest_site.blocks + line->rest.blocks};
     }
-    mw_vec_deinit(&lines);
     merge_places(blame->stacks, &places);
     return places;
 }

@@ -20,7 +20,7 @@ static int by_member(const void *a, const void *b)
 
 mw_members mw_members_find(const struct mw_evidence *evidence)
 {
-    mw_process_list list = {0};
+    mw_autovec mw_process_list list = {0};
     bool has_ranks = false;
     mw_vec_each (process, &evidence->processes)
         has_ranks |= process->rank != NULL;
@@ -37,7 +37,6 @@ mw_members mw_members_find(const struct mw_evidence *evidence)
         if (mw_process_peak(*process) > mw_process_peak(member->process))
             member->process = *process;
     }
-    mw_vec_deinit(&list);
     if (members.count < 2)
         mw_members_deinit(&members);
     return members;
@@ -104,7 +103,7 @@ struct mw_contrast mw_members_contrast(const mw_members *members, const struct m
 {
     struct mw_contrast best = {0};
     uint64_t most = 0;
-    MW_VEC(const char *) seen = {0};
+    mw_autovec MW_VEC(const char *) seen = {0};
     mw_vec_push(&seen, MW_RESERVED);
     mw_vec_each (member, members) {
         mw_vec_each (domain, &member->process->domains) {
@@ -120,6 +119,5 @@ struct mw_contrast mw_members_contrast(const mw_members *members, const struct m
                 most = weight, best = contrast;
         }
     }
-    mw_vec_deinit(&seen);
     return best;
 }

@@ -70,7 +70,7 @@ const struct mw_process *mw_process_named(const struct mw_evidence *evidence, co
         return &evidence->processes.items[number - 1];
     const char *rank = mw_starts_with(name, "rank:") ? name + strlen("rank:") : NULL;
     const struct mw_process *found = NULL;
-    mw_process_list list = mw_processes_by_peak(evidence);
+    mw_autovec mw_process_list list = mw_processes_by_peak(evidence);
     mw_vec_each (entry, &list) {
         const struct mw_process *process = *entry;
         if (*end || *name == '#'
@@ -78,6 +78,5 @@ const struct mw_process *mw_process_named(const struct mw_evidence *evidence, co
                 : process->pid == number && (!found || process->ending != MW_REPLACED))
             found = process;
     }
-    mw_vec_deinit(&list);
     return found;
 }

@@ -49,7 +49,7 @@ static mw_frame_id key_of(struct builder *builder, mw_frame_id id)
 /* Groups paths with equal keys by a counting sort. The order of the groups is arbitrary. */
 static void group_by_key(const struct builder *builder, struct path *paths, size_t count)
 {
-    mw_autofree mw_frame_list keys = {0};
+    mw_autovec mw_frame_list keys = {0};
     for (size_t i = 0; i < count; i++)
         if (!builder->offsets[paths[i].key]++)
             mw_vec_push(&keys, paths[i].key);

@@ -33,6 +33,9 @@ static inline void mw_free_at(void *pointer)
         size_t capacity;                                                                           \
     }
 
+/* A vector that is freed at the end of its scope. This relies on `items` being its first member. */
+#define mw_autovec mw_autofree
+
 __attribute__((returns_nonnull)) void *mw_grow(void *items, size_t *capacity, size_t needed,
                                                size_t item_size);
 

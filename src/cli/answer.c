@@ -50,12 +50,11 @@ static struct mw_error *check_domain(struct mw_view *view, enum mw_output_format
     const struct mw_process *process = view->process ?: usual;
     if (!process || mw_process_domain(process, view->domain))
         return NULL;
-    mw_process_list list = mw_processes_by_peak(view->evidence);
+    mw_autovec mw_process_list list = mw_processes_by_peak(view->evidence);
     const struct mw_process *other = NULL;
     mw_vec_each (entry, &list)
         if (!view->process && !other && mw_process_domain(*entry, view->domain))
             other = *entry;
-    mw_vec_deinit(&list);
     if (other) {
         view->process = format == MW_JSON ? NULL : other;
         return NULL;
@@ -112,7 +111,7 @@ int mw_gate(struct mw_diagnosis *diagnosis, const struct mw_evidence *part,
 {
     int status =
         options->fail_on >> diagnosis->verdict & 1 ? MW_EXIT_VERDICT_MATCHED : MW_EXIT_ANSWERED;
-    mw_process_list processes =
+    mw_autovec mw_process_list processes =
         options->budgets.count ? mw_processes_by_peak(part) : (mw_process_list){0};
     mw_vec_each (budget, &options->budgets) {
         bool applies = false;
@@ -127,7 +126,6 @@ int mw_gate(struct mw_diagnosis *diagnosis, const struct mw_evidence *part,
         if (!mw_judge_budget(diagnosis, budget, &processes))
             status = MW_EXIT_VERDICT_MATCHED;
     }
-    mw_vec_deinit(&processes);
     return status;
 }
 

@@ -5,9 +5,9 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "catalog/checkers.h"
 #include "cli/option_table.h"
 #include "ledger/layout.h"
-#include "catalog/checkers.h"
 
 static void add_word(mw_word_list *list, const char *word)
 {
@@ -169,7 +169,7 @@ static struct mw_error *take_option(struct mw_options *options, const char *word
 static struct mw_error *parse_words(struct mw_options *options, int argc, char *const *argv)
 {
     enum { OPERAND = 1 };
-    MW_VEC(struct option) names = {0};
+    mw_autovec MW_VEC(struct option) names = {0};
     mw_autobuffer letters = {0};
     /* '-' returns each operand in its turn, whether or not POSIXLY_CORRECT is set. ':' leaves the
      * error messages to us. */
@@ -196,7 +196,6 @@ static struct mw_error *parse_words(struct mw_options *options, int argc, char *
     }
     for (int at = optind; at < argc; at++)
         add_word(&options->operands, argv[at]);
-    mw_vec_deinit(&names);
     return error;
 }
 

@@ -34,10 +34,9 @@ static struct mw_error *inspect(const struct mw_options *options,
                                options->output);
     if (options->core)
         return mw_inspect_core(inspection, options->core);
-    mw_ids pids = {0};
+    mw_autovec mw_ids pids = {0};
     struct mw_error *error =
         parse_pids(&options->operands, &pids) ?: mw_inspect_processes(inspection, &pids);
-    mw_vec_deinit(&pids);
     return error;
 }
 

@@ -20,12 +20,11 @@ static int answer_once(const struct mw_options *options, enum mw_occasion occasi
     mw_evidence_init(&evidence);
     if (occasion == MW_FINAL)
         mw_progress_begin();
-    mw_judgements outlines = {0};
+    mw_autovec mw_judgements outlines = {0};
     struct mw_error *error = mw_job_read(options, &evidence, &outlines);
     if (occasion == MW_FINAL)
         mw_progress_end();
     const int status = error ? mw_fail(error) : mw_answer(&evidence, &outlines, options, occasion);
-    mw_vec_deinit(&outlines);
     mw_evidence_deinit(&evidence);
     return status;
 }

@@ -90,7 +90,7 @@ uint64_t mw_watchdog_check(struct mw_watchdog *watchdog)
         return UINT64_MAX;
     if (now - watchdog->poll_time < pause)
         return watchdog->poll_time + pause - now;
-    mw_ids pids = list_family(watchdog);
+    mw_autovec mw_ids pids = list_family(watchdog);
     mw_inactivity_update(&watchdog->inactivity, mw_activity_of(&pids), now);
     watchdog->poll_time = now;
     watchdog->has_told &= watchdog->inactivity.silent_time != now;
@@ -98,6 +98,5 @@ uint64_t mw_watchdog_check(struct mw_watchdog *watchdog)
     const bool is_quiet = is_silent && now - watchdog->inactivity.quiet_time >= period;
     if (is_quiet || now - watchdog->look_time >= period)
         look(watchdog, &pids, is_silent, is_quiet);
-    mw_vec_deinit(&pids);
     return pause;
 }

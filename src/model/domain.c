@@ -32,7 +32,7 @@ static int by_stack(const void *a, const void *b)
 static void sort_sites(struct mw_domain *domain)
 {
     struct mw_site *sites = domain->sites.items;
-    MW_VEC(struct mw_site) strays = {0};
+    mw_autovec MW_VEC(struct mw_site) strays = {0};
     size_t kept = 0;
     mw_vec_each (site, &domain->sites) {
         if (kept && site->stack < sites[kept - 1].stack)
@@ -45,7 +45,6 @@ static void sort_sites(struct mw_domain *domain)
         sites[--to] = kept && sites[kept - 1].stack > mw_vec_last(&strays)->stack
                           ? sites[--kept]
                           : strays.items[--strays.count];
-    mw_vec_deinit(&strays);
 }
 
 void mw_domain_merge_sites(struct mw_domain *domain)

@@ -83,7 +83,7 @@ static void choose_series(struct chart *chart, uint64_t top)
         count++;
     chart->series.count = count;
 
-    mw_autofree mw_places later = {0};
+    mw_autovec mw_places later = {0};
     mw_vec_each (tick, &chart->domain->timeline)
         for (size_t i = 0; i < MW_TICK_SHARES && tick->shares[i].bytes > visible; i++)
             mw_vec_push(&later, mw_place_of(blame, chart->domain, tick->shares[i].stack))

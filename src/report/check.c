@@ -28,7 +28,7 @@ static void write_other_stack(struct mw_printer *printer, const char *title, mw_
 
 static void write_misuses(struct mw_printer *printer, const struct mw_check *check)
 {
-    mw_autofree mw_misuse_groups groups = mw_group_misuses(printer->blame, check);
+    mw_autovec mw_misuse_groups groups = mw_group_misuses(printer->blame, check);
     size_t count = 0;
     mw_print_heading(printer, "Errors");
     mw_vec_each (group, &groups) {
@@ -52,7 +52,7 @@ static void write_misuses(struct mw_printer *printer, const struct mw_check *che
 
 static void write_leaks(struct mw_printer *printer, const struct mw_check *check)
 {
-    mw_autofree mw_leak_groups groups = mw_group_leaks(printer->blame, check);
+    mw_autovec mw_leak_groups groups = mw_group_leaks(printer->blame, check);
     size_t count = 0;
     mw_print_heading(printer, "Leak records, by who is responsible");
     mw_vec_each (group, &groups) {

@@ -104,7 +104,7 @@ static void write_sizes(struct mw_printer *printer, const struct mw_failure *fai
 static void write_largest_sites(struct mw_printer *printer, const mw_site_totals *largest_sites,
                                 const char *heading)
 {
-    mw_autofree mw_places places = mw_places_of(printer->blame, largest_sites);
+    mw_autovec mw_places places = mw_places_of(printer->blame, largest_sites);
     if (places.count)
         mw_print_heading(printer, "%s", heading);
     for (size_t i = 0; i < mw_min(places.count, MOST_ROWS); i++) {

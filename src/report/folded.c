@@ -20,7 +20,7 @@ void mw_render_folded(const struct mw_view *view, struct mw_buffer *out)
     struct mw_domain leaks;
     const struct mw_domain *domain = mw_exported_domain(view, &leaks);
     char **labels = mw_zalloc(stacks->frames.count, sizeof *labels);
-    mw_autofree mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_vec_each (site, &domain->sites) {
         const uint64_t bytes = site->usage.at[view->tree.moment].bytes;
         if (!bytes)

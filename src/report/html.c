@@ -54,7 +54,7 @@ struct flame {
 
 static mw_stack descend(struct flame *flame, mw_stack node, mw_frame_id frame, uint64_t weight)
 {
-    mw_autofree mw_frame_list chain = {0};
+    mw_autovec mw_frame_list chain = {0};
     for (; frame; frame = mw_frame_at(flame->stacks, frame)->inlined_into)
         mw_vec_push(&chain, frame);
     while (chain.count) {
@@ -126,7 +126,7 @@ static void add_domain(struct mw_json_writer *writer, json_t *object,
         mw_json_contents(writer, object, &domain->pool->contents);
     }
     json_t *places = mw_json_array(object, "places");
-    mw_autofree mw_totals totals = mw_totals_find(writer->blame, domain, MOST_PLACES);
+    mw_autovec mw_totals totals = mw_totals_find(writer->blame, domain, MOST_PLACES);
     mw_vec_each (total, &totals) {
         json_t *place = mw_json_item(places);
         mw_json_set(place, "frame", mw_json_frame(writer, total->frame));
@@ -151,7 +151,7 @@ static void add_details(struct mw_json_writer *writer, json_t *object,
     mw_json_string(object, "shown", shown);
 
     json_t *domains = mw_json_array(object, "domains");
-    mw_autofree mw_domain_list list = mw_domains_by_peak(process);
+    mw_autovec mw_domain_list list = mw_domains_by_peak(process);
     mw_vec_each (domain, &list)
         if (domain - list.items < MOST_DOMAINS || mw_equal((*domain)->name, shown) ||
             mw_equal((*domain)->name, MW_HEAP))
@@ -179,7 +179,7 @@ static void add_processes(struct mw_json_writer *writer, json_t *root)
     const size_t first = mw_position_of(diagnosis, focus);
     mw_json_integer(root, "focus", first);
     add_details(writer, json_array_get(array, first), focus, FIRST_NODES);
-    mw_autofree mw_process_list list = mw_processes_by_peak(evidence);
+    mw_autovec mw_process_list list = mw_processes_by_peak(evidence);
     size_t detailed = 1;
     for (int wants_faults = 1; wants_faults >= 0 && !writer->view->process; wants_faults--) {
         mw_vec_each (each, &list) {

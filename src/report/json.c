@@ -81,7 +81,7 @@ json_t *mw_json_frame(struct mw_json_writer *writer, mw_frame_id id)
 void mw_json_stack(struct mw_json_writer *writer, json_t *object, const char *key, mw_stack stack)
 {
     json_t *array = mw_json_array(object, key);
-    mw_autofree mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_stack_unfold(writer->stacks, stack, &frames);
     mw_vec_each (frame, &frames)
         mw_json_append(array, mw_json_frame(writer, *frame));

@@ -31,7 +31,7 @@ static void write_tree(struct exporter *exporter, enum mw_moment moment)
 {
     const struct mw_tree_options options = {moment, MW_TOWARD_CALLERS,
                                             exporter->view->tree.threshold};
-    mw_autofree mw_tree tree =
+    mw_autovec mw_tree tree =
         mw_tree_build(&exporter->view->diagnosis->blame, exporter->domain, &options);
     struct mw_buffer *out = exporter->out;
     mw_vec_each (node, &tree) {

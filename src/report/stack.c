@@ -22,7 +22,7 @@ static size_t foldable_run(const struct mw_printer *printer, const mw_frame_list
 
 void mw_print_stack(struct mw_printer *printer, mw_stack stack, size_t indent)
 {
-    mw_autofree mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_stack_unfold(printer->blame->stacks, stack, &frames);
     if (frames.count)
         frames.count = mw_blame_without_startup(printer->blame, frames.items, frames.count);

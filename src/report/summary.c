@@ -87,7 +87,7 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
 static void write_places(struct mw_printer *printer, const struct mw_domain *domain, size_t most)
 {
     const uint64_t whole = domain->usage.at[printer->view->tree.moment].bytes;
-    mw_autofree mw_places places =
+    mw_autovec mw_places places =
         mw_places_find(printer->blame, domain, printer->view->tree.moment);
     uint64_t rest = 0;
     size_t shown = 0;
@@ -121,7 +121,7 @@ static void write_totals(struct mw_printer *printer, const struct mw_process *pr
         mw_buffer_printf(&text, "%sresident %s", separator, mw_bytes(process->peak_resident_bytes));
         separator = ", ";
     }
-    mw_autofree mw_domain_list others = mw_domains_by_peak(process);
+    mw_autovec mw_domain_list others = mw_domains_by_peak(process);
     size_t count = 0;
     mw_vec_each (domain, &others) {
         if (*domain != shown[0] && *domain != shown[shown_count - 1] &&
@@ -139,7 +139,7 @@ static void write_totals(struct mw_printer *printer, const struct mw_process *pr
 
 static void write_other_processes(struct mw_printer *printer, const struct mw_process *shown)
 {
-    mw_autofree mw_process_list list = mw_processes_by_peak(printer->view->evidence);
+    mw_autovec mw_process_list list = mw_processes_by_peak(printer->view->evidence);
     mw_autobuffer text = {0};
     mw_buffer_printf(&text, "%s other process%s", mw_count(list.count - 1),
                      list.count > 2 ? "es" : "");

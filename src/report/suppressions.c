@@ -37,7 +37,7 @@ static void add_native(struct mw_buffer *out, const struct mw_frame *frame)
 /* The interpreter's native frames may or may not be in a stack, so "..." stands in for them. */
 static void add_frames(struct mw_buffer *out, const struct mw_blame *blame, mw_stack stack)
 {
-    mw_autofree mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_stack_unfold(blame->stacks, stack, &frames);
     size_t python = 0;
     while (python < frames.count &&

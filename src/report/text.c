@@ -45,7 +45,7 @@ static size_t count_repeats(const mw_tree *tree, const struct mw_tree_node *node
 
 static void write_tree(struct mw_printer *printer, const mw_tree *tree)
 {
-    mw_autofree MW_VEC(struct level) levels = {0};
+    mw_autovec MW_VEC(struct level) levels = {0};
     mw_autobuffer guide = {0};
     mw_vec_push(&levels, {.bytes = tree->items[0].bytes});
     for (const struct mw_tree_node *node = tree->items + 1; node <= mw_vec_last(tree); node++) {
@@ -80,7 +80,7 @@ static void write_call_tree(struct mw_printer *printer, const struct mw_process 
                             const struct mw_domain *domain)
 {
     const struct mw_tree_options *options = &printer->view->tree;
-    mw_autofree mw_tree tree = mw_tree_build(printer->blame, domain, options);
+    mw_autovec mw_tree tree = mw_tree_build(printer->blame, domain, options);
     if (tree.count > 1) {
         mw_print_heading(printer, "%s %s: %s", mw_domain_title(domain),
                          mw_moment_phrase(process, options->moment),
@@ -93,7 +93,7 @@ static void write_call_tree(struct mw_printer *printer, const struct mw_process 
 
 static void write_processes(struct mw_printer *printer)
 {
-    mw_autofree mw_process_list list = mw_processes_by_peak(printer->view->evidence);
+    mw_autovec mw_process_list list = mw_processes_by_peak(printer->view->evidence);
     mw_print_heading(printer, "Processes, by peak (--process PID chooses one)");
     for (size_t i = 0; i < mw_min(list.count, MOST_PROCESSES); i++) {
         const struct mw_process *process = list.items[i];
@@ -164,7 +164,7 @@ static void write_details(struct mw_printer *printer)
     mw_print_threads(printer, process);
     for (size_t i = 0; i < (view->domain ? mw_min(subjects.count, 1) : subjects.count); i++)
         write_domain(printer, process, domains[i]);
-    mw_autofree mw_domain_list others = mw_domains_by_peak(process);
+    mw_autovec mw_domain_list others = mw_domains_by_peak(process);
     for (size_t i = 0; i < mw_min(others.count, MOST_DOMAINS) && !view->domain; i++)
         if (others.items[i]->pool && others.items[i] != domains[0] && others.items[i] != domains[1])
             write_domain(printer, process, others.items[i]);

@@ -30,7 +30,7 @@ static void read_file(const char *file, const struct mw_source_place *place, str
 
 void mw_read_lines(struct mw_stacks *stacks, mw_frame_id first, const struct mw_source_place *place)
 {
-    MW_VEC(struct mw_frame *) frames = {0};
+    mw_autovec MW_VEC(struct mw_frame *) frames = {0};
     for (struct mw_frame *frame = stacks->frames.items + first;
          frame <= mw_vec_last(&stacks->frames); frame++)
         if (frame->file && frame->line && !frame->source && !mw_is_installed(frame))
@@ -54,5 +54,4 @@ void mw_read_lines(struct mw_stacks *stacks, mw_frame_id first, const struct mw_
         frame->source =
             mw_intern_bytes(stacks, start, mw_min(strcspn(start, "\r\n"), LONGEST_LINE));
     }
-    mw_vec_deinit(&frames);
 }

@@ -280,7 +280,7 @@ static void tell_unreleased(struct mw_diagnosis *diagnosis)
 {
     mw_vec_each (domain, &diagnosis->process->domains) {
         const struct mw_holding *left = &domain->usage.at[MW_AT_END];
-        mw_places places =
+        mw_autovec mw_places places =
             domain->pool ? mw_places_find(&diagnosis->blame, domain, MW_AT_END) : (mw_places){0};
         if (places.count)
             mw_add_finding(diagnosis, "never-released", NULL,
@@ -289,7 +289,6 @@ static void tell_unreleased(struct mw_diagnosis *diagnosis)
                            domain->name, left->bytes < MW_MIB ? "were" : "was",
                            places.count > 1 ? "the most" : "all",
                            mw_describe_place(diagnosis, places.items));
-        mw_vec_deinit(&places);
     }
 }
 
@@ -375,8 +374,8 @@ void mw_ask_check(struct mw_diagnosis *diagnosis)
     const struct mw_check *check = diagnosis->process->check;
     if (!check)
         return;
-    mw_misuse_groups misuses = mw_group_misuses(&diagnosis->blame, check);
-    mw_leak_groups leaks = mw_group_leaks(&diagnosis->blame, check);
+    mw_autovec mw_misuse_groups misuses = mw_group_misuses(&diagnosis->blame, check);
+    mw_autovec mw_leak_groups leaks = mw_group_leaks(&diagnosis->blame, check);
     const uint64_t real_misuses = tell_misuses(diagnosis, &misuses);
     tell_lost(diagnosis, &leaks);
     tell_rest(diagnosis, real_misuses);
@@ -390,6 +389,4 @@ void mw_ask_check(struct mw_diagnosis *diagnosis)
     else if (check->unlisted_errors)
         mw_add_gap(diagnosis, NULL, "%s more errors found no room in the recording.",
                    mw_count(check->unlisted_errors));
-    mw_vec_deinit(&misuses);
-    mw_vec_deinit(&leaks);
 }

@@ -68,7 +68,7 @@ static void tell_plan(struct mw_diagnosis *diagnosis, const struct mw_failure *f
 /* The user's own line, or else the innermost that is not the framework's. */
 static void tell_caller(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
 {
-    mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_stack_unfold(diagnosis->blame.stacks, failure->stack, &frames);
     mw_frame_id own = 0;
     mw_frame_id library = 0;
@@ -79,7 +79,6 @@ static void tell_caller(struct mw_diagnosis *diagnosis, const struct mw_failure 
             library = library ?: *frame;
     }
     const mw_frame_id caller = own ?: library ?: frames.count ? frames.items[0] : 0;
-    mw_vec_deinit(&frames);
     if (!caller)
         return;
     const char *source = mw_frame_at(diagnosis->blame.stacks, caller)->source;
@@ -112,10 +111,9 @@ static void tell_by_place(struct mw_diagnosis *diagnosis, const struct mw_failur
     if (verdict != MW_VERDICT_RETAINED)
         tell_failing_place(diagnosis, failure);
 
-    mw_places places = mw_places_of(&diagnosis->blame, &failure->largest_sites);
+    mw_autovec mw_places places = mw_places_of(&diagnosis->blame, &failure->largest_sites);
     if (verdict != MW_VERDICT_OVERSIZED)
         mw_tell_largest(diagnosis, &places, failure->in_use_bytes, "then");
-    mw_vec_deinit(&places);
     const struct mw_live_buffer *top = failure->contents.buffers.items;
     if (failure->contents.buffers.count && top->label)
         mw_add_finding(diagnosis, "largest-buffers", NULL, "The largest live buffer, of %s, is %s.",

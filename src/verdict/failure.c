@@ -269,14 +269,13 @@ static void tell_others(struct mw_diagnosis *diagnosis, const struct mw_failure 
 static void tell_reserver(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
 {
     const struct mw_domain *reserved = mw_process_domain(diagnosis->process, MW_RESERVED);
-    mw_places places =
+    mw_autovec mw_places places =
         reserved ? mw_places_find(&diagnosis->blame, reserved, MW_AT_PEAK) : (mw_places){0};
     if (places.count &&
         mw_percent(places.items[0].holding.bytes, failure->other_bytes) >= LEAST_PERCENT)
         mw_add_finding(diagnosis, "holder", NULL, "%s of addresses was reserved by %s.",
                        mw_bytes(places.items[0].holding.bytes),
                        mw_describe_place(diagnosis, places.items));
-    mw_vec_deinit(&places);
 }
 
 static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,

@@ -81,7 +81,7 @@ static void tell_contrast(struct mw_diagnosis *diagnosis, struct mw_contrast con
     mw_buffer_printf(&text, "%s peaks at %s in %s, against %s for the median, %s.",
                      name_of(diagnosis, contrast.odd, true), mw_bytes(mw_peak_of(odd)), odd->name,
                      mw_bytes(mw_peak_of(typical)), name_of(diagnosis, contrast.typical, false));
-    mw_changes changes = mw_changes_find(&diagnosis->blame, typical, odd, MW_AT_PEAK);
+    mw_autovec mw_changes changes = mw_changes_find(&diagnosis->blame, typical, odd, MW_AT_PEAK);
     const struct mw_change *top = changes.count && changes.items->frame ? changes.items : NULL;
     if (top) {
         const struct mw_place place = mw_place_of(&diagnosis->blame, odd, top->stack);
@@ -93,7 +93,6 @@ static void tell_contrast(struct mw_diagnosis *diagnosis, struct mw_contrast con
     }
     mw_add_finding(diagnosis, "odd-one-out", NULL, "%s", text.bytes)->lines[0] =
         top ? top->frame : 0;
-    mw_vec_deinit(&changes);
 }
 
 static void tell_alike(struct mw_diagnosis *diagnosis, const mw_members *members)

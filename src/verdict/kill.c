@@ -20,7 +20,7 @@ static int by_name(const void *a, const void *b)
 
 static struct crowd largest_crowd(const struct mw_kill *kill, uint64_t *total_ret)
 {
-    mw_neighbours tasks = {0};
+    mw_autovec mw_neighbours tasks = {0};
     mw_vec_each (task, &kill->tasks)
         mw_vec_push(&tasks, *task);
     mw_vec_sort(&tasks, by_name);
@@ -35,7 +35,6 @@ static struct crowd largest_crowd(const struct mw_kill *kill, uint64_t *total_re
         *total_ret += task->bytes;
         largest = crowd.bytes > largest.bytes ? crowd : largest;
     }
-    mw_vec_deinit(&tasks);
     return largest;
 }
 
@@ -129,11 +128,10 @@ void mw_ask_kill(struct mw_diagnosis *diagnosis)
                     "The kernel set out to kill a process for memory");
     tell_victim(diagnosis);
     mw_vec_each (domain, &process->domains) {
-        mw_places places = mw_is_host_memory(domain)
-                               ? mw_places_find(&diagnosis->blame, domain, MW_AT_END)
-                               : (mw_places){0};
+        mw_autovec mw_places places = mw_is_host_memory(domain)
+                                          ? mw_places_find(&diagnosis->blame, domain, MW_AT_END)
+                                          : (mw_places){0};
         mw_tell_largest(diagnosis, &places, live_at_end(diagnosis), "at the end");
-        mw_vec_deinit(&places);
     }
     tell_others(diagnosis);
     if (kill->trigger && !mw_equal(kill->trigger, process->program))

@@ -29,10 +29,10 @@ static void add_domain(struct mw_stacks *stacks, struct mw_process *outline,
         copy->pool->held = (mw_timeline){0};
         copy->pool->contents = (struct mw_contents){0};
     }
-    mw_totals totals = blame ? mw_totals_find(blame, domain, MOST_PLACES) : (mw_totals){0};
+    mw_autovec mw_totals totals =
+        blame ? mw_totals_find(blame, domain, MOST_PLACES) : (mw_totals){0};
     mw_vec_each (total, &totals)
         mw_vec_push(&copy->sites, {copy_place(stacks, blame->stacks, total->frame), total->usage});
-    mw_vec_deinit(&totals);
 }
 
 void mw_outline_add(struct mw_evidence *job, mw_judgements *outlines,

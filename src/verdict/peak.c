@@ -11,12 +11,11 @@ void mw_ask_peak(struct mw_diagnosis *diagnosis)
     if (!domain || !process->has.timeline || process->check)
         return;
     const uint64_t peak = mw_peak_of(domain);
-    mw_places places = mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK);
+    mw_autovec mw_places places = mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK);
     const char *largest = !places.count ? ""
                                         : mw_say(diagnosis, " %.0f%% of that came from %s.",
                                                  mw_percent(places.items->holding.bytes, peak),
                                                  mw_describe_frame(diagnosis, places.items->frame));
-    mw_vec_deinit(&places);
     mw_add_finding(diagnosis, MW_PEAK_FINDING,
                    "to lower the peak, start with the sites that held the most at that moment.",
                    "The %s%s of %s peaked at %s after %s.%s", domain->name,

@@ -108,7 +108,7 @@ static void name_odd_one(struct mw_diagnosis *diagnosis, struct group group, siz
 
 static void tell_kind(struct mw_diagnosis *diagnosis, const struct peer *peers, size_t count)
 {
-    MW_VEC(struct group) groups = {0};
+    mw_autovec MW_VEC(struct group) groups = {0};
     for (size_t i = 0; i < count; i++) {
         if (!i || peers[i].place != peers[i - 1].place)
             mw_vec_push(&groups, {&peers[i]});
@@ -121,12 +121,11 @@ static void tell_kind(struct mw_diagnosis *diagnosis, const struct peer *peers, 
     mw_vec_each (group, &groups)
         if (group - groups.items < MW_MOST_NAMED || group == mw_vec_last(&groups))
             tell_group(diagnosis, *group, has_majority && group != mw_vec_last(&groups));
-    mw_vec_deinit(&groups);
 }
 
 void mw_ask_peers(struct mw_diagnosis *diagnosis)
 {
-    MW_VEC(struct peer) peers = {0};
+    mw_autovec MW_VEC(struct peer) peers = {0};
     mw_vec_each (process, &diagnosis->evidence->processes)
         if (process->threads && process->threads->has_sightings &&
             mw_waiters_of(diagnosis, process)->main->thread->stack)
@@ -140,5 +139,4 @@ void mw_ask_peers(struct mw_diagnosis *diagnosis)
         if (end - start > 1)
             tell_kind(diagnosis, peers.items + start, end - start);
     }
-    mw_vec_deinit(&peers);
 }

@@ -24,10 +24,9 @@ const char *mw_describe_place(struct mw_diagnosis *diagnosis, const struct mw_pl
 void mw_add_freer(struct mw_diagnosis *diagnosis, struct mw_buffer *out,
                   const struct mw_contents *contents, const char *lead)
 {
-    mw_places places = mw_places_of(&diagnosis->blame, &contents->freers);
+    mw_autovec mw_places places = mw_places_of(&diagnosis->blame, &contents->freers);
     if (places.count && places.items[0].frame)
         mw_buffer_printf(out, "%s %s.", lead, mw_describe_place(diagnosis, places.items));
-    mw_vec_deinit(&places);
 }
 
 /* If one site has most of a place's bytes, its figures are given. Otherwise one odd block from the

@@ -163,7 +163,7 @@ static void tell_plateau(const struct subject *subject)
 static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_frame_id frame)
 {
     const struct mw_place *place = frame ? NULL : find_riser(subject);
-    mw_places at_end = {0};
+    mw_autovec mw_places at_end = {0};
     if (frame && subject->process->has.timeline)
         at_end = mw_places_find(&subject->diagnosis->blame, subject->domain, MW_AT_END);
     /* The domain's peak may have come before the growth, whose top may include temporaries. */
@@ -183,7 +183,6 @@ static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_
         mw_add_holding(out, place);
     }
     mw_buffer_puts(out, place ? ". " : frame ? " keeps what it allocates. " : "");
-    mw_vec_deinit(&at_end);
 }
 
 /* The highest value since the growth began, which is lower than the peak if that came before. */

@@ -28,7 +28,7 @@ static void finish(struct state *state, struct mw_stream *stream)
 {
     struct mw_process *process = state->snapshots.process;
     const size_t rows = state->snapshots.ticks.count;
-    mw_timeline graph_ticks = {0};
+    mw_autovec mw_timeline graph_ticks = {0};
     if (process && (!state->announced || rows < state->announced)) {
         if (!rows && state->graph.clock.length)
             mw_snapshots_set_unit(&state->snapshots, state->graph.clock);
@@ -44,7 +44,6 @@ static void finish(struct state *state, struct mw_stream *stream)
                        "Only %s snapshot%s shown, so the true peak may be higher.", mw_count(rows),
                        rows == 1 ? " is" : "s are");
     mw_snapshots_close(&state->snapshots, &graph_ticks);
-    mw_vec_deinit(&graph_ticks);
     mw_graph_deinit(&state->graph);
     state->announced = state->last_time = state->depth = 0;
 }

@@ -72,7 +72,7 @@ mw_stack mw_capture_resolve(const struct mw_capture *capture, const struct mw_py
                         ? frame
                         : outermost;
 
-    mw_autofree mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     size_t at = 0;
     mw_vec_each (frame, &capture->native.frames) {
         const struct mw_module *module = mw_module_at(python->target, frame->address);

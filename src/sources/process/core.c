@@ -90,7 +90,7 @@ static void add_anonymous_mappings(struct core *core)
 {
     struct mw_target *target = &core->target;
     mw_vec_sort(&target->mappings, by_address);
-    mw_autofree MW_VEC(struct mw_mapping) anonymous = {0};
+    mw_autovec MW_VEC(struct mw_mapping) anonymous = {0};
     mw_vec_each (segment, &core->segments)
         if (!mw_target_mapping(target, segment->p_vaddr))
             mw_vec_push(
@@ -161,7 +161,7 @@ static void read_threads(struct core *core, const struct mw_inspection *inspecti
 {
     struct mw_python python;
     mw_python_init(&python, &core->target);
-    mw_autofree mw_ids own_tids = {0};
+    mw_autovec mw_ids own_tids = {0};
     mw_vec_each (status, &core->threads)
         mw_vec_push(&own_tids, own_tid_of(core, status));
     for (size_t i = 0; i < own_tids.count; i++) {

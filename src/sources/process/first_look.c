@@ -75,7 +75,7 @@ static void note_pause_error(struct mw_live *live, struct mw_live_thread *thread
 
 static void pause_where_needed(struct mw_live *live)
 {
-    mw_autofree MW_VEC(struct mw_pause) pauses = {0};
+    mw_autovec MW_VEC(struct mw_pause) pauses = {0};
     mw_vec_each (thread, &live->threads)
         if (needs_pause(thread))
             mw_vec_push(&pauses, {thread->task.tid, thread});

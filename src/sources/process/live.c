@@ -85,7 +85,7 @@ static struct mw_error *list_threads(struct mw_live *live, uint32_t pid)
     struct mw_task task;
     if (!mw_task_read(pid, &task) && !task.pid)
         return mw_error_create("there is no process %u", pid);
-    mw_autofree mw_tasks tasks = mw_list_threads(task.pid);
+    mw_autovec mw_tasks tasks = mw_list_threads(task.pid);
     mw_vec_each (thread, &tasks) {
         mw_hash_add(&live->thread_index, mw_mix(thread->own_tid), live->threads.count);
         mw_vec_push(&live->threads, {*thread, {thread->own_tid}});
@@ -187,7 +187,7 @@ static bool is_listed(const struct mw_live *lives, size_t count, uint32_t pid)
 
 struct mw_error *mw_inspect_processes(const struct mw_inspection *inspection, const mw_ids *named)
 {
-    mw_autofree mw_ids pids = {0};
+    mw_autovec mw_ids pids = {0};
     mw_vec_each (pid, named)
         mw_vec_push(&pids, *pid);
     if (inspection->with_descendants)

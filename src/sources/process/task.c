@@ -72,7 +72,7 @@ static mw_ids list_numbers(const char *folder)
 mw_tasks mw_list_threads(uint32_t pid)
 {
     mw_autofree char *folder = mw_format("/proc/%u/task", pid);
-    mw_autofree mw_ids tids = list_numbers(folder);
+    mw_autovec mw_ids tids = list_numbers(folder);
     mw_tasks tasks = {0};
     struct mw_task task;
     mw_vec_each (tid, &tids)
@@ -83,7 +83,7 @@ mw_tasks mw_list_threads(uint32_t pid)
 
 void mw_add_descendants(mw_ids *pids)
 {
-    mw_ids all = list_numbers("/proc");
+    mw_autovec mw_ids all = list_numbers("/proc");
     mw_autofree uint32_t *parents = mw_zalloc(all.count, sizeof *parents);
     for (size_t i = 0; i < all.count; i++) {
         mw_autobuffer stat = mw_task_file(all.items[i], "stat");
@@ -98,7 +98,6 @@ void mw_add_descendants(mw_ids *pids)
             mw_vec_push(pids, all.items[i]);
         }
     }
-    mw_vec_deinit(&all);
 }
 
 uint64_t mw_task_io_bytes(uint32_t tid)

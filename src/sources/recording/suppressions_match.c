@@ -89,14 +89,13 @@ static bool matches(struct mw_suppression *suppression, const struct mw_stacks *
 static bool is_suppressed(mw_suppressions *list, const struct mw_stacks *stacks, const char *kind,
                           unsigned leak_kinds, mw_stack stack)
 {
-    mw_frame_list frames = {0};
+    mw_autovec mw_frame_list frames = {0};
     mw_stack_unfold(stacks, stack, &frames);
     bool is_found = false;
     mw_vec_each (suppression, list)
         is_found = is_found || (suppression->leak_kinds & leak_kinds &&
                                 mw_starts_with(suppression->kind, kind) &&
                                 matches(suppression, stacks, &frames));
-    mw_vec_deinit(&frames);
     return is_found;
 }
 
