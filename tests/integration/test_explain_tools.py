@@ -206,7 +206,7 @@ def test_massif_shapes(shape, kind, function, form):
     text = {"file": raw, "ms_print": printed, "graph": printed.split("Number of")[0]}[form]
     answer = explain(save(text))
     assert kinds(answer)[0] == kind
-    assert answer["verdict"] == ("growing" if shape == "growth" else "clean")
+    assert answer["verdict"] == ("growing" if shape == "growth" else "unknown")
     peak = answer["processes"][0]["domains"][0]["peak_bytes"]
     assert peak == pytest.approx(largest_snapshot(raw), rel=0.001 if form == "graph" else 0)
     expected = "graph alone cannot say" if form == "graph" else f" {function} (shapes.c"
@@ -215,7 +215,7 @@ def test_massif_shapes(shape, kind, function, form):
 
 @pytest.mark.parametrize("shape", ["cache", "hill"])
 def test_what_levels_off_or_falls_again_is_not_growth(shape):
-    assert explain(save(massif(shape)[0]))["verdict"] == "clean"
+    assert explain(save(massif(shape)[0]))["verdict"] == "unknown"
 
 
 def test_a_massif_log_converts_to_its_own_format():
@@ -336,7 +336,7 @@ def test_the_same_facts_however_the_log_was_mangled():
         hang("crowd", show=OWNERS),
         gil_log(),
     ]
-    verdicts = ["leak", "memory-error", "leak", "clean", "clean", "deadlock", "deadlock"]
+    verdicts = ["leak", "memory-error", "leak", "unknown", "unknown", "deadlock", "deadlock"]
     wrong = []
     for number, text in enumerate(logs):
         expected = facts(explain(save(text)))

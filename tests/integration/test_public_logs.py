@@ -50,7 +50,7 @@ def check(answer, expected):
 def test_the_labelled_answers(name):
     answer = explain(LOGS / name)
     check(answer, answers()[name])
-    assert f"({answer['verdict']})" in flat(explain_text(LOGS / name))
+    assert flat(answer["headline"]) in flat(explain_text(LOGS / name))
 
 
 @pytest.mark.parametrize("mangler", MANGLERS, ids=lambda mangler: mangler.__name__)
