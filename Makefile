@@ -33,9 +33,9 @@ test-wheels: test-build $(VENV)/ready wheels
 test-gpu: test-build $(VENV)/ready
 	WHEELS=$(WHEELS) $(VENV)/bin/pytest -rs tests/gpu $(PYTEST_FLAGS)
 
-soak: test-build $(VENV)/ready
+soak: test-build $(VENV)/ready wheels
 	@scripts/install-packages soak
-	TRIES=170 $(VENV)/bin/pytest -n $(JOBS) tests/integration/test_faults.py tests/soak $(PYTEST_FLAGS)
+	WHEELS=$(WHEELS) TRIES=170 $(VENV)/bin/pytest -n $(JOBS) tests/integration/test_faults.py tests/soak $(PYTEST_FLAGS)
 
 fuzz: test-build $(VENV)/ready
 	@scripts/install-packages fuzz

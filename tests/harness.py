@@ -85,21 +85,6 @@ def run(*command, **options):
     return execute(run_command(*command), **options)
 
 
-def run_until(is_right, *command):
-    """Records the command until `is_right` accepts memwhy's summary, and returns that.
-
-    A heap's shape is judged over wall time, so a busy machine can distort it. The program is run
-    again only if it noticed such a delay and printed "held up".
-    """
-    for _ in range(10):
-        result = run(*command)
-        if is_right(flat(result.stderr)):
-            return flat(result.stderr)
-        if "held up" not in result.stdout:
-            break
-    pytest.fail(result.stderr)
-
-
 def report(*options, recording=RECORDING):
     return succeed([SANITIZED, "report", *options, recording])
 

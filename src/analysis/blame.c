@@ -17,6 +17,9 @@ void mw_blame_init(struct mw_blame *blame, const struct mw_stacks *stacks,
         .allocators = allocators,
         .opinions = mw_zalloc(stacks->frames.count, sizeof *blame->opinions),
         .own_lines = mw_zalloc(stacks->nodes.count, sizeof *blame->own_lines),
+        .contexts = mw_zalloc(stacks->nodes.count, sizeof *blame->contexts),
+        .landmarks = mw_zalloc(stacks->frames.count, sizeof *blame->landmarks),
+        .imported = mw_zalloc(1, sizeof *blame->imported),
         .classified = mw_zalloc(stacks->frames.count, sizeof *blame->classified),
         .main = stacks->strings.items[mw_string_id(stacks, "main")],
     };
@@ -26,6 +29,9 @@ void mw_blame_deinit(struct mw_blame *blame)
 {
     free(blame->opinions);
     free(blame->own_lines);
+    free(blame->contexts);
+    free(blame->landmarks);
+    free(blame->imported);
     free(blame->classified);
 }
 
@@ -107,6 +113,57 @@ mw_frame_id mw_blame_own_line(const struct mw_blame *blame, mw_stack stack)
     for (; stack != at; stack = nodes[stack].caller)
         blame->own_lines[stack] = found ?: none;
     return found == none ? 0 : found;
+}
+
+/* Whether it is the interpreter's `main`, which is start-up code and not the user's. */
+static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
+{
+    return mw_blame_is_in(blame, frame, MW_INTERPRETER) &&
+           (!mw_frame_at(blame->stacks, frame)->function ||
+            mw_equal(mw_frame_at(blame->stacks, frame)->function, "main"));
+}
+
+/* The frames at which a stack's context changes. */
+enum landmark { ORDINARY = 1, START_OF_MAIN, IMPORT, OWN_LINE };
+
+static MW_NOINLINE enum landmark landmark_of(const struct mw_blame *blame, mw_frame_id id)
+{
+    const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
+    if (mw_is_native(frame))
+        return mw_starts_with(frame->function ?: "", "__libc_start_") ? START_OF_MAIN : ORDINARY;
+    return mw_starts_with(frame->file ?: "", "<frozen importlib") ? IMPORT
+           : is_own_line(blame, id) ? OWN_LINE
+                                    : ORDINARY;
+}
+
+static struct mw_stack_context context_inside(const struct mw_blame *blame,
+                                              struct mw_stack_context outer, mw_frame_id id)
+{
+    if (!blame->landmarks[id])
+        blame->landmarks[id] = (uint8_t)landmark_of(blame, id);
+    const enum landmark landmark = blame->landmarks[id];
+    if (landmark ==
+        START_OF_MAIN) /* in a stripped program, _start would pass for the thread's function */
+        return (struct mw_stack_context){.is_main_thread = true, .is_known = true};
+    struct mw_stack_context context = {
+        outer.thread, outer.is_main_thread,
+        landmark == IMPORT || (outer.is_import && landmark != OWN_LINE), true};
+    for (; id && !outer.thread; id = mw_frame_at(blame->stacks, id)->inlined_into)
+        if (!mw_blame_is_plumbing(blame, id) && !is_launcher(blame, id) &&
+            mw_frame_at(blame->stacks, id)->role == MW_ROLE_CODE)
+            context.thread = id;
+    return context;
+}
+
+struct mw_stack_context mw_blame_context(const struct mw_blame *blame, mw_stack stack)
+{
+    const struct mw_stack_node *nodes = blame->stacks->nodes.items;
+    /* A caller has a lower id than its callees, so one pass serves all stacks. */
+    if (stack && !blame->contexts[stack].is_known)
+        for (size_t at = 1; at < blame->stacks->nodes.count; at++)
+            blame->contexts[at] =
+                context_inside(blame, blame->contexts[nodes[at].caller], nodes[at].frame);
+    return blame->contexts[stack];
 }
 
 /* Whatever a function calls is part of it, if the user has named it an allocator. */
@@ -194,14 +251,6 @@ size_t mw_blame_owner(const struct mw_blame *blame, const mw_frame_id *frames, s
         if (mw_frame_at(blame->stacks, frames[at])->function)
             entry = at;
     return entry;
-}
-
-/* Whether it is the interpreter's `main`, which is start-up code and not the user's. */
-static bool is_launcher(const struct mw_blame *blame, mw_frame_id frame)
-{
-    return mw_blame_is_in(blame, frame, MW_INTERPRETER) &&
-           (!mw_frame_at(blame->stacks, frame)->function ||
-            mw_equal(mw_frame_at(blame->stacks, frame)->function, "main"));
 }
 
 static bool is_main(const struct mw_blame *blame, mw_frame_id id)

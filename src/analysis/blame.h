@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "catalog/components.h"
+#include "model/domain.h"
 
 enum mw_frame_class {
     MW_CLASS_ALLOCATOR = 1, /* only hands memory on */
@@ -22,13 +23,30 @@ struct mw_opinion {
     const struct mw_component *component;
 };
 
+/* What the outer frames of a stack say about it. */
+struct mw_stack_context {
+    mw_frame_id thread; /* the function that its thread runs, past the start-up code; or 0 */
+    bool is_main_thread;
+    bool is_import; /* Python is importing a module, and not running the user's code in it */
+    bool is_known;
+};
+
+/* A result of mw_imported_bytes in places.h. */
+struct mw_imported {
+    const struct mw_domain *domain;
+    uint64_t bytes[MW_MOMENT_COUNT];
+};
+
 struct mw_blame {
     const struct mw_stacks *stacks;
-    const char *const *allocators; /* patterns from the user, NULL-terminated; or NULL */
-    struct mw_opinion *opinions;   /* by frame id */
-    mw_frame_id *own_lines;        /* by stack: see mw_blame_own_line; 0 until asked for */
-    mw_frame_id *classified;       /* a cache, by a hash of the function */
-    const char *main;              /* interned; NULL if nothing has that name */
+    const char *const *allocators;     /* patterns from the user, NULL-terminated; or NULL */
+    struct mw_opinion *opinions;       /* by frame id */
+    mw_frame_id *own_lines;            /* by stack: see mw_blame_own_line; 0 until asked for */
+    struct mw_stack_context *contexts; /* by stack */
+    uint8_t *landmarks;                /* by frame, for those; 0 until asked for */
+    struct mw_imported *imported;      /* for the heap that was asked about last */
+    mw_frame_id *classified;           /* a cache, by a hash of the function */
+    const char *main;                  /* interned; NULL if nothing has that name */
 };
 
 /* No frame or stack may be added to `stacks` meanwhile. */
@@ -70,6 +88,8 @@ static inline bool mw_blame_is_in(const struct mw_blame *blame, mw_frame_id fram
 
 /* The innermost frame in the user's source, or 0. Stacks share the work of finding it. */
 mw_frame_id mw_blame_own_line(const struct mw_blame *blame, mw_stack stack);
+
+struct mw_stack_context mw_blame_context(const struct mw_blame *blame, mw_stack stack);
 
 /* Of `count` > 0 frames, innermost first: the position of the first that is no plumbing, and of the
  * one to blame. */

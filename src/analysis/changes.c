@@ -102,8 +102,8 @@ static struct mw_change change_of(const struct item *first, const struct item *e
     struct mw_change change = {0};
     for (const struct item *item = first; item < end; item++)
         mw_usage_add(&change.usage[item->side], &item->site->usage);
-    change.growth =
-        mw_growth(change.usage[MW_OLD].at[moment].bytes, change.usage[MW_NEW].at[moment].bytes);
+    change.growth = mw_signed_change(change.usage[MW_OLD].at[moment].bytes,
+                                     change.usage[MW_NEW].at[moment].bytes);
     const enum mw_side larger = change.growth > 0 ? MW_NEW : MW_OLD;
     int64_t most = 0;
     for (const struct item *item = first; item < end;) {
@@ -116,8 +116,8 @@ static struct mw_change change_of(const struct item *first, const struct item *e
             if (item->side == larger && (!best || held > best->site->usage.at[moment].bytes))
                 best = item;
         }
-        if (best && mw_growth(bytes[!larger], bytes[larger]) > most) {
-            most = mw_growth(bytes[!larger], bytes[larger]);
+        if (best && mw_signed_change(bytes[!larger], bytes[larger]) > most) {
+            most = mw_signed_change(bytes[!larger], bytes[larger]);
             change.frame = best->frame;
             change.stack = best->site->stack;
         }

@@ -21,7 +21,7 @@ typedef MW_VEC(struct mw_change) mw_changes;
 mw_changes mw_changes_find(const struct mw_blame *blame, const struct mw_domain *old,
                            const struct mw_domain *new, enum mw_moment moment);
 
-static inline int64_t mw_growth(uint64_t old, uint64_t new)
+static inline int64_t mw_signed_change(uint64_t old, uint64_t new)
 {
     return (int64_t)mw_min(new, INT64_MAX) - (int64_t)mw_min(old, INT64_MAX);
 }

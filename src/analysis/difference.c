@@ -6,7 +6,7 @@
 
 static int64_t peak_growth(const struct mw_process *old, const struct mw_process *new)
 {
-    return mw_growth(mw_process_peak(old), mw_process_peak(new));
+    return mw_signed_change(mw_process_peak(old), mw_process_peak(new));
 }
 
 void mw_prefer_most_grown(const struct mw_evidence *older, const struct mw_evidence *newer,
@@ -62,7 +62,7 @@ static void add_comparison(const struct mw_blame *blame, struct mw_difference *d
     const struct mw_domain *either = comparison.domains[MW_NEW] ?: comparison.domains[MW_OLD];
     if (either && size >= LEAST_GROWTH && (double)size > noise_of(&comparison) &&
         (double)size > (double)comparison.bytes[MW_OLD] * difference->tolerance / 100 &&
-        (difference->domain || !mw_equal(name, MW_RESERVED)))
+        (difference->domain || !mw_is_only_addresses(name)))
         comparison.weight = (int64_t)(mw_domain_weigh(either, size) / 2) * (growth > 0 ? 1 : -1);
     mw_vec_push(&difference->comparisons, comparison);
 }

@@ -1,7 +1,7 @@
 #include "analysis/failure.h"
 
-/* What glibc adds to a block on average, and the most that it asks for beyond a request. */
-enum { BLOCK_OVERHEAD = 16, ARENA_STEP = 128 << 20 };
+/* The most that glibc asks for beyond a request. */
+enum { ARENA_STEP = 128 << 20 };
 
 static uint64_t room_under(struct mw_limit limit)
 {
@@ -41,8 +41,10 @@ static struct mw_failure host_figures(struct mw_failure failure)
         return failure; /* none of these limits stood in the way */
     failure.limit_bytes = tightest->limit.most;
     failure.limit_name = tightest->name;
+    failure.header_bytes = host->has_libc_malloc ? host->header_bytes : 0;
+    failure.probe_bytes = host->probe_bytes;
     const uint64_t in_arenas =
-        mw_rest(host->heap.bytes, host->mapped_heap_bytes) + host->heap.blocks * BLOCK_OVERHEAD;
+        mw_rest(host->heap.bytes, host->mapped_heap_bytes) + host->header_bytes;
     failure.held_bytes =
         failure.in_use_bytes + (host->has_libc_malloc ? mw_rest(host->arena_bytes, in_arenas) : 0);
     failure.other_bytes = mw_rest(tightest->limit.used, failure.held_bytes);
@@ -62,6 +64,7 @@ static struct mw_failure pool_figures(struct mw_failure failure, const struct mw
     if (!is_own && mw_known(host->limit_bytes)) {
         failure.limit_bytes = host->limit_bytes;
         failure.limit_name = host->limit_name;
+        failure.probe_bytes = host->probe_bytes;
         failure.other_bytes = mw_rest(host->held_bytes + host->other_bytes, held);
     } else if (!is_own && mw_known(failure.device_bytes)) {
         failure.limit_bytes = failure.device_bytes;
@@ -84,6 +87,11 @@ struct mw_failure mw_failure_figures(const struct mw_failure *failure)
         !failure->host.is_taken ||
         (!pool->is_in_heap && mw_max(pool->held_bytes, pool->taken_bytes) >= host.in_use_bytes / 2);
     return pool->is_taken && is_pools ? pool_figures(*failure, &host) : host;
+}
+
+uint64_t mw_reserved_bytes(const struct mw_failure *failure)
+{
+    return mw_rest(failure->other_bytes, failure->header_bytes + failure->probe_bytes);
 }
 
 uint64_t mw_context_bytes(const struct mw_failure *failure)

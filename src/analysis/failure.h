@@ -17,6 +17,9 @@ struct mw_balance {
 
 struct mw_balance mw_balance_of(const struct mw_failure *failure);
 
+/* What counts against the host's limit and is neither malloc's nor memwhy's. May be MW_UNKNOWN. */
+uint64_t mw_reserved_bytes(const struct mw_failure *failure);
+
 /* The most that a GPU's driver takes for a process beside its buffers. */
 uint64_t mw_context_bytes(const struct mw_failure *failure);
 

@@ -1,13 +1,29 @@
-/* Finds memory that climbs steadily, in a whole domain or at one place. */
+/* Growth is memory that is born all through a stretch of work and does not die. It is found in
+ * three stages: rises.h finds the sites whose surviving memory climbs, signs.h asks of each loop
+ * whether that was meant, and this file sums the sites by place. No stage looks at wall time. */
 #pragma once
 
 #include "analysis/places.h"
-#include "analysis/profile.h"
+#include "analysis/signs.h"
 
 struct mw_growth {
-    const struct mw_domain *domain; /* NULL if nothing grows */
-    struct mw_profile profile;
-    mw_frame_id frame; /* the place that grows; 0 if only the whole is known to */
+    const struct mw_domain *domain;
+    struct mw_place place; /* holding what it has gained */
+    mw_stack stack;        /* of its largest site */
+    uint64_t start_time;
+    uint64_t end_time;
+    struct mw_loop loop;
+    bool is_leak; /* it has no sign, and its domain has enough such growth for a verdict */
 };
 
-struct mw_growth mw_find_growth(const struct mw_blame *blame, const struct mw_process *process);
+typedef MW_VEC(struct mw_growth) mw_growths;
+
+/* Leaks first, and then the largest. Caches that have filled are left out. */
+mw_growths mw_find_growths(const struct mw_blame *blame, const struct mw_process *process);
+
+/* The bytes and blocks of the leaks in one domain. */
+struct mw_holding mw_leaked_in(const mw_growths *growths, const struct mw_domain *domain);
+
+/* These two give 0 if the rate is not known. */
+uint64_t mw_growth_per_second(const struct mw_growth *growth);
+uint64_t mw_growth_per_step(const struct mw_growth *growth);

@@ -7,21 +7,39 @@
 /* The count of kills rises before the signal is sent, and a large process takes a while to die. */
 #define LONGEST_DEATH (2 * MW_SECOND)
 
-static struct mw_failure *figures_of(const struct mw_failure *failure)
+/* While a MemoryError unwinds, Python frees objects and builds the traceback, from the same line
+ * and with the same small sizes. Such a success is no retry: the interpreter makes none. */
+static bool is_small_python_request(const struct mw_stacks *stacks,
+                                    const struct mw_failure *failure)
 {
-    struct mw_failure *copy = failure ? mw_zalloc(1, sizeof *copy) : NULL;
-    if (copy)
-        *copy = mw_failure_figures(failure);
+    mw_stack stack = failure->stack;
+    while (stack && mw_is_native(mw_frame_at(stacks, stacks->nodes.items[stack].frame)))
+        stack = stacks->nodes.items[stack].caller;
+    return stack && failure->supplier == MW_SYSTEM && failure->requested_bytes < 64 * MW_KIB;
+}
+
+static struct mw_failure *figures_of(const struct mw_stacks *stacks,
+                                     const struct mw_failure *failure)
+{
+    if (!failure)
+        return NULL;
+    struct mw_failure *copy = mw_zalloc(1, sizeof *copy);
+    *copy = mw_failure_figures(failure);
+    copy->recovered &= !is_small_python_request(stacks, copy);
     return copy;
 }
 
 /* An error handler may itself fail and retry with success. The fatal failure is then the first. */
-static void infer_failures(struct mw_process *process)
+static void infer_failures(const struct mw_stacks *stacks, struct mw_process *process)
 {
-    const bool first_matters =
-        process->first_failure && process->failure->recovered && !process->first_failure->recovered;
-    process->failure = figures_of(first_matters ? process->first_failure : process->failure);
-    process->first_failure = first_matters ? NULL : figures_of(process->first_failure);
+    process->failure = figures_of(stacks, process->failure);
+    process->first_failure = figures_of(stacks, process->first_failure);
+    if (process->failure && process->first_failure && process->failure->recovered &&
+        !process->first_failure->recovered) {
+        free(process->failure);
+        process->failure = process->first_failure;
+        process->first_failure = NULL;
+    }
 }
 
 static uint64_t final_size(const struct mw_process *process)
@@ -90,7 +108,7 @@ const struct mw_evidence *mw_inference_create(const struct mw_evidence *facts)
     *inferred = (struct mw_evidence){facts->stacks, .gaps = facts->gaps};
     mw_vec_each (known, &facts->processes) {
         struct mw_process *process = mw_vec_push(&inferred->processes, *known);
-        infer_failures(process);
+        infer_failures(&facts->stacks, process);
         if (!known->kill || !known->kill->is_only_counted)
             continue;
         if (was_killed(facts, known)) {

@@ -12,25 +12,49 @@ uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *do
     return bytes;
 }
 
-const struct mw_domain *mw_weightiest_domain(const struct mw_stacks *stacks,
+uint64_t mw_imported_bytes(const struct mw_blame *blame, const struct mw_domain *domain,
+                           enum mw_moment moment)
+{
+    if (blame->imported->domain == domain)
+        return blame->imported->bytes[moment];
+    struct mw_imported imported = {domain};
+    mw_vec_each (site, &domain->sites)
+        if (mw_blame_context(blame, site->stack).is_import)
+            for (int at = 0; at < MW_MOMENT_COUNT; at++)
+                imported.bytes[at] += site->usage.at[at].bytes;
+    if (mw_equal(domain->name, MW_HEAP)) /* it may have a million sites */
+        *blame->imported = imported;
+    return imported.bytes[moment];
+}
+
+uint64_t mw_weight_of(const struct mw_blame *blame, const struct mw_domain *domain,
+                      enum mw_moment moment)
+{
+    if (!domain)
+        return 0;
+    const struct mw_pool_use *pool = domain->pool;
+    const uint64_t held = !pool                  ? 0
+                          : moment == MW_AT_PEAK ? pool->peak_held_bytes
+                                                 : pool->held_bytes;
+    const uint64_t bytes = mw_equal(domain->name, MW_HEAP)
+                               ? domain->usage.at[moment].bytes
+                               : mw_own_bytes(blame->stacks, domain, moment);
+    return mw_domain_weigh(domain,
+                           mw_max(mw_rest(bytes, mw_imported_bytes(blame, domain, moment)), held));
+}
+
+const struct mw_domain *mw_weightiest_domain(const struct mw_blame *blame,
                                              const struct mw_process *process,
-                                             enum mw_moment moment, uint64_t *weight_ret)
+                                             enum mw_moment moment)
 {
     const struct mw_domain *best = NULL;
-    *weight_ret = 0;
+    uint64_t most = 0;
     mw_vec_each (domain, &process->domains) {
-        if (mw_equal(domain->name, MW_HEAP) || mw_equal(domain->name, MW_RESERVED))
+        if (mw_equal(domain->name, MW_HEAP) || mw_is_only_addresses(domain->name))
             continue;
-        const struct mw_pool_use *pool = domain->pool;
-        const uint64_t held = !pool                  ? 0
-                              : moment == MW_AT_PEAK ? pool->peak_held_bytes
-                                                     : pool->held_bytes;
-        const uint64_t bytes = mw_own_bytes(stacks, domain, moment);
-        const uint64_t weight = mw_domain_weigh(domain, mw_max(bytes, held));
-        if (weight > *weight_ret && (pool || weight >= MW_MIB)) {
-            best = domain;
-            *weight_ret = weight;
-        }
+        const uint64_t weight = mw_weight_of(blame, domain, moment);
+        if (weight > most && (domain->pool || weight >= MW_MIB))
+            best = domain, most = weight;
     }
     return best;
 }
@@ -43,10 +67,6 @@ static struct mw_place place_in(const struct mw_blame *blame, const mw_frame_id 
     const char *function = mw_frame_at(blame->stacks, place.frame)->function;
     if (owner && mw_frame_at(blame->stacks, frames[owner - 1])->function)
         place.callee = frames[owner - 1];
-    const bool is_own = mw_blame_class(blame, place.frame) == MW_CLASS_USER;
-    for (size_t at = 0; at < (is_own ? owner : count) && !place.is_import; at++)
-        place.is_import =
-            mw_starts_with(mw_frame_at(blame->stacks, frames[at])->file ?: "", "<frozen importlib");
     size_t end = mw_blame_without_startup(blame, frames, count);
     for (size_t at = owner + 1; at < end && !place.caller; at++) {
         const char *name = mw_frame_at(blame->stacks, frames[at])->function;
@@ -64,6 +84,7 @@ struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain
     struct mw_place place = {0};
     if (frames.count && !(domain && mw_holds_the_heap(blame->stacks, domain, stack)))
         place = place_in(blame, frames.items, frames.count);
+    place.is_import = mw_blame_context(blame, stack).is_import;
     return place;
 }
 
@@ -123,8 +144,8 @@ static void merge_places(const struct mw_stacks *stacks, mw_places *places)
 
 /* There may be a million sites but only a few lines of the user's. So the sites are first summed by
  * that line, which is cheap, and only the largest site of each has its stack unfolded. */
-mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
-                         enum mw_moment moment)
+mw_places mw_places_without_imports(const struct mw_blame *blame, const struct mw_domain *domain,
+                                    enum mw_moment moment, struct mw_holding *imports)
 {
     struct line {
         const struct mw_site *largest;
@@ -137,6 +158,11 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
     mw_vec_each (site, &domain->sites) {
         if (!site->usage.at[moment].bytes)
             continue;
+        if (imports && mw_blame_context(blame, site->stack).is_import) {
+            imports->bytes += site->usage.at[moment].bytes;
+            imports->blocks += site->usage.at[moment].blocks;
+            continue;
+        }
         const mw_frame_id frame = is_plain ? mw_blame_own_line(blame, site->stack) : 0;
         if (!frame || !line_of_frame[frame] || !lines.count) {
             mw_vec_push(&lines, {site});
@@ -160,6 +186,12 @@ mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *d
     }
     merge_places(blame->stacks, &places);
     return places;
+}
+
+mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
+                         enum mw_moment moment)
+{
+    return mw_places_without_imports(blame, domain, moment, NULL);
 }
 
 mw_places mw_places_of(const struct mw_blame *blame, const mw_site_totals *totals)

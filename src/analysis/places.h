@@ -20,11 +20,18 @@ typedef MW_VEC(struct mw_place) mw_places;
 uint64_t mw_own_bytes(const struct mw_stacks *stacks, const struct mw_domain *domain,
                       enum mw_moment moment);
 
-/* Of the domains beside the heap, the one that matters most at that moment, or NULL if all are
- * slight. `weight_ret` can be compared with the heap's bytes. */
-const struct mw_domain *mw_weightiest_domain(const struct mw_stacks *stacks,
+/* How much a domain matters at that moment, as a figure in the heap's bytes. What Python's imports
+ * hold does not count. `domain` may be NULL. */
+uint64_t mw_weight_of(const struct mw_blame *blame, const struct mw_domain *domain,
+                      enum mw_moment moment);
+
+/* Of the domains beside the heap, the one that matters most, or NULL if all are slight. */
+const struct mw_domain *mw_weightiest_domain(const struct mw_blame *blame,
                                              const struct mw_process *process,
-                                             enum mw_moment moment, uint64_t *weight_ret);
+                                             enum mw_moment moment);
+
+uint64_t mw_imported_bytes(const struct mw_blame *blame, const struct mw_domain *domain,
+                           enum mw_moment moment);
 
 /* The place of one stack, holding nothing. `domain` may be NULL. */
 struct mw_place mw_place_of(const struct mw_blame *blame, const struct mw_domain *domain,
@@ -37,6 +44,10 @@ uint64_t mw_place_hash(const struct mw_frame *frame);
 /* Those that hold anything at that moment, the largest first. */
 mw_places mw_places_find(const struct mw_blame *blame, const struct mw_domain *domain,
                          enum mw_moment moment);
+
+/* The same without what Python's imports hold, which is added to `imports` instead. */
+mw_places mw_places_without_imports(const struct mw_blame *blame, const struct mw_domain *domain,
+                                    enum mw_moment moment, struct mw_holding *imports);
 
 /* Likewise, for a list of stacks. */
 mw_places mw_places_of(const struct mw_blame *blame, const mw_site_totals *totals);

@@ -1,7 +1,7 @@
 #include "analysis/profile.h"
 
 /* The run is cut into slices of equal time, so that dense ticks weigh no more than sparse ones. */
-enum { SLICES = 240, WINDOWS = 8, LEAST_TICKS = 3, LEAST_STEPS = 7, LEAST_STAIRS = 5 };
+enum { SLICES = 240, WINDOWS = 8, LEAST_TICKS = 3, LEAST_STEPS = 7 };
 
 struct slices {
     uint64_t start;
@@ -97,45 +97,6 @@ static bool find_growth(const struct slices *slices, uint64_t peak, struct mw_pr
     return true;
 }
 
-/* Growth in a few large steps: an array that doubles, or a result kept from each epoch. The last
- * steps must keep their rate, and the next one must not be overdue. */
-static bool find_stairs(const struct slices *slices, uint64_t peak, struct mw_profile *ret)
-{
-    struct stair {
-        size_t at;
-        uint64_t level;
-    } stairs[SLICES] = {{0}};
-    struct stair *last = stairs;
-    for (size_t at = 1, rising_at = 0; at <= slices->count; at++) {
-        /* The last slice may have the first of the frees at exit. */
-        if (at < slices->count && slices->low[at] < last->level - last->level / 10)
-            return false;
-        if (slices->low[at] <= last->level + peak / 100)
-            continue;
-        if (last == stairs || at > rising_at + 1)
-            (++last)->at = at;
-        last->level = slices->low[at];
-        rising_at = at;
-    }
-    if (last - stairs < LEAST_STAIRS)
-        return false;
-    const struct stair *first = last - (LEAST_STAIRS - 1);
-    const double rate = (double)(last->level - first->level) / (double)(last->at - first->at);
-    for (const struct stair *stair = last - 1; stair <= last; stair++) {
-        const double expected = rate * (double)(stair->at - stair[-1].at);
-        const double rise = (double)(stair->level - stair[-1].level);
-        if (rise < expected / 2 || rise > expected * 2)
-            return false;
-    }
-    const double tread = (double)(last->at - last[-1].at);
-    const double next_tread = tread * mw_max(tread / (double)(last[-1].at - last[-2].at), 1);
-    if ((double)(slices->count - last->at) > mw_min(next_tread, tread * 2) * 1.2)
-        return false;
-    *ret = (struct mw_profile){MW_GROWTH, stairs[1].level, time_of(slices, stairs[1].at),
-                               time_of(slices, last->at), last->level};
-    return true;
-}
-
 static bool find_spike(const struct slices *slices, uint64_t peak, struct mw_profile *ret)
 {
     const uint64_t baseline = median_of(slices);
@@ -181,8 +142,7 @@ static void find_plateau(const struct slices *slices, uint64_t peak, struct mw_p
                                time_of(slices, slices->count)};
 }
 
-struct mw_profile mw_profile_of(const mw_timeline *ticks, uint64_t start_time, uint64_t end_time,
-                                bool is_one_place)
+struct mw_profile mw_profile_of(const mw_timeline *ticks, uint64_t start_time, uint64_t end_time)
 {
     struct mw_profile profile = {0};
     uint64_t peak = 0;
@@ -193,7 +153,7 @@ struct mw_profile mw_profile_of(const mw_timeline *ticks, uint64_t start_time, u
     struct slices slices = {start_time, end_time - start_time};
     cut(ticks, &slices);
     if (!find_growth(&slices, peak, &profile) &&
-        !(is_one_place && find_stairs(&slices, peak, &profile)) &&
+
         !find_spike(&slices, peak, &profile))
         find_plateau(&slices, peak, &profile);
     profile.median = median_of(&slices);

@@ -21,6 +21,4 @@ struct mw_profile {
     uint64_t median;
 };
 
-/* A few steps are growth only at one place: in a total they are the phases of a program. */
-struct mw_profile mw_profile_of(const mw_timeline *ticks, uint64_t start_time, uint64_t end_time,
-                                bool is_one_place);
+struct mw_profile mw_profile_of(const mw_timeline *ticks, uint64_t start_time, uint64_t end_time);

@@ -104,10 +104,9 @@ struct mw_contrast mw_members_contrast(const mw_members *members, const struct m
     struct mw_contrast best = {0};
     uint64_t most = 0;
     mw_autovec MW_VEC(const char *) seen = {0};
-    mw_vec_push(&seen, MW_RESERVED);
     mw_vec_each (member, members) {
         mw_vec_each (domain, &member->process->domains) {
-            bool is_new = true;
+            bool is_new = !mw_is_only_addresses(domain->name);
             mw_vec_each (name, &seen)
                 is_new &= !is_same_kind(*name, domain->name);
             struct mw_contrast contrast = {0};

@@ -26,3 +26,10 @@ static inline double mw_percent(uint64_t part, uint64_t whole)
 {
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
+
+/* 0 if no time has passed. */
+static inline uint64_t mw_per_second(uint64_t amount, uint64_t nanoseconds)
+{
+    const double rate = nanoseconds ? (double)amount * 1e9 / (double)nanoseconds : 0;
+    return (uint64_t)mw_min(rate, 0x1p63);
+}

@@ -51,3 +51,8 @@ const char *const mw_linked_allocator_symbols[] = {
     "_rjem_mallocx", "mi_malloc",        "mi_malloc_aligned",
     "tc_malloc",     "runtime.mallocgc", NULL,
 };
+
+const char *const mw_direct_allocator_symbols[] = {
+    "mallocx",   "je_malloc",      "je_mallocx", "mi_malloc",       "mi_malloc_aligned",
+    "mi_zalloc", "mi_heap_malloc", "tc_malloc",  "scalable_malloc", NULL,
+};

@@ -9,3 +9,6 @@ bool mw_is_allocator(const struct mw_stacks *stacks, const struct mw_frame *fram
 
 /* A program that defines one of these has an allocator linked in. NULL-terminated. */
 extern const char *const mw_linked_allocator_symbols[];
+
+/* Functions of an allocator in a shared library that go past malloc, and so past the probe. */
+extern const char *const mw_direct_allocator_symbols[];

@@ -124,7 +124,25 @@ static const char *const installed_paths[] = {
     "/usr/lib32/*", "/usr/local/lib/*", "/opt/rocm*", "*/.julia/packages/*", "<frozen *",
     "<string>", "<__array_function__*", "<attrs *", "<eval_with_key>*", "<decorator-gen*", NULL,
 };
+
+static const char *const program_paths[] = {
+    "/bin/*", "/sbin/*", "/usr/bin/*", "/usr/sbin/*", "/usr/libexec/*", "/usr/share/*", "*/.rustup/*", NULL,
+};
+
+static const char *const interpreters[] = {
+    "perl", "perl5*", "ruby*", "lua*", "php*", "R", "Rscript", "julia", "tclsh*", "node", "nodejs", "java", NULL,
+};
 /* clang-format on */
+
+bool mw_is_installed_program(const char *path)
+{
+    return mw_matches_any(path, program_paths);
+}
+
+bool mw_hides_its_scripts(const char *program)
+{
+    return mw_matches_any(program, interpreters);
+}
 
 bool mw_is_installed(const struct mw_frame *frame)
 {

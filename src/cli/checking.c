@@ -115,6 +115,14 @@ static bool has_checked(const struct mw_evidence *evidence)
     return false;
 }
 
+static bool was_blind(const struct mw_diagnosis *diagnosis)
+{
+    mw_vec_each (process, &diagnosis->evidence->processes)
+        if (mw_judgement_of(diagnosis, process)->is_blind)
+            return true;
+    return mw_missed_part_of_run(diagnosis->evidence);
+}
+
 int mw_checking_conclude(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
                          int status)
 {
@@ -123,7 +131,11 @@ int mw_checking_conclude(const struct mw_diagnosis *diagnosis, const struct mw_o
     if (options->error_status && !status && !has_checked(diagnosis->evidence))
         return W_EXITCODE(
             mw_fail(mw_error_create("nothing was checked, so --error-exitcode cannot pass")), 0);
-    return options->error_status && WIFEXITED(status) && has_errors(diagnosis, options)
-               ? W_EXITCODE(options->error_status, 0)
-               : status;
+    if (options->error_status && WIFEXITED(status) && has_errors(diagnosis, options))
+        return W_EXITCODE(options->error_status, 0);
+    if (options->error_status && !status && was_blind(diagnosis))
+        return W_EXITCODE(mw_fail(mw_error_create(
+                              "some memory could not be checked, so --error-exitcode cannot pass")),
+                          0);
+    return status;
 }

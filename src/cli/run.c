@@ -14,8 +14,8 @@
 #include "ledger/layout.h"
 #include "ledger/unseen.h"
 
+#include "sources/recording/meter.h"
 #include "sources/recording/recording.h"
-#include "sources/recording/resident.h"
 #include "sources/recording/warmup.h"
 #include "verdict/diagnose.h"
 

@@ -17,7 +17,7 @@
 #include "ledger/series.h"
 
 #define MW_LEDGER_MAGIC "MWHYLDGR"
-#define MW_LEDGER_VERSION 1
+#define MW_LEDGER_VERSION 2
 
 #define MW_LEDGER_SUFFIX ".ledger"
 /* A list in that folder of programs that the probe cannot enter. An entry is one byte,
@@ -44,6 +44,7 @@ enum mw_trouble {
     MW_TROUBLE_FREE_THREADED = 1 << 6,
     MW_TROUBLE_TOO_MANY_POOLS = 1 << 7,
     MW_TROUBLE_LOST_ENTRIES = 1 << 8, /* blocks of devices and pools went uncounted */
+    MW_TROUBLE_LOST_CHILD = 1 << 9,   /* a child or a later program could not reach the folder */
 };
 
 struct mw_ledger_header {
@@ -73,6 +74,12 @@ struct mw_ledger_header {
     uint64_t heap_bytes;
     uint64_t mmap_bytes;
     int64_t mapped_heap_bytes; /* of blocks to which glibc has given a mapping each */
+    uint64_t break_bytes;      /* taken by the program itself with sbrk */
+    uint64_t shared_allocated; /* the sizes of all shared mappings so far */
+
+    /* The clock of work: the recorded allocation calls so far. See probe/core/life.h. */
+    _Alignas(64) uint64_t work;
+    uint64_t teardown_work; /* when its interpreter began to shut down, or 0 */
 };
 
 enum mw_section_tag {
@@ -94,6 +101,8 @@ enum mw_section_tag {
     MW_SECTION_CHECK, /* see check.h for these three */
     MW_SECTION_MISUSES,
     MW_SECTION_LEAKS,
+    MW_SECTION_LIVES,
+    MW_SECTION_HISTORIES,
 };
 
 struct mw_ledger_section {
@@ -140,16 +149,17 @@ struct mw_ledger_node {
     uint32_t frame;
 };
 
-/* One stack in one domain.
+/* One stack in one domain. These fields change with every call, and fill one cache line.
  *
  * Peaks are numbered. Whoever changes a site first compares its `epoch` with the domain's: if
  * they differ, this is the first change since the latest peak, and the old values are saved.
  * So a site held `peak_bytes` at the peak if the epochs are equal, and `bytes` otherwise. */
 struct mw_ledger_site {
-    uint32_t node;
-    uint32_t domain;
     uint32_t epoch;
     uint32_t lock;
+    uint32_t floor_kib;     /* the least that it has held in this generation */
+    uint16_t pending_calls; /* since its life was last updated */
+    uint16_t call_limit;    /* the next update comes after that many */
     int64_t bytes;
     int64_t blocks;
     int64_t peak_bytes;
@@ -158,16 +168,47 @@ struct mw_ledger_site {
     uint64_t allocated; /* the sizes of all calls, added up */
 };
 
+/* The fields of a site that seldom change. It has the site's id. */
+struct mw_ledger_life {
+    uint32_t node;
+    uint16_t domain;
+    uint16_t updates;
+    uint32_t history; /* its id + 1, or 0 */
+    uint32_t first_millisecond;
+    uint64_t first_work;
+    uint64_t last_work; /* of a recent call; if there was only one, of its free */
+};
+
+enum { MW_GENERATIONS = 32 };
+
+/* How much of a site's memory has survived, for a site that keeps some. A kill while generations
+ * merge leaves some out of order; a reader skips those. */
+struct mw_ledger_history {
+    int64_t bytes; /* these two are as of the end of the last generation */
+    int64_t blocks;
+    int64_t calls_left; /* in the open generation */
+    uint32_t count;
+    uint32_t shift; /* a generation lasts for 2^shift calls */
+    struct mw_ledger_generation {
+        uint64_t work; /* these three are at its end */
+        uint64_t time;
+        uint64_t calls;
+        uint64_t floor; /* the least that the site held during it */
+    } generations[MW_GENERATIONS];
+};
+
 /* What one thread has yet to add to a site. `epoch` works as it does in a site. */
 struct mw_ledger_delta {
     uint32_t site;
     uint32_t epoch;
     int32_t bytes;
-    int32_t blocks;
     int32_t peak_bytes;
-    int32_t peak_blocks;
-    uint32_t calls;
+    int32_t least_bytes; /* for the site's floor */
     uint32_t allocated;
+    int16_t blocks;
+    int16_t peak_blocks;
+    uint16_t calls;
+    uint16_t call_limit; /* it is flushed after that many; if 0, also after a free */
 };
 
 enum mw_entry_kind {
@@ -248,7 +289,9 @@ struct mw_ledger_failure {
     int64_t heap_blocks;
     uint64_t mapped_heap_bytes;
     uint64_t mmap_bytes;
-    uint64_t arena_bytes; /* the usable size of glibc's arenas */
+    uint64_t arena_bytes;  /* the usable size of glibc's arenas */
+    uint64_t header_bytes; /* what glibc adds to the live blocks in them */
+    uint64_t probe_bytes;  /* the probe's own tables */
     struct mw_ledger_site_total {
         int64_t bytes;
         int64_t blocks;

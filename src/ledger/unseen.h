@@ -4,4 +4,5 @@
 #include "base/program.h"
 
 /* Safe between vfork and exec. A note that cannot be written is dropped. */
-void mw_unseen_add(const char *ledgers, enum mw_program_kind kind, const char *path);
+/* Returns whether it could. */
+bool mw_unseen_add(const char *ledgers, enum mw_program_kind kind, const char *path);

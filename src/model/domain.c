@@ -5,6 +5,9 @@
 void mw_domain_deinit(struct mw_domain *domain)
 {
     mw_vec_deinit(&domain->sites);
+    mw_vec_each (history, &domain->histories)
+        mw_vec_deinit(&history->generations);
+    mw_vec_deinit(&domain->histories);
     mw_vec_deinit(&domain->timeline);
     if (domain->pool) {
         mw_vec_deinit(&domain->pool->held);
@@ -47,22 +50,36 @@ static void sort_sites(struct mw_domain *domain)
                           : strays.items[--strays.count];
 }
 
+static void merge_site(struct mw_site *into, const struct mw_site *other)
+{
+    const uint64_t last_work = mw_max(mw_last_call_of(into), mw_last_call_of(other));
+    if (other->life.first_work < into->life.first_work)
+        into->life = other->life;
+    into->life.last_work = last_work;
+    mw_usage_add(&into->usage, &other->usage);
+}
+
 void mw_domain_merge_sites(struct mw_domain *domain)
 {
     sort_sites(domain);
     size_t kept = 0;
     mw_vec_each (site, &domain->sites) {
         if (kept && domain->sites.items[kept - 1].stack == site->stack)
-            mw_usage_add(&domain->sites.items[kept - 1].usage, &site->usage);
+            merge_site(&domain->sites.items[kept - 1], site);
         else
             domain->sites.items[kept++] = *site;
     }
     domain->sites.count = kept;
 }
 
+bool mw_is_only_addresses(const char *name)
+{
+    return mw_equal(name, MW_RESERVED) || mw_equal(name, MW_THREAD_STACKS);
+}
+
 bool mw_is_host_memory(const struct mw_domain *domain)
 {
-    return !domain->pool && !mw_equal(domain->name, MW_RESERVED);
+    return !domain->pool && !mw_is_only_addresses(domain->name);
 }
 
 bool mw_holds_the_heap(const struct mw_stacks *stacks, const struct mw_domain *domain,

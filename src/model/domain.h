@@ -7,6 +7,10 @@
 #define MW_HEAP "heap"
 #define MW_MMAP "mmap"
 #define MW_RESERVED "mmap-reserved" /* addresses that cannot be read or written yet */
+#define MW_SHARED "shared"
+#define MW_THREAD_STACKS                                                                           \
+    "thread-stacks" /* of threads that have been neither joined nor detached                       \
+                     */
 
 enum mw_moment { MW_AT_PEAK, MW_AT_END, MW_MOMENT_COUNT };
 
@@ -16,10 +20,42 @@ struct mw_usage {
     uint64_t allocated_bytes; /* the sizes of all calls, added up */
 };
 
+/* When a site was in use. "Work" is a clock that counts the process's allocation calls. All are 0
+ * if that is not known. */
+struct mw_life {
+    uint64_t first_time;
+    uint64_t first_work;
+    uint64_t last_work; /* of one of its last calls; if it had only one, of that block's free */
+};
+
 /* One call stack in one domain. */
 struct mw_site {
     mw_stack stack;
     struct mw_usage usage;
+    struct mw_life life;
+};
+
+static inline uint64_t mw_last_call_of(const struct mw_site *site)
+{
+    return site->usage.calls == 1 ? site->life.first_work : site->life.last_work;
+}
+
+/* A stretch of a site's calls. */
+struct mw_generation {
+    uint64_t work; /* these three are at its end */
+    uint64_t time;
+    uint64_t calls;
+    uint64_t floor; /* the least that the site held during it: the bytes that survived it */
+};
+
+typedef MW_VEC(struct mw_generation) mw_generations;
+
+/* What has survived at a site, from when it began to keep memory. Two calls on one line have the
+ * same stack and so share a site in `sites`, but each has a history with its own counters. */
+struct mw_history {
+    struct mw_site site;
+    struct mw_holding latest; /* at the end of the last generation */
+    mw_generations generations;
 };
 
 enum { MW_TICK_SHARES = 6 };
@@ -57,6 +93,7 @@ struct mw_domain {
     uint64_t sample_bytes; /* the mean interval of --sample; 0 if its figures are no estimates */
     uint64_t peak_time;
     MW_VEC(struct mw_site) sites;
+    MW_VEC(struct mw_history) histories;
     mw_timeline timeline;
     uint64_t failure_count;
     struct mw_pool_use *pool; /* NULL for the heap and for mappings */
@@ -66,6 +103,9 @@ void mw_domain_deinit(struct mw_domain *domain);
 
 /* Leaves one site for each stack, in order of stack. */
 void mw_domain_merge_sites(struct mw_domain *domain);
+
+/* Whether the domain of that name counts addresses, of which little may be backed by memory. */
+bool mw_is_only_addresses(const char *name);
 
 /* The heap and usable mappings. Any other domain on the host lies inside those. */
 bool mw_is_host_memory(const struct mw_domain *domain);

@@ -31,6 +31,8 @@ void mw_process_deinit(struct mw_process *process)
         mw_domain_deinit(domain);
     mw_vec_deinit(&process->domains);
     mw_vec_deinit(&process->resident);
+    mw_vec_deinit(&process->surveys);
+    mw_vec_deinit(&process->efforts);
     mw_vec_deinit(&process->gaps);
     mw_failure_destroy(process->failure);
     mw_failure_destroy(process->first_failure);
@@ -71,7 +73,16 @@ uint64_t mw_process_peak(const struct mw_process *process)
 {
     uint64_t peak = 0;
     mw_vec_each (domain, &process->domains)
-        if (!mw_equal(domain->name, MW_RESERVED))
+        if (!mw_is_only_addresses(domain->name))
             peak = mw_max(peak, domain->usage.at[MW_AT_PEAK].bytes);
     return peak;
+}
+
+const struct mw_survey *mw_largest_survey(const struct mw_process *process)
+{
+    const struct mw_survey *largest = NULL;
+    mw_vec_each (survey, &process->surveys)
+        if (!largest || mw_survey_own_size(survey) >= mw_survey_own_size(largest))
+            largest = survey;
+    return largest;
 }

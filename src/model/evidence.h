@@ -9,32 +9,8 @@
 #include "base/units.h"
 #include "model/check.h"
 #include "model/domain.h"
+#include "model/resident.h"
 #include "model/threads.h"
-
-/* What resident memory consists of. These numbers are stored in recordings: add at the end. */
-enum mw_part {
-    MW_PART_LIVE_HEAP,
-    MW_PART_FREE_HEAP, /* with the allocator's headers */
-    MW_PART_MAPPINGS,
-    MW_PART_FILES,
-    MW_PART_STACKS,
-    MW_PART_PROBE,
-    MW_PART_OTHER,
-    MW_PART_COUNT,
-};
-
-struct mw_residency {
-    uint64_t time; /* 0 if it was never measured */
-    uint64_t parts[MW_PART_COUNT];
-};
-
-static inline uint64_t mw_residency_total(const struct mw_residency *residency)
-{
-    uint64_t total = 0;
-    for (size_t part = 0; part < MW_PART_COUNT; part++)
-        total += residency->parts[part];
-    return total;
-}
 
 /* These numbers are stored in recordings: add at the end. */
 enum mw_ending {
@@ -65,9 +41,10 @@ struct mw_coverage {
     bool stacks;   /* the stacks of allocations are whole, out to main */
     bool timeline; /* every allocation is in the timelines, and each tick names its sites */
     bool ending;   /* it was followed to its end or until now, so what came of a failure is known */
+    bool lives;    /* its sites have lives and histories, and its surveys have all the parts */
 };
 
-#define MW_FULL_COVERAGE ((struct mw_coverage){true, true, true})
+#define MW_FULL_COVERAGE ((struct mw_coverage){true, true, true, true})
 
 /* One program in one process: exec starts another with the same pid. In a log, one event. */
 struct mw_process {
@@ -82,8 +59,13 @@ struct mw_process {
     uint64_t end_time;
     uint64_t peak_resident_bytes;
     mw_timeline resident;
-    struct mw_residency residency; /* near the peak of that */
-    uint64_t teardown_time;        /* when its interpreter began to shut down, or 0 */
+    mw_surveys surveys; /* made whenever its memory reached a new height */
+    mw_efforts efforts;
+    uint64_t most_threads;  /* that were seen at once; 0 if not known */
+    const char *runtime;    /* with a heap of its own, as catalog/runtimes.h names it; or NULL */
+    uint64_t work;          /* at the end */
+    uint64_t teardown_work; /* these two say when its interpreter began to shut down, or are 0 */
+    uint64_t teardown_time;
     MW_VEC(struct mw_domain) domains;
     enum mw_clock clock;
     struct mw_coverage has;
@@ -135,8 +117,11 @@ void mw_gaps_add(struct mw_stacks *stacks, mw_gaps *gaps, const char *kind, cons
 /* NULL if the process has none of that name. */
 const struct mw_domain *mw_process_domain(const struct mw_process *process, const char *name);
 
-/* The highest peak among its domains, reservations aside. */
+/* The highest peak among its domains, except those that are only addresses. */
 uint64_t mw_process_peak(const struct mw_process *process);
+
+/* The survey with the most memory of its own, or NULL. */
+const struct mw_survey *mw_largest_survey(const struct mw_process *process);
 
 static inline bool mw_ended_badly(const struct mw_process *process)
 {

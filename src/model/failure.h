@@ -105,7 +105,9 @@ struct mw_host_reading {
     struct mw_holding heap;
     uint64_t mapped_heap_bytes; /* of heap blocks that have a mapping each */
     uint64_t mmap_bytes;
-    uint64_t arena_bytes; /* the usable size of glibc's arenas */
+    uint64_t arena_bytes;  /* the usable size of glibc's arenas */
+    uint64_t header_bytes; /* what glibc adds to the live blocks */
+    uint64_t probe_bytes;  /* memwhy's own tables */
     mw_site_totals largest_sites;
 };
 
@@ -141,7 +143,9 @@ struct mw_failure {
     uint64_t held_bytes;
     uint64_t limit_bytes;
     const char *limit_name; /* may be NULL */
-    uint64_t other_bytes;   /* what else counts against the host's limit */
+    uint64_t other_bytes;   /* what else counts against the host's limit, with these two: */
+    uint64_t header_bytes;
+    uint64_t probe_bytes;
     uint64_t device_bytes;
     uint64_t largest_free_bytes;
     uint64_t device_free_bytes;

@@ -140,7 +140,8 @@ void mw_print_verdict(struct mw_printer *printer, const struct mw_process *proce
     /* Format the lower part first, since the findings get the lines that it leaves. */
     mw_autobuffer lower_text = {0};
     struct mw_printer lower = {printer->view, printer->blame, &lower_text};
-    if (has_whole_screen(process) || mw_is_notable(judgement->verdict))
+    if (has_whole_screen(process) || mw_is_notable(judgement->verdict) ||
+        judgement->is_about_resident)
         write_advice(&lower, process);
     if (has_whole_screen(process))
         write_gaps(&lower, process);

@@ -95,8 +95,9 @@ static void add_comparison(struct mw_json_writer *writer, json_t *object,
         if (comparison->domains[side])
             usage[side] = comparison->domains[side]->usage;
     mw_json_string(object, "name", comparison->name);
-    mw_json_set(object, "growth_bytes",
-                json_integer(mw_growth(comparison->bytes[MW_OLD], comparison->bytes[MW_NEW])));
+    mw_json_set(
+        object, "growth_bytes",
+        json_integer(mw_signed_change(comparison->bytes[MW_OLD], comparison->bytes[MW_NEW])));
     set_sides(object, usage);
     json_t *sites = mw_json_array(object, "sites");
     const size_t count = comparison->changes.count;

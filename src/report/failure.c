@@ -80,7 +80,9 @@ static void write_figures(struct mw_printer *printer, const struct mw_failure *f
     write_figure(printer, failure->largest_free_bytes, "the largest hole in that");
     write_figure(printer, mw_outside_bytes(failure) ?: MW_UNKNOWN,
                  "taken by this process outside the allocator");
-    write_figure(printer, failure->other_bytes,
+    write_figure(printer, failure->header_bytes ?: MW_UNKNOWN, "malloc's headers");
+    write_figure(printer, failure->probe_bytes ?: MW_UNKNOWN, "memwhy's own tables");
+    write_figure(printer, mw_reserved_bytes(failure),
                  failure->supplier == MW_SYSTEM ? "code, stacks and reservations"
                                                 : "the rest of the process");
     write_figure(printer, failure->device_free_bytes, "free on the device");
@@ -204,21 +206,4 @@ void mw_print_kill(struct mw_printer *printer, const struct mw_process *process)
                       mw_bytes(task->bytes), task->pid, task->name ?: "?",
                       task->pid == process->pid ? "  (killed)" : "");
     }
-}
-
-void mw_print_residency(struct mw_printer *printer, const struct mw_residency *residency)
-{
-    static const char *const meanings[MW_PART_COUNT] = {
-        [MW_PART_LIVE_HEAP] = "live heap blocks",
-        [MW_PART_FREE_HEAP] = "free space that malloc keeps, and its headers",
-        [MW_PART_MAPPINGS] = "anonymous mappings",
-        [MW_PART_FILES] = "files: code, static data, mapped files",
-        [MW_PART_STACKS] = "stacks",
-        [MW_PART_PROBE] = "memwhy's own tables",
-        [MW_PART_OTHER] = "the remainder",
-    };
-    mw_print_heading(printer, "Resident after %s: %s", mw_time(residency->time),
-                     mw_bytes(mw_residency_total(residency)));
-    for (size_t part = 0; part < MW_PART_COUNT; part++)
-        write_figure(printer, residency->parts[part], meanings[part]);
 }

@@ -1,5 +1,6 @@
 /* The parts of the JSON format that say what went wrong. */
 #include "report/json.h"
+#include "report/parts.h"
 #include "verdict/thread_words.h"
 #include "verdict/words.h"
 
@@ -78,6 +79,8 @@ static void set_failure(struct mw_json_writer *writer, json_t *object,
     set_neighbours(object, "other_processes", &failure->neighbours);
     mw_json_string(object, "limit", failure->limit_name);
     mw_json_integer(object, "other_bytes", failure->other_bytes);
+    mw_json_nonzero(object, "malloc_header_bytes", failure->header_bytes);
+    mw_json_nonzero(object, "memwhy_bytes", failure->probe_bytes);
     mw_json_nonzero(object, "time_ns", failure->time);
     if (failure->recovered)
         mw_json_set(object, "retried", json_true());
@@ -88,17 +91,37 @@ static void set_failure(struct mw_json_writer *writer, json_t *object,
         mw_json_stack(writer, object, "stack", failure->stack);
 }
 
-static void set_residency(json_t *object, const struct mw_residency *residency)
+static void set_survey(json_t *object, const struct mw_survey *survey)
 {
-    static const char *const keys[MW_PART_COUNT] = {
-        [MW_PART_LIVE_HEAP] = "live_heap_bytes", [MW_PART_FREE_HEAP] = "malloc_free_bytes",
-        [MW_PART_MAPPINGS] = "mapping_bytes",    [MW_PART_FILES] = "file_bytes",
-        [MW_PART_STACKS] = "stack_bytes",        [MW_PART_PROBE] = "memwhy_bytes",
-        [MW_PART_OTHER] = "other_bytes"};
-    mw_json_integer(object, "time_ns", residency->time);
-    mw_json_integer(object, "total_bytes", mw_residency_total(residency));
+    mw_json_integer(object, "time_ns", survey->time);
+    mw_json_integer(object, "total_bytes", mw_survey_total(survey));
     for (size_t part = 0; part < MW_PART_COUNT; part++)
-        mw_json_integer(object, keys[part], residency->parts[part]);
+        mw_json_integer(object, mw_part_names[part].key, survey->parts[part]);
+    if (survey->tmpfs_bytes) { /* an object, so that the keys in bytes still add up to the total */
+        json_t *files = mw_json_object(object, "tmpfs");
+        mw_json_integer(files, "files", survey->tmpfs_files);
+        mw_json_integer(files, "bytes", survey->tmpfs_bytes);
+    }
+}
+
+static void set_growth(struct mw_json_writer *writer, json_t *object,
+                       const struct mw_growth *growth)
+{
+    static const char *const signs[MW_SIGN_COUNT] = {
+        [MW_LOADED] = "loaded",       [MW_LOOP_ENDED] = "loop-ended",
+        [MW_USED_UP] = "used-up",     [MW_IN_ONE_CALL] = "one-call",
+        [MW_NO_REPEAT] = "no-repeat", [MW_FINISHED_TOOL] = "finished-tool",
+    };
+    mw_json_string(object, "domain", growth->domain->name);
+    mw_json_integer(object, "bytes", growth->place.holding.bytes);
+    mw_json_integer(object, "blocks", growth->place.holding.blocks);
+    mw_json_integer(object, "start_time_ns", growth->start_time);
+    mw_json_integer(object, "end_time_ns", growth->end_time);
+    mw_json_nonzero(object, "bytes_per_second", mw_growth_per_second(growth));
+    mw_json_nonzero(object, "steps", growth->loop.steps);
+    mw_json_nonzero(object, "bytes_per_step", mw_growth_per_step(growth));
+    mw_json_string(object, "sign", signs[growth->loop.sign]);
+    mw_json_stack(writer, object, "stack", growth->stack);
 }
 
 static void set_kill(json_t *process, const struct mw_kill *kill)
@@ -237,8 +260,13 @@ void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct 
         set_failure(writer, mw_json_object(object, "oom"), process->failure);
     if (process->first_failure)
         set_failure(writer, mw_json_object(object, "first_oom"), process->first_failure);
-    if (process->residency.time)
-        set_residency(mw_json_object(object, "resident_parts"), &process->residency);
+    mw_vec_each (growth, mw_growths_of(writer->view->diagnosis, process))
+        set_growth(writer, add_item(object, "growth"), growth);
+    if (process->surveys.count)
+        set_survey(mw_json_object(object, "resident_parts"), mw_largest_survey(process));
+    mw_vec_each (survey, &process->surveys)
+        set_survey(add_item(object, "resident_surveys"), survey);
+    mw_json_string(object, "runtime", process->runtime);
     if (process->kill)
         set_kill(object, process->kill);
     if (process->check)

@@ -77,7 +77,10 @@ void mw_print_verdict(struct mw_printer *printer, const struct mw_process *proce
 void mw_print_findings(struct mw_printer *printer, const struct mw_process *process, bool gaps,
                        size_t last_line);
 
-void mw_print_residency(struct mw_printer *printer, const struct mw_residency *residency);
+/* In resident.c. The largest `most` parts, a line each; and then all of them, now and over time. */
+void mw_print_largest_parts(struct mw_printer *printer, const struct mw_survey *survey,
+                            size_t most);
+void mw_print_resident(struct mw_printer *printer, const struct mw_process *process);
 void mw_print_event(struct mw_printer *printer, const struct mw_process *process);
 void mw_print_stack(struct mw_printer *printer, mw_stack stack, size_t indent);
 void mw_print_failure(struct mw_printer *printer, const struct mw_failure *failure);

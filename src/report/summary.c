@@ -83,29 +83,109 @@ static void write_place(struct mw_printer *printer, const struct mw_place *place
     mw_print_newline(printer);
 }
 
-/* Takes two lines for each of `most` places, and one more. */
-static void write_places(struct mw_printer *printer, const struct mw_domain *domain, size_t most)
+/* Takes two lines for each of `most` places, and one more. `whole` is for their percentages. */
+static void write_places(struct mw_printer *printer, const mw_places *places, size_t most,
+                         uint64_t whole)
 {
-    const uint64_t whole = domain->usage.at[printer->view->tree.moment].bytes;
-    mw_autovec mw_places places =
-        mw_places_find(printer->blame, domain, printer->view->tree.moment);
     uint64_t rest = 0;
+    mw_vec_each (place, places)
+        rest += place->holding.bytes;
+    const uint64_t sum = rest;
     size_t shown = 0;
-    mw_vec_each (place, &places) {
-        if (shown < most && (!shown || mw_percent(place->holding.bytes, whole) >= LEAST_PERCENT))
+    mw_vec_each (place, places) {
+        if (shown < most && (!shown || mw_percent(place->holding.bytes, sum) >= LEAST_PERCENT)) {
             write_place(printer, place, shown++, whole);
-        else
-            rest += place->holding.bytes;
+            rest -= place->holding.bytes;
+        }
     }
     if (rest) {
         write_share(printer, MW_PLAIN, rest, whole);
-        mw_print_line(printer, MW_PLAIN, "%s other place%s", mw_count(places.count - shown),
-                      mw_plural(places.count - shown));
+        mw_print_line(printer, MW_PLAIN, "%s other place%s", mw_count(places->count - shown),
+                      mw_plural(places->count - shown));
+    }
+}
+
+static void write_table(struct mw_printer *printer, const struct mw_domain *domain, size_t most)
+{
+    const enum mw_moment moment = printer->view->tree.moment;
+    const uint64_t whole = domain->usage.at[moment].bytes;
+    struct mw_holding imports = {0};
+    mw_autovec mw_places places =
+        mw_places_without_imports(printer->blame, domain, moment, &imports);
+    write_places(printer, &places, most, whole);
+    if (imports.bytes) {
+        write_share(printer, MW_PLAIN, imports.bytes, whole);
+        mw_print_line(printer, MW_PLAIN, "Python's imports");
+    }
+}
+
+/* The places that the verdict `growing` is about. Empty if another table has been asked for. */
+static mw_places growing_places(const struct mw_view *view, const struct mw_process *process)
+{
+    const struct mw_judgement *judgement = mw_judgement_of(view->diagnosis, process);
+    mw_places places = {0};
+    mw_vec_each (growth, mw_growths_of(view->diagnosis, process))
+        if (judgement->verdict == MW_VERDICT_GROWING && growth->is_leak &&
+            growth->domain == judgement->subject && !view->domain &&
+            view->tree.moment == MW_AT_PEAK)
+            mw_vec_push(&places, growth->place);
+    return places;
+}
+
+static void write_growth(struct mw_printer *printer, const struct mw_process *process,
+                         const mw_places *places, size_t most)
+{
+    const struct mw_domain *domain = mw_judgement_of(printer->view->diagnosis, process)->subject;
+    const struct mw_holding grown =
+        mw_leaked_in(mw_growths_of(printer->view->diagnosis, process), domain);
+    mw_print(printer, MW_BOLD, "%s peak: %s%s; growth: %s", mw_domain_title(domain),
+             domain->sample_bytes ? "about " : "", mw_bytes(mw_peak_of(domain)),
+             mw_bytes(grown.bytes));
+    mw_print_line(printer, MW_PLAIN, " in %s block%s", mw_count(grown.blocks),
+                  mw_plural(grown.blocks));
+    write_process(printer, process);
+    mw_print_newline(printer);
+    if (most) {
+        write_places(printer, places, mw_min(most, MOST_PLACES), grown.bytes);
+        mw_print_newline(printer);
+    }
+}
+
+static void write_resident(struct mw_printer *printer, const struct mw_process *process,
+                           size_t most_lines)
+{
+    const struct mw_survey *survey = mw_largest_survey(process);
+    mw_print(printer, MW_BOLD, "Resident peak: %s", mw_bytes(mw_survey_total(survey)));
+    mw_print_line(printer, MW_PLAIN, ", reached after %s", mw_time(survey->time));
+    write_process(printer, process);
+    mw_print_newline(printer);
+    mw_print_largest_parts(printer, survey, mw_min(most_lines, MOST_PLACES));
+    mw_print_newline(printer);
+}
+
+/* The first section also names the process. */
+static void write_domains(struct mw_printer *printer, const struct mw_process *process,
+                          const struct mw_subjects *subjects, size_t places)
+{
+    for (size_t i = 0; i < subjects->count; i++) {
+        write_headline(printer, process, subjects->domains[i]);
+        if (i == 0) {
+            write_process(printer, process);
+            mw_print_newline(printer);
+        }
+        size_t share = mw_min(
+            i + 1 < subjects->count ? places - places / 3 - (places == 2) : places, MOST_PLACES);
+        size_t before = printer->lines;
+        if (share)
+            write_table(printer, subjects->domains[i], share);
+        places -= (printer->lines - before) / 2;
+        if (printer->lines > before)
+            mw_print_newline(printer);
     }
 }
 
 static void write_totals(struct mw_printer *printer, const struct mw_process *process,
-                         const struct mw_domain *const *shown, size_t shown_count)
+                         const struct mw_subjects *shown)
 {
     mw_autobuffer text = {0};
     const struct mw_domain *heap = mw_process_domain(process, MW_HEAP);
@@ -124,8 +204,8 @@ static void write_totals(struct mw_printer *printer, const struct mw_process *pr
     mw_autovec mw_domain_list others = mw_domains_by_peak(process);
     size_t count = 0;
     mw_vec_each (domain, &others) {
-        if (*domain != shown[0] && *domain != shown[shown_count - 1] &&
-            count++ < MOST_OTHER_DOMAINS) {
+        if (*domain != shown->domains[0] && *domain != shown->domains[1] &&
+            !mw_equal((*domain)->name, MW_THREAD_STACKS) && count++ < MOST_OTHER_DOMAINS) {
             mw_buffer_printf(&text, "%s%.32s %s", separator, (*domain)->name,
                              mw_bytes((*domain)->usage.at[MW_AT_PEAK].bytes));
             separator = ", ";
@@ -176,7 +256,9 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
     const struct mw_judgement *judgement = mw_judgement_of(view->diagnosis, process);
     const struct mw_subjects subjects =
         mw_first_subjects_of(view->diagnosis, process, view->tree.moment, view->domain);
-    const size_t count = subjects.count;
+    const bool is_of_resident = !view->domain && judgement->is_about_resident;
+    mw_autovec mw_places growing = growing_places(view, process);
+    const size_t count = is_of_resident ? 1 : subjects.count;
     const bool is_of_check = !view->domain && mw_leads_with_check(view->diagnosis, process);
 
     /* Format the lower part first, since the places get the lines that it leaves. */
@@ -187,7 +269,7 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
     if (process->check)
         mw_print_heap_summary(&lower, process);
     else if (count)
-        write_totals(&lower, process, subjects.domains, count);
+        write_totals(&lower, process, is_of_resident ? &(struct mw_subjects){0} : &subjects);
     if (!printer->view->diagnosis->headline) /* else the findings cover the others */
         write_other_processes(&lower, process);
     write_notes(&lower, process);
@@ -208,23 +290,16 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
         write_process(printer, process);
         mw_print_newline(printer);
     }
-    /* A section has a headline, a line for the other places and a blank one. */
+    /* A section has a headline, a line for the other places, one for imports and a blank one. */
     size_t fixed = printer->lines + lower.lines + 2 + count * 3;
+    for (size_t i = 0; i < subjects.count && !is_of_resident && !growing.count; i++)
+        fixed += mw_imported_bytes(printer->blame, subjects.domains[i], view->tree.moment) > 0;
     size_t places = (MW_SCREEN_LINES - mw_min(fixed, MW_SCREEN_LINES)) / 2;
-    for (size_t i = 0; i < count; i++) {
-        write_headline(printer, process, subjects.domains[i]);
-        if (i == 0) {
-            write_process(printer, process);
-            mw_print_newline(printer);
-        }
-        size_t share =
-            mw_min(i + 1 < count ? places - places / 3 - (places == 2) : places, MOST_PLACES);
-        size_t before = printer->lines;
-        if (share)
-            write_places(printer, subjects.domains[i], share);
-        places -= (printer->lines - before) / 2;
-        if (printer->lines > before)
-            mw_print_newline(printer);
-    }
+    if (is_of_resident)
+        write_resident(printer, process, 2 * places + 1);
+    else if (growing.count)
+        write_growth(printer, process, &growing, places);
+    else
+        write_domains(printer, process, &subjects, places);
     mw_print_append(printer, &lower);
 }

@@ -168,8 +168,7 @@ static void write_details(struct mw_printer *printer)
     for (size_t i = 0; i < mw_min(others.count, MOST_DOMAINS) && !view->domain; i++)
         if (others.items[i]->pool && others.items[i] != domains[0] && others.items[i] != domains[1])
             write_domain(printer, process, others.items[i]);
-    if (process->residency.time)
-        mw_print_residency(printer, &process->residency);
+    mw_print_resident(printer, process);
     if (view->evidence->processes.count > 1 &&
         (process->event.line || mw_has_only_threads(process)))
         write_verdicts(printer, process->event.line != 0);

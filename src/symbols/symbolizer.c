@@ -314,17 +314,20 @@ struct Dwarf_Frame_s *mw_binary_unwind_rules(const struct mw_binary *binary, uin
     return NULL;
 }
 
-bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols)
+bool mw_binary_has_any(struct mw_binary *binary, const char *const *defined,
+                       const char *const *imported)
 {
-    if (binary->searched_for == symbols)
+    if (binary->searched_for == defined)
         return binary->search_result;
-    load_symbols(binary);
-    binary->searched_for = symbols;
+    binary->searched_for = defined;
     binary->search_result = false;
-    mw_vec_each (interval, &binary->symbols) {
-        const char *name = name_of(binary, interval);
-        for (const char *const *symbol = symbols; *symbol; symbol++)
-            binary->search_result |= mw_equal(name, *symbol);
+    for (int number = binary->module ? dwfl_module_getsymtab(binary->module) : 0; --number > 0;) {
+        GElf_Sym symbol = {0};
+        const char *name = dwfl_module_getsym(binary->module, number, &symbol, NULL);
+        const bool is_defined = symbol.st_shndx != SHN_UNDEF;
+        if (is_defined ? symbol.st_size : GELF_ST_BIND(symbol.st_info) != STB_WEAK)
+            for (const char *const *wanted = is_defined ? defined : imported; *wanted; wanted++)
+                binary->search_result |= mw_equal(name, *wanted);
     }
     return binary->search_result;
 }

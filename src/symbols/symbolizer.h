@@ -58,6 +58,7 @@ uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted
 /* libdw's Dwarf_Frame, to be freed; NULL if there is none. */
 struct Dwarf_Frame_s *mw_binary_unwind_rules(const struct mw_binary *binary, uint64_t address);
 
-/* Whether it defines any of the functions. The result is cached by the list's address, so the
- * list must be constant. It ends with NULL. */
-bool mw_binary_has_any(struct mw_binary *binary, const char *const *symbols);
+/* Whether it defines a function of the first list, or imports one of the second. The result is
+ * cached by the first list's address, so the lists must be constant. They end with NULL. */
+bool mw_binary_has_any(struct mw_binary *binary, const char *const *defined,
+                       const char *const *imported);

@@ -12,7 +12,7 @@ static uint64_t peak_under(const struct mw_budget *budget, const struct mw_proce
     mw_vec_each (domain, &process->domains) {
         const bool counts = budget->domain
                                 ? mw_matches_any(domain->name, MW_PATTERNS(budget->domain))
-                                : !mw_equal(domain->name, MW_RESERVED);
+                                : !mw_is_only_addresses(domain->name);
         if (counts && mw_peak_of(domain) >= peak) {
             peak = mw_peak_of(domain);
             *name_ret = domain->name;

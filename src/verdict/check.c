@@ -345,6 +345,9 @@ static void tell_rest(struct mw_diagnosis *diagnosis, uint64_t misuses)
         tell_no_search(diagnosis);
     else if (!saw_the_heap(diagnosis->evidence))
         mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "The program's own allocator cannot be checked");
+    else if (diagnosis->process->has.ending && mw_missed_part_of_run(diagnosis->evidence))
+        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
+                    "No fault was found, but part of the run was not checked");
     else if (!mw_so_far(diagnosis)->headline)
         tell_no_fault(diagnosis);
     if (possible && !misuses && !total_of(check, MW_DEFINITE))

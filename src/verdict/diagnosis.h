@@ -4,6 +4,7 @@
 
 #include <assert.h>
 
+#include "analysis/growth.h"
 #include "analysis/places.h"
 #include "analysis/wait_graph.h"
 #include "verdict/verdicts.h"
@@ -28,15 +29,25 @@ struct mw_judgement {
     const char *headline;            /* NULL if there is nothing to say */
     const struct mw_domain *subject; /* the one that it is about, or NULL */
     uint64_t failure_time;           /* of the request that the verdict is about, or 0 */
+    bool is_about_resident;          /* and not about any domain */
+    bool casts_doubt;                /* if it is `unknown`, then so is the whole run */
+    bool is_blind;                   /* it has memory that memwhy could not see into */
 };
 
 typedef MW_VEC(struct mw_judgement) mw_judgements;
+
+/* A failure that ended the process is a fault even if its cause is `unknown`. */
+static inline bool mw_has_fault(const struct mw_judgement *judgement)
+{
+    return mw_is_notable(judgement->verdict) || judgement->failure_time;
+}
 
 struct mw_diagnosis {
     const struct mw_evidence *evidence; /* completed by analysis/inference.h */
     struct mw_blame blame;
     struct mw_waiters *wait_graph;
-    struct mw_judgement *judgements; /* like the graph, with an entry for each process */
+    mw_growths *growths; /* these two, like the graph, have an entry for each process */
+    struct mw_judgement *judgements;
 
     enum mw_verdict verdict;
     const struct mw_process *focus; /* the one that the verdict is about; NULL if there are none */
@@ -63,6 +74,16 @@ static inline size_t mw_position_of(const struct mw_diagnosis *diagnosis,
 #define mw_waiters_of(diagnosis, process)                                                          \
     (&(diagnosis)->wait_graph[mw_position_of(diagnosis, process)])
 
+#define mw_growths_of(diagnosis, process)                                                          \
+    (&(diagnosis)->growths[mw_position_of(diagnosis, process)])
+
+/* Whether some process, or some process's heap, went unrecorded. */
+bool mw_missed_part_of_run(const struct mw_evidence *evidence);
+
+/* For the process that is being judged: `clean`, unless part of the run was missed or it crashed.
+ */
+enum mw_verdict mw_verdict_without_fault(const struct mw_diagnosis *diagnosis);
+
 /* The process with the gravest verdict in `part`: `usual`, unless another's is graver. */
 const struct mw_process *mw_gravest(const struct mw_diagnosis *diagnosis,
                                     const struct mw_evidence *part, const struct mw_process *usual);
@@ -74,6 +95,9 @@ const struct mw_process *mw_gravest(const struct mw_diagnosis *diagnosis,
  * returned lasts until the next finding. */
 struct mw_finding *mw_add_finding(struct mw_diagnosis *diagnosis, const char *kind,
                                   const char *advice, const char *format, ...) MW_PRINTF(4, 5);
+
+/* Moves the latest finding ahead of the others about the process. */
+void mw_put_finding_first(struct mw_diagnosis *diagnosis);
 
 void mw_add_gap_findings(struct mw_diagnosis *diagnosis, const mw_gaps *gaps);
 

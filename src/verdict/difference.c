@@ -29,7 +29,7 @@ static const char *headline_of(struct mw_diagnosis *diagnosis,
     const char *what = difference->moment == MW_AT_PEAK ? "peak" : "memory at the end";
     if (!top || !top->weight)
         return mw_say(diagnosis, "The %s is about the same", what);
-    const int64_t growth = mw_growth(top->bytes[MW_OLD], top->bytes[MW_NEW]);
+    const int64_t growth = mw_signed_change(top->bytes[MW_OLD], top->bytes[MW_NEW]);
     return mw_say(diagnosis, "The %s %s %s by %s, from %s to %s", top->name, what,
                   growth > 0 ? "grew" : "shrank", mw_bytes((uint64_t)llabs(growth)),
                   mw_bytes(top->bytes[MW_OLD]), mw_bytes(top->bytes[MW_NEW]));

@@ -67,8 +67,9 @@ static bool is_crowded_out(const struct mw_failure *failure)
 static bool is_reserved_out(const struct mw_failure *failure)
 {
     return failure->supplier == MW_SYSTEM &&
-           mw_or_zero(failure->other_bytes) > mw_or_zero(failure->held_bytes) &&
-           mw_or_zero(failure->other_bytes) > failure->limit_bytes / 2;
+           mw_or_zero(mw_reserved_bytes(failure)) >
+               mw_or_zero(failure->held_bytes) + failure->header_bytes &&
+           mw_or_zero(mw_reserved_bytes(failure)) > failure->limit_bytes / 2;
 }
 
 static bool has_many_alike(const struct mw_failure *failure)
@@ -78,7 +79,7 @@ static bool has_many_alike(const struct mw_failure *failure)
            top->bytes > failure->in_use_bytes / 2;
 }
 
-static const char *advice_for(const struct mw_failure *failure, enum mw_verdict verdict)
+static const char *advice_for(const struct mw_failure *failure, enum mw_verdict verdict, bool grew)
 {
     switch (verdict) {
     case MW_VERDICT_OVERSIZED:
@@ -97,7 +98,7 @@ static const char *advice_for(const struct mw_failure *failure, enum mw_verdict 
             return "find the other user in this process. TensorFlow and JAX take most of a device "
                    "at the start: TF_FORCE_GPU_ALLOW_GROWTH=true, "
                    "XLA_PYTHON_CLIENT_PREALLOCATE=false.";
-        if (is_reserved_out(failure))
+        if (is_reserved_out(failure) && !grew)
             return "raise the limit, or reserve less: each thread takes a stack (ulimit -s) and "
                    "up to 64 MiB for malloc (MALLOC_ARENA_MAX).";
         if (failure->supplier == MW_SYSTEM || failure->supplier == MW_POOL)
@@ -116,14 +117,14 @@ static const char *advice_for(const struct mw_failure *failure, enum mw_verdict 
 }
 
 static const char *conclusion_for(struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
-                                  enum mw_verdict verdict)
+                                  enum mw_verdict verdict, bool grew)
 {
     switch (verdict) {
     case MW_VERDICT_RETAINED:
         if (is_crowded_out(failure))
             return mw_say(diagnosis, "this process holds the memory outside %s",
                           mw_supplier_words[failure->supplier].name);
-        if (is_reserved_out(failure))
+        if (is_reserved_out(failure) && !grew)
             return "stacks, code and reservations fill the address space";
         return mw_supplier_words[failure->supplier].when_full;
     case MW_VERDICT_FRAGMENTED:
@@ -173,9 +174,16 @@ static void add_heap_space(struct mw_buffer *out, const struct mw_failure *failu
     if (verdict == MW_VERDICT_FRAGMENTED)
         mw_buffer_printf(out, " About %s lay free between the live blocks.",
                          mw_bytes(balance->idle));
-    if (mw_or_zero(failure->other_bytes) > failure->limit_bytes / 10)
+    if (failure->header_bytes > failure->limit_bytes / 20)
+        mw_buffer_printf(out, " malloc's headers took another %s.",
+                         mw_bytes(failure->header_bytes));
+    if (mw_or_zero(mw_reserved_bytes(failure)) > failure->limit_bytes / 10)
         mw_buffer_printf(out, " Code, stacks and reservations took %s.",
-                         mw_bytes(failure->other_bytes));
+                         mw_bytes(mw_reserved_bytes(failure)));
+    if (failure->probe_bytes > failure->limit_bytes / 100)
+        mw_buffer_printf(
+            out, " memwhy's own tables took %s, %.0f%% of the limit, so a plain run gets further.",
+            mw_bytes(failure->probe_bytes), mw_percent(failure->probe_bytes, failure->limit_bytes));
 }
 
 static void add_free_space(struct mw_buffer *out, const struct mw_failure *failure,
@@ -272,7 +280,7 @@ static void tell_reserver(struct mw_diagnosis *diagnosis, const struct mw_failur
     mw_autovec mw_places places =
         reserved ? mw_places_find(&diagnosis->blame, reserved, MW_AT_PEAK) : (mw_places){0};
     if (places.count &&
-        mw_percent(places.items[0].holding.bytes, failure->other_bytes) >= LEAST_PERCENT)
+        mw_percent(places.items[0].holding.bytes, mw_reserved_bytes(failure)) >= LEAST_PERCENT)
         mw_add_finding(diagnosis, "holder", NULL, "%s of addresses was reserved by %s.",
                        mw_bytes(places.items[0].holding.bytes),
                        mw_describe_place(diagnosis, places.items));
@@ -292,8 +300,13 @@ static void tell_second_cause(struct mw_diagnosis *diagnosis, const struct mw_fa
         mw_add_finding(diagnosis, "retained", NULL,
                        "Live memory takes %.0f%% of what there is, so using less would help too.",
                        percent);
-    if (verdict == MW_VERDICT_RETAINED && failure->supplier != MW_SYSTEM &&
-        balance->free >= failure->requested_bytes)
+    if (verdict == MW_VERDICT_RETAINED && verdict_of(failure, balance) == MW_VERDICT_FRAGMENTED)
+        mw_add_finding(
+            diagnosis, "fragmented", NULL,
+            "About %s lay free between the blocks that it kept, in pieces that did not fit.",
+            mw_bytes(balance->free));
+    else if (verdict == MW_VERDICT_RETAINED && failure->supplier != MW_SYSTEM &&
+             balance->free >= failure->requested_bytes)
         mw_add_finding(diagnosis, "fragmented", NULL,
                        "The little that is free would do if it were in one piece.");
 }
@@ -341,6 +354,35 @@ static void tell_survived(struct mw_diagnosis *diagnosis, const struct mw_failur
                    mw_describe_frame(diagnosis, frame), mw_bytes(failure->in_use_bytes), outcome);
 }
 
+/* The domain that failed; on the host, the one that held most. */
+static const struct mw_domain *fullest_domain(const struct mw_diagnosis *diagnosis,
+                                              const struct mw_failure *failure)
+{
+    const struct mw_domain *fullest =
+        mw_process_domain(diagnosis->process, failure->memory ?: MW_HEAP);
+    mw_vec_each (domain, &diagnosis->process->domains)
+        if (!failure->memory && mw_is_host_memory(domain) &&
+            mw_own_bytes(diagnosis->blame.stacks, domain, MW_AT_PEAK) > mw_peak_of(fullest))
+            fullest = domain;
+    return fullest;
+}
+
+/* Whether kept blocks grew until the failure. The holes between them then come with the growth, and
+ * closing them would only put the failure off. If much was freed after the peak, that made the
+ * holes. */
+static bool grew_until(const struct mw_diagnosis *diagnosis, const struct mw_failure *failure,
+                       const struct mw_balance *balance)
+{
+    const struct mw_domain *domain = fullest_domain(diagnosis, failure);
+    uint64_t grown = 0;
+    mw_vec_each (growth, mw_growths_of(diagnosis, diagnosis->process))
+        if (growth->is_leak && (!failure->memory || growth->domain == domain))
+            grown += growth->place.holding.bytes;
+    return grown >= mw_max(failure->requested_bytes,
+                           mw_max(balance->free, failure->limit_bytes / 8) / 8) &&
+           failure->in_use_bytes >= mw_peak_of(domain) / 10 * 9;
+}
+
 void mw_ask_failure(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
@@ -357,11 +399,14 @@ void mw_ask_failure(struct mw_diagnosis *diagnosis)
         return;
     }
     const struct mw_balance balance = mw_balance_of(failure);
-    const enum mw_verdict verdict = verdict_of(failure, &balance);
+    enum mw_verdict verdict = verdict_of(failure, &balance);
+    const bool grew = grew_until(diagnosis, failure, &balance);
+    if (verdict == MW_VERDICT_FRAGMENTED && grew)
+        verdict = MW_VERDICT_RETAINED;
     mw_conclude(diagnosis, verdict, "Out of memory%s%s: %s", failure->memory ? " on " : "",
-                failure->memory ?: "", conclusion_for(diagnosis, failure, verdict));
+                failure->memory ?: "", conclusion_for(diagnosis, failure, verdict, grew));
     mw_so_far(diagnosis)->failure_time = failure->time;
-    mw_so_far(diagnosis)->subject = mw_process_domain(process, failure->memory ?: MW_HEAP);
+    mw_so_far(diagnosis)->subject = fullest_domain(diagnosis, failure);
     mw_autobuffer text = {0};
     add_request(&text, failure);
     add_free_space(&text, failure, &balance, verdict);
@@ -369,11 +414,14 @@ void mw_ask_failure(struct mw_diagnosis *diagnosis)
         add_doubt(&text, failure, process->event.line ? "log" : "recording");
     mw_add_finding(diagnosis,
                    verdict != MW_VERDICT_UNKNOWN ? mw_verdict_name(verdict) : "failed-allocation",
-                   advice_for(failure, verdict), "%s", text.bytes);
+                   advice_for(failure, verdict, grew), "%s", text.bytes);
 
     tell_others(diagnosis, failure, &balance);
+    if (grew) /* the user's line comes before the lesser causes */
+        mw_tell_contents(diagnosis, failure);
     tell_second_cause(diagnosis, failure, &balance, verdict);
-    mw_tell_contents(diagnosis, failure);
+    if (!grew)
+        mw_tell_contents(diagnosis, failure);
     const struct mw_failure *first = process->first_failure;
     if (first && !mw_same_place(diagnosis->blame.stacks,
                                 mw_place_of(&diagnosis->blame, NULL, first->stack).frame,

@@ -43,6 +43,7 @@ void mw_outline_add(struct mw_evidence *job, mw_judgements *outlines,
         struct mw_judgement *judgement = mw_vec_push(outlines, *mw_judgement_of(whole, process));
         judgement->headline = mw_intern(stacks, judgement->headline);
         judgement->subject = NULL;
+        judgement->is_about_resident = false;
         struct mw_process *outline = mw_vec_push(
             &job->processes,
             {process->pid, process->parent_pid, mw_intern(stacks, process->command),

@@ -39,8 +39,12 @@ static const struct mw_holding *bulk_of(const struct mw_place *place)
                : most;
 }
 
-void mw_add_holding(struct mw_buffer *out, const struct mw_place *place)
+void mw_add_gathered(struct mw_diagnosis *diagnosis, struct mw_buffer *out,
+                     const struct mw_place *place)
 {
+    const char *name = mw_describe_place(diagnosis, place);
+    mw_buffer_printf(out, "%s%s has gathered ", name,
+                     name == mw_describe_frame(diagnosis, place->frame) ? "" : ",");
     const struct mw_holding *most = bulk_of(place);
     mw_buffer_puts(out, mw_bytes(most->bytes));
     if (most->bytes >= MW_KIB)
@@ -56,7 +60,7 @@ void mw_tell_largest(struct mw_diagnosis *diagnosis, const mw_places *places, ui
 {
     size_t told = 0;
     mw_vec_each (place, places) {
-        if (!place->frame || told == MOST_TOLD ||
+        if (!place->frame || place->is_import || told == MOST_TOLD ||
             mw_percent(place->holding.bytes, whole) < LEAST_PERCENT)
             continue;
         const struct mw_holding *held = bulk_of(place);

@@ -13,8 +13,9 @@ const char *mw_describe_place(struct mw_diagnosis *diagnosis, const struct mw_pl
 void mw_add_freer(struct mw_diagnosis *diagnosis, struct mw_buffer *out,
                   const struct mw_contents *contents, const char *lead);
 
-/* "240.00 MiB (251,658,240 bytes) in 60 blocks of 4.00 MiB" */
-void mw_add_holding(struct mw_buffer *out, const struct mw_place *place);
+/* "step (job.py:4) has gathered 240.00 MiB (251,658,240 bytes) in 60 blocks of 4.00 MiB" */
+void mw_add_gathered(struct mw_diagnosis *diagnosis, struct mw_buffer *out,
+                     const struct mw_place *place);
 
 /* A finding for each of the largest places. `when` is such as "at the end". */
 void mw_tell_largest(struct mw_diagnosis *diagnosis, const mw_places *places, uint64_t whole,

@@ -1,5 +1,5 @@
 /* What shape does memory have over time, and who makes it so? */
-#include "analysis/growth.h"
+#include "analysis/trend.h"
 #include "base/text.h"
 #include "verdict/place_words.h"
 #include "verdict/rules.h"
@@ -160,76 +160,36 @@ static void tell_plateau(const struct subject *subject)
     tell_largest_place(subject);
 }
 
-static void add_grower(struct mw_buffer *out, const struct subject *subject, mw_frame_id frame)
-{
-    const struct mw_place *place = frame ? NULL : find_riser(subject);
-    mw_autovec mw_places at_end = {0};
-    if (frame && subject->process->has.timeline)
-        at_end = mw_places_find(&subject->diagnosis->blame, subject->domain, MW_AT_END);
-    /* The domain's peak may have come before the growth, whose top may include temporaries. */
-    const mw_places *lists[] = {&subject->places, &at_end};
-    for (size_t i = 0; frame && i < mw_countof(lists); i++)
-        mw_vec_each (other, lists[i])
-            if (mw_same_place(subject->diagnosis->blame.stacks, other->frame, frame) &&
-                other->holding.bytes >= subject->profile.top / 8 * 7 &&
-                (!place || other->largest_site.bytes > place->largest_site.bytes))
-                place = other;
-    frame = place ? place->frame : frame;
-    const char *name = frame ? mw_describe_frame(subject->diagnosis, frame) : "";
-    const char *whole = place ? mw_describe_place(subject->diagnosis, place) : name;
-    mw_buffer_puts(out, whole);
-    if (place) {
-        mw_buffer_puts(out, whole == name ? " has gathered " : ", has gathered ");
-        mw_add_holding(out, place);
-    }
-    mw_buffer_puts(out, place ? ". " : frame ? " keeps what it allocates. " : "");
-}
-
-/* The highest value since the growth began, which is lower than the peak if that came before. */
-static uint64_t top_of_growth(const struct subject *subject)
-{
-    if (subject->domain->peak_time >= subject->profile.start_time)
-        return subject->peak;
-    uint64_t top = subject->domain->usage.at[MW_AT_END].bytes;
-    mw_vec_each (tick, &subject->domain->timeline)
-        if (tick->time >= subject->profile.end_time)
-            top = mw_max(top, tick->bytes);
-    return mw_max(top, subject->profile.top);
-}
-
-static void tell_growth(const struct subject *subject, mw_frame_id frame)
+static void tell_trend(const struct subject *subject)
 {
     const struct mw_profile *profile = &subject->profile;
     const enum mw_clock clock = subject->process->clock;
     const uint64_t span = mw_max(profile->end_time - profile->start_time, 1);
+    const bool peaked_earlier = subject->domain->peak_time < profile->start_time;
     mw_conclude(subject->diagnosis, MW_VERDICT_GROWING, "Memory%s grows steadily, up to %s",
-                subject->where, mw_bytes(top_of_growth(subject)));
+                subject->where, mw_bytes(peaked_earlier ? profile->top : subject->peak));
     mw_autobuffer text = {0};
-    add_grower(&text, subject, frame);
+    const struct mw_place *riser = find_riser(subject);
+    if (riser) {
+        mw_add_gathered(subject->diagnosis, &text, riser);
+        mw_buffer_puts(&text, ". ");
+    }
     if (clock == MW_NANOSECONDS)
-        mw_buffer_printf(
-            &text, "It grows by %s a second, from %s into the run.",
-            mw_bytes((uint64_t)((double)(profile->top - profile->baseline) * 1e9 / (double)span)),
-            mw_time(profile->start_time));
+        mw_buffer_printf(&text, "It grows by %s a second, from %s into the run.",
+                         mw_bytes(mw_per_second(profile->top - profile->baseline, span)),
+                         mw_time(profile->start_time));
     else
         mw_buffer_printf(&text, "It grows by %s in %s.", mw_bytes(profile->top - profile->baseline),
                          mw_clock_time(clock, span));
-    const bool is_python =
-        subject->places.count &&
-        mw_frame_at(subject->diagnosis->blame.stacks, frame ?: subject->places.items[0].frame)
-                ->language == MW_LANGUAGE_PYTHON;
     mw_add_finding(subject->diagnosis, "growth",
-                   is_python && mw_equal(subject->domain->name, MW_MMAP)
-                       ? "these are arenas of small Python objects; --python-objects shows the "
-                         "line that made each."
-                       : "unless that is meant, find what keeps those blocks alive.",
-                   "%s", text.bytes);
+                   "unless that is meant, find what keeps those blocks alive.", "%s", text.bytes);
 }
 
 static void tell_level(const struct subject *subject)
 {
     mw_conclude(subject->diagnosis, subject->verdict,
-                subject->profile.median && subject->profile.shape != MW_GROWTH
+                subject->profile.median && subject->profile.shape != MW_GROWTH &&
+                        !mw_growths_of(subject->diagnosis, subject->process)->count
                     ? "Memory%s peaks at %s, with no steady growth"
                     : "Memory%s peaks at %s",
                 subject->where, mw_bytes(subject->peak));
@@ -240,54 +200,46 @@ static void tell_level(const struct subject *subject)
     tell_largest_place(subject);
 }
 
-/* A recording shows all of a run, unless something was missed or the program crashed. */
-static enum mw_verdict verdict_without_growth(const struct mw_diagnosis *diagnosis)
-{
-    const struct mw_process *process = diagnosis->process;
-    bool is_whole =
-        process->has.ending && process->ending != MW_SIGNALED &&
-        (process->ending != MW_ENDED || process != diagnosis->evidence->processes.items);
-    if (process->threads && mw_so_far(diagnosis)->headline) /* this keeps the stall's verdict */
-        return MW_VERDICT_CLEAN;
-    mw_vec_each (gap, &diagnosis->evidence->gaps)
-        is_whole &= !mw_matches_any(gap->kind, MW_PATTERNS("incomplete", "own-allocator"));
-    return is_whole ? MW_VERDICT_CLEAN : MW_VERDICT_UNKNOWN;
-}
-
 static const struct mw_domain *main_domain(const struct mw_diagnosis *diagnosis)
 {
+    const struct mw_blame *blame = &diagnosis->blame;
     const struct mw_domain *heap = mw_process_domain(diagnosis->process, MW_HEAP);
-    uint64_t weight;
-    const struct mw_domain *other =
-        mw_weightiest_domain(diagnosis->blame.stacks, diagnosis->process, MW_AT_PEAK, &weight);
-    return heap && weight > heap->usage.at[MW_AT_PEAK].bytes ? other : heap;
+    const struct mw_domain *other = mw_weightiest_domain(blame, diagnosis->process, MW_AT_PEAK);
+    return heap && other &&
+                   mw_weight_of(blame, other, MW_AT_PEAK) > mw_weight_of(blame, heap, MW_AT_PEAK)
+               ? other
+               : heap;
 }
 
 void mw_ask_shape(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
-    const struct mw_growth growth = mw_find_growth(&diagnosis->blame, process);
-    const struct mw_domain *domain = growth.domain ?: main_domain(diagnosis);
-    if (!domain || (process->check && mw_so_far(diagnosis)->headline && !growth.domain))
+    const struct mw_judgement *judgement = mw_so_far(diagnosis);
+    if (judgement->verdict == MW_VERDICT_GROWING || judgement->is_about_resident)
         return;
-    struct subject subject = {diagnosis,
-                              process,
-                              domain,
-                              domain->pool ? mw_say(diagnosis, " in %s", domain->name) : "",
-                              growth.domain ? growth.profile
-                                            : mw_profile_of(&domain->timeline, process->start_time,
-                                                            process->end_time, false),
-                              domain->usage.at[MW_AT_PEAK].bytes,
-                              verdict_without_growth(diagnosis),
-                              mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};
+    const struct mw_trend trend =
+        process->has.lives ? (struct mw_trend){0} : mw_find_trend(&diagnosis->blame, process);
+    const struct mw_domain *domain = trend.domain ?: main_domain(diagnosis);
+    if (!domain || (process->check && mw_so_far(diagnosis)->headline && !trend.domain))
+        return;
+    struct subject subject = {
+        diagnosis,
+        process,
+        domain,
+        domain->pool ? mw_say(diagnosis, " in %s", domain->name) : "",
+        trend.domain ? trend.profile
+                     : mw_profile_of(&domain->timeline, process->start_time, process->end_time),
+        domain->usage.at[MW_AT_PEAK].bytes,
+        mw_verdict_without_fault(diagnosis),
+        mw_places_find(&diagnosis->blame, domain, MW_AT_PEAK)};
     mw_findings *findings = &diagnosis->findings;
     const size_t first = findings->count;
     const bool has_verdict = mw_so_far(diagnosis)->headline;
     const bool is_slight = process->has.timeline && subject.peak < MW_MIB;
-    if (!has_verdict)
+    if (!has_verdict || (process->kill && !judgement->subject))
         mw_so_far(diagnosis)->subject = domain;
-    if (growth.domain)
-        tell_growth(&subject, growth.frame);
+    if (trend.domain)
+        tell_trend(&subject);
     else if (is_slight)
         mw_conclude(diagnosis, subject.verdict, "Memory stays small");
     else if (subject.profile.shape == MW_SPIKE)

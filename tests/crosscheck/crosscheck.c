@@ -73,7 +73,7 @@ void __wrap_mw_heap_record(struct mw_heap_call call, void *block, size_t size)
     __real_mw_heap_record(call, block, size);
     uint64_t known = mw_index_get(&mw_site_index, call.key);
     uint32_t site = known ? (uint32_t)known - 1 : mw_site_of_caller(&mw_heap, call.origin);
-    struct comparison comparison = {.origin = call.origin, .node = mw_site_at(site)->node};
+    struct comparison comparison = {.origin = call.origin, .node = mw_life_at(site)->node};
     _Unwind_Backtrace(compare_frame, &comparison);
     if (comparison.node || !comparison.depth)
         differ(&comparison, comparison.node, 0);

@@ -101,6 +101,8 @@ JSON_SECTIONS = {
     "A process": [definition("process"), definition("identity")],
     "A domain": [definition("domain"), definition("usage")],
     "A tick": [definition("timeline")],
+    "Growth": [definition("growth")],
+    "A survey": [definition("survey")],
     "A failure": [definition("oom")],
     "A kill": [of_process("kill")],
     "Leaks": [of_process("leaks")],

@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import sys
 from pathlib import Path
 
@@ -23,7 +24,6 @@ from harness import (
     record,
     report,
     run,
-    run_until,
     sites_in,
     succeed,
 )
@@ -165,14 +165,10 @@ def test_memray_agrees_on_a_numpy_program():
         assert ours == pytest.approx(theirs[str(line)], rel=0.001) and ours >= 16_000_000
 
 
-LOOP = """import asyncio, decimal, email.message, json, time, unittest, xml.dom.minidom
+LOOP = """import asyncio, decimal, email.message, json, unittest, xml.dom.minidom
 kept = {{}}
 for step in range(300):
     kept[{key}] = bytearray(300_000)
-    time.sleep(0.002)
-    last, now = now if step else time.monotonic(), time.monotonic()
-    if now - last > 0.02:
-        print("held up")  # which spoils the shape
 """
 
 
@@ -181,18 +177,14 @@ for step in range(300):
 )
 def test_growth_is_told_from_a_cache_that_fills(key, verdict):
     Path("job.py").write_text(LOOP.format(key=key))
-    summary = run_until(lambda _: read()["verdict"] == verdict, sys.executable, "job.py")
+    summary = flat(run(sys.executable, "job.py").stderr)
+    assert read()["verdict"] == verdict
     assert ("(job.py:4) has gathered 85.8" in summary) == (key == "step")
 
 
-STAIRS = """import time
-kept = {}
+STAIRS = """kept = {}
 for epoch in range(6):
-    start = time.monotonic()
     kept[epoch], scratch = bytes(20 << 20), bytes(2 << 20)
-    time.sleep(0.2 if epoch < 5 else 0.05)
-    if time.monotonic() - start > 0.22:
-        print("held up")
 del scratch
 """
 
@@ -200,8 +192,67 @@ del scratch
 @pytest.mark.parametrize("ending", ["", "higher_peak = bytes(8 << 20)"])
 def test_a_line_that_keeps_a_result_from_each_epoch_and_makes_temporaries(ending):
     Path("job.py").write_text(STAIRS + ending)
-    summary = run_until(lambda _: read()["verdict"] == "growing", sys.executable, "job.py")
-    assert "(job.py:5) has gathered 12" in summary
+    summary = flat(run(sys.executable, "job.py").stderr)
+    assert read()["verdict"] == "growing" and "(job.py:3) has gathered 12" in summary
+
+
+ROWS = """import json
+text = json.dumps([{"id": i, "name": f"row {i}"} for i in range(1000)])
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict", "sign"),
+    [
+        ("kept = [json.loads(text) for _ in range(200)]", "growing", None),
+        (
+            "file = open('rows', 'w+')\nfile.write(f\"[{','.join([text] * 200)}]\")\nfile.seek(0)\n"
+            "kept = json.load(file)",
+            "clean",
+            "one-call",
+        ),
+        (
+            "kept = [bytes(1 << 20) for _ in range(99)]\nfor _ in range(50): json.loads(text)",
+            "clean",
+            "loaded",
+        ),
+        (
+            "kept = [bytes(1 << 20) for _ in range(99)]\nwhole = b''.join(kept)\ndel kept",
+            "clean",
+            "used-up",
+        ),
+    ],
+)
+def test_the_signs_of_growth_that_is_meant(code, verdict, sign):
+    Path("job.py").write_text(ROWS + code)
+    answer = record(sys.executable, "job.py")
+    assert (answer["verdict"], answer["processes"][0]["growth"][0].get("sign")) == (verdict, sign)
+
+
+def test_exit_handlers_are_no_later_work():
+    Path("job.py").write_text(
+        "import atexit, json\n"
+        "atexit.register(json.dumps, [list(range(999))] * 300, indent=1)\n"
+        "kept = [bytes(1 << 20) for _ in range(40)]\n"
+    )
+    assert record(sys.executable, "job.py")["verdict"] == "growing"
+
+
+def test_imports_are_one_line():
+    Path("job.py").write_text(
+        "import asyncio\nimport unittest\nimport decimal\nmine = bytes(9_000_000)\n"
+    )
+    summary = run(sys.executable, "job.py").stderr
+    assert summary.count("Python's imports") == 1 and "job.py:4" in summary
+    assert "job.py:1" not in summary and "job.py:2" not in summary
+
+
+@pytest.mark.parametrize("kind", ["dicts", "bytes", "tuples"])
+def test_unwinding_a_memory_error_is_no_retry(kind):
+    program = [sys.executable, PROGRAMS / "growth/memory_error.py", kind]
+    command = [MEMWHY, "run", "--python-objects", "-o", RECORDING, *program]
+    result = execute(command, limits={resource.RLIMIT_AS: 200 << 20})
+    assert read()["verdict"] == "retained" and "retry" not in result.stderr
 
 
 @pytest.mark.parametrize("command", ["run", "check"])

@@ -58,8 +58,10 @@ static void flush(void)
     tally->mask = 0; /* so that all sites share one delta */
     const uint32_t old = new_site();
     const uint32_t next = new_site();
-    mw_tally_apply(tally, old, mw_allocation(1000));
-    mw_tally_apply(tally, old, mw_allocation(1000));
+    /* A site's first calls are flushed at once, so go on until one stays in the delta. */
+    int64_t calls = 0;
+    for (; !tally->deltas->calls; calls++)
+        mw_tally_apply(tally, old, mw_allocation(10));
 
     const pid_t child = fork();
     if (!child) {
@@ -71,11 +73,12 @@ static void flush(void)
     int status;
     while (waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
         expect(ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_EXITKILL) == 0);
-        expect(is_at_most(as_read(tally, old), 2000, 2));
+        expect(is_at_most(as_read(tally, old), 10 * calls, calls));
         expect(is_at_most(as_read(tally, next), 10, 1));
         expect(ptrace(PTRACE_SINGLESTEP, child, 0, 0) == 0);
     }
-    expect(status == 0 && as_read(tally, old).bytes == 2000 && as_read(tally, next).bytes == 10);
+    expect(status == 0 && as_read(tally, old).bytes == 10 * calls &&
+           as_read(tally, next).bytes == 10);
 }
 
 static struct {

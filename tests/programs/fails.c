@@ -1,4 +1,5 @@
 /* Runs out of memory in the way that the argument names. */
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -99,6 +100,15 @@ int main(int argc, char **argv)
         hoard(1 << 20, 20, 1);
         usleep(100000);
         raise(SIGKILL);
+    } else if (!strcmp(way, "grows with holes")) {
+        /* Each temporary is larger than the hole that the last one left. */
+        mallopt(M_MMAP_THRESHOLD, 32 << 20);
+        for (size_t size = 1 << 20;; size += 4096) {
+            void *volatile temporary = malloc(size);
+            if (!temporary || !ask(size + 2048))
+                return 1;
+            free(temporary);
+        }
     } else if (!strcmp(way, "holes")) {
         for (int count = hoard(64 << 10, 2000, 1); count > 1; count -= 2)
             free(blocks[count - 2]);

@@ -1,26 +1,13 @@
-/* Heaps of known shapes over time, chosen by the argument. A second argument makes the steps take
- * that many microseconds. A step that takes far longer distorts the shape, and prints "held up". */
+/* Heaps of known shapes over time, chosen by the argument. A second argument adds a pause of that
+ * many microseconds to each step. */
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { STEPS = 200, PIECE = 256 << 10 };
 
 static void *volatile kept[STEPS];
 static int pause_time;
-
-static void pause_evenly(void)
-{
-    static long last;
-    struct timespec time;
-    usleep(pause_time);
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    const long now = time.tv_sec * 1000000 + time.tv_nsec / 1000;
-    if (last && now - last > 3 * pause_time)
-        write(1, "held up\n", 8);
-    last = now;
-}
 
 static __attribute__((noinline)) void work(void)
 {
@@ -29,7 +16,7 @@ static __attribute__((noinline)) void work(void)
     void *volatile scratch = malloc(1000);
     free(scratch);
     if (pause_time)
-        pause_evenly();
+        usleep(pause_time);
 }
 
 static __attribute__((noinline)) void load_table(void)

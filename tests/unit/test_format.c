@@ -32,6 +32,27 @@ static mw_stack random_stack(struct mw_stacks *stacks)
     return stack;
 }
 
+static void add_random_history(const struct mw_site *site, struct mw_domain *domain)
+{
+    struct mw_history *history = mw_vec_push(&domain->histories, {*site, {random_size(), 7}});
+    const uint64_t gain = random_below(2) * random_below(9000) * MW_KIB;
+    for (uint64_t at = 1; at < 20; at++)
+        mw_vec_push(&history->generations, {site->life.first_work + at * 500, at * 900, at,
+                                            at * gain + random_below(99) * MW_KIB});
+}
+
+static void add_random_surveys(struct mw_process *process)
+{
+    for (uint64_t at = 1, count = random_below(9); at <= count; at++) {
+        struct mw_survey *survey = mw_vec_push(
+            &process->surveys, {at * 1000, at * 500, .arenas = random_below(5), .tmpfs_files = at,
+                                .tmpfs_bytes = random_below(2) * random_size()});
+        for (size_t part = 0; part < MW_PART_COUNT; part++)
+            survey->parts[part] = random_below(4) ? random_below(MW_MIB) : random_size();
+        mw_vec_push(&process->efforts, {at * 1000, at * 500});
+    }
+}
+
 static void add_random_domain(struct mw_evidence *evidence, struct mw_process *process,
                               const char *name)
 {
@@ -39,7 +60,10 @@ static void add_random_domain(struct mw_evidence *evidence, struct mw_process *p
     struct mw_domain *domain = mw_vec_push(&process->domains, {.name = mw_intern(stacks, name)});
     for (uint64_t count = random_below(20), time = 0; count > 0; count--) {
         const struct mw_site site = {random_stack(stacks),
-                                     {{{random_size(), 2}, {random_size(), 1}}, 3, 4}};
+                                     {{{random_size(), 2}, {random_size(), 1}}, 3, 4},
+                                     {random_below(9) * MW_MILLISECOND, random_below(99), 9000}};
+        if (random_below(8) == 0)
+            add_random_history(&site, domain);
         mw_vec_push(&domain->sites, site);
         mw_usage_add(&domain->usage, &site.usage);
         time += random_below(1000);
@@ -119,7 +143,9 @@ static void init_random_evidence(struct mw_evidence *evidence)
                                                                         .command = name,
                                                                         .program = name,
                                                                         .end_time = 20000,
+                                                                        .work = 10000,
                                                                         .has = MW_FULL_COVERAGE});
+        add_random_surveys(process);
         add_random_domain(evidence, process, MW_HEAP);
         if (random_below(2))
             add_random_domain(evidence, process, MW_MMAP);

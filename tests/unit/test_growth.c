@@ -1,68 +1,91 @@
-/* Made-up timelines, since a real program's depends on the machine's speed. */
+/* The rule for a climb, on made-up series of floors. */
 #include "support.h"
 
-#include "analysis/growth.h"
-#include "base/clock.h"
+#include <math.h>
 
-enum { STEPS = 100 };
+#include "analysis/climb.h"
 
-/* In milliseconds, one after the other. */
-struct python_run {
-    uint64_t climbs;
-    uint64_t works_on; /* with calls, at the same level */
-    uint64_t pauses;
-    uint64_t shuts_down;
-    bool only_builds; /* with no temporaries */
-};
+enum { COUNT = 24, TRIES = 200 };
 
-static bool is_growing(struct python_run run)
+/* `shape` gives a floor in MiB for a point of the run, from 0 to 1. */
+static bool climbs(double (*shape)(double), uint64_t noise, struct mw_climb *ret)
 {
-    struct mw_domain heap = {.name = MW_HEAP};
-    const uint64_t temporaries = run.only_builds ? 0 : 4;
-    uint64_t time = 0;
-    for (uint64_t step = 1; step <= STEPS; step++) {
-        time = step * run.climbs * MW_MILLISECOND / STEPS;
-        mw_vec_push(&heap.timeline, {time, (step + temporaries) * MW_MIB, step * MW_MIB});
+    struct mw_generation generations[COUNT];
+    for (uint64_t at = 0; at < COUNT; at++)
+        generations[at] = (struct mw_generation){
+            100 * at, random_below(1000), 8 * at,
+            (uint64_t)(shape((double)(at + 1) / COUNT) * MW_MIB) + random_below(noise + 1)};
+    return mw_find_climb(generations, COUNT, ret);
+}
+
+static double leak(double at)
+{
+    return 240 * at;
+}
+static double late_leak(double at)
+{
+    return 1000 + fmax(at - 0.6, 0) * 240;
+}
+static double slowing_leak(double at)
+{
+    return 240 * sqrt(at);
+}
+static double full_cache(double at)
+{
+    return 240 * fmin(at, 0.6);
+}
+static double random_cache(double at)
+{
+    return 240 * (1 - exp(-4 * at));
+}
+static double two_batches(double at)
+{
+    return 240 * fmod(at, 0.501);
+}
+static double hill(double at)
+{
+    return 240 * fmin(at, 1 - at);
+}
+
+TEST(leaks_climb)
+{
+    struct mw_climb climb;
+    for (int i = 0; i < TRIES; i++) {
+        assert_true(climbs(leak, 10 * MW_MIB, &climb));
+        assert_true(climbs(late_leak, 0, &climb));
+        assert_true(climbs(slowing_leak, MW_MIB, &climb));
     }
-    const uint64_t top = heap.usage.at[MW_AT_PEAK].bytes = STEPS * MW_MIB;
-    time += run.works_on * MW_MILLISECOND;
-    mw_vec_push(&heap.timeline, {time, top, top});
-    time += run.pauses * MW_MILLISECOND;
-    mw_vec_push(&heap.timeline, {time, top, top});
-    const struct mw_process process = {.domains = {&heap, 1},
-                                       .has = MW_FULL_COVERAGE,
-                                       .teardown_time = time,
-                                       .end_time = time + run.shuts_down * MW_MILLISECOND};
-
-    struct mw_evidence evidence;
-    mw_evidence_init(&evidence);
-    struct mw_blame blame;
-    mw_blame_init(&blame, &evidence.stacks, NULL);
-    const bool grows = mw_find_growth(&blame, &process).domain;
-    mw_blame_deinit(&blame);
-    mw_evidence_deinit(&evidence);
-    mw_vec_deinit(&heap.timeline);
-    return grows;
 }
 
-TEST(the_collection_that_opens_shutdown_is_no_plateau)
+TEST(what_was_loaded_first_is_the_baseline)
 {
-    for (uint64_t slowness = 1; slowness <= 16; slowness *= 2)
-        assert_true(
-            is_growing((struct python_run){700 * slowness, 0, 350 * slowness, 600 * slowness}));
+    struct mw_climb climb;
+    assert_true(climbs(late_leak, 0, &climb));
+    assert_int_equal(climb.baseline, 1000 * MW_MIB);
+    assert_int_equal(climb.top, 1096 * MW_MIB);
 }
 
-TEST(other_level_stretches_are_plateaus)
+TEST(caches_and_batches_do_not)
 {
-    const struct python_run busy = {700, .works_on = 350, .pauses = 10, .shuts_down = 600};
-    const struct python_run asleep = {700, .pauses = 350, .shuts_down = 10};
-    const struct python_run slow_to_leave = {700, .pauses = 5000, .shuts_down = 9000};
-    const struct python_run model = {700, .pauses = 350, .shuts_down = 600, .only_builds = true};
-    assert_false(is_growing(model));
-    assert_false(is_growing(busy));
-    assert_false(is_growing(asleep));
-    assert_false(is_growing(slow_to_leave));
+    struct mw_climb climb;
+    for (int i = 0; i < TRIES; i++) {
+        assert_false(climbs(full_cache, 10 * MW_MIB, &climb));
+        assert_false(climbs(random_cache, MW_MIB, &climb));
+        assert_false(climbs(two_batches, 0, &climb));
+        assert_false(climbs(hill, MW_MIB, &climb));
+    }
 }
 
-RUN_TESTS(CASE(the_collection_that_opens_shutdown_is_no_plateau),
-          CASE(other_level_stretches_are_plateaus))
+TEST(one_burst_of_other_work_does_not_hide_a_leak)
+{
+    for (uint64_t burst = 1; burst < COUNT; burst++) {
+        struct mw_generation generations[COUNT];
+        for (uint64_t at = 0; at < COUNT; at++)
+            generations[at] =
+                (struct mw_generation){100 * at + (at >= burst ? 1000000 : 0), 0, at, at * MW_MIB};
+        assert_true(mw_find_climb(generations, COUNT, &(struct mw_climb){0}));
+    }
+}
+
+RUN_TESTS(CASE(leaks_climb), CASE(what_was_loaded_first_is_the_baseline),
+          CASE(caches_and_batches_do_not), CASE(one_burst_of_other_work_does_not_hide_a_leak))

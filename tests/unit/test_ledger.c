@@ -28,11 +28,12 @@ TEST(a_series_keeps_every_spike_in_bounded_space)
 
 TEST(a_mapping_that_grows_while_it_is_listed_counts_once)
 {
-    uint64_t parts[MW_PART_COUNT];
+    struct mw_survey survey = {0};
     mw_smaps_divide("7f0004000000-7f0004100000 rw-p 00000000 00:00 0\nRss: 1024 kB\nVmFlags: rd\n"
                     "7f0004000000-7f0004200000 rw-p 00000000 00:00 0\nRss: 2048 kB\nVmFlags: rd\n",
-                    &(struct mw_ledger_header){.has_libc_malloc = true}, parts);
-    assert_int_equal(parts[MW_PART_FREE_HEAP], 2 * MW_MIB);
+                    -1, &(struct mw_ledger_header){.has_libc_malloc = true}, true, &(uint64_t){0},
+                    &survey);
+    assert_int_equal(survey.parts[MW_PART_FREE_HEAP], 2 * MW_MIB);
 }
 
 static const struct mw_carrier carrier = {"/opt/lib/" MW_PROBE_NAME, "/tmp/ledgers"};

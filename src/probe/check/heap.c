@@ -38,7 +38,8 @@ static void record(char *block, struct mw_request request, uint32_t site)
 {
     if (block && request.size >= MW_LARGE_BLOCK)
         mw_lookup_add_large((uintptr_t)block, request.size, site);
-    mw_heap_record_at(site, block, block || !request.is_retried ? request.size : 0);
+    mw_heap_record_at(site, block, block || !request.is_retried ? request.size : 0,
+                      request.is_resize);
 }
 
 /* Zeroes a new block, since stale pointers would hide leaks. Fresh pages stay untouched. */
@@ -291,6 +292,7 @@ static void *reallocate_known(struct mw_known_block *old, struct mw_request requ
     const bool is_sound = examine(old, "realloc", site);
     const bool moves = !is_sound || mw_min(old->size, request.size) < LEAST_RESIZED_IN_PLACE ||
                        mw_is_guarded(old->start);
+    request.is_resize = site == old->site;
     mw_heap_subtract((struct mw_block){old->size, old->site, true});
     void *block = moves ? allocate(request, site) : resize(old, request, site);
     if (!block) {
@@ -342,4 +344,10 @@ size_t mw_checked_size(void *block)
         mw_hook_leave();
     }
     return block && known.start == (uintptr_t)block ? known.size : size_of_untracked(block);
+}
+
+void mw_check_break_raised(uintptr_t caller)
+{
+    if (caller < mw_checker.allocator.start || caller >= mw_checker.allocator.end)
+        mw_poke(mw_checker.heap_is_root, true);
 }

@@ -8,6 +8,7 @@ struct mw_request {
     size_t alignment; /* 0 for malloc's own; else a power of two */
     enum mw_allocator allocator;
     bool is_retried; /* by the caller, so a failure is not yet one */
+    bool is_resize;  /* see struct mw_change */
 };
 
 void *mw_checked_allocate(struct mw_request request, const struct mw_origin *origin);
@@ -24,3 +25,6 @@ bool mw_check_zones(struct mw_known_block *block, uint32_t site);
 
 /* The program has taken write access away from the page at `start`. */
 void mw_check_protected(uintptr_t start);
+
+/* What the program takes with sbrk lies among glibc's blocks, and may point to them. */
+void mw_check_break_raised(uintptr_t caller);

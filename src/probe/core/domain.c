@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "probe/core/life.h"
 #include "probe/core/lock.h"
 
 struct mw_domain mw_heap;
@@ -55,9 +56,10 @@ MW_NOINLINE void mw_domain_consider_peak(struct mw_domain *domain, bool rising)
     mw_poke(domain->peak_open, rising && margin);
 }
 
-MW_INLINE void change_site(struct mw_ledger_site *site, const struct mw_ledger_domain *ledger,
+MW_INLINE void change_site(uint32_t id, const struct mw_ledger_domain *ledger,
                            struct mw_change change)
 {
+    struct mw_ledger_site *site = mw_site_at(id);
     if (!mw_lock(&site->lock, MW_LOCK_SITE))
         return;
     mw_site_touch(site, ledger->epoch);
@@ -66,6 +68,9 @@ MW_INLINE void change_site(struct mw_ledger_site *site, const struct mw_ledger_d
     if (change.is_call) {
         site->calls += (uint64_t)mw_max(change.blocks, 1); /* a sampled one stands for many */
         site->allocated += (uint64_t)change.bytes;
+        mw_life_count(id, site, 1, mw_surviving(site->bytes, change));
+    } else if (mw_unlikely(site->calls == 1)) {
+        mw_life_note_only_free(id);
     }
     mw_unlock(&site->lock);
 }
@@ -73,12 +78,12 @@ MW_INLINE void change_site(struct mw_ledger_site *site, const struct mw_ledger_d
 void mw_domain_apply(struct mw_domain *domain, uint32_t site, struct mw_change change)
 {
     struct mw_ledger_domain *ledger = domain->ledger;
-    mw_assert(site < mw_peek(mw_site_table.count) && mw_site_at(site)->domain == domain->id);
+    mw_assert(site < mw_peek(mw_site_table.count) && mw_life_at(site)->domain == domain->id);
     if (!mw_lock(&domain->lock, MW_LOCK_DOMAIN))
         return;
     if (change.bytes < 0 && mw_unlikely(domain->peak_open))
         mw_domain_consider_peak(domain, false);
-    change_site(mw_site_at(site), ledger, change);
+    change_site(site, ledger, change);
     int64_t bytes = ledger->bytes + change.bytes;
     mw_poke(ledger->bytes, bytes);
     if (mw_unlikely(mw_timeline_due(&domain->timeline, bytes)))

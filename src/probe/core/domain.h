@@ -35,7 +35,8 @@ struct mw_domain {
 struct mw_change {
     int64_t bytes;
     int32_t blocks;
-    bool is_call; /* an allocation call, and not a free or the split of a mapping */
+    bool is_call;   /* an allocation call, and not a free or the split of a mapping */
+    bool is_resize; /* it replaces a block of the same site, which has just been subtracted */
 };
 
 static inline struct mw_change mw_allocation(uint64_t size)
@@ -46,6 +47,12 @@ static inline struct mw_change mw_allocation(uint64_t size)
 static inline struct mw_change mw_release(uint64_t size)
 {
     return (struct mw_change){-(int64_t)size, -1, false};
+}
+
+/* What an allocation call shows to have survived at a site that now holds `bytes`. */
+static inline int64_t mw_surviving(int64_t bytes, struct mw_change change)
+{
+    return change.is_resize ? bytes : bytes - change.bytes;
 }
 
 extern struct mw_domain mw_heap;

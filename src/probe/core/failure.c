@@ -9,6 +9,7 @@
 #include "base/procfs.h"
 #include "probe/core/lock.h"
 #include "probe/core/maps.h"
+#include "probe/core/memory.h"
 #include "probe/core/sys.h"
 
 /* A success of the same size at another site counts as a retry, if the size is this large. */
@@ -73,7 +74,9 @@ static void read_limits(struct mw_ledger_failure *failure)
                                                       mw_proc_size(text, "CommitLimit:")}
                            : (struct mw_ledger_limit){0, mw_proc_size(text, "MemTotal:") +
                                                              mw_proc_size(text, "SwapTotal:")};
-    failure->arena_bytes = (uint64_t)mw_syscall(brk) - mw_header->first_break;
+    failure->arena_bytes =
+        (uint64_t)mw_syscall(brk) - mw_header->first_break - mw_peek(mw_header->break_bytes);
+    failure->probe_bytes = mw_memory_size() + mw_peek(mw_header->used);
     mw_maps_search(add_if_arena, &failure->arena_bytes, text, sizeof text);
     failure->mapped_heap_bytes = (uint64_t)mw_max(mw_peek(mw_header->mapped_heap_bytes), 0);
 }
@@ -84,10 +87,15 @@ static void survey_sites(struct mw_ledger_failure *failure)
     struct mw_ledger_site_total *const largest_sites = failure->largest_sites;
     memset(largest_sites, 0, sizeof failure->largest_sites);
     failure->heap_blocks = 0;
+    failure->header_bytes = 0;
     for (uint32_t id = 0, count = mw_acquire(mw_site_table.count); id < count; id++) {
         const struct mw_ledger_site *site = mw_site_at(id);
         const struct mw_ledger_site_total total = {mw_peek(site->bytes), mw_peek(site->blocks), id};
-        failure->heap_blocks += site->domain == mw_heap.id ? total.blocks : 0;
+        if (total.blocks > 0 && total.bytes >= 0 && mw_life_at(id)->domain == mw_heap.id) {
+            const uint64_t mean = (uint64_t)(total.bytes / total.blocks);
+            failure->heap_blocks += total.blocks;
+            failure->header_bytes += (mw_chunk_size(mean) - mean) * (uint64_t)total.blocks;
+        }
         size_t at = MW_FROZEN_SITES;
         for (; at && largest_sites[at - 1].bytes < total.bytes; at--)
             if (at < MW_FROZEN_SITES)

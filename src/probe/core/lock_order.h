@@ -31,8 +31,9 @@ enum mw_lock_rank {
     MW_LOCK_DOMAIN = 3,
     MW_LOCK_SITE_TABLE = 4,
     MW_LOCK_SITE = 4,
-    MW_LOCK_STORE = 5,
-    MW_LOCK_MEMORY = 5,
+    MW_LOCK_HISTORIES = 5,
+    MW_LOCK_STORE = 6,
+    MW_LOCK_MEMORY = 6,
 };
 
 #ifdef NDEBUG

@@ -22,6 +22,7 @@ struct label {
 
 static struct label *slabs;
 static struct label *large_chunks;
+static uint64_t mapped_bytes;
 
 static MW_PER_IMAGE struct pool {
     uint32_t lock;
@@ -50,6 +51,7 @@ static void *map_labelled(struct label **list, size_t size)
         struct label *label = (struct label *)(pages + size);
         *label = (struct label){*list, size};
         mw_publish(*list, label);
+        mw_poke(mapped_bytes, mapped_bytes + mw_round_up(size + sizeof *label, MW_PAGE));
     }
     return pages;
 }
@@ -61,6 +63,12 @@ static void unmap_labelled(char *pages, size_t size)
         link = &(*link)->next;
     mw_publish(*link, (*link)->next);
     mw_syscall(munmap, pages, size + sizeof **link);
+    mw_poke(mapped_bytes, mapped_bytes - mw_round_up(size + sizeof **link, MW_PAGE));
+}
+
+uint64_t mw_memory_size(void)
+{
+    return mw_peek(mapped_bytes);
 }
 
 void mw_memory_visit(void (*visit)(uintptr_t, size_t, void *), void *context)

@@ -11,5 +11,8 @@ void mw_memory_give_back(void *chunk, size_t size);
 /* Frees the pages of a large chunk but keeps its addresses. Those pages then read as zeros. */
 void mw_memory_discard(void *chunk, size_t size);
 
+/* The size of all its mappings. */
+uint64_t mw_memory_size(void);
+
 /* Shows each of its mappings, while the other threads are stopped. */
 void mw_memory_visit(void (*visit)(uintptr_t start, size_t size, void *context), void *context);

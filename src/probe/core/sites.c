@@ -3,16 +3,23 @@
 #include "probe/core/lock.h"
 
 MW_PER_IMAGE struct mw_table mw_site_table;
+MW_PER_IMAGE struct mw_table mw_life_table;
 static MW_PER_IMAGE uint32_t lock;
 
 bool mw_site_create(uint32_t node, uint32_t domain_id, uint32_t *ret)
 {
-    const struct mw_ledger_site site = {.node = node, .domain = domain_id};
+    const struct mw_ledger_site site = {0};
+    const struct mw_ledger_life life = {.node = node, .domain = (uint16_t)domain_id};
     if (!mw_lock(&lock, MW_LOCK_SITE_TABLE))
         return false;
-    const bool has_room = mw_table_append(&mw_site_table, MW_SECTION_SITES, &site, sizeof site);
+    const uint32_t id = mw_site_table.count;
+    if (mw_life_table.count > id) /* left by a site that found no room */
+        *mw_life_at(id) = life;
+    const bool has_room = (mw_life_table.count > id ||
+                           mw_table_append(&mw_life_table, MW_SECTION_LIVES, &life, sizeof life)) &&
+                          mw_table_append(&mw_site_table, MW_SECTION_SITES, &site, sizeof site);
     if (has_room)
-        *ret = mw_site_table.count - 1;
+        *ret = id;
     mw_unlock(&lock);
     return has_room;
 }

@@ -7,6 +7,7 @@
 enum { MW_UNNAMED_NODE = 1 };
 
 extern struct mw_table mw_site_table;
+extern struct mw_table mw_life_table;
 
 /* Fails, leaving *ret as it is, if the ledger has no room. */
 MW_MUST_CHECK bool mw_site_create(uint32_t node, uint32_t domain_id, uint32_t *ret);
@@ -14,6 +15,11 @@ MW_MUST_CHECK bool mw_site_create(uint32_t node, uint32_t domain_id, uint32_t *r
 MW_INLINE struct mw_ledger_site *mw_site_at(uint32_t id)
 {
     return mw_table_at(&mw_site_table, id, sizeof(struct mw_ledger_site));
+}
+
+MW_INLINE struct mw_ledger_life *mw_life_at(uint32_t id)
+{
+    return mw_table_at(&mw_life_table, id, sizeof(struct mw_ledger_life));
 }
 
 /* Saves what the site held at the latest peak, if this is its first change since. */

@@ -135,21 +135,28 @@ bool mw_store_add(enum mw_section_tag tag, const void *bytes, size_t size)
 
 bool mw_store_open(const char *folder, const struct mw_ledger_header *identity)
 {
+    /* A parent's header stays mapped until it is known whether it must tell of a failure here. */
+    struct mw_ledger_header *parents = mw_header;
+    const struct extent parents_first = store.extents[0];
     mw_header = NULL;
-    while (store.extent_count) {
-        const struct extent *inherited = &store.extents[--store.extent_count];
-        mw_syscall(munmap, inherited->start, inherited->size);
-    }
+    for (; store.extent_count > 1; store.extent_count--)
+        mw_syscall(munmap, store.extents[store.extent_count - 1].start,
+                   store.extents[store.extent_count - 1].size);
+    store.extent_count = 0;
     store.lock = 0;
     store.file_size = store.retry_time = 0;
 
     char *end = mw_append_decimal(stpcpy(stpcpy(store.path, folder), "/"), (uint64_t)identity->pid);
     stpcpy(mw_append_decimal(stpcpy(end, "-"), identity->start_time), MW_LEDGER_SUFFIX);
     long start = map_extent(SMALLEST_EXTENT, O_CREAT | O_EXCL);
-    if (start < 0) { /* an empty file tells the reader of the miss, and this needs no descriptor */
-        mw_syscall(mknodat, AT_FDCWD, store.path, S_IFREG | 0600, 0);
+    /* An empty file tells the reader of the miss, and needs no descriptor. */
+    const long error = start < 0 ? mw_syscall(mknodat, AT_FDCWD, store.path, S_IFREG | 0600, 0) : 0;
+    if (error && error != -EEXIST && parents)
+        __atomic_fetch_or(&parents->troubles, MW_TROUBLE_LOST_CHILD, __ATOMIC_RELAXED);
+    if (parents)
+        mw_syscall(munmap, parents_first.start, parents_first.size);
+    if (start < 0)
         return false;
-    }
 
     struct mw_ledger_header *header = (struct mw_ledger_header *)start;
     *header = *identity;

@@ -1,10 +1,11 @@
 #include "probe/core/tally.h"
 
+#include "probe/core/life.h"
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
 
 /* A delta is flushed before it can overflow, or hide a change from the timeline. */
-enum { MOST_DELTA_BYTES = 64 << 10, MOST_DELTA_COUNT = 1 << 30 };
+enum { MOST_DELTA_BYTES = 64 << 10, MOST_DELTA_FREES = 1 << 14 };
 
 /* Under the heap's lock. */
 static MW_PER_IMAGE struct tallies {
@@ -83,11 +84,19 @@ MW_INLINE void touch_delta(struct mw_ledger_delta *delta, uint32_t epoch)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
+/* Flushing on time makes a site's generations the same with a tally as without. */
+static uint16_t calls_until_update(const struct mw_ledger_site *site)
+{
+    const int left = mw_peek(site->call_limit) - mw_peek(site->pending_calls);
+    return mw_peek(site->calls) > 1 ? (uint16_t)mw_max(left, 1) : 0;
+}
+
 /* Adds a delta to its site, and leaves it empty for `next_site`. While its amounts move it names no
  * site, so a reader can miss them but never finds them in both places. */
 static MW_NOINLINE void flush_delta(struct mw_ledger_delta *delta, uint32_t next_site)
 {
-    struct mw_ledger_site *site = mw_site_at(delta->site);
+    const uint32_t id = delta->site;
+    struct mw_ledger_site *site = mw_site_at(id);
     bool empty =
         !(delta->calls || delta->blocks || delta->bytes || delta->peak_blocks || delta->peak_bytes);
     if (!empty && mw_lock(&site->lock, MW_LOCK_SITE)) {
@@ -102,9 +111,15 @@ static MW_NOINLINE void flush_delta(struct mw_ledger_delta *delta, uint32_t next
         site->blocks += delta->blocks;
         site->calls += delta->calls;
         site->allocated += delta->allocated;
+        if (delta->calls)
+            mw_life_count(id, site, delta->calls, site->bytes - delta->bytes + delta->least_bytes);
+        else if (site->calls == 1)
+            mw_life_note_only_free(id);
         mw_unlock(&site->lock);
     }
-    *delta = (struct mw_ledger_delta){.site = MW_NO_SITE};
+    *delta = (struct mw_ledger_delta){.site = MW_NO_SITE,
+                                      .least_bytes = INT32_MAX,
+                                      .call_limit = calls_until_update(mw_site_at(next_site))};
     mw_publish(delta->site, next_site);
 }
 
@@ -141,21 +156,23 @@ void mw_tally_apply(struct mw_tally *tally, uint32_t site, struct mw_change chan
         flush_delta(delta, site);
     touch_delta(delta, mw_acquire(ledger->epoch));
     delta->bytes += (int32_t)change.bytes;
-    delta->blocks += change.blocks;
+    delta->blocks = (int16_t)(delta->blocks + change.blocks);
     int64_t unsettled = tally->unsettled + change.bytes;
     mw_poke(tally->unsettled, unsettled);
 
     if (change.is_call) {
         delta->calls++;
         delta->allocated += (uint32_t)change.bytes;
-        if (mw_unlikely(delta->bytes > MOST_DELTA_BYTES ||
-                        (delta->calls | delta->allocated) >= MOST_DELTA_COUNT))
+        const int32_t surviving = (int32_t)mw_surviving(delta->bytes, change);
+        delta->least_bytes = mw_min(delta->least_bytes, surviving);
+        if (mw_unlikely(delta->bytes > MOST_DELTA_BYTES || delta->calls >= delta->call_limit))
             flush_delta(delta, site);
         if (mw_unlikely(unsettled > MW_SLACK ||
                         mw_peek(ledger->bytes) + unsettled > mw_peek(mw_heap.peak_trigger)))
             settle(tally, site);
     } else {
-        if (mw_unlikely(delta->bytes < -MOST_DELTA_BYTES || delta->blocks < -MOST_DELTA_COUNT))
+        if (mw_unlikely(delta->bytes < -MOST_DELTA_BYTES || delta->blocks < -MOST_DELTA_FREES ||
+                        !delta->call_limit))
             flush_delta(delta, site);
         if (mw_unlikely(unsettled < -MW_SLACK))
             settle(tally, site);

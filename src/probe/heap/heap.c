@@ -16,8 +16,9 @@ enum { CALLS_BEFORE_TALLY = 512 };
 static MW_NOINLINE void apply_sampled(uint32_t site, uint64_t size, struct mw_change change)
 {
     const int32_t weight = mw_sample_weight(size);
-    mw_count(&mw_heap, site,
-             (struct mw_change){change.bytes * weight, change.blocks * weight, change.is_call});
+    change.bytes *= weight;
+    change.blocks *= weight;
+    mw_count(&mw_heap, site, change);
 }
 
 static void apply(uint32_t site, uint64_t size, struct mw_change change)
@@ -89,7 +90,7 @@ FLAT void mw_heap_free_known(void *block, bool from_loader)
     mw_hook_leave();
 }
 
-MW_INLINE void record(uint32_t site, void *block, size_t size)
+MW_INLINE void record(uint32_t site, void *block, size_t size, bool is_resize)
 {
     if (mw_unlikely(!block)) {
         if (size)
@@ -101,17 +102,17 @@ MW_INLINE void record(uint32_t site, void *block, size_t size)
     struct mw_block stale = mw_heap_put(block, size, site);
     if (mw_unlikely(stale.found))
         mw_heap_subtract(stale);
-    apply(site, size, mw_allocation(size));
+    apply(site, size, (struct mw_change){(int64_t)size, 1, true, is_resize});
 }
 
 FLAT void mw_heap_record(struct mw_heap_call call, void *block, size_t size)
 {
-    record(mw_heap_site(call), block, size);
+    record(mw_heap_site(call), block, size, false);
 }
 
-FLAT void mw_heap_record_at(uint32_t site, void *block, size_t size)
+FLAT void mw_heap_record_at(uint32_t site, void *block, size_t size, bool is_resize)
 {
-    record(site, block, size);
+    record(site, block, size, is_resize);
 }
 
 void mw_heap_restore(void *block, size_t size, uint32_t site)

@@ -19,7 +19,8 @@ struct mw_heap_call {
 enum { MW_NOT_SAMPLED = 2 }; /* keys are odd */
 
 void mw_heap_record(struct mw_heap_call call, void *block, size_t size);
-void mw_heap_record_at(uint32_t site, void *block, size_t size);
+/* `is_resize` is as in struct mw_change. */
+void mw_heap_record_at(uint32_t site, void *block, size_t size, bool is_resize);
 void mw_heap_subtract(struct mw_block block);
 
 /* Undoes the taking and subtracting of a block. */

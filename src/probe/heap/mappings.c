@@ -7,7 +7,11 @@
 #include "probe/core/stacks.h"
 
 static const char *const domain_names[] = {
-    [MW_MAPPING_USABLE] = "mmap", [MW_MAPPING_RESERVED] = "mmap-reserved"};
+    [MW_MAPPING_USABLE] = "mmap",
+    [MW_MAPPING_RESERVED] = "mmap-reserved",
+    [MW_MAPPING_SHARED] = "shared",
+    [MW_MAPPING_BREAK] = "brk",
+};
 
 /* One lock serves, since the kernel makes these calls take turns as well. */
 static MW_PER_IMAGE struct mappings {
@@ -38,8 +42,13 @@ static bool find_site(enum mw_mapping_kind kind, const struct mw_origin *origin,
 static void apply(enum mw_mapping_kind kind, uint32_t site, struct mw_change change)
 {
     mw_count(&mappings.domains[kind], site, change);
+    const uint64_t bytes = (uint64_t)mappings.domains[kind].ledger->bytes;
     if (kind == MW_MAPPING_USABLE)
-        mw_poke(mw_header->mmap_bytes, (uint64_t)mappings.domains[kind].ledger->bytes);
+        mw_poke(mw_header->mmap_bytes, bytes);
+    else if (kind == MW_MAPPING_BREAK)
+        mw_poke(mw_header->break_bytes, bytes);
+    else if (kind == MW_MAPPING_SHARED && change.is_call)
+        mw_poke(mw_header->shared_allocated, mw_header->shared_allocated + (uint64_t)change.bytes);
 }
 
 static bool keep(struct mw_range contents)
@@ -135,13 +144,28 @@ enum mw_mapping_kind mw_mappings_kind_at(uintptr_t address)
     return kind;
 }
 
+size_t mw_mappings_size_at(uintptr_t start)
+{
+    if (!mw_lock(&mappings.lock, MW_LOCK_MAPPINGS))
+        return 0;
+    const struct mw_range *range = mw_ranges_above(mappings.root, start);
+    const size_t size = range && range->start == start ? range->end - start : 0;
+    mw_unlock(&mappings.lock);
+    return size;
+}
+
+static bool would_change(const struct mw_range *range, enum mw_mapping_kind kind)
+{
+    return range->kind == (kind == MW_MAPPING_USABLE ? MW_MAPPING_RESERVED : MW_MAPPING_USABLE);
+}
+
 /* Most calls of mprotect change no range's kind, and should cost no walk. */
 static bool holds_other_kind(uintptr_t start, uintptr_t end, enum mw_mapping_kind kind)
 {
     if (!mw_lock(&mappings.lock, MW_LOCK_MAPPINGS))
         return false;
     const struct mw_range *range;
-    for (uintptr_t stop; (range = next_overlap(&start, end, &stop)) && range->kind == kind;)
+    for (uintptr_t stop; (range = next_overlap(&start, end, &stop)) && !would_change(range, kind);)
         start = stop;
     mw_unlock(&mappings.lock);
     return range;
@@ -157,7 +181,7 @@ void mw_mappings_convert(uintptr_t start, size_t size, enum mw_mapping_kind kind
         return;
     struct mw_range *range;
     for (uintptr_t stop; (range = next_overlap(&start, end, &stop)); start = stop) {
-        if (range->kind != kind) {
+        if (would_change(range, kind)) {
             cut(range, start, stop);
             add_range(start, stop, kind, site);
         }

@@ -1,4 +1,4 @@
-/* The program's anonymous mappings, as the domains `mmap` and `mmap-reserved`. A change is recorded
+/* The program's mappings of memory, with a domain for each kind. A change is recorded
  * after its system call, and by then another thread may have mapped the addresses that this one
  * gave up. So a hook takes a stamp (a sequence number) before the call, and an unmapping removes
  * only the ranges that are no newer than that. */
@@ -6,7 +6,13 @@
 
 #include "probe/arch/arch.h"
 
-enum mw_mapping_kind { MW_MAPPING_USABLE, MW_MAPPING_RESERVED, MW_MAPPING_OTHER };
+enum mw_mapping_kind {
+    MW_MAPPING_USABLE, /* these two are anonymous */
+    MW_MAPPING_RESERVED,
+    MW_MAPPING_SHARED, /* of a memfd, a file in tmpfs or a System V segment */
+    MW_MAPPING_BREAK,
+    MW_MAPPING_OTHER, /* not recorded */
+};
 
 uint64_t mw_mappings_stamp(void);
 enum mw_mapping_kind mw_mappings_kind_at(uintptr_t address);
@@ -15,6 +21,9 @@ enum mw_mapping_kind mw_mappings_kind_at(uintptr_t address);
 void mw_mappings_add(uintptr_t start, size_t size, enum mw_mapping_kind kind,
                      const struct mw_origin *origin);
 void mw_mappings_remove(uintptr_t start, size_t size, uint64_t stamp);
+
+/* For shmdt, which has no size. */
+size_t mw_mappings_size_at(uintptr_t start);
 
 /* For mprotect. A range that changes kind counts as a new allocation by the caller. */
 void mw_mappings_convert(uintptr_t start, size_t size, enum mw_mapping_kind kind,

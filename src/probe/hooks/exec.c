@@ -1,7 +1,8 @@
 /* Carries the recording into new programs, whatever the caller made of the environment.
  *
  * glibc's exec functions call each other internally, so each needs its own hook. They may run in
- * a vfork child, which shares the parent's memory: they write only to their own stack. */
+ * a vfork child, which shares the parent's memory: they write only to their own stack and
+ * to the ledger. */
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -37,8 +38,8 @@ struct plan {
 static enum mw_program_kind inspect(const struct mw_carrier *carrier, const char *path)
 {
     enum mw_program_kind kind = mw_program_inspect(path);
-    if (kind != MW_PROGRAM_ORDINARY)
-        mw_unseen_add(carrier->ledgers, kind, path);
+    if (kind != MW_PROGRAM_ORDINARY && !mw_unseen_add(carrier->ledgers, kind, path))
+        mw_note_trouble(MW_TROUBLE_LOST_CHILD);
     return kind;
 }
 
@@ -60,6 +61,9 @@ static struct plan make_plan(const char *program, enum lookup lookup, char *cons
                                                          : inspect(plan.carrier, program);
     /* A loader that cannot load the probe, as after a chroot, would say so on standard error. */
     plan.with_probe = kind != MW_PROGRAM_FOREIGN && access(plan.carrier->probe, R_OK) == 0;
+    if (kind == MW_PROGRAM_ORDINARY &&
+        (!plan.with_probe || access(plan.carrier->ledgers, W_OK | X_OK) != 0))
+        mw_note_trouble(MW_TROUBLE_LOST_CHILD);
     if (!plan.with_probe || !mw_environment_carries(environment, plan.carrier))
         plan.room = mw_environment_room(environment, plan.carrier);
     errno = saved_errno;

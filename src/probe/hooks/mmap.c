@@ -1,12 +1,15 @@
 /* mmap and its kin. Unlike the heap's hooks these also record from inside the allocator, which
  * takes its own memory this way. glibc's malloc is the exception: it calls the kernel directly. */
 #include <errno.h>
+#include <linux/magic.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/statfs.h>
 
 #include "probe/check/heap.h"
 #include "probe/check/roots.h"
 #include "probe/core/hook_table.h"
+#include "probe/core/sys.h"
 #include "probe/heap/mappings.h"
 #include "probe/start.h"
 #include "probe/unwind/shortcut.h"
@@ -22,13 +25,21 @@ MW_HOOK_ROW(mmap64, "mmap64");
 #endif
 
 /* Runtimes also reserve gigabytes as writable but unbacked, and touch little of them. */
-static enum mw_mapping_kind kind_of(size_t size, int protection, int flags)
+static enum mw_mapping_kind anonymous_kind(size_t size, int protection, int flags)
 {
-    if (!(flags & MAP_ANONYMOUS))
-        return MW_MAPPING_OTHER;
     if (protection == PROT_NONE || ((flags & MAP_NORESERVE) && size >= MW_GIB))
         return MW_MAPPING_RESERVED;
     return MW_MAPPING_USABLE;
+}
+
+/* A file on a disk can be dropped from memory, so its mapping is not recorded. */
+static enum mw_mapping_kind file_kind(int flags, int fd)
+{
+    struct statfs system = {0};
+    return flags & MAP_SHARED && mw_syscall(fstatfs, fd, &system) == 0 &&
+                   (system.f_type == TMPFS_MAGIC || system.f_type == HUGETLBFS_MAGIC)
+               ? MW_MAPPING_SHARED
+               : MW_MAPPING_OTHER;
 }
 
 MW_INLINE void record_result(void *start, size_t size, enum mw_mapping_kind kind,
@@ -49,7 +60,10 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
     enum mw_phase outer;
     /* Programs try MAP_HUGETLB speculatively, so its refusal is not a failure. */
     if ((start != MAP_FAILED || !(flags & MAP_HUGETLB)) && mw_hook_enter_nested(&outer)) {
-        record_result(start, size, kind_of(size, protection, flags), outer, MW_ORIGIN);
+        record_result(start, size,
+                      flags & MAP_ANONYMOUS ? anonymous_kind(size, protection, flags)
+                                            : file_kind(flags, fd),
+                      outer, MW_ORIGIN);
         mw_hook_switch(outer);
     }
     return start;
@@ -102,8 +116,7 @@ MW_EXPORT int mprotect(void *start, size_t size, int protection)
     int result = real_mprotect(start, size, protection);
     enum mw_phase outer;
     if (result == 0 && mw_hook_enter_nested(&outer)) {
-        mw_mappings_convert((uintptr_t)start, size, kind_of(size, protection, MAP_ANONYMOUS),
-                            MW_ORIGIN);
+        mw_mappings_convert((uintptr_t)start, size, anonymous_kind(size, protection, 0), MW_ORIGIN);
         if (MW_IS_CHECKING && !(protection & PROT_WRITE) && outer == MW_IN_PROGRAM)
             mw_check_protected((uintptr_t)start);
         mw_hook_switch(outer);

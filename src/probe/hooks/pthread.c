@@ -1,10 +1,12 @@
-/* glibc maps a thread's stack internally, so only this hook sees that mapping fail. */
+/* glibc maps a thread's stack internally, so only these hooks see it come, go or fail. */
 #include <errno.h>
 #include <pthread.h>
 
 #include "probe/check/threads.h"
 #include "probe/core/hook_table.h"
+#include "probe/core/sys.h"
 #include "probe/heap/mappings.h"
+#include "probe/heap/thread_stacks.h"
 #include "probe/start.h"
 
 MW_HOOK(pthread_create);
@@ -25,19 +27,72 @@ MW_INLINE bool has_own_stack(const pthread_attr_t *attributes)
            (uintptr_t)bottom + size;
 }
 
+static bool is_joinable(const pthread_attr_t *attributes)
+{
+    int state = PTHREAD_CREATE_JOINABLE;
+    if (attributes)
+        pthread_attr_getdetachstate(attributes, &state);
+    return state == PTHREAD_CREATE_JOINABLE;
+}
+
 MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
                              void *(*start)(void *), void *argument)
 {
     mw_probe_init();
+    /* The new thread may free the attributes at once. */
+    const size_t size = stack_size(attributes);
+    const bool is_mapped = !has_own_stack(attributes);
+    const bool is_kept = is_joinable(attributes);
     const int original = errno;
     errno = 0;
     const int failure = real_pthread_create(ret, attributes, start, argument);
     if (failure == EAGAIN && errno == ENOMEM && mw_hook_enter()) {
-        mw_mappings_note_failure(stack_size(attributes), MW_MAPPING_USABLE, MW_ORIGIN);
+        mw_mappings_note_failure(size, MW_MAPPING_USABLE, MW_ORIGIN);
+        mw_hook_leave();
+    }
+    pthread_t thread;
+    if (!failure && is_mapped && mw_sys_readable((uintptr_t)ret) && (thread = *ret) &&
+        mw_hook_enter()) {
+        mw_thread_stacks_add(thread, size, MW_ORIGIN);
+        if (!is_kept)
+            mw_thread_stacks_finish(thread, mw_thread_stacks_take(thread), true);
         mw_hook_leave();
     }
     if (MW_IS_CHECKING && !failure)
-        mw_check_thread_started(ret, has_own_stack(attributes) ? 0 : stack_size(attributes));
+        mw_check_thread_started(ret, is_mapped ? size : 0);
     errno = errno ?: original;
     return failure;
 }
+
+static struct mw_block take_stack(pthread_t thread)
+{
+    mw_probe_init();
+    if (!mw_hook_enter_if_recording())
+        return (struct mw_block){0};
+    const struct mw_block stack = mw_thread_stacks_take(thread);
+    mw_hook_leave();
+    return stack;
+}
+
+/* Defines a hook for a function that releases the stack of `thread` when it succeeds. */
+#define RELEASING_HOOK(name, parameters, arguments)                                                \
+    MW_HOOK(name);                                                                                 \
+    MW_EXPORT int name parameters                                                                  \
+    {                                                                                              \
+        const struct mw_block stack = take_stack(thread);                                          \
+        const int failure = real_##name arguments;                                                 \
+        if (stack.found && mw_hook_enter()) {                                                      \
+            mw_thread_stacks_finish(thread, stack, !failure);                                      \
+            mw_hook_leave();                                                                       \
+        }                                                                                          \
+        return failure;                                                                            \
+    }
+
+RELEASING_HOOK(pthread_detach, (pthread_t thread), (thread))
+RELEASING_HOOK(pthread_join, (pthread_t thread, void **ret), (thread, ret))
+RELEASING_HOOK(pthread_tryjoin_np, (pthread_t thread, void **ret), (thread, ret))
+RELEASING_HOOK(pthread_timedjoin_np, (pthread_t thread, void **ret, const struct timespec *end),
+               (thread, ret, end))
+RELEASING_HOOK(pthread_clockjoin_np,
+               (pthread_t thread, void **ret, clockid_t clock, const struct timespec *end),
+               (thread, ret, clock, end))

@@ -1,6 +1,7 @@
 #include "sources/recording/cgroup.h"
 
 #include "base/file.h"
+#include "base/procfs.h"
 #include "base/text.h"
 
 #define ROOT "/sys/fs/cgroup"
@@ -62,6 +63,18 @@ uint64_t mw_cgroup_limit(const char *counter)
             least = mw_min(least, strtoull(mw_buffer_text(&text), NULL, 10) ?: UINT64_MAX);
     }
     return least;
+}
+
+uint64_t mw_cgroup_shmem(const char *counter)
+{
+    mw_autofree char *folder = mw_folder_of(counter);
+    mw_autofree char *path = mw_format("%smemory.stat", folder);
+    mw_autobuffer text = {0};
+    if (mw_starts_with(counter, ROOT) && !mw_file_read(path, LONGEST_FILE, &text))
+        return mw_proc_number(mw_buffer_text(&text), "\nshmem ");
+    return mw_file_read("/proc/meminfo", LONGEST_FILE, &text)
+               ? 0
+               : mw_proc_size(mw_buffer_text(&text), "\nShmem:");
 }
 
 uint64_t mw_machine_memory(void)

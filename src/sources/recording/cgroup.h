@@ -1,4 +1,4 @@
-/* The counters by which the kernel confirms that it has killed for memory. */
+/* The kernel's counters for a process's memory cgroup. */
 #pragma once
 
 #include "base/compiler.h"
@@ -13,5 +13,8 @@ bool mw_kill_counter_read(const char *path, uint64_t *ret);
 
 /* The lowest memory limit from that counter's cgroup upwards; UINT64_MAX if there is none. */
 uint64_t mw_cgroup_limit(const char *counter);
+
+/* The shared memory and files in tmpfs of that counter's cgroup, or else of the machine. */
+uint64_t mw_cgroup_shmem(const char *counter);
 
 uint64_t mw_machine_memory(void);

@@ -102,6 +102,14 @@ static void pass_process(struct mw_codec *codec)
     STRING(process->rank);
     STRING(process->host);
     NUMBER(process->date);
+    if (!mw_codec_has_more(codec)) {
+        process->has.lives = false;
+        return;
+    }
+    NUMBER(process->work);
+    NUMBER(process->teardown_work);
+    NUMBER(process->most_threads);
+    STRING(process->runtime);
 }
 
 static void pass_usage(struct mw_codec *codec, struct mw_usage *usage)
@@ -139,14 +147,28 @@ static void pass_resident(struct mw_codec *codec)
     pass_ticks(codec, &codec->process->resident);
 }
 
-static void pass_residency(struct mw_codec *codec)
+static void pass_survey(struct mw_codec *codec)
 {
-    struct mw_residency *residency = &codec->process->residency;
-    NUMBER(residency->time);
-    for (size_t part = 0; codec->is_reading ? mw_cursor_left(&codec->in) : part < MW_PART_COUNT;
-         part++) {
-        uint64_t *bytes = &residency->parts[part < MW_PART_COUNT ? part : MW_PART_OTHER];
-        MW_PASS(*bytes, *bytes, UINT64_MAX, *bytes + value);
+    struct mw_survey *survey = ONE_OF(&codec->process->surveys);
+    NUMBER(survey->time);
+    for (size_t part = 0; part < MW_PART_COUNT && mw_codec_has_more(codec); part++)
+        NUMBER(survey->parts[part]);
+    if (!mw_codec_has_more(codec))
+        return;
+    NUMBER(survey->processor_time);
+    NUMBER(survey->mapped_bytes);
+    NUMBER(survey->arenas);
+    NUMBER(survey->largest_arena_free_bytes);
+    NUMBER(survey->tmpfs_files);
+    NUMBER(survey->tmpfs_bytes);
+    NUMBER(survey->unnamed_tmpfs_bytes);
+}
+
+static void pass_efforts(struct mw_codec *codec)
+{
+    EACH (effort, &codec->process->efforts) {
+        NUMBER(effort->time);
+        NUMBER(effort->processor_time);
     }
 }
 
@@ -169,6 +191,42 @@ static void pass_sites(struct mw_codec *codec)
         if (codec->is_reading)
             site->stack = codec->stacks.items[id];
         pass_usage(codec, &site->usage);
+    }
+}
+
+/* `previous` is the life before it in the chunk. Times are in whole milliseconds from that one's.
+ */
+static void pass_life(struct mw_codec *codec, struct mw_life *life, struct mw_life previous)
+{
+    STEP(life->first_time, previous.first_time, MW_MILLISECOND);
+    STEP(life->first_work, previous.first_work, 1);
+    STEP(life->last_work, life->first_work, 1);
+}
+
+static void pass_lives(struct mw_codec *codec)
+{
+    struct mw_life previous = {codec->process->start_time};
+    mw_vec_each (site, &codec->domain->sites) {
+        pass_life(codec, &site->life, previous);
+        previous = site->life;
+    }
+}
+
+static void pass_history(struct mw_codec *codec)
+{
+    struct mw_history *history = ONE_OF(&codec->domain->histories);
+    STACK(history->site.stack);
+    pass_usage(codec, &history->site.usage);
+    pass_life(codec, &history->site.life, (struct mw_life){codec->process->start_time});
+    NUMBER(history->latest.bytes);
+    NUMBER(history->latest.blocks);
+    struct mw_generation previous = {0};
+    EACH (generation, &history->generations) {
+        STEP(generation->work, previous.work, 1);
+        STEP(generation->time, previous.time, 1);
+        STEP(generation->calls, previous.calls, 1);
+        STEP(generation->floor, previous.floor, MW_KIB);
+        previous = *generation;
     }
 }
 
@@ -275,6 +333,8 @@ static void pass_readings(struct mw_codec *codec)
     NUMBER(host->mapped_heap_bytes);
     NUMBER(host->mmap_bytes);
     NUMBER(host->arena_bytes);
+    NUMBER(host->header_bytes);
+    NUMBER(host->probe_bytes);
     pass_site_totals(codec, &host->largest_sites);
 }
 
@@ -410,7 +470,7 @@ const struct mw_chunk_kind mw_chunk_kinds[MW_CHUNK_COUNT] = {
     [MW_CHUNK_TIMELINE] = {pass_timeline, MW_OF_DOMAIN},
     [MW_CHUNK_FAILURE] = {pass_failure, MW_OF_PROCESS},
     [MW_CHUNK_SOURCES] = {pass_sources, MW_OF_FILE},
-    [MW_CHUNK_RESIDENCY] = {pass_residency, MW_OF_PROCESS},
+    [MW_CHUNK_SURVEY] = {pass_survey, MW_OF_PROCESS},
     [MW_CHUNK_KILL] = {pass_kill, MW_OF_PROCESS},
     [MW_CHUNK_POOL] = {pass_pool, MW_OF_DOMAIN},
     [MW_CHUNK_HELD] = {pass_held, MW_OF_POOL},
@@ -425,4 +485,7 @@ const struct mw_chunk_kind mw_chunk_kinds[MW_CHUNK_COUNT] = {
     [MW_CHUNK_LEAKS] = {pass_leaks, MW_OF_CHECK},
     [MW_CHUNK_MISUSE] = {pass_misuse, MW_OF_CHECK},
     [MW_CHUNK_READINGS] = {pass_readings, MW_OF_FAILURE},
+    [MW_CHUNK_LIVES] = {pass_lives, MW_OF_DOMAIN},
+    [MW_CHUNK_HISTORY] = {pass_history, MW_OF_DOMAIN},
+    [MW_CHUNK_EFFORTS] = {pass_efforts, MW_OF_PROCESS},
 };

@@ -62,6 +62,14 @@ static inline bool mw_codec_has_more(const struct mw_codec *codec)
 #define FRAME(field) MW_PASS(field, field, codec->frames.count, codec->frames.items[value])
 #define STACK(field) MW_PASS(field, field, codec->stacks.count, codec->stacks.items[value])
 
+/* A number as its distance from `base` in units: doubled if it is above, and doubled less one if it
+ * is below. */
+#define STEP(field, base, unit)                                                                    \
+    MW_PASS(field,                                                                                 \
+            (field) >= (base) ? ((field) - (base)) / (unit)*2 : ((base) - (field)) / (unit)*2 - 1, \
+            UINT64_MAX,                                                                            \
+            value % 2 ? (base) - (value + 1) / 2 * (unit) : (base) + value / 2 * (unit))
+
 /* What was read is damaged unless the condition holds. */
 #define REQUIRE(condition)                                                                         \
     ((condition) || !codec->is_reading ? (void)0 : (void)mw_cursor_fail(&codec->in))

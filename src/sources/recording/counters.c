@@ -1,14 +1,11 @@
 #include "sources/recording/counters.h"
 
-#include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "sources/recording/cgroup.h"
 #include "sources/recording/checked.h"
 #include "sources/recording/failures.h"
 #include "sources/recording/pool_entries.h"
-#include "sources/recording/resident.h"
-#include "sources/recording/stub.h"
+#include "sources/recording/readings.h"
 #include "sources/recording/troubles.h"
 
 static int64_t wrapping_sum(int64_t a, int64_t b)
@@ -16,13 +13,19 @@ static int64_t wrapping_sum(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
+static bool is_of_latest_peak(const struct mw_image *image, size_t site, uint32_t epoch)
+{
+    const size_t domain = mw_image_life(image, site)->domain;
+    return domain < image->ledger.domains.count &&
+           epoch == image->ledger.domains.items[domain]->epoch;
+}
+
 /* Afterwards every site has its values at the peak in place, and its threads' deltas added. */
 static void settle_sites(struct mw_image *image)
 {
     struct mw_ledger_site *site;
     for (size_t id = 0; (site = mw_image_site(image, id)); id++) {
-        if (site->domain >= image->ledger.domains.count ||
-            site->epoch != image->ledger.domains.items[site->domain]->epoch) {
+        if (!is_of_latest_peak(image, id, site->epoch)) {
             site->peak_bytes = site->bytes;
             site->peak_blocks = site->blocks;
         }
@@ -30,10 +33,9 @@ static void settle_sites(struct mw_image *image)
     for (size_t i = 0; i < MW_RECORD_COUNT(struct mw_ledger_delta, image->ledger.deltas); i++) {
         const struct mw_ledger_delta *delta =
             &MW_RECORDS(struct mw_ledger_delta, image->ledger.deltas)[i];
-        if (!(site = mw_image_site(image, delta->site)) ||
-            site->domain >= image->ledger.domains.count)
+        if (!(site = mw_image_site(image, delta->site)))
             continue;
-        bool saved = delta->epoch == image->ledger.domains.items[site->domain]->epoch;
+        const bool saved = is_of_latest_peak(image, delta->site, delta->epoch);
         site->peak_bytes = wrapping_sum(site->peak_bytes, saved ? delta->peak_bytes : delta->bytes);
         site->peak_blocks =
             wrapping_sum(site->peak_blocks, saved ? delta->peak_blocks : delta->blocks);
@@ -48,6 +50,24 @@ static void settle_sites(struct mw_image *image)
 static struct mw_holding holding(int64_t bytes, int64_t blocks)
 {
     return (struct mw_holding){(uint64_t)mw_max(bytes, 0), (uint64_t)mw_max(blocks, 0)};
+}
+
+static void read_history(struct mw_image *image, uint32_t id, const struct mw_site *site,
+                         struct mw_domain *domain)
+{
+    if (id >= MW_RECORD_COUNT(struct mw_ledger_history, image->ledger.histories))
+        return;
+    const struct mw_ledger_history *source =
+        &MW_RECORDS(struct mw_ledger_history, image->ledger.histories)[id];
+    mw_generations *generations =
+        &mw_vec_push(&domain->histories, {*site, holding(source->bytes, source->blocks)})
+             ->generations;
+    for (size_t at = 0; at < mw_min(source->count, MW_GENERATIONS); at++) {
+        const struct mw_ledger_generation *next = &source->generations[at];
+        if (!generations->count || next->work > mw_vec_last(generations)->work)
+            mw_vec_push(generations,
+                        {next->work, mw_image_time(image, next->time), next->calls, next->floor});
+    }
 }
 
 static void read_domain(struct mw_image *image, uint32_t id, struct mw_domain *domain)
@@ -68,7 +88,8 @@ static void read_domain(struct mw_image *image, uint32_t id, struct mw_domain *d
         if (at % 65536 == 65535)
             mw_progress("reading stacks", at,
                         MW_RECORD_COUNT(struct mw_ledger_site, image->ledger.sites));
-        if (site->domain != id || !site->calls)
+        const struct mw_ledger_life *life = mw_image_life(image, at);
+        if (life->domain != id || !site->calls)
             continue;
         const struct mw_usage usage = {
             .at[MW_AT_PEAK] = holding(site->peak_bytes, site->peak_blocks),
@@ -76,7 +97,14 @@ static void read_domain(struct mw_image *image, uint32_t id, struct mw_domain *d
             .calls = site->calls,
             .allocated_bytes = site->allocated,
         };
-        mw_vec_push(&domain->sites, {mw_image_stack(image, at), usage});
+        const uint64_t first_time =
+            image->process->start_time + life->first_millisecond * MW_MILLISECOND;
+        mw_vec_push(&domain->sites,
+                    {mw_image_stack(image, at),
+                     usage,
+                     {first_time, life->first_work, mw_max(life->first_work, life->last_work)}});
+        if (life->history)
+            read_history(image, life->history - 1, mw_vec_last(&domain->sites), domain);
         mw_usage_add(&domain->usage, &usage);
     }
     mw_domain_merge_sites(domain);
@@ -92,53 +120,6 @@ static void read_domain(struct mw_image *image, uint32_t id, struct mw_domain *d
         tick->bytes = mw_min(tick->bytes, domain->usage.at[MW_AT_PEAK].bytes);
         tick->last_bytes = mw_min(tick->last_bytes, tick->bytes);
     }
-}
-
-/* NULL unless the kernel's count of kills has risen since the process started. */
-static struct mw_kill *read_kill(const struct mw_image *image, const struct mw_resident_file *file)
-{
-    const char *counter =
-        mw_intern_format(image->stacks, "%.*s", (int)sizeof file->counter, file->counter);
-    uint64_t count;
-    const bool rose_unwatched = !file->saw_end && image->reader->is_same_boot && counter &&
-                                mw_kill_counter_read(counter, &count) && count > file->kill_count;
-    if (!file->kill_time && !rose_unwatched)
-        return NULL;
-    struct mw_kill *kill = mw_kill_create();
-    kill->is_only_counted = true;
-    kill->outlived_by = file->kill_time ? mw_rest(file->last_time, file->kill_time) : MW_UNKNOWN;
-    kill->rose_unwatched = rose_unwatched;
-    kill->limit_bytes = mw_min(file->cgroup_limit ?: UINT64_MAX, file->machine_memory);
-    kill->scope = kill->limit_bytes == file->cgroup_limit ? MW_SCOPE_CGROUP : MW_SCOPE_MACHINE;
-    if (kill->scope == MW_SCOPE_CGROUP && counter)
-        kill->cgroup =
-            mw_intern_bytes(image->stacks, counter, (size_t)(mw_basename(counter) - counter) - 1);
-    return kill;
-}
-
-static void read_resident(struct mw_image *image, const char *ledger_path)
-{
-    const struct mw_ledger_header *header = &image->ledger.header;
-    struct mw_process *process = image->process;
-    mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, ledger_path);
-    mw_autofree struct mw_resident_file *file = mw_zalloc(1, sizeof *file);
-    mw_autobuffer contents = {0};
-    if (!mw_file_read(path, sizeof *file, &contents) && contents.size) {
-        memcpy(file, contents.bytes, contents.size);
-        mw_image_read_series(image, &file->series, &process->resident);
-        mw_image_time(image, file->last_time);
-        process->residency = file->residency;
-        process->residency.time =
-            file->residency.time ? mw_image_time(image, file->residency.time) : 0;
-        if (!header->exit_time)
-            process->kill = read_kill(image, file);
-    }
-    process->peak_resident_bytes = mw_max(file->peak_bytes, header->peak_resident);
-    uint64_t exit_time = mw_image_time(image, header->exit_time);
-    if (header->exit_resident &&
-        (!process->resident.count || mw_vec_last(&process->resident)->time <= exit_time))
-        mw_vec_push(&process->resident,
-                    {exit_time, header->exit_resident, header->exit_resident, {{0}}});
 }
 
 void mw_image_read(const struct mw_image_reader *reader, const char *path, struct mw_process *ret)
@@ -164,7 +145,9 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
     ret->teardown_time = header->teardown_time ? mw_image_time(&image, header->teardown_time) : 0;
     mw_read_failures(&image);
     mw_read_check(&image);
-    read_resident(&image, path);
+    ret->work = header->work;
+    ret->teardown_work = header->teardown_work;
+    mw_read_readings(&image, path);
     mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
     mw_image_deinit(&image);
 }

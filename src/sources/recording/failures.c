@@ -15,13 +15,15 @@ static void read_host(const struct mw_image *image, const struct mw_ledger_failu
         .mapped_heap_bytes = saved->mapped_heap_bytes,
         .mmap_bytes = saved->mmap_bytes,
         .arena_bytes = saved->arena_bytes,
+        .header_bytes = saved->header_bytes,
+        .probe_bytes = saved->probe_bytes,
     };
     for (size_t i = 0; i < MW_FROZEN_SITES; i++) {
         const struct mw_ledger_site_total *total = &saved->largest_sites[i];
-        const struct mw_ledger_site *site = mw_image_site(image, total->site);
-        if (total->bytes <= 0 || !site || site->domain >= image->process->domains.count)
+        const struct mw_ledger_life *life = mw_image_life(image, total->site);
+        if (total->bytes <= 0 || !life || life->domain >= image->process->domains.count)
             continue;
-        const struct mw_domain *domain = &image->process->domains.items[site->domain];
+        const struct mw_domain *domain = &image->process->domains.items[life->domain];
         const mw_stack stack = mw_image_stack(image, total->site);
         if (mw_is_host_memory(domain) && !mw_holds_the_heap(image->stacks, domain, stack))
             mw_vec_push(&ret->largest_sites,
@@ -52,9 +54,9 @@ static struct mw_failure *read_failure(struct mw_image *image,
                                        const struct mw_ledger_failure *saved,
                                        const struct mw_buffer *entries)
 {
-    const struct mw_ledger_site *site = mw_image_site(image, saved->site);
-    const struct mw_ledger_pool *pool = site && site->domain < image->process->domains.count
-                                            ? mw_ledger_pool_of(&image->ledger, site->domain)
+    const struct mw_ledger_life *life = mw_image_life(image, saved->site);
+    const struct mw_ledger_pool *pool = life && life->domain < image->process->domains.count
+                                            ? mw_ledger_pool_of(&image->ledger, life->domain)
                                             : NULL;
     struct mw_failure *failure = mw_failure_create(MW_SYSTEM);
     if (!pool || saved->host_refused)

@@ -68,7 +68,8 @@ static void put_process(struct writer *writer, const struct mw_process *process)
             MW_CHUNK_SIZES, MW_CHUNK_MAP, MW_CHUNK_BUFFERS, MW_CHUNK_FREERS);
     }
     PUT(writer, process->kill, MW_CHUNK_KILL);
-    PUT(writer, process->residency.time, MW_CHUNK_RESIDENCY);
+    put_each(writer, MW_CHUNK_SURVEY, 0, process->surveys.count);
+    PUT(writer, process->efforts.count, MW_CHUNK_EFFORTS);
     PUT(writer, process->check, MW_CHUNK_CHECK, MW_CHUNK_LEAKS);
     put_each(writer, MW_CHUNK_MISUSE, 0, process->check ? process->check->misuses.count : 0);
     PUT(writer, process->threads, MW_CHUNK_STALL);
@@ -76,7 +77,8 @@ static void put_process(struct writer *writer, const struct mw_process *process)
     PUT(writer, true, MW_CHUNK_RESIDENT);
     for (size_t i = 0; i < process->domains.count; i++) {
         put_each(writer, MW_CHUNK_DOMAIN, i, 1);
-        PUT(writer, true, MW_CHUNK_SITES, MW_CHUNK_TIMELINE);
+        PUT(writer, true, MW_CHUNK_SITES, MW_CHUNK_LIVES, MW_CHUNK_TIMELINE);
+        put_each(writer, MW_CHUNK_HISTORY, 0, process->domains.items[i].histories.count);
         PUT(writer, process->domains.items[i].pool, MW_CHUNK_POOL, MW_CHUNK_HELD, MW_CHUNK_BUFFERS,
             MW_CHUNK_FREERS);
     }

@@ -107,15 +107,23 @@ static mw_stack stack_of(const struct mw_image *image, uint32_t id)
 
 struct mw_ledger_site *mw_image_site(const struct mw_image *image, size_t id)
 {
-    return id < MW_RECORD_COUNT(struct mw_ledger_site, image->ledger.sites)
+    return id < MW_RECORD_COUNT(struct mw_ledger_site, image->ledger.sites) &&
+                   mw_image_life(image, id)
                ? &MW_RECORDS(struct mw_ledger_site, image->ledger.sites)[id]
+               : NULL;
+}
+
+const struct mw_ledger_life *mw_image_life(const struct mw_image *image, size_t id)
+{
+    return id < MW_RECORD_COUNT(struct mw_ledger_life, image->ledger.lives)
+               ? &MW_RECORDS(struct mw_ledger_life, image->ledger.lives)[id]
                : NULL;
 }
 
 mw_stack mw_image_stack(const struct mw_image *image, size_t id)
 {
-    const struct mw_ledger_site *site = mw_image_site(image, id);
-    return site && site->node && site->node < image->node_count ? stack_of(image, site->node)
+    const struct mw_ledger_life *life = mw_image_life(image, id);
+    return life && life->node && life->node < image->node_count ? stack_of(image, life->node)
                                                                 : image->unnamed;
 }
 

@@ -30,8 +30,9 @@ void mw_image_init(struct mw_image *image, const struct mw_image_reader *reader,
                    struct mw_process *process);
 void mw_image_deinit(struct mw_image *image);
 
-/* NULL if there is no such site. */
+/* These two give NULL if there is no such site. */
 struct mw_ledger_site *mw_image_site(const struct mw_image *image, size_t id);
+const struct mw_ledger_life *mw_image_life(const struct mw_image *image, size_t id);
 mw_stack mw_image_stack(const struct mw_image *image, size_t id);
 
 /* From the ledger's clock to the run's. The process is taken to have lived until then. */

@@ -104,6 +104,10 @@ static bool read_section(struct mw_ledger *ledger, uint32_t tag, struct section 
         return append_records(section, sizeof(struct mw_ledger_node), &ledger->nodes);
     case MW_SECTION_SITES:
         return append_records(section, sizeof(struct mw_ledger_site), &ledger->sites);
+    case MW_SECTION_LIVES:
+        return append_records(section, sizeof(struct mw_ledger_life), &ledger->lives);
+    case MW_SECTION_HISTORIES:
+        return append_records(section, sizeof(struct mw_ledger_history), &ledger->histories);
     case MW_SECTION_TALLY:
         return append_records(section, sizeof(struct mw_ledger_delta), &ledger->deltas);
     case MW_SECTION_MODULE: {
@@ -186,6 +190,8 @@ void mw_ledger_deinit(struct mw_ledger *ledger)
     mw_buffer_deinit(&ledger->frames);
     mw_buffer_deinit(&ledger->nodes);
     mw_buffer_deinit(&ledger->sites);
+    mw_buffer_deinit(&ledger->lives);
+    mw_buffer_deinit(&ledger->histories);
     mw_buffer_deinit(&ledger->deltas);
 }
 

@@ -24,6 +24,8 @@ struct mw_ledger {
     struct mw_buffer frames;
     struct mw_buffer nodes;
     struct mw_buffer sites;
+    struct mw_buffer lives;
+    struct mw_buffer histories;
     struct mw_buffer deltas;
     MW_VEC(struct mw_ledger_domain *) domains;
     MW_VEC(struct mw_ledger_pool *) pools;

@@ -1,18 +1,35 @@
 #include "sources/recording/smaps.h"
 
-#include "base/glibc.h"
+#include "base/procfs.h"
 #include "base/text.h"
 #include "ledger/environment.h"
+#include "model/failure.h"
+#include "sources/recording/arenas.h"
 
 #define LARGEST_GUARD MW_MIB
+
+/* With less room than this beside the live blocks, malloc's lists are not worth reading. */
+#define LEAST_ROOM (8 * MW_MIB)
 
 struct mapping {
     uint64_t start;
     uint64_t end;
     bool is_accessible;
+    bool is_writable; /* and private */
     bool is_the_probes;
     const char *name; /* ends with its line */
     uint64_t resident;
+    uint64_t shared; /* with another process */
+};
+
+/* A mapping says only what kind of memory it is. The probe's totals then divide the anonymous kinds
+ * into parts. */
+enum kind { PROBE, FILES, SHARED_FILES, STACK, ARENA, STATIC_DATA, ANONYMOUS, KIND_COUNT };
+
+struct sums {
+    uint64_t of[KIND_COUNT];
+    uint64_t inherited; /* in a forked process; these bytes are in no kind */
+    struct mapping libc_data;
 };
 
 static bool has_in_line(const char *line, const char *text)
@@ -20,20 +37,26 @@ static bool has_in_line(const char *line, const char *text)
     return memmem(line, strcspn(line, "\n"), text, strlen(text));
 }
 
-/* What is not recognised stays MW_PART_OTHER, and the arenas count as MW_PART_FREE_HEAP. */
-static enum mw_part part_of(const struct mapping *mapping, const struct mapping *below)
+static enum kind kind_of(const struct mapping *mapping, const struct mapping *below, int memory)
 {
     const char *name = mapping->name;
     if (mapping->is_the_probes || has_in_line(name, MW_LEDGER_SUFFIX) ||
         has_in_line(name, MW_PROBE_NAME))
-        return MW_PART_PROBE;
+        return PROBE;
+    if (mw_starts_with(name, "/memfd:") || mw_starts_with(name, "/dev/shm/") ||
+        mw_starts_with(name, "/SYSV"))
+        return SHARED_FILES;
     if (*name == '/')
-        return mw_starts_with(name, "/dev/zero") ? MW_PART_OTHER : MW_PART_FILES;
-    if (mw_starts_with(name, "[heap]") || mapping->start % MW_ARENA_ALIGNMENT == 0)
-        return MW_PART_FREE_HEAP;
-    const bool is_guarded = below->end == mapping->start && !below->is_accessible &&
-                            *below->name != '/' && below->end - below->start <= LARGEST_GUARD;
-    return is_guarded || mw_starts_with(name, "[stack") ? MW_PART_STACKS : MW_PART_OTHER;
+        return mw_starts_with(name, "/dev/zero") ? ANONYMOUS : FILES;
+    if (mw_starts_with(name, "[heap]") ||
+        (mapping->resident && mw_is_arena_heap(memory, mapping->start)))
+        return ARENA;
+    const bool follows = below->end == mapping->start;
+    if (follows && *below->name == '/' && below->is_writable)
+        return STATIC_DATA;
+    const bool is_guarded = follows && !below->is_accessible && *below->name != '/' &&
+                            below->end - below->start <= LARGEST_GUARD;
+    return is_guarded || mw_starts_with(name, "[stack") ? STACK : ANONYMOUS;
 }
 
 /* "7f00-7f10 rw-p 00000000 00:00 0   name" */
@@ -43,6 +66,7 @@ static struct mapping read_heading(const char *line)
     struct mapping mapping = {.start = strtoull(line, &end, 16)};
     mapping.end = strtoull(end + (*end == '-'), &end, 16);
     mapping.is_accessible = !mw_starts_with(end, " ---");
+    mapping.is_writable = mw_starts_with(end, " rw-p");
     for (int field = 0; field < 4; field++) {
         end += strspn(end, " ");
         end += strcspn(end, " \n");
@@ -58,36 +82,93 @@ static uint64_t take(uint64_t *from, uint64_t most)
     return taken;
 }
 
-void mw_smaps_divide(const char *smaps, const struct mw_ledger_header *header,
-                     uint64_t ret[static MW_PART_COUNT])
+static struct sums add_up(const char *smaps, bool is_forked, int memory)
 {
-    memset(ret, 0, MW_PART_COUNT * sizeof *ret);
+    struct sums sums = {0};
     struct mapping below = {.name = ""};
     struct mapping mapping = below;
-    enum mw_part part = MW_PART_OTHER;
+    enum kind kind = ANONYMOUS;
     for (const char *line = smaps; *line; line = strchrnul(line, '\n'), line += *line != '\0') {
         if (mw_starts_with(line, "Rss:")) {
-            mapping.resident = strtoull(line + strlen("Rss:"), NULL, 10) * MW_KIB;
+            mapping.resident = mw_proc_size(line, ":");
+        } else if (mw_starts_with(line, "Shared_")) {
+            mapping.shared += mw_proc_size(line, ":");
         } else if (mw_starts_with(line, "VmFlags:")) { /* the last line; see mw_sys_map */
             mapping.is_the_probes = has_in_line(line, " dd") && has_in_line(line, " rr");
-            if (mapping.start < below.end) /* it has grown between two reads, and comes again */
-                ret[part] -= below.resident;
-            part = part_of(&mapping, &below);
-            ret[part] += mapping.resident;
+            if (mapping.start < below.end) { /* it has grown between two reads, and comes again */
+                sums.of[kind] -= below.resident - below.shared;
+                sums.inherited -= below.shared;
+            }
+            kind = kind_of(&mapping, &below, memory);
+            const bool may_be_inherited = is_forked && *mapping.name != '/' && kind != PROBE;
+            mapping.shared = may_be_inherited ? mw_min(mapping.shared, mapping.resident) : 0;
+            sums.of[kind] += mapping.resident - mapping.shared;
+            sums.inherited += mapping.shared;
+            if (mapping.is_writable &&
+                (has_in_line(mapping.name, "/libc.so.") || has_in_line(mapping.name, "/libc-2.")))
+                sums.libc_data = mapping;
             below = mapping;
         } else if (strchr("0123456789abcdef", *line)) {
             mapping = read_heading(line);
         }
     }
+    return sums;
+}
 
-    /* No mapping says which of its pages are live, so live memory is taken to be resident. */
+/* The kernel may join an anonymous mapping to a library's static data. */
+static uint64_t take_anonymous(struct sums *sums, uint64_t most)
+{
+    const uint64_t taken = take(&sums->of[ANONYMOUS], most);
+    return taken + take(&sums->of[STATIC_DATA], most - taken);
+}
+
+/* No mapping says which of its pages are live, so live memory is taken to be resident. */
+static void take_recorded(const struct mw_ledger_header *header, struct sums *sums, uint64_t *parts)
+{
+    parts[MW_PART_BREAK] = take(&sums->of[ARENA], header->break_bytes);
     if (!header->has_libc_malloc)
-        ret[MW_PART_OTHER] += take(&ret[MW_PART_FREE_HEAP], UINT64_MAX);
+        sums->of[ANONYMOUS] += take(&sums->of[ARENA], UINT64_MAX);
     const uint64_t outside_arenas = header->has_libc_malloc
                                         ? (uint64_t)mw_max(header->mapped_heap_bytes, 0)
                                         : header->heap_bytes;
-    ret[MW_PART_LIVE_HEAP] =
-        take(&ret[MW_PART_OTHER], outside_arenas) +
-        take(&ret[MW_PART_FREE_HEAP], mw_rest(header->heap_bytes, outside_arenas));
-    ret[MW_PART_MAPPINGS] = take(&ret[MW_PART_OTHER], header->mmap_bytes);
+    parts[MW_PART_LIVE_HEAP] = take_anonymous(sums, outside_arenas) +
+                               take(&sums->of[ARENA], mw_rest(header->heap_bytes, outside_arenas));
+    parts[MW_PART_MAPPINGS] = take_anonymous(sums, header->mmap_bytes);
+}
+
+/* What a forked process has that it did not allocate, it has copied from its parent. */
+static uint64_t take_copied(struct sums *sums, bool is_first, uint64_t *inherited)
+{
+    const uint64_t unexplained = sums->of[ANONYMOUS] + sums->of[ARENA];
+    *inherited = mw_max(*inherited, sums->inherited + (is_first ? unexplained : 0));
+    const uint64_t most = *inherited - sums->inherited;
+    const uint64_t taken = take_anonymous(sums, most);
+    return taken + take(&sums->of[ARENA], most - taken);
+}
+
+void mw_smaps_divide(const char *smaps, int memory, const struct mw_ledger_header *header,
+                     bool is_first, uint64_t *inherited, struct mw_survey *survey)
+{
+    struct sums sums = add_up(smaps, header->forked, memory);
+    uint64_t *parts = survey->parts;
+    survey->mapped_bytes = header->mmap_bytes;
+    take_recorded(header, &sums, parts);
+    if (header->forked)
+        parts[MW_PART_COPIED] = take_copied(&sums, is_first, inherited);
+    struct mw_arenas arenas;
+    const bool has_lists =
+        sums.of[ARENA] >= LEAST_ROOM &&
+        mw_arenas_read(memory, sums.libc_data.start, sums.libc_data.end, &arenas);
+    if (has_lists) {
+        survey->arenas = arenas.count;
+        survey->largest_arena_free_bytes = arenas.largest_free_bytes;
+    }
+    parts[MW_PART_FREE_HEAP] = take(&sums.of[ARENA], has_lists ? arenas.free_bytes : UINT64_MAX);
+    parts[MW_PART_HEADERS] = sums.of[ARENA];
+    parts[MW_PART_FILES] = sums.of[FILES] + sums.of[STATIC_DATA];
+    parts[MW_PART_SHARED] = sums.of[SHARED_FILES];
+    parts[MW_PART_STACKS] = sums.of[STACK];
+    parts[MW_PART_PROBE] = sums.of[PROBE];
+    parts[MW_PART_INHERITED] = sums.inherited;
+    parts[MW_PART_OTHER] = sums.of[ANONYMOUS];
 }

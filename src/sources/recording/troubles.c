@@ -5,6 +5,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "catalog/allocators.h"
+#include "catalog/runtimes.h"
 
 static bool has_own_allocator(struct mw_symbolizer *symbolizer, const struct mw_ledger *ledger)
 {
@@ -12,16 +13,37 @@ static bool has_own_allocator(struct mw_symbolizer *symbolizer, const struct mw_
         const struct mw_file_identity identity = mw_module_identity(*module);
         if ((*module)->is_executable)
             return mw_binary_has_any(mw_symbolizer_open(symbolizer, &identity),
-                                     mw_linked_allocator_symbols);
+                                     mw_linked_allocator_symbols, mw_direct_allocator_symbols);
     }
     return false;
 }
 
+static const struct mw_runtime *runtime_of_program(const char *path)
+{
+    mw_autoclose int fd = mw_open_regular(path);
+    mw_autobuffer head = {0};
+    (void)!mw_fd_read(fd, 4 * MW_KIB, &head);
+    return mw_runtime_in(path, head.bytes, head.size);
+}
+
+static const char *runtime_of(const struct mw_ledger *ledger)
+{
+    mw_vec_each (module, &ledger->modules) {
+        const char *path = (*module)->path;
+        const struct mw_runtime *runtime =
+            (*module)->is_executable ? runtime_of_program(path) : mw_runtime_in(path, NULL, 0);
+        if (runtime)
+            return runtime->name;
+    }
+    return NULL;
+}
+
 void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbolizer,
-                      const struct mw_ledger *ledger, const struct mw_process *process)
+                      const struct mw_ledger *ledger, struct mw_process *process)
 {
     const char *program = process->program ?: "a program";
     uint32_t troubles = ledger->header.troubles;
+    process->runtime = mw_intern(&evidence->stacks, runtime_of(ledger));
     if (ledger->header.sample_interval)
         mw_evidence_gap(evidence, "sampled", NULL,
                         "The heap's figures are estimates: blocks under %s were sampled.",
@@ -44,6 +66,12 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
                         "The recording of %s could not grow (%s). The totals hold, but some "
                         "stacks were not recorded.",
                         program, strerror(ledger->header.space_errno));
+    if (troubles & MW_TROUBLE_LOST_CHILD)
+        mw_evidence_gap(evidence, "incomplete",
+                        "Start memwhy as that user, or inside that root folder.",
+                        "A process that %s started went unrecorded: it could not reach the "
+                        "recording, as after a change of user or of root folder.",
+                        program);
     if (troubles & MW_TROUBLE_TABLE_FULL)
         mw_evidence_gap(evidence, "incomplete", NULL,
                         "%s has more stacks than a recording holds. The totals hold, but some "
@@ -61,11 +89,12 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
                         troubles & MW_TROUBLE_FREE_THREADED ? "a free-threaded Python"
                                                             : "a Python that memwhy does not know");
     if ((troubles & MW_TROUBLE_OWN_MALLOC) || has_own_allocator(symbolizer, ledger))
-        mw_evidence_gap(evidence, "own-allocator",
-                        "Build it with the system's malloc, or with the allocator as a shared "
-                        "library.",
-                        "%s has its own allocator linked in, so those heap calls were not seen.",
-                        program);
+        mw_evidence_gap(
+            evidence, "own-allocator",
+            process->runtime
+                ? NULL
+                : "Have it call malloc, with the allocator as a shared library if it needs one.",
+            "%s has its own allocator linked in, so those heap calls were not seen.", program);
 }
 
 void mw_note_lost_file(struct mw_evidence *evidence, const char *path)
@@ -100,9 +129,14 @@ bool mw_note_unseen(struct mw_evidence *evidence, const char *folder, bool is_al
         const char *program = mw_cursor_string(&cursor);
         if (mw_starts_with(mw_basename(program), "ldconfig") && !is_alone)
             continue; /* ctypes runs it to find a library, and so does every framework */
-        if (*program && kind < mw_countof(notes) && notes[kind].kind)
-            mw_evidence_gap(evidence, notes[kind].kind, notes[kind].advice,
-                            "%s %s, so nothing in it was recorded.", program, notes[kind].reason);
+        if (!*program || kind >= mw_countof(notes) || !notes[kind].kind)
+            continue;
+        const struct mw_runtime *runtime = runtime_of_program(program);
+        mw_autofree char *advice =
+            runtime ? mw_format("Its heap is that of %s: %s", runtime->name, runtime->advice)
+                    : NULL;
+        mw_evidence_gap(evidence, notes[kind].kind, advice ?: notes[kind].advice,
+                        "%s %s, so nothing in it was recorded.", program, notes[kind].reason);
     }
     return list.size;
 }

@@ -5,7 +5,7 @@
 #include "sources/recording/ledgers.h"
 
 void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbolizer,
-                      const struct mw_ledger *ledger, const struct mw_process *process);
+                      const struct mw_ledger *ledger, struct mw_process *process);
 
 void mw_note_lost_file(struct mw_evidence *evidence, const char *path);
 

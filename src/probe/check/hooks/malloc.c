@@ -8,7 +8,6 @@
 #include "probe/core/hook_table.h"
 #include "probe/heap/heap.h"
 
-MW_HOOK(sbrk);
 MW_HOOK(dlopen);
 MW_HOOK_ROW(reallocarray, "reallocarray");
 
@@ -88,16 +87,6 @@ MW_EXPORT void free(void *block)
 MW_EXPORT size_t malloc_usable_size(void *block)
 {
     return mw_checked_size(block);
-}
-
-/* What the program takes in this way lies among glibc's blocks, and may point to them. */
-MW_EXPORT void *sbrk(intptr_t increase)
-{
-    mw_probe_init();
-    const uintptr_t caller = MW_ORIGIN->return_address;
-    if (increase > 0 && (caller < mw_checker.allocator.start || caller >= mw_checker.allocator.end))
-        mw_poke(mw_checker.heap_is_root, true);
-    return real_sbrk(increase);
 }
 
 void *mw_dlopen_route(const char *path, int flags);

@@ -1,4 +1,4 @@
-#include "sources/recording/resident.h"
+#include "sources/recording/meter.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -9,11 +9,12 @@
 #include "base/procfs.h"
 #include "sources/recording/cgroup.h"
 #include "sources/recording/ledgers.h"
-#include "sources/recording/smaps.h"
+#include "sources/recording/readings.h"
 #include "sources/recording/stub.h"
+#include "sources/recording/survey.h"
 
 enum {
-    READINGS_PER_RUN = 64,  /* at least, however long it has run so far */
+    READINGS_PER_RUN = 64, /* at least, however long it has run so far */
     PAUSE_PER_SURVEY = 20, /* a survey is made only when a process has grown */
     PAUSE_PER_WORK = 100,  /* so that reading takes a hundredth of a processor at most */
 };
@@ -22,7 +23,9 @@ struct watched {
     char *ledger;
     struct mw_lifetime process;
     uint64_t start_time;
-    struct mw_resident_file *readings;
+    struct mw_readings *readings;
+    struct mw_surveyor surveyor;
+    mw_idle_forks idle_forks;
 };
 
 struct mw_meter {
@@ -53,6 +56,7 @@ static void unwatch(struct mw_meter *meter, size_t at)
     meter->watched.items[--meter->watched.count] = (struct watched){0};
     free(gone.ledger);
     free(gone.readings);
+    free(gone.idle_forks.items);
 }
 
 void mw_meter_destroy(struct mw_meter *meter)
@@ -76,9 +80,9 @@ static bool was_seen(const struct mw_meter *meter, uint64_t hash)
 }
 
 /* It may be gone before its cgroup can be read. Until then its parent's is the best guess. */
-static struct mw_resident_file *create_readings(const struct mw_meter *meter, uint32_t parent)
+static struct mw_readings *create_readings(const struct mw_meter *meter, uint32_t parent)
 {
-    struct mw_resident_file *readings = mw_zalloc(1, sizeof *readings);
+    struct mw_readings *readings = mw_zalloc(1, sizeof *readings);
     stpcpy(readings->counter, MW_MACHINE_COUNTER);
     readings->kill_count = meter->machine_kills;
     readings->machine_memory = mw_machine_memory();
@@ -114,12 +118,13 @@ static void consider_ledger(const char *path, void *context)
     mw_vec_push(&meter->watched, {.ledger = mw_format("%s", path),
                                   .readings = create_readings(meter, (uint32_t)header.parent_pid),
                                   .process = {header.pid, header.birth},
-                                  .start_time = header.start_time});
+                                  .start_time = header.start_time,
+                                  .surveyor = {header.pid, header.forked}});
 }
 
 static void save(const struct watched *watched)
 {
-    const struct mw_resident_file *readings = watched->readings;
+    const struct mw_readings *readings = watched->readings;
     mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, watched->ledger);
     mw_autoclose int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     const char *end = (const char *)&readings->series.ticks[readings->series.count];
@@ -127,7 +132,7 @@ static void save(const struct watched *watched)
         (void)!mw_fd_write(fd, readings, (size_t)(end - (const char *)readings));
 }
 
-static void read_kills(struct mw_resident_file *readings)
+static void read_kills(struct mw_readings *readings)
 {
     uint64_t count;
     if (mw_kill_counter_read(readings->counter, &count) && count > readings->kill_count) {
@@ -139,7 +144,7 @@ static void read_kills(struct mw_resident_file *readings)
 /* A launcher may move a process at any time. */
 static void follow_cgroup(struct watched *watched)
 {
-    struct mw_resident_file *readings = watched->readings;
+    struct mw_readings *readings = watched->readings;
     mw_autofree char *counter = mw_kill_counter_of(watched->process.pid);
     if (strcmp(counter, readings->counter) == 0 || strlen(counter) >= sizeof readings->counter ||
         mw_birth_of(watched->process.pid) != watched->process.birth)
@@ -150,40 +155,80 @@ static void follow_cgroup(struct watched *watched)
     readings->cgroup_limit = mw_cgroup_limit(counter);
 }
 
-static void survey(struct mw_meter *meter, const struct watched *watched, uint64_t resident)
+/* Makes room at the end of a full array, by dropping every second item but the first and the last.
+ */
+static void thin_out(void *items, size_t size, uint32_t *count, uint32_t most)
 {
-    struct mw_residency *residency = &watched->readings->residency;
-    const uint64_t surveyed = mw_residency_total(residency);
-    const uint64_t start = mw_now();
-    if (resident <= surveyed + surveyed / 50 || start < meter->next_survey_time)
+    if (*count < most)
+        return;
+    for (size_t at = 1; at < most / 2; at++)
+        memcpy((char *)items + at * size, (char *)items + (2 * at + 1) * size, size);
+    *count = most / 2;
+}
+
+/* Keeps a reading whenever the processor time has grown by a tenth, and always the latest. */
+static void read_effort(const struct watched *watched)
+{
+    struct mw_readings *readings = watched->readings;
+    clockid_t clock;
+    if (clock_getcpuclockid(watched->process.pid, &clock) != 0)
+        return;
+    const struct mw_effort now = {mw_now(), mw_clock_read(clock)};
+    if (!now.processor_time)
+        return;
+    const struct mw_effort *end = &readings->efforts[readings->effort_count];
+    if (readings->effort_count >= 2 && end[-1].processor_time < end[-2].processor_time / 10 * 11)
+        readings->effort_count--;
+    thin_out(readings->efforts, sizeof now, &readings->effort_count, MW_MOST_EFFORTS);
+    readings->efforts[readings->effort_count++] = now;
+}
+
+static bool is_watched(int pid, const void *meter)
+{
+    mw_vec_each (watched, &((const struct mw_meter *)meter)->watched)
+        if (watched->process.pid == pid)
+            return true;
+    return false;
+}
+
+static void survey(struct mw_meter *meter, struct watched *watched, uint64_t resident)
+{
+    struct mw_readings *readings = watched->readings;
+    if (mw_now() < meter->next_survey_time)
         return;
     const uint64_t work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    mw_autofree char *path = mw_format("/proc/%d/smaps", watched->process.pid);
-    mw_autobuffer smaps = {0};
-    struct mw_ledger_header header;
-    struct mw_residency fresh = {start};
-    if (mw_ledger_read_header(watched->ledger, &header) &&
-        !mw_file_read(path, 256 * MW_MIB, &smaps))
-        mw_smaps_divide(mw_buffer_text(&smaps), &header, fresh.parts);
-    if (mw_residency_total(&fresh) > surveyed)
-        *residency = fresh;
+    struct mw_survey fresh;
+    if (mw_survey_if_grown(&watched->surveyor, watched->ledger, readings->counter, resident,
+                           &fresh)) {
+        if (readings->effort_count)
+            fresh.processor_time = readings->efforts[readings->effort_count - 1].processor_time;
+        thin_out(readings->surveys, sizeof fresh, &readings->survey_count, MW_MOST_SURVEYS);
+        readings->surveys[readings->survey_count++] = fresh;
+    }
+    const struct mw_idle_fork *idle =
+        mw_idle_forks_update(&watched->idle_forks, watched->process.pid, is_watched, meter);
+    if (idle && idle->grown_bytes > readings->idle_fork.grown_bytes)
+        readings->idle_fork = *idle;
     meter->survey_work += mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
 }
 
 /* Returns whether the process is still there. */
 static bool read_process(struct mw_meter *meter, struct watched *watched)
 {
-    struct mw_resident_file *readings = watched->readings;
+    struct mw_readings *readings = watched->readings;
     mw_autofree char *path = mw_format("/proc/%d/status", watched->process.pid);
     mw_autobuffer status = {0};
     readings->saw_end = mw_file_read(path, MW_MIB, &status) ||
-                       mw_birth_of(watched->process.pid) != watched->process.birth;
+                        mw_birth_of(watched->process.pid) != watched->process.birth;
     const uint64_t bytes = readings->saw_end ? 0 : mw_proc_size(mw_buffer_text(&status), "VmRSS:");
     if (bytes) {
         uint64_t peak = mw_proc_size(mw_buffer_text(&status), "VmHWM:");
         readings->peak_bytes = mw_max(readings->peak_bytes, mw_max(peak, bytes));
         readings->last_time = mw_now();
         mw_series_add(&readings->series, readings->last_time, bytes);
+        readings->most_threads =
+            mw_max(readings->most_threads, mw_proc_number(mw_buffer_text(&status), "\nThreads:"));
+        read_effort(watched);
         follow_cgroup(watched);
         survey(meter, watched, bytes);
     }

@@ -1,0 +1,89 @@
+#include "analysis/excess.h"
+
+#include "analysis/climb.h"
+#include "analysis/signs.h"
+
+#define LEAST_EXCESS (32 * MW_MIB)
+
+uint64_t mw_programs_share(const struct mw_survey *survey)
+{
+    const uint64_t *parts = survey->parts;
+    return mw_survey_total(survey) - parts[MW_PART_FILES] - parts[MW_PART_PROBE] -
+           parts[MW_PART_INHERITED];
+}
+
+static uint64_t bytes_of(const struct mw_process *process, const struct mw_survey *survey,
+                         enum mw_excess_kind kind)
+{
+    const uint64_t *parts = survey->parts;
+    const uint64_t of_kind[MW_EXCESS_KIND_COUNT] = {
+        /* The freed blocks that `check` holds back would pass for free space. */
+        [MW_EXCESS_FREE_HEAP] = process->check ? 0 : parts[MW_PART_FREE_HEAP],
+        [MW_EXCESS_COPIED] = parts[MW_PART_COPIED],
+        [MW_EXCESS_STACKS] = parts[MW_PART_STACKS],
+        [MW_EXCESS_TMPFS] = survey->tmpfs_bytes,
+        [MW_EXCESS_RUNTIME] = process->runtime ? parts[MW_PART_MAPPINGS] + parts[MW_PART_OTHER] : 0,
+        [MW_EXCESS_UNNAMED_TMPFS] = survey->unnamed_tmpfs_bytes,
+        /* Format 1 could not tell shared memory or a parent's pages from the remainder. */
+        [MW_EXCESS_UNEXPLAINED] =
+            process->runtime || !process->has.lives ? 0 : parts[MW_PART_OTHER],
+    };
+    return of_kind[kind];
+}
+
+/* The clock here is processor time, since pages can be touched without any allocation call. */
+static struct mw_excess follow(const struct mw_process *process, enum mw_excess_kind kind)
+{
+    struct mw_excess excess = {kind};
+    mw_autovec mw_generations series = {0};
+    mw_vec_each (survey, &process->surveys) {
+        const uint64_t bytes = bytes_of(process, survey, kind);
+        const uint64_t work =
+            mw_max(survey->processor_time, series.count ? mw_vec_last(&series)->work : 0);
+        if (bytes > excess.bytes)
+            excess.survey = survey, excess.bytes = bytes;
+        if (!process->teardown_time || survey->time < process->teardown_time)
+            mw_vec_push(&series, {work, survey->time, work, bytes});
+    }
+    mw_vec_each (point, &series) {
+        if (point > series.items && point->floor > series.items->floor + excess.bytes / 20)
+            break;
+        excess.start_bytes = point->floor;
+        excess.start_time = point->time;
+    }
+    struct mw_climb climb;
+    if (!mw_find_climb(series.items, series.count, &climb))
+        return excess;
+    const uint64_t end = series.items[climb.last].work;
+    const uint64_t span = end - series.items[climb.first].work;
+    const uint64_t rise = climb.top - mw_max(climb.baseline, excess.start_bytes);
+    excess.is_steady =
+        climb.top >= excess.start_bytes + LEAST_EXCESS && climb.largest_gain <= rise / 2 &&
+        mw_rest(mw_total_processor_time(process), end) <= mw_max(span / 2, 2 * climb.late_gap);
+    for (size_t at = 0; at < series.count; at++)
+        series.items[at].floor = process->surveys.items[at].mapped_bytes;
+    excess.keeps_mapping = mw_find_climb(series.items, series.count, &climb) &&
+                           climb.largest_gain <= rise / 2 &&
+                           climb.top - mw_max(climb.baseline, series.items->floor) >= rise / 4 * 3;
+    return excess;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct mw_excess *one = a;
+    const struct mw_excess *other = b;
+    return mw_compare(other->bytes, one->bytes) ?: mw_compare(one->kind, other->kind);
+}
+
+mw_excesses mw_find_excesses(const struct mw_process *process)
+{
+    mw_excesses list = {0};
+    for (enum mw_excess_kind kind = 0; kind < MW_EXCESS_KIND_COUNT; kind++) {
+        const struct mw_excess excess = follow(process, kind);
+        if (excess.bytes >= LEAST_EXCESS &&
+            (excess.is_steady || excess.bytes >= mw_programs_share(excess.survey) / 8))
+            mw_vec_push(&list, excess);
+    }
+    mw_vec_sort(&list, largest_first);
+    return list;
+}

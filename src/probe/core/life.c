@@ -1,0 +1,94 @@
+#include "probe/core/life.h"
+
+#include "base/clock.h"
+#include "probe/core/lock.h"
+#include "probe/python/interpreter.h"
+
+/* A site gets a history once this much survives. Only a few percent of sites keep that much. */
+enum { LEAST_FLOOR_KIB = 4 };
+
+/* The calls between two updates double after this many updates, up to 2^LONGEST_SHIFT. */
+enum { UPDATES_PER_DOUBLING = 16, LONGEST_SHIFT = 12 };
+
+static MW_PER_IMAGE struct {
+    uint32_t lock;
+    struct mw_table table;
+} histories;
+
+static uint64_t advance_work(uint64_t calls)
+{
+    const uint64_t work = __atomic_add_fetch(&mw_header->work, calls, __ATOMIC_RELAXED);
+    const bool is_ending = mw_interpreter_is_ending(); /* an interpreter can be started again */
+    if (is_ending != !!mw_peek(mw_header->teardown_work))
+        mw_poke(mw_header->teardown_work, is_ending ? work : 0);
+    return work;
+}
+
+static void start_history(struct mw_ledger_life *life)
+{
+    static const struct mw_ledger_history empty;
+    if (!mw_lock(&histories.lock, MW_LOCK_HISTORIES))
+        return;
+    if (mw_table_append(&histories.table, MW_SECTION_HISTORIES, &empty, sizeof empty))
+        life->history = histories.table.count;
+    mw_unlock(&histories.lock);
+}
+
+static void merge_generations(struct mw_ledger_history *history)
+{
+    for (size_t at = 0; at < MW_GENERATIONS / 2; at++) {
+        const struct mw_ledger_generation *pair = &history->generations[2 * at];
+        const uint64_t floor = mw_min(pair[0].floor, pair[1].floor);
+        history->generations[at] = pair[1];
+        history->generations[at].floor = floor;
+    }
+    mw_publish(history->count, MW_GENERATIONS / 2);
+    history->shift++;
+}
+
+static void end_generation(struct mw_ledger_history *history, struct mw_ledger_site *site,
+                           uint64_t work)
+{
+    mw_assert(history->count < MW_GENERATIONS);
+    history->generations[history->count] =
+        (struct mw_ledger_generation){work, mw_now(), site->calls, site->floor_kib * MW_KIB};
+    history->bytes = site->bytes;
+    history->blocks = site->blocks;
+    mw_publish(history->count, history->count + 1);
+    if (history->count == MW_GENERATIONS)
+        merge_generations(history);
+    history->calls_left = INT64_C(1) << history->shift;
+    site->floor_kib = UINT32_MAX;
+}
+
+MW_NOINLINE void mw_life_update(uint32_t id, struct mw_ledger_site *site)
+{
+    mw_assert_locked(&site->lock);
+    struct mw_ledger_life *life = mw_life_at(id);
+    life->last_work = advance_work(site->pending_calls);
+    if (!life->first_work) {
+        life->first_work = life->last_work;
+        life->first_millisecond = (uint32_t)((mw_now() - mw_header->start_time) / MW_MILLISECOND);
+    }
+    if (!life->history && site->floor_kib >= LEAST_FLOOR_KIB)
+        start_history(life);
+    if (life->history) {
+        struct mw_ledger_history *history =
+            mw_table_at(&histories.table, life->history - 1, sizeof *history);
+        if ((history->calls_left -= site->pending_calls) <= 0)
+            end_generation(history, site, life->last_work);
+        site->call_limit = (uint16_t)mw_min(history->calls_left, 1 << LONGEST_SHIFT);
+    } else {
+        const int shift = mw_max(life->updates / UPDATES_PER_DOUBLING - 1, 0);
+        if (shift < LONGEST_SHIFT)
+            life->updates++;
+        site->call_limit = (uint16_t)(1 << shift);
+        site->floor_kib = UINT32_MAX;
+    }
+    site->pending_calls = 0;
+}
+
+MW_NOINLINE void mw_life_note_only_free(uint32_t id)
+{
+    mw_life_at(id)->last_work = advance_work(1);
+}

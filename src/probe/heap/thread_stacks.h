@@ -1,0 +1,15 @@
+/* The stacks of joinable threads, as the domain `thread-stacks`. glibc keeps such a stack, even
+ * after its thread has ended, until someone joins or detaches the thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "probe/arch/arch.h"
+#include "probe/heap/large_blocks.h"
+
+void mw_thread_stacks_add(pthread_t thread, size_t size, const struct mw_origin *origin);
+
+/* A thread's id may be reused as soon as it is joined. So its stack is taken out before the call,
+ * and afterwards either subtracted or put back. */
+struct mw_block mw_thread_stacks_take(pthread_t thread);
+void mw_thread_stacks_finish(pthread_t thread, struct mw_block stack, bool is_released);

@@ -1,0 +1,146 @@
+/* Does memory grow, where, and how fast? */
+#include "base/text.h"
+#include "catalog/runtimes.h"
+#include "verdict/place_words.h"
+#include "verdict/rules.h"
+
+#define LEAST_DOUBTFUL (32 * MW_MIB)
+
+enum { MOST_LEAKS_TOLD = 20, MOST_OTHERS_TOLD = 5 };
+
+static const char *const signs[MW_SIGN_COUNT] = {
+    [MW_LOADED] = "It stopped when other work began, so it looks like data that was loaded.",
+    [MW_LOOP_ENDED] = "It stopped when that loop ended, and much other work followed.",
+    [MW_USED_UP] = "Later work made something as large, and then it was freed.",
+    [MW_IN_ONE_CALL] = "It all grew inside one call into a library, which was building its result.",
+    [MW_NO_REPEAT] = "The work did not repeat meanwhile, so it looks like one result being built.",
+    [MW_FINISHED_TOOL] = "It grew until this installed program ended. That is usual for a tool "
+                         "that builds one result; in a server it may be a leak.",
+};
+
+/* The runtime whose heap this is, or NULL. Its stacks say only who happened to need more room. */
+static const struct mw_runtime *runtime_of(const struct mw_diagnosis *diagnosis,
+                                           const struct mw_growth *growth)
+{
+    const bool is_python = !mw_is_native(mw_frame_at(diagnosis->blame.stacks, growth->place.frame));
+    return mw_equal(growth->domain->name, MW_MMAP) && !is_python
+               ? mw_runtime_named(diagnosis->process->runtime)
+               : NULL;
+}
+
+static const char *advice_for(const struct mw_diagnosis *diagnosis, const struct mw_growth *growth)
+{
+    const struct mw_frame *frame = mw_frame_at(diagnosis->blame.stacks, growth->place.frame);
+    if (mw_equal(growth->domain->name, MW_THREAD_STACKS))
+        return "join or detach those threads: each keeps its stack until then.";
+    if (mw_equal(growth->domain->name, MW_SHARED))
+        return "unless that is meant, unmap that shared memory, and close or remove its files.";
+    if (mw_equal(growth->domain->name, MW_MMAP) && frame->language == MW_LANGUAGE_PYTHON)
+        return "these are arenas of small Python objects; --python-objects shows the line that "
+               "made each.";
+    return "unless that is meant, find what keeps those blocks alive.";
+}
+
+static void add_rates(struct mw_buffer *out, const struct mw_growth *growth)
+{
+    const uint64_t per_second = mw_growth_per_second(growth);
+    mw_buffer_puts(out, per_second || growth->loop.steps ? " That is " : "");
+    if (growth->loop.steps)
+        mw_buffer_printf(out, "%s in each of %s steps%s", mw_bytes(mw_growth_per_step(growth)),
+                         mw_count(growth->loop.steps), per_second ? ", and " : ".");
+    if (per_second)
+        mw_buffer_printf(out, "%s a second for %s, from %s into the run.", mw_bytes(per_second),
+                         mw_time(growth->end_time - growth->start_time),
+                         mw_time(growth->start_time));
+}
+
+static void tell_place(struct mw_diagnosis *diagnosis, const struct mw_growth *growth,
+                       bool is_detail)
+{
+    /* The blocks of its largest site stand for all only if the rates still fit their sum. */
+    struct mw_place place = growth->place;
+    if (mw_percent(place.largest_site.bytes, place.holding.bytes) < 99)
+        place.largest_site = place.holding;
+    mw_autobuffer text = {0};
+    mw_add_gathered(diagnosis, &text, &place);
+    if (mw_equal(growth->domain->name, MW_THREAD_STACKS))
+        mw_buffer_puts(&text, ": the stacks of threads that have ended and were never joined");
+    else if (!mw_equal(growth->domain->name, MW_HEAP))
+        mw_buffer_printf(&text, " in %s", growth->domain->name);
+    mw_buffer_puts(&text, ".");
+    if (!growth->loop.sign || growth->loop.sign == MW_FINISHED_TOOL)
+        add_rates(&text, growth);
+    if (growth->loop.sign)
+        mw_buffer_printf(&text, " %s", signs[growth->loop.sign]);
+    mw_add_finding(diagnosis, growth->loop.sign ? "build-up" : "growth",
+                   growth->loop.sign ? NULL : advice_for(diagnosis, growth), "%s", text.bytes)
+        ->is_detail = is_detail;
+}
+
+static const char *where_of(struct mw_diagnosis *diagnosis, const struct mw_domain *domain)
+{
+    return mw_equal(domain->name, MW_THREAD_STACKS) ? " for the stacks of threads"
+           : mw_equal(domain->name, MW_HEAP)        ? ""
+                                                    : mw_say(diagnosis, " in %s", domain->name);
+}
+
+/* Nothing shows whether an installed program's growth was meant, so much of it is not `clean`. */
+static void doubt_finished_tool(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_growth *largest = NULL;
+    uint64_t bytes = 0;
+    mw_vec_each (growth, mw_growths_of(diagnosis, diagnosis->process)) {
+        largest = largest ?: growth->loop.sign == MW_FINISHED_TOOL ? growth : NULL;
+        if (growth->loop.sign == MW_FINISHED_TOOL && growth->domain == largest->domain)
+            bytes += growth->place.holding.bytes;
+    }
+    if (bytes < LEAST_DOUBTFUL || mw_has_fault(mw_so_far(diagnosis)))
+        return;
+    mw_conclude(diagnosis, MW_VERDICT_UNKNOWN,
+                "Memory%s grew by %s until the program ended, which may be meant",
+                where_of(diagnosis, largest->domain), mw_bytes(bytes));
+    mw_so_far(diagnosis)->subject = mw_so_far(diagnosis)->subject ?: largest->domain;
+    mw_so_far(diagnosis)->casts_doubt = true;
+}
+
+void mw_ask_growth(struct mw_diagnosis *diagnosis)
+{
+    const mw_growths *growths = mw_growths_of(diagnosis, diagnosis->process);
+    struct mw_judgement *judgement = mw_so_far(diagnosis);
+    size_t told = 0;
+    mw_vec_each (growth, growths) {
+        if (!growth->is_leak || runtime_of(diagnosis, growth) || told == MOST_LEAKS_TOLD)
+            continue;
+        if (!told && !mw_has_fault(judgement)) {
+            mw_conclude(diagnosis, MW_VERDICT_GROWING, "Memory%s grows steadily, by %s",
+                        where_of(diagnosis, growth->domain),
+                        mw_bytes(mw_leaked_in(growths, growth->domain).bytes));
+            judgement->subject = growth->domain;
+            judgement->is_about_resident = false;
+            /* This is now the answer, so it goes before what a checker has said. */
+            tell_place(diagnosis, growth, false);
+            mw_put_finding_first(diagnosis);
+        } else {
+            /* The table under the headline has the other places of that domain. */
+            const bool is_in_table =
+                judgement->verdict == MW_VERDICT_GROWING && growth->domain == judgement->subject;
+            tell_place(diagnosis, growth, is_in_table || told > 1 || judgement->failure_time);
+        }
+        told++;
+    }
+    doubt_finished_tool(diagnosis);
+}
+
+void mw_ask_minor_growth(struct mw_diagnosis *diagnosis)
+{
+    const bool has_fault = mw_has_fault(mw_so_far(diagnosis));
+    size_t told = 0;
+    mw_vec_each (growth, mw_growths_of(diagnosis, diagnosis->process)) {
+        if (growth->is_leak || runtime_of(diagnosis, growth) || told == MOST_OTHERS_TOLD)
+            continue;
+        const bool is_detail = told++ || has_fault || growth->loop.sign == MW_LOADED;
+        tell_place(diagnosis, growth, is_detail);
+        if (!is_detail && !growth->loop.sign && mw_so_far(diagnosis)->verdict == MW_VERDICT_CLEAN)
+            mw_put_finding_first(diagnosis);
+    }
+}
