@@ -27,7 +27,9 @@
 #define mw_publish(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
 
 /* Stores `value` if `place` equals `expected`; otherwise loads `place` into `expected`. */
-#define mw_compare_swap(place, expected, value) __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+#define mw_compare_swap(place, expected, value)                                                    \
+    __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL,             \
+                                __ATOMIC_ACQUIRE)
 
 #define MW_KIB (UINT64_C(1) << 10)
 #define MW_MIB (UINT64_C(1) << 20)

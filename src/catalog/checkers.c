@@ -54,4 +54,3 @@ bool mw_parse_leak_kinds(const char *text, unsigned *ret)
     }
     return true;
 }
-

@@ -29,7 +29,8 @@ void mw_check_sum(struct mw_check *check, bool only_lost)
     /* Indirect blocks may be listed, or counted with those that point to them, or both. */
     sums[MW_INDIRECT] = mw_max(sums[MW_INDIRECT], indirect);
     for (size_t kind = 0; kind < MW_LEAK_KIND_COUNT; kind++)
-        if (!mw_known(check->totals[kind]) && (!only_lost || kind == MW_DEFINITE || kind == MW_INDIRECT) &&
+        if (!mw_known(check->totals[kind]) &&
+            (!only_lost || kind == MW_DEFINITE || kind == MW_INDIRECT) &&
             (sums[kind] || kind != MW_REACHABLE)) /* seldom listed */
             check->totals[kind] = sums[kind];
     check->has_totals = check->summed = true;

@@ -91,12 +91,14 @@ static void set_failure(struct mw_json_writer *writer, json_t *object,
         mw_json_stack(writer, object, "stack", failure->stack);
 }
 
-static void set_survey(json_t *object, const struct mw_survey *survey)
+static void set_survey(json_t *object, const struct mw_process *process,
+                       const struct mw_survey *survey)
 {
     mw_json_integer(object, "time_ns", survey->time);
     mw_json_integer(object, "total_bytes", mw_survey_total(survey));
     for (size_t part = 0; part < MW_PART_COUNT; part++)
-        mw_json_integer(object, mw_part_names[part].key, survey->parts[part]);
+        if (process->has.lives || !mw_part_names[part].is_new)
+            mw_json_integer(object, mw_part_names[part].key, survey->parts[part]);
     if (survey->tmpfs_bytes) { /* an object, so that the keys in bytes still add up to the total */
         json_t *files = mw_json_object(object, "tmpfs");
         mw_json_integer(files, "files", survey->tmpfs_files);
@@ -263,9 +265,10 @@ void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct 
     mw_vec_each (growth, mw_growths_of(writer->view->diagnosis, process))
         set_growth(writer, add_item(object, "growth"), growth);
     if (process->surveys.count)
-        set_survey(mw_json_object(object, "resident_parts"), mw_largest_survey(process));
+        set_survey(mw_json_object(object, "resident_parts"), process, mw_largest_survey(process));
     mw_vec_each (survey, &process->surveys)
-        set_survey(add_item(object, "resident_surveys"), survey);
+        if (process->has.lives)
+            set_survey(add_item(object, "resident_surveys"), process, survey);
     mw_json_string(object, "runtime", process->runtime);
     if (process->kill)
         set_kill(object, process->kill);

@@ -13,7 +13,7 @@ struct mw_subjects mw_subjects_of(const struct mw_diagnosis *diagnosis,
                                   const struct mw_process *process, enum mw_moment moment,
                                   const char *wanted);
 
-/* Those for the first screen. A fault leaves room for one domain, and a check's results for none. */
+/* Those for the first screen. A fault leaves room for one domain, and a check for none. */
 struct mw_subjects mw_first_subjects_of(const struct mw_diagnosis *diagnosis,
                                         const struct mw_process *process, enum mw_moment moment,
                                         const char *wanted);

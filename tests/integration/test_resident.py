@@ -144,7 +144,7 @@ def test_a_child_of_another_user_is_not_clean(then):
 def test_an_allocator_that_is_called_past_malloc_is_not_checked():
     Path("job.c").write_text(
         "#include <stdio.h>\nvoid *mallocx(size_t, int);\n"
-"int main() { return !printf(\"%p\", mallocx(99, 0)); }"
+        'int main() { return !printf("%p", mallocx(99, 0)); }'
     )
     result = check(build(Path("job.c").absolute(), "-l:libjemalloc.so.2"))
     assert (result.returncode, read()["verdict"]) == (2, "unknown")

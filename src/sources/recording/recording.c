@@ -57,8 +57,8 @@ static struct mw_error *read_contents(const char *path, struct mw_buffer *ret)
     return failure ? mw_error_os(failure, "cannot read %s", path) : NULL;
 }
 
-/* Decodes a finished recording into the evidence. Of an unfinished one it gives only the stub, whose
- * version is otherwise left at 0. */
+/* Decodes a finished recording into the evidence. Of an unfinished one it gives only the stub,
+ * whose version is otherwise left at 0. */
 static struct mw_error *open_recording(const char *path, struct mw_evidence *evidence,
                                        struct mw_stub *ret)
 {

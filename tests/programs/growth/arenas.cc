@@ -1,6 +1,5 @@
-// Sixteen threads in turn take 40 MB and keep one block in 200. Each has an arena of its own, so the resident size passes 600 MB while the live heap stays near 40 MB.
-// climbs past 600 MB while the live heap stays near 40 MB. MALLOC_ARENA_MAX=1 cures it;
-// MALLOC_MMAP_THRESHOLD_ does nothing.
+// Sixteen threads in turn take 40 MB and keep one block in 200. Each has an arena of its own, so
+// the resident size passes 600 MB while the live heap stays near 40 MB.
 #include <atomic>
 #include <cstdlib>
 #include <cstring>

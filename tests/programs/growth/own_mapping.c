@@ -1,5 +1,4 @@
 // 256 MiB of the program's own, inside an aligned reservation, as the JVM has. None is malloc's.
-// reservation as the JVM does. None of it is malloc's.
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -1,5 +1,4 @@
 // Small live blocks fill the memory. There is one thread, and nothing is reserved.
-// program has one thread and reserves nothing.
 #include <cstdio>
 #include <list>
 int main()

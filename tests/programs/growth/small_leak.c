@@ -1,5 +1,4 @@
 // A small leak beside larger steady sites. Usage: small_leak SITES STEPS
-// say clean.
 #include <stdlib.h>
 #include <unistd.h>
 void *volatile sink;

@@ -1,5 +1,4 @@
 // Leaks that never pass through malloc. The argument chooses one.
-// resident shared memory or sbrk space, or 4 GB of thread stacks.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
