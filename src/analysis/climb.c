@@ -125,7 +125,7 @@ bool mw_find_climb(const struct mw_generation *generations, size_t count, struct
     for (const struct gain *gain = first + 1; gain <= last; gain++) {
         ret->largest_gain = mw_max(ret->largest_gain, gain->bytes);
         if (gain - first > (last - first) / 2)
-            ret->late_gap = mw_max(ret->late_gap, gain->work - gain[-1].work);
+            ret->late_interval = mw_max(ret->late_interval, gain->work - gain[-1].work);
     }
     return true;
 }

@@ -15,7 +15,7 @@ struct mw_climb {
     uint64_t baseline; /* what had survived before it */
     uint64_t top;
     uint64_t largest_gain;
-    uint64_t late_gap; /* the most work between two gains, among the later half of them */
+    uint64_t late_interval; /* the most work between two gains, among the later half of them */
 };
 
 /* The generations are in order of work. */

@@ -52,14 +52,14 @@ static struct mw_excess follow(const struct mw_process *process, enum mw_excess_
         excess.start_time = point->time;
     }
     struct mw_climb climb;
-    if (!mw_find_climb(series.items, series.count, &climb))
+    if (!series.count || !mw_find_climb(series.items, series.count, &climb))
         return excess;
     const uint64_t end = series.items[climb.last].work;
     const uint64_t span = end - series.items[climb.first].work;
     const uint64_t rise = climb.top - mw_max(climb.baseline, excess.start_bytes);
     excess.is_steady =
         climb.top >= excess.start_bytes + LEAST_EXCESS && climb.largest_gain <= rise / 2 &&
-        mw_rest(mw_total_processor_time(process), end) <= mw_max(span / 2, 2 * climb.late_gap);
+        mw_rest(mw_total_processor_time(process), end) <= mw_max(span / 2, 2 * climb.late_interval);
     for (size_t at = 0; at < series.count; at++)
         series.items[at].floor = process->surveys.items[at].mapped_bytes;
     excess.keeps_mapping = mw_find_climb(series.items, series.count, &climb) &&

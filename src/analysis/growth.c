@@ -2,13 +2,14 @@
 
 #include "base/text.h"
 
-/* A domain's growth is worth a verdict from LEAST_LEAK up, if it is also a twentieth of the peak or
- * is PLAIN_LEAK. It is worth a finding from LEAST_GROWTH up, if it is also 1/200 of the peak. */
+/* A domain's growth is worth a verdict from LEAST_GROWING up, if it is also a twentieth of the peak
+ * or is ALWAYS_GROWING. It is worth a finding from LEAST_FINDING up, if it is also 1/200 of the
+ * peak. */
 #define LEAST_PEAK MW_MIB
-#define LEAST_GROWTH (64 * MW_KIB)
+#define LEAST_FINDING (64 * MW_KIB)
 #define LEAST_BUILD_UP MW_MIB /* the same for growth with a sign */
-#define LEAST_LEAK (4 * MW_MIB)
-#define PLAIN_LEAK (8 * MW_MIB)
+#define LEAST_GROWING (4 * MW_MIB)
+#define ALWAYS_GROWING (8 * MW_MIB)
 
 enum { MOST_LOOPS = 64, LEAST_UNJOINED_THREADS = 32 };
 
@@ -78,7 +79,7 @@ static uint64_t peak_around(const struct mw_process *process, const struct mw_do
 
 static uint64_t least_growth_in(const struct mw_process *process, const struct mw_domain *domain)
 {
-    return mw_min(mw_max(peak_around(process, domain) / 200, LEAST_GROWTH), PLAIN_LEAK);
+    return mw_min(mw_max(peak_around(process, domain) / 200, LEAST_FINDING), ALWAYS_GROWING);
 }
 
 /* Judging a loop takes a pass over all sites, so the rises that came together share one. */
@@ -143,7 +144,7 @@ static int most_important_first(const void *a, const void *b)
 {
     const struct mw_growth *one = a;
     const struct mw_growth *other = b;
-    return mw_compare(other->is_leak, one->is_leak)
+    return mw_compare(other->is_growing, one->is_growing)
                ?: mw_compare(!other->loop.sign, !one->loop.sign)
                ?: mw_compare(rank_of(other), rank_of(one)) ?: mw_compare(one->stack, other->stack);
 }
@@ -161,11 +162,11 @@ mw_growths mw_find_growths(const struct mw_blame *blame, const struct mw_process
         const uint64_t peak = peak_around(process, growth->domain);
         const uint64_t bytes = growth->place.holding.bytes;
         const uint64_t total = growth->loop.sign ? bytes : bytes_without_sign(&all, growth->domain);
-        growth->is_leak =
-            !growth->loop.sign && total >= LEAST_LEAK && total >= mw_min(peak / 20, PLAIN_LEAK);
+        growth->is_growing = !growth->loop.sign && total >= LEAST_GROWING &&
+                             total >= mw_min(peak / 20, ALWAYS_GROWING);
         if (total >= mw_max(least_growth_in(process, growth->domain),
                             growth->loop.sign ? LEAST_BUILD_UP : 0) &&
-            bytes >= mw_min(total / 200, LEAST_GROWTH) &&
+            bytes >= mw_min(total / 200, LEAST_FINDING) &&
             !repeats_inner_domain(blame, &all, growth))
             mw_vec_push(&growths, *growth);
     }
@@ -173,11 +174,11 @@ mw_growths mw_find_growths(const struct mw_blame *blame, const struct mw_process
     return growths;
 }
 
-struct mw_holding mw_leaked_in(const mw_growths *growths, const struct mw_domain *domain)
+struct mw_holding mw_grown_in(const mw_growths *growths, const struct mw_domain *domain)
 {
     struct mw_holding sum = {0};
     mw_vec_each (growth, growths) {
-        if (growth->is_leak && growth->domain == domain) {
+        if (growth->is_growing && growth->domain == domain) {
             sum.bytes += growth->place.holding.bytes;
             sum.blocks += growth->place.holding.blocks;
         }

@@ -13,16 +13,16 @@ struct mw_growth {
     uint64_t start_time;
     uint64_t end_time;
     struct mw_loop loop;
-    bool is_leak; /* it has no sign, and its domain has enough such growth for a verdict */
+    bool is_growing; /* it has no sign, and its domain has enough such growth for a verdict */
 };
 
 typedef MW_VEC(struct mw_growth) mw_growths;
 
-/* Leaks first, and then the largest. Caches that have filled are left out. */
+/* Those that are growing first, and then the largest. Caches that have filled are left out. */
 mw_growths mw_find_growths(const struct mw_blame *blame, const struct mw_process *process);
 
-/* The bytes and blocks of the leaks in one domain. */
-struct mw_holding mw_leaked_in(const mw_growths *growths, const struct mw_domain *domain);
+/* The bytes and blocks of those that are growing in one domain. */
+struct mw_holding mw_grown_in(const mw_growths *growths, const struct mw_domain *domain);
 
 /* These two give 0 if the rate is not known. */
 uint64_t mw_growth_per_second(const struct mw_growth *growth);

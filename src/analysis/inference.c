@@ -119,7 +119,7 @@ const struct mw_evidence *mw_inference_create(const struct mw_evidence *facts)
         }
     }
     /* Events have no main one. */
-    if (facts->processes.count && facts->processes.items->event.line)
+    if (facts->processes.count && mw_is_event(facts->processes.items))
         mw_vec_sort(&inferred->processes, by_importance);
     return inferred;
 }

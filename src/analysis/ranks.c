@@ -25,7 +25,7 @@ mw_members mw_members_find(const struct mw_evidence *evidence)
     mw_vec_each (process, &evidence->processes)
         has_ranks |= process->rank != NULL;
     mw_vec_each (process, &evidence->processes)
-        if (process->has.ending && (has_ranks ? process->rank : process->source))
+        if (process->has.ending && (has_ranks ? process->rank : process->recording))
             mw_vec_push(&list, process);
     mw_vec_sort(&list, by_member);
     mw_members members = {0};

@@ -65,9 +65,9 @@ static void add_rise(struct search *search, const struct mw_history *history, si
     mw_vec_push(search->rises,
                 {search->domain, site->stack, part_of(top, top.bytes - climb->baseline),
                  mw_rest(site->usage.calls, is_from_birth ? 0 : first->calls),
-                 is_from_birth ? site->life.first_work : first->work, end->work, climb->late_gap,
-                 is_from_birth ? site->life.first_time : first->time, end->time,
-                 .is_freed = site->usage.at[MW_AT_END].bytes < top.bytes / 2});
+                 is_from_birth ? site->life.first_work : first->work, end->work,
+                 climb->late_interval, is_from_birth ? site->life.first_time : first->time,
+                 end->time, .is_freed = site->usage.at[MW_AT_END].bytes < top.bytes / 2});
 }
 
 static void deposit(struct search *search, const struct mw_site *site, uint64_t work, uint64_t time,
@@ -134,7 +134,7 @@ static void follow_line(struct search *search, const struct deposit *deposits, s
     struct mw_rise rise = {search->domain,
                            .start_work = largest->work,
                            .end_work = deposits[climb.last].work,
-                           .late_gap = climb.late_gap,
+                           .late_interval = climb.late_interval,
                            .start_time = largest->time,
                            .is_spread = true};
     for (const struct deposit *each = largest; each <= &deposits[climb.last]; each++) {

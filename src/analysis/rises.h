@@ -11,7 +11,7 @@ struct mw_rise {
     uint64_t calls;
     uint64_t start_work;
     uint64_t end_work;
-    uint64_t late_gap; /* see struct mw_climb */
+    uint64_t late_interval; /* see struct mw_climb */
     uint64_t start_time;
     uint64_t end_time;
     bool is_freed;  /* by the end of the run */

@@ -230,7 +230,7 @@ static enum mw_sign sign_of(const struct window *window, const struct mw_process
 {
     const struct mw_rise *rise = window->rise;
     /* The next gain may still be due: an array that doubles waits twice as long each time. */
-    const double wait = 2.5 * (double)rise->late_gap / (double)window->span;
+    const double wait = 2.5 * (double)rise->late_interval / (double)window->span;
     const bool kept_most = (double)bytes >= activity->during.bytes / 2;
     if (share_of(activity->continued, activity->repeating) > mw_max(wait, 1.0 / 6))
         return MW_FILLED;

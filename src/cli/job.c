@@ -56,7 +56,7 @@ static struct mw_error *read_one(const struct job *job, const char *path, bool i
     while (error && evidence->processes.count > first)
         mw_process_deinit(&evidence->processes.items[--evidence->processes.count]);
     for (size_t i = first; i < evidence->processes.count && job->options->operands.count > 1; i++)
-        evidence->processes.items[i].source = mw_intern(&evidence->stacks, path);
+        evidence->processes.items[i].recording = mw_intern(&evidence->stacks, path);
     return error;
 }
 
@@ -75,7 +75,7 @@ static void fill_in(const struct job *job, const char *source)
     bool is_placed = false;
     for (struct mw_process *process = evidence->processes.items;
          process < evidence->processes.items + count; process++) {
-        if (process->source != source) {
+        if (process->recording != source) {
             mw_vec_push(&merged, *process);
             continue;
         }

@@ -80,9 +80,9 @@ struct mw_process {
 
     const char *rank; /* in its job; these three may be NULL */
     const char *host;
-    const char *source; /* its recording's path, if there are several */
-    uint64_t date;      /* of time 0, in nanoseconds since 1970; 0 if not known */
-    size_t outline;     /* if only its totals were kept, its number among such; else 0 */
+    const char *recording; /* its path, if there are several */
+    uint64_t date;         /* of time 0, in nanoseconds since 1970; 0 if not known */
+    size_t outline;        /* if only its totals were kept, its number among such; else 0 */
 
     /* Where a log has the event, so that the user can look it up. `line` is 0 for a process. */
     struct {
@@ -126,6 +126,13 @@ const struct mw_survey *mw_largest_survey(const struct mw_process *process);
 static inline bool mw_ended_badly(const struct mw_process *process)
 {
     return process->ending == MW_SIGNALED || (process->ending == MW_EXITED && process->end_code);
+}
+
+/* It is one of a list of separate events, and not a member of a tree of processes with a main one.
+ */
+static inline bool mw_is_event(const struct mw_process *process)
+{
+    return process->event.line;
 }
 
 /* Its threads were looked at once, and nothing is known of its past. */

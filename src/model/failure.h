@@ -23,7 +23,14 @@ static inline uint64_t mw_rest(uint64_t whole, uint64_t part)
 }
 
 /* Who was asked for the memory. These numbers are stored in recordings: add at the end. */
-enum mw_supplier { MW_SYSTEM, MW_BFC, MW_TORCH, MW_DEVICE, MW_POOL, MW_SUPPLIER_COUNT };
+enum mw_supplier {
+    MW_SYSTEM, /* malloc or the kernel */
+    MW_BFC,    /* TensorFlow's and XLA's pool */
+    MW_TORCH,  /* PyTorch's caching allocator */
+    MW_DEVICE, /* a GPU's driver */
+    MW_POOL,   /* any other pool */
+    MW_SUPPLIER_COUNT
+};
 
 struct mw_holding {
     uint64_t bytes;
@@ -128,7 +135,7 @@ struct mw_failure {
     const char *memory; /* "GPU_0_bfc", "GPU 0"; may be NULL */
     bool recovered;     /* a retry succeeded */
     bool is_optional;   /* the caller can do without the memory */
-    bool is_survey;     /* nothing failed: this is only a look at a pool */
+    bool is_only_dump;  /* nothing failed: this is only a look at a pool */
     uint64_t times;
     uint64_t time;
     uint64_t requested_bytes;

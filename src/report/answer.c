@@ -29,7 +29,7 @@ void mw_print_event(struct mw_printer *printer, const struct mw_process *process
 static void write_others(struct mw_printer *printer, const struct mw_process *process)
 {
     const struct mw_evidence *evidence = printer->view->evidence;
-    if (!process->event.line || evidence->processes.count < 2)
+    if (!mw_is_event(process) || evidence->processes.count < 2)
         return;
     const struct mw_diagnosis *diagnosis = printer->view->diagnosis;
     size_t alike = 0;

@@ -189,10 +189,10 @@ void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
     mw_json_string(object, "command", process->command);
     mw_json_string(object, "rank", process->rank);
     mw_json_string(object, "host", process->host);
-    mw_json_string(object, "recording", process->source);
+    mw_json_string(object, "recording", process->recording);
     if (process->outline)
         mw_json_set(object, "outline", json_true());
-    if (process->event.line) {
+    if (mw_is_event(process)) {
         json_t *source = mw_json_object(object, "log");
         mw_json_string(source, "format", process->event.format);
         mw_json_integer(source, "line", process->event.line);

@@ -258,7 +258,7 @@ static void set_threads(struct mw_json_writer *writer, json_t *process,
 
 void mw_json_faults(struct mw_json_writer *writer, json_t *object, const struct mw_process *process)
 {
-    if (process->failure && !process->failure->is_survey && !process->failure->is_optional)
+    if (process->failure && !process->failure->is_only_dump && !process->failure->is_optional)
         set_failure(writer, mw_json_object(object, "oom"), process->failure);
     if (process->first_failure)
         set_failure(writer, mw_json_object(object, "first_oom"), process->first_failure);

@@ -125,7 +125,7 @@ static mw_places growing_places(const struct mw_view *view, const struct mw_proc
     const struct mw_judgement *judgement = mw_judgement_of(view->diagnosis, process);
     mw_places places = {0};
     mw_vec_each (growth, mw_growths_of(view->diagnosis, process))
-        if (judgement->verdict == MW_VERDICT_GROWING && growth->is_leak &&
+        if (judgement->verdict == MW_VERDICT_GROWING && growth->is_growing &&
             growth->domain == judgement->subject && !view->domain &&
             view->tree.moment == MW_AT_PEAK)
             mw_vec_push(&places, growth->place);
@@ -137,7 +137,7 @@ static void write_growth(struct mw_printer *printer, const struct mw_process *pr
 {
     const struct mw_domain *domain = mw_judgement_of(printer->view->diagnosis, process)->subject;
     const struct mw_holding grown =
-        mw_leaked_in(mw_growths_of(printer->view->diagnosis, process), domain);
+        mw_grown_in(mw_growths_of(printer->view->diagnosis, process), domain);
     mw_print(printer, MW_BOLD, "%s peak: %s%s; growth: %s", mw_domain_title(domain),
              domain->sample_bytes ? "about " : "", mw_bytes(mw_peak_of(domain)),
              mw_bytes(grown.bytes));

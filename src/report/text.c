@@ -101,7 +101,7 @@ static void write_processes(struct mw_printer *printer)
                              : process->forked              ? " (forked)"
                                                             : "";
         mw_print(printer, MW_PLAIN, "%12s %7u  ", mw_bytes(mw_process_peak(process)), process->pid);
-        if (process->rank || process->source) {
+        if (process->rank || process->recording) {
             mw_autobuffer name = {0};
             mw_add_member_name(&name, process);
             mw_print(printer, MW_DIM, "%.30s  ", name.bytes);
@@ -170,8 +170,8 @@ static void write_details(struct mw_printer *printer)
             write_domain(printer, process, others.items[i]);
     mw_print_resident(printer, process);
     if (view->evidence->processes.count > 1 &&
-        (process->event.line || mw_has_only_threads(process)))
-        write_verdicts(printer, process->event.line != 0);
+        (mw_is_event(process) || mw_has_only_threads(process)))
+        write_verdicts(printer, mw_is_event(process));
     else if (view->evidence->processes.count > 1)
         write_processes(printer);
     if (printer->left_over.count)

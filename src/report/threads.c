@@ -54,7 +54,7 @@ static void write_group(struct mw_printer *printer, const struct mw_waiter *cons
         mw_buffer_printf(&text, " (tid %u)", first->thread->tid);
     if (processes > 1)
         mw_buffer_printf(&text, " in %s processes", mw_count(processes));
-    else if (!first->process->event.line && printer->view->evidence->processes.count > 1)
+    else if (!mw_is_event(first->process) && printer->view->evidence->processes.count > 1)
         mw_buffer_printf(&text, " in process %u", first->process->pid);
     if (mw_is_unread(first->process->threads))
         mw_buffer_printf(&text, ": state %c", first->thread->sighting.state);
@@ -84,7 +84,7 @@ void mw_print_threads(struct mw_printer *printer, const struct mw_process *proce
 {
     mw_autofree MW_VEC(const struct mw_waiter *) sorted = {0};
     mw_vec_each (other, &printer->view->evidence->processes)
-        if (other == process || (!printer->view->process && !process->event.line))
+        if (other == process || (!printer->view->process && !mw_is_event(process)))
             mw_vec_each (waiter, &mw_waiters_of(printer->view->diagnosis, other)->all)
                 mw_vec_push(&sorted, waiter);
     if (!sorted.count)

@@ -191,14 +191,14 @@ static const struct mw_excess *main_excess(struct mw_diagnosis *diagnosis,
 {
     const mw_growths *growths = mw_growths_of(diagnosis, diagnosis->process);
     const struct mw_growth *leak =
-        growths->count && growths->items->is_leak ? growths->items : NULL;
+        growths->count && growths->items->is_growing ? growths->items : NULL;
     mw_vec_each (excess, excesses) {
         const enum mw_verdict verdict = words_for(diagnosis, excess).verdict;
         const bool is_same_memory =
             leak && excess->kind == MW_EXCESS_RUNTIME && mw_equal(leak->domain->name, MW_MMAP);
         if (is_mostly_free_space(diagnosis->process, excess) || is_same_memory ||
             (leak ? verdict == MW_VERDICT_GROWING &&
-                        excess->bytes / 4 > mw_leaked_in(growths, leak->domain).bytes
+                        excess->bytes / 4 > mw_grown_in(growths, leak->domain).bytes
                   : verdict != MW_VERDICT_CLEAN))
             return excess;
     }
@@ -214,7 +214,7 @@ void mw_ask_main_excess(struct mw_diagnosis *diagnosis)
         return;
     const mw_growths *growths = mw_growths_of(diagnosis, diagnosis->process);
     struct words words = words_for(diagnosis, excess);
-    if (excess->kind == MW_EXCESS_FREE_HEAP && growths->count && growths->items->is_leak)
+    if (excess->kind == MW_EXCESS_FREE_HEAP && growths->count && growths->items->is_growing)
         words.verdict = MW_VERDICT_GROWING;
     const char *before = judgement->headline;
     if (words.verdict == MW_VERDICT_GROWING)

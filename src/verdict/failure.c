@@ -323,7 +323,7 @@ static void tell_warning(struct mw_diagnosis *diagnosis, const struct mw_failure
                    failure->times > 1 ? "of up to" : "for", mw_bytes(failure->requested_bytes));
 }
 
-static void tell_survey(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
+static void tell_dump(struct mw_diagnosis *diagnosis, const struct mw_failure *failure)
 {
     mw_conclude(diagnosis, MW_VERDICT_CLEAN, "This dump of %s shows no failure",
                 failure->memory ?: "a pool");
@@ -376,7 +376,7 @@ static bool grew_until(const struct mw_diagnosis *diagnosis, const struct mw_fai
     const struct mw_domain *domain = fullest_domain(diagnosis, failure);
     uint64_t grown = 0;
     mw_vec_each (growth, mw_growths_of(diagnosis, diagnosis->process))
-        if (growth->is_leak && (!failure->memory || growth->domain == domain))
+        if (growth->is_growing && (!failure->memory || growth->domain == domain))
             grown += growth->place.holding.bytes;
     return grown >= mw_max(failure->requested_bytes,
                            mw_max(balance->free, failure->limit_bytes / 8) / 8) &&
@@ -394,8 +394,8 @@ void mw_ask_failure(struct mw_diagnosis *diagnosis)
                       failure->recovered ? "a retry succeeded" : "the program went on");
         return;
     }
-    if (failure->is_optional || failure->is_survey) {
-        (failure->is_survey ? tell_survey : tell_warning)(diagnosis, failure);
+    if (failure->is_optional || failure->is_only_dump) {
+        (failure->is_only_dump ? tell_dump : tell_warning)(diagnosis, failure);
         return;
     }
     const struct mw_balance balance = mw_balance_of(failure);
@@ -411,7 +411,7 @@ void mw_ask_failure(struct mw_diagnosis *diagnosis)
     add_request(&text, failure);
     add_free_space(&text, failure, &balance, verdict);
     if (verdict == MW_VERDICT_UNKNOWN)
-        add_doubt(&text, failure, process->event.line ? "log" : "recording");
+        add_doubt(&text, failure, mw_is_event(process) ? "log" : "recording");
     mw_add_finding(diagnosis,
                    verdict != MW_VERDICT_UNKNOWN ? mw_verdict_name(verdict) : "failed-allocation",
                    advice_for(failure, verdict, grew), "%s", text.bytes);

@@ -6,7 +6,7 @@
 
 #define LEAST_DOUBTFUL (32 * MW_MIB)
 
-enum { MOST_LEAKS_TOLD = 20, MOST_OTHERS_TOLD = 5 };
+enum { MOST_GROWING_TOLD = 20, MOST_OTHERS_TOLD = 5 };
 
 static const char *const signs[MW_SIGN_COUNT] = {
     [MW_LOADED] = "It stopped when other work began, so it looks like data that was loaded.",
@@ -14,8 +14,7 @@ static const char *const signs[MW_SIGN_COUNT] = {
     [MW_USED_UP] = "Later work made something as large, and then it was freed.",
     [MW_IN_ONE_CALL] = "It all grew inside one call into a library, which was building its result.",
     [MW_NO_REPEAT] = "The work did not repeat meanwhile, so it looks like one result being built.",
-    [MW_FINISHED_TOOL] = "It grew until this installed program ended. That is usual for a tool "
-                         "that builds one result; in a server it may be a leak.",
+    [MW_FINISHED_TOOL] = "It grew until this installed program ended, which may be meant.",
 };
 
 /* The runtime whose heap this is, or NULL. Its stacks say only who happened to need more room. */
@@ -109,12 +108,12 @@ void mw_ask_growth(struct mw_diagnosis *diagnosis)
     struct mw_judgement *judgement = mw_so_far(diagnosis);
     size_t told = 0;
     mw_vec_each (growth, growths) {
-        if (!growth->is_leak || runtime_of(diagnosis, growth) || told == MOST_LEAKS_TOLD)
+        if (!growth->is_growing || runtime_of(diagnosis, growth) || told == MOST_GROWING_TOLD)
             continue;
         if (!told && !mw_has_fault(judgement)) {
             mw_conclude(diagnosis, MW_VERDICT_GROWING, "Memory%s grows steadily, by %s",
                         where_of(diagnosis, growth->domain),
-                        mw_bytes(mw_leaked_in(growths, growth->domain).bytes));
+                        mw_bytes(mw_grown_in(growths, growth->domain).bytes));
             judgement->subject = growth->domain;
             judgement->is_about_resident = false;
             /* This is now the answer, so it goes before what a checker has said. */
@@ -136,7 +135,7 @@ void mw_ask_minor_growth(struct mw_diagnosis *diagnosis)
     const bool has_fault = mw_has_fault(mw_so_far(diagnosis));
     size_t told = 0;
     mw_vec_each (growth, mw_growths_of(diagnosis, diagnosis->process)) {
-        if (growth->is_leak || runtime_of(diagnosis, growth) || told == MOST_OTHERS_TOLD)
+        if (growth->is_growing || runtime_of(diagnosis, growth) || told == MOST_OTHERS_TOLD)
             continue;
         const bool is_detail = told++ || has_fault || growth->loop.sign == MW_LOADED;
         tell_place(diagnosis, growth, is_detail);

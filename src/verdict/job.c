@@ -132,7 +132,8 @@ void mw_ask_job(struct mw_diagnosis *diagnosis)
     const struct mw_process *focus = diagnosis->focus;
     const struct mw_judgement *judgement = mw_judgement_of(diagnosis, focus);
     const bool is_notable = mw_is_notable(judgement->verdict);
-    if (judgement->headline && (focus->rank || focus->source) && (focus == subject || is_notable)) {
+    if (judgement->headline && (focus->rank || focus->recording) &&
+        (focus == subject || is_notable)) {
         diagnosis->verdict = first.process && !is_notable ? MW_VERDICT_UNKNOWN : judgement->verdict;
         const char *role = focus != subject ? "" : first.process ? " failed first" : " stands out";
         const bool tells_more = is_notable || failed_one_stands_out;

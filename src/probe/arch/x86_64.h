@@ -89,6 +89,7 @@ MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *
     return b;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it defines a function */
 #define MW_TRAMPOLINE(name, route, ...)                                                            \
     __attribute__((naked)) void *name(__VA_ARGS__)                                                 \
     {                                                                                              \
@@ -104,6 +105,7 @@ MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *
                 ".cfi_adjust_cfa_offset -24\n"                                                     \
                 "jmp *%rax");                                                                      \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Where a thread's own code stands. */
 struct mw_interruption {

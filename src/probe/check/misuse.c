@@ -20,7 +20,8 @@ bool mw_misuses_reset(void)
 const char *mw_allocator_name(enum mw_allocator allocator)
 {
 #define OPERATORS(by, name)                                                                        \
-    [by] = name, [by##_NOTHROW] = name "RKSt9nothrow_t", [by##_ALIGNED] = name "St11align_val_t",  \
+    [by] = (name), [by##_NOTHROW] = name "RKSt9nothrow_t",                                         \
+    [by##_ALIGNED] = name "St11align_val_t",                                                       \
     [by##_ALIGNED_NOTHROW] = name "St11align_val_tRKSt9nothrow_t"
     static const char *const names[MW_ALLOCATOR_COUNT] = {[MW_BY_MALLOC] = "malloc",
                                                           [MW_BY_CALLOC] = "calloc",

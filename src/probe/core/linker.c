@@ -127,8 +127,9 @@ const struct link_map *mw_linker_provider(const struct link_map *start, const ch
 static bool goes_by(const struct link_map *object, const char *name)
 {
     const uintptr_t soname = dynamic_value(object, DT_SONAME);
-    if (soname)
-        return mw_linker_same_name(find_tables(object).names + soname, name);
+    const char *names = find_tables(object).names;
+    if (soname && names)
+        return mw_linker_same_name(names + soname, name);
     return mw_linker_same_name(mw_basename(object->l_name), mw_basename(name));
 }
 
@@ -136,7 +137,7 @@ static bool goes_by(const struct link_map *object, const char *name)
 static bool needs(const struct link_map *user, const struct link_map *library, unsigned steps)
 {
     const char *names = find_tables(user).names;
-    for (const ElfW(Dyn) *entry = user->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+    for (const ElfW(Dyn) *entry = user->l_ld; names && entry && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag != DT_NEEDED)
             continue;
         if (goes_by(library, names + entry->d_un.d_val))

@@ -48,7 +48,7 @@ static struct mw_failure *begin_dump(struct state *state, struct mw_stream *stre
     if (!(state->dumping = begin(state, stream)))
         return NULL;
     state->dumping->failure->supplier = state->next_dump == BFC_FAILURE ? MW_BFC : MW_POOL;
-    state->dumping->failure->is_survey = state->next_dump == POOL_SURVEY;
+    state->dumping->failure->is_only_dump = state->next_dump == POOL_SURVEY;
     state->next_dump = BFC_FAILURE;
     mw_traceback_attach(&stream->traceback, state->dumping->failure, false);
     return state->dumping->failure;
