@@ -108,7 +108,8 @@ static bool keeps_pace(const struct mw_generation *generations, size_t count, ui
            keeps_pace_over(generations, calls, count) && keeps_pace_over(generations, work, count);
 }
 
-bool mw_find_climb(const struct mw_generation *generations, size_t count, struct mw_climb *ret)
+bool mw_find_climb(const struct mw_generation *generations, size_t count, uint64_t noise,
+                   struct mw_climb *ret)
 {
     mw_autovec gains list = gains_of(generations, count);
     if (list.count < MW_LEAST_GAINS)
@@ -117,7 +118,7 @@ bool mw_find_climb(const struct mw_generation *generations, size_t count, struct
     const struct gain *last = mw_vec_last(&list);
     if (last - first < MW_LEAST_GAINS - 1 ||
         !keeps_pace(generations + first->generation, count - first->generation,
-                    deepest_fall(generations, count)))
+                    mw_max(noise, deepest_fall(generations, count))))
         return false;
 
     *ret = (struct mw_climb){first->generation, last->generation, first->level - first->bytes,
@@ -128,4 +129,35 @@ bool mw_find_climb(const struct mw_generation *generations, size_t count, struct
             ret->late_interval = mw_max(ret->late_interval, gain->work - gain[-1].work);
     }
     return true;
+}
+
+bool mw_find_late_climb(const struct mw_generation *generations, size_t count, uint64_t least_bytes,
+                        struct mw_climb *ret)
+{
+    enum { LEAST_LEVEL_GENERATIONS = 12, TIMES_THE_RANGE = 8 };
+    for (size_t gain_count = MW_LEAST_GAINS - 1; gain_count; gain_count--) {
+        if (count < LEAST_LEVEL_GENERATIONS + gain_count)
+            continue;
+        const size_t first = count - gain_count;
+        uint64_t lowest = UINT64_MAX;
+        uint64_t highest = 0;
+        for (size_t at = count / 8; at < first; at++) {
+            lowest = mw_min(lowest, generations[at].floor);
+            highest = mw_max(highest, generations[at].floor);
+        }
+        bool rises = generations[first].floor > highest;
+        for (size_t at = first + 1; at < count; at++)
+            rises &= generations[at].floor > generations[at - 1].floor;
+        const uint64_t rise = generations[count - 1].floor - highest;
+        if (rises && rise >= least_bytes && rise / TIMES_THE_RANGE >= highest - lowest) {
+            *ret = (struct mw_climb){first,
+                                     count - 1,
+                                     generations[first - 1].floor,
+                                     generations[count - 1].floor,
+                                     rise,
+                                     generations[count - 1].work - generations[count - 2].work};
+            return true;
+        }
+    }
+    return false;
 }

@@ -18,5 +18,11 @@ struct mw_climb {
     uint64_t late_interval; /* the most work between two gains, among the later half of them */
 };
 
-/* The generations are in order of work. */
-bool mw_find_climb(const struct mw_generation *generations, size_t count, struct mw_climb *ret);
+/* The generations are in order of work. `noise` is how far a floor may be out, in bytes. */
+bool mw_find_climb(const struct mw_generation *generations, size_t count, uint64_t noise,
+                   struct mw_climb *ret);
+
+/* A climb that began too late to have five gains, after a long level stretch. It counts if its
+ * gains last until the end and exceed `least_bytes`. */
+bool mw_find_late_climb(const struct mw_generation *generations, size_t count, uint64_t least_bytes,
+                        struct mw_climb *ret);

@@ -12,6 +12,30 @@ uint64_t mw_programs_share(const struct mw_survey *survey)
            parts[MW_PART_INHERITED];
 }
 
+static uint64_t resident_in_blocks(const struct mw_survey *survey)
+{
+    return survey->parts[MW_PART_LIVE_HEAP] + survey->parts[MW_PART_MAPPINGS];
+}
+
+/* How much more of its blocks is resident than in the first survey, beyond what it has allocated
+ * since. */
+static uint64_t touched_since(const struct mw_survey *first, const struct mw_survey *survey)
+{
+    return mw_rest(mw_rest(resident_in_blocks(survey), resident_in_blocks(first)),
+                   mw_rest(survey->heap_bytes + survey->mapped_bytes,
+                           first->heap_bytes + first->mapped_bytes));
+}
+
+/* The first survey that had half of the live bytes of the last. */
+static const struct mw_survey *first_large_survey(const struct mw_process *process)
+{
+    const struct mw_survey *last = mw_vec_last(&process->surveys);
+    const struct mw_survey *survey = process->surveys.items;
+    while (survey->heap_bytes + survey->mapped_bytes < (last->heap_bytes + last->mapped_bytes) / 2)
+        survey++;
+    return survey;
+}
+
 static uint64_t bytes_of(const struct mw_process *process, const struct mw_survey *survey,
                          enum mw_excess_kind kind)
 {
@@ -21,6 +45,10 @@ static uint64_t bytes_of(const struct mw_process *process, const struct mw_surve
         [MW_EXCESS_FREE_HEAP] = process->check ? 0 : parts[MW_PART_FREE_HEAP],
         [MW_EXCESS_COPIED] = parts[MW_PART_COPIED],
         [MW_EXCESS_STACKS] = parts[MW_PART_STACKS],
+        [MW_EXCESS_STATIC] = parts[MW_PART_STATIC],
+        [MW_EXCESS_TOUCHED] = process->runtime || !process->has.lives
+                                  ? 0
+                                  : touched_since(first_large_survey(process), survey),
         [MW_EXCESS_TMPFS] = survey->tmpfs_bytes,
         [MW_EXCESS_RUNTIME] = process->runtime ? parts[MW_PART_MAPPINGS] + parts[MW_PART_OTHER] : 0,
         [MW_EXCESS_UNNAMED_TMPFS] = survey->unnamed_tmpfs_bytes,
@@ -31,19 +59,29 @@ static uint64_t bytes_of(const struct mw_process *process, const struct mw_surve
     return of_kind[kind];
 }
 
+/* The last survey can come late, when the program is already freeing its blocks to exit. */
+static bool is_of_exit(const struct mw_process *process, const struct mw_survey *survey)
+{
+    return (process->teardown_time && survey->time >= process->teardown_time) ||
+           (survey == mw_vec_last(&process->surveys) && survey > process->surveys.items &&
+            survey->heap_bytes < survey[-1].heap_bytes / 2 &&
+            survey[-1].heap_bytes > survey[-1].parts[MW_PART_FREE_HEAP]);
+}
+
 /* The clock here is processor time, since pages can be touched without any allocation call. */
 static struct mw_excess follow(const struct mw_process *process, enum mw_excess_kind kind)
 {
     struct mw_excess excess = {kind};
     mw_autovec mw_generations series = {0};
     mw_vec_each (survey, &process->surveys) {
+        if (is_of_exit(process, survey))
+            break;
         const uint64_t bytes = bytes_of(process, survey, kind);
         const uint64_t work =
             mw_max(survey->processor_time, series.count ? mw_vec_last(&series)->work : 0);
         if (bytes > excess.bytes)
             excess.survey = survey, excess.bytes = bytes;
-        if (!process->teardown_time || survey->time < process->teardown_time)
-            mw_vec_push(&series, {work, survey->time, work, bytes});
+        mw_vec_push(&series, {work, survey->time, work, bytes});
     }
     mw_vec_each (point, &series) {
         if (point > series.items && point->floor > series.items->floor + excess.bytes / 20)
@@ -52,7 +90,7 @@ static struct mw_excess follow(const struct mw_process *process, enum mw_excess_
         excess.start_time = point->time;
     }
     struct mw_climb climb;
-    if (!series.count || !mw_find_climb(series.items, series.count, &climb))
+    if (!series.count || !mw_find_climb(series.items, series.count, 0, &climb))
         return excess;
     const uint64_t end = series.items[climb.last].work;
     const uint64_t span = end - series.items[climb.first].work;
@@ -62,7 +100,7 @@ static struct mw_excess follow(const struct mw_process *process, enum mw_excess_
         mw_rest(mw_total_processor_time(process), end) <= mw_max(span / 2, 2 * climb.late_interval);
     for (size_t at = 0; at < series.count; at++)
         series.items[at].floor = process->surveys.items[at].mapped_bytes;
-    excess.keeps_mapping = mw_find_climb(series.items, series.count, &climb) &&
+    excess.keeps_mapping = mw_find_climb(series.items, series.count, 0, &climb) &&
                            climb.largest_gain <= rise / 2 &&
                            climb.top - mw_max(climb.baseline, series.items->floor) >= rise / 4 * 3;
     return excess;
@@ -81,7 +119,8 @@ mw_excesses mw_find_excesses(const struct mw_process *process)
     for (enum mw_excess_kind kind = 0; kind < MW_EXCESS_KIND_COUNT; kind++) {
         const struct mw_excess excess = follow(process, kind);
         if (excess.bytes >= LEAST_EXCESS &&
-            (excess.is_steady || excess.bytes >= mw_programs_share(excess.survey) / 8))
+            (excess.is_steady ||
+             (kind != MW_EXCESS_TOUCHED && excess.bytes >= mw_programs_share(excess.survey) / 8)))
             mw_vec_push(&list, excess);
     }
     mw_vec_sort(&list, largest_first);

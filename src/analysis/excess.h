@@ -8,6 +8,9 @@ enum mw_excess_kind {
     MW_EXCESS_FREE_HEAP,
     MW_EXCESS_COPIED,
     MW_EXCESS_STACKS,
+    MW_EXCESS_STATIC,
+    MW_EXCESS_TOUCHED, /* pages of recorded blocks that became resident long after their allocation
+                        */
     MW_EXCESS_TMPFS,
     MW_EXCESS_RUNTIME, /* the heap of a runtime in catalog/runtimes.h */
     MW_EXCESS_UNNAMED_TMPFS,

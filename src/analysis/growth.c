@@ -88,9 +88,9 @@ static mw_growths sum_by_place(const struct mw_blame *blame, const struct mw_pro
 {
     mw_vec_sort(rises, largest_rise_first);
     mw_autofree const struct mw_loop **loop_of = mw_zalloc(rises->count, sizeof *loop_of);
-    struct mw_loop loops[MOST_LOOPS];
-    const struct mw_loop left_out = {MW_FILLED};
+    struct mw_loop loops[MOST_LOOPS] = {0};
     size_t loop_count = 0;
+    bool is_slight[MOST_LOOPS];
     mw_growths growths = {0};
     for (size_t at = 0; at < rises->count; at++) {
         const struct mw_rise *rise = &rises->items[at];
@@ -102,11 +102,12 @@ static mw_growths sum_by_place(const struct mw_blame *blame, const struct mw_pro
                     bytes += rises->items[other].gained.bytes;
                 }
             }
-            const bool is_slight = bytes < least_growth_in(process, rise->domain) / 8;
-            loops[loop_count++] =
-                is_slight ? left_out : mw_loop_around(blame, process, rise, bytes);
+            is_slight[loop_count] = bytes < least_growth_in(process, rise->domain) / 8;
+            if (!is_slight[loop_count])
+                loops[loop_count] = mw_loop_around(blame, process, rise, bytes);
+            loop_count++;
         }
-        if (loop_of[at] && loop_of[at]->sign != MW_FILLED)
+        if (loop_of[at] && !is_slight[loop_of[at] - loops])
             add_to_place(blame, rise, *loop_of[at], &growths);
     }
     return growths;

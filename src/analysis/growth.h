@@ -18,7 +18,7 @@ struct mw_growth {
 
 typedef MW_VEC(struct mw_growth) mw_growths;
 
-/* Those that are growing first, and then the largest. Caches that have filled are left out. */
+/* Those that are growing first, and then the largest. */
 mw_growths mw_find_growths(const struct mw_blame *blame, const struct mw_process *process);
 
 /* The bytes and blocks of those that are growing in one domain. */

@@ -8,7 +8,7 @@ enum { LEAST_EXCESS_PERCENT = 10, LEAST_EXCESS = 1 << 20 };
 static int compare_members(const struct mw_process *one, const struct mw_process *other)
 {
     return mw_compare(!one->rank, !other->rank) ?: strverscmp(one->rank ?: "", other->rank ?: "")
-           ?: strverscmp(one->source ?: "", other->source ?: "");
+           ?: strverscmp(one->recording ?: "", other->recording ?: "");
 }
 
 static int by_member(const void *a, const void *b)

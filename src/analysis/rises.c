@@ -1,6 +1,10 @@
 #include "analysis/rises.h"
 
+#include <math.h>
+
 #include "analysis/climb.h"
+
+enum { LEAST_LATE_BLOCKS = 64 };
 
 /* Memory that a site gained at one moment and kept. A site with too few of these for a climb may
  * still be part of one, together with the other stacks on its line. Python's arenas are like that.
@@ -52,22 +56,46 @@ static struct mw_holding top_of(const struct mw_history *history, const struct m
     return part_of(history->latest, climb->top);
 }
 
+static uint64_t part_of_difference(uint64_t from, uint64_t to, double part)
+{
+    return (uint64_t)((double)mw_min(mw_rest(to, from), INT64_MAX) * part);
+}
+
+/* When the climb began. A floor shows what was gained in the generation before it, so the first
+ * gain came in the last part of that one: as large a part as it is of the second gain. */
+static struct mw_generation start_of(const struct mw_history *history, const struct mw_climb *climb)
+{
+    const struct mw_site *site = &history->site;
+    const struct mw_generation *first = &history->generations.items[climb->first];
+    if (!climb->baseline && first->calls <= site->usage.calls / 4 + 2)
+        return (struct mw_generation){site->life.first_work, site->life.first_time};
+    if (climb->first < 2)
+        return history->generations.items[0];
+    const uint64_t next_floor = climb->last > climb->first ? first[1].floor : history->latest.bytes;
+    const double part = mw_min(
+        mw_percent(mw_rest(first->floor, climb->baseline), mw_rest(next_floor, first->floor)) / 100,
+        1);
+    struct mw_generation start = first[-1];
+    start.work -= part_of_difference(first[-2].work, start.work, part);
+    start.time -= part_of_difference(first[-2].time, start.time, part);
+    start.calls -= part_of_difference(first[-2].calls, start.calls, part);
+    return start;
+}
+
 static void add_rise(struct search *search, const struct mw_history *history, size_t count,
                      const struct mw_climb *climb)
 {
     const struct mw_site *site = &history->site;
-    const struct mw_generation *first = &history->generations.items[climb->first];
+    const struct mw_generation start = start_of(history, climb);
     const struct mw_generation *last = &history->generations.items[climb->last];
     const struct mw_holding top = top_of(history, climb);
     /* A floor shows what was gained before its generation began. */
     const struct mw_generation *end = climb->last + 1 < count ? last - 1 : last;
-    const bool is_from_birth = !climb->baseline && first->calls <= site->usage.calls / 4 + 2;
     mw_vec_push(search->rises,
                 {search->domain, site->stack, part_of(top, top.bytes - climb->baseline),
-                 mw_rest(site->usage.calls, is_from_birth ? 0 : first->calls),
-                 is_from_birth ? site->life.first_work : first->work, end->work,
-                 climb->late_interval, is_from_birth ? site->life.first_time : first->time,
-                 end->time, .is_freed = site->usage.at[MW_AT_END].bytes < top.bytes / 2});
+                 mw_rest(site->usage.calls, start.calls), start.work, end->work,
+                 climb->late_interval, start.time, end->time,
+                 .is_freed = site->usage.at[MW_AT_END].bytes < top.bytes / 2});
 }
 
 static void deposit(struct search *search, const struct mw_site *site, uint64_t work, uint64_t time,
@@ -94,7 +122,16 @@ static bool follow_history(struct search *search, const struct mw_history *histo
     while (count < history->generations.count && !is_teardown(search, generations[count].work))
         count++;
     struct mw_climb climb;
-    const bool climbs = mw_find_climb(generations, count, &climb);
+    /* Three standard errors, for a site whose blocks are sampled. */
+    const struct mw_usage *usage = &history->site.usage;
+    const uint64_t block_size = usage->allocated_bytes / mw_max(usage->calls, 1);
+    const uint64_t interval =
+        block_size < search->domain->sample_bytes ? search->domain->sample_bytes : 0;
+    const uint64_t noise =
+        (uint64_t)mw_min(3 * sqrt((double)history->latest.bytes * (double)interval), 0x1p63);
+    const bool climbs = mw_find_climb(generations, count, noise, &climb) ||
+                        mw_find_late_climb(generations, count,
+                                           mw_max(noise, LEAST_LATE_BLOCKS * block_size), &climb);
     if (climbs && counts(search, &history->site))
         add_rise(search, history, count, &climb);
     return climbs;
@@ -127,7 +164,7 @@ static void follow_line(struct search *search, const struct deposit *deposits, s
         mw_vec_push(&sums, {deposits[at].work, .floor = deposits[at].holding.bytes +
                                                         (at ? sums.items[at - 1].floor : 0)});
     struct mw_climb climb;
-    if (!mw_find_climb(sums.items, count, &climb) ||
+    if (!mw_find_climb(sums.items, count, 0, &climb) ||
         climb.largest_gain > (climb.top - climb.baseline) / 3)
         return;
     const struct deposit *largest = &deposits[climb.first];

@@ -167,6 +167,16 @@ static double share_of(struct work part, struct work whole)
     return mw_max(part.calls / mw_max(whole.calls, 1), part.bytes / mw_max(whole.bytes, 1));
 }
 
+/* Whether later work is a loop with at least that share of the bytes or of the calls. A few steps
+ * that each make many small calls, as in printing a summary, are not enough. */
+static bool is_comparable(struct work later, struct work during, double share)
+{
+    return later.most_calls >= LEAST_REPEATS &&
+           (later.bytes > share * during.bytes ||
+            (later.calls > share * during.calls &&
+             later.most_calls > share / 2 * during.most_calls));
+}
+
 uint64_t mw_total_processor_time(const struct mw_process *process)
 {
     uint64_t total = 0;
@@ -234,11 +244,9 @@ static enum mw_sign sign_of(const struct window *window, const struct mw_process
     const bool kept_most = (double)bytes >= activity->during.bytes / 2;
     if (share_of(activity->continued, activity->repeating) > mw_max(wait, 1.0 / 6))
         return MW_FILLED;
-    if (kept_most && activity->later_own.most_calls >= LEAST_REPEATS &&
-        share_of(activity->later_own, activity->during) > 1.0 / 32)
+    if (kept_most && is_comparable(activity->later_own, activity->during, 1.0 / 4))
         return MW_LOADED;
-    if ((activity->later.most_calls >= mw_max(LEAST_REPEATS, activity->during.most_calls / 32) &&
-         share_of(activity->later, activity->during) > mw_max(wait, 1.0 / 2)) ||
+    if (is_comparable(activity->later, activity->during, mw_max(wait, 1.0 / 2)) ||
         (activity->beside.calls < activity->during.calls &&
          mostly_computed_after(process, rise->end_time)))
         return kept_most ? MW_LOADED : MW_LOOP_ENDED;

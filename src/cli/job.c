@@ -94,8 +94,8 @@ static void fill_in_subjects(const struct job *job)
     mw_diagnosis_init(&diagnosis, job->evidence, job->options->allocators.items, job->outlines);
     const char *wanted = job->options->process;
     const struct mw_process *chosen = wanted ? mw_process_named(diagnosis.evidence, wanted) : NULL;
-    const char *focus = (chosen ?: diagnosis.focus)->source;
-    const char *peer = diagnosis.peer ? diagnosis.peer->source : NULL;
+    const char *focus = (chosen ?: diagnosis.focus)->recording;
+    const char *peer = diagnosis.peer ? diagnosis.peer->recording : NULL;
     mw_diagnosis_deinit(&diagnosis);
     fill_in(job, focus);
     fill_in(job, peer == focus ? NULL : peer);

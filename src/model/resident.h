@@ -8,7 +8,7 @@ enum mw_part {
     MW_PART_LIVE_HEAP,
     MW_PART_FREE_HEAP, /* in format 1, with the headers */
     MW_PART_MAPPINGS,
-    MW_PART_FILES, /* and static data */
+    MW_PART_FILES, /* with code and initialised data */
     MW_PART_STACKS,
     MW_PART_PROBE,
     MW_PART_OTHER,
@@ -17,6 +17,7 @@ enum mw_part {
     MW_PART_BREAK,
     MW_PART_INHERITED, /* in a forked process: pages that it still shares with its parent */
     MW_PART_COPIED,    /* and pages that it no longer shares, because one of them wrote there */
+    MW_PART_STATIC,    /* static data that starts as zeros */
     MW_PART_COUNT,
 };
 
@@ -25,15 +26,17 @@ struct mw_survey {
     uint64_t time;
     uint64_t processor_time; /* that the process had used by then */
     uint64_t parts[MW_PART_COUNT];
-    uint64_t mapped_bytes; /* in the domain `mmap`, resident or not */
-    uint64_t arenas;       /* of glibc's malloc; 0 if they were not read */
+    uint64_t heap_bytes; /* these two are the live bytes of `heap` and `mmap`, resident or not */
+    uint64_t mapped_bytes;
+    uint64_t arenas; /* of glibc's malloc; 0 if they were not read */
     uint64_t largest_arena_free_bytes;
 
     /* Files in memory that the process has made. They count against its cgroup, but are not
      * resident in it. */
     uint64_t tmpfs_files;
     uint64_t tmpfs_bytes;
-    uint64_t unnamed_tmpfs_bytes; /* a rise in the cgroup that its writes may have caused */
+    uint64_t
+        unnamed_tmpfs_bytes; /* a rise in the cgroup that its writes or mappings may have caused */
 };
 
 typedef MW_VEC(struct mw_survey) mw_surveys;

@@ -110,9 +110,13 @@ static void set_growth(struct mw_json_writer *writer, json_t *object,
                        const struct mw_growth *growth)
 {
     static const char *const signs[MW_SIGN_COUNT] = {
-        [MW_LOADED] = "loaded",       [MW_LOOP_ENDED] = "loop-ended",
-        [MW_USED_UP] = "used-up",     [MW_IN_ONE_CALL] = "one-call",
-        [MW_NO_REPEAT] = "no-repeat", [MW_FINISHED_TOOL] = "finished-tool",
+        [MW_FILLED] = "filled",
+        [MW_LOADED] = "loaded",
+        [MW_LOOP_ENDED] = "loop-ended",
+        [MW_USED_UP] = "used-up",
+        [MW_IN_ONE_CALL] = "one-call",
+        [MW_NO_REPEAT] = "no-repeat",
+        [MW_FINISHED_TOOL] = "finished-tool",
     };
     mw_json_string(object, "domain", growth->domain->name);
     mw_json_integer(object, "bytes", growth->place.holding.bytes);

@@ -15,6 +15,7 @@ static const struct mw_part_name {
     [MW_PART_SHARED] = {"shared_bytes", "shared memory", true},
     [MW_PART_BREAK] = {"brk_bytes", "taken with brk or sbrk", true},
     [MW_PART_FILES] = {"file_bytes", "files: code, static data, mapped files"},
+    [MW_PART_STATIC] = {"static_bytes", "static arrays that start as zeros (.bss)", true},
     [MW_PART_STACKS] = {"stack_bytes", "stacks"},
     [MW_PART_INHERITED] = {"inherited_bytes", "still shared with the parent process", true},
     [MW_PART_COPIED] = {"copied_bytes", "copied from the parent process on a write", true},

@@ -21,12 +21,14 @@ static enum mw_verdict growing_if(bool condition)
     return condition ? MW_VERDICT_GROWING : MW_VERDICT_CLEAN;
 }
 
-/* Free space that was once all live is only the heap's own peak, which the sites explain. */
-static bool is_mostly_free_space(const struct mw_process *process, const struct mw_excess *excess)
+/* Free space that was once all live is only the heap's own peak, which the sites explain. So an
+ * excess must also exceed every domain's peak. */
+static bool is_nearly_all(const struct mw_process *process, const struct mw_excess *excess)
 {
-    return excess->kind == MW_EXCESS_FREE_HEAP &&
-           excess->bytes > mw_peak_of(mw_process_domain(process, MW_HEAP)) &&
-           mw_percent(excess->bytes, mw_programs_share(excess->survey)) >= MOSTLY_PERCENT;
+    const struct mw_survey *survey = excess->survey;
+    return excess->bytes > mw_process_peak(process) &&
+           mw_percent(excess->bytes, mw_programs_share(survey) + survey->tmpfs_bytes) >=
+               MOSTLY_PERCENT;
 }
 
 static struct words free_heap_words(struct mw_diagnosis *diagnosis, const struct mw_excess *excess)
@@ -146,6 +148,25 @@ static struct words words_for(struct mw_diagnosis *diagnosis, const struct mw_ex
                    mw_plural(diagnosis->process->most_threads)),
             "look for threads that never end, and for deep recursion.",
             growing_if(excess->is_steady)};
+    case MW_EXCESS_STATIC:
+        return (struct words){
+            "static-data", "static data",
+            mw_say(diagnosis,
+                   "%s resident is in static arrays. memwhy cannot see how they are used.",
+                   mw_bytes(excess->bytes)),
+            "`nm --size-sort` lists the largest.",
+            excess->is_steady ? MW_VERDICT_UNKNOWN : MW_VERDICT_CLEAN};
+    case MW_EXCESS_TOUCHED:
+        return (struct words){
+            "touched-pages", "pages that were touched late",
+            mw_say(diagnosis,
+                   "Resident memory grew steadily by %s inside blocks that were allocated earlier, "
+                   "as their "
+                   "pages were first used. It can grow no further than those blocks.",
+                   mw_bytes(excess->bytes)),
+            "if an allocator of your own hands out parts of those blocks, annotate it with "
+            "<memwhy/annotate.h>.",
+            MW_VERDICT_CLEAN};
     case MW_EXCESS_TMPFS: /* one file that grows is most likely the program's output */
         return (struct words){
             "tmpfs-files", "files in memory",
@@ -160,10 +181,10 @@ static struct words words_for(struct mw_diagnosis *diagnosis, const struct mw_ex
         return (struct words){"unexplained-memory", "files in memory that memwhy could not find",
                               mw_say(diagnosis,
                                      "Shared memory in its cgroup grew by %s that is unexplained. "
-                                     "The process wrote that "
-                                     "much, perhaps to files in a tmpfs.",
+                                     "The process wrote or mapped that much, so it may be in a "
+                                     "tmpfs or in System V segments.",
                                      mw_bytes(excess->bytes)),
-                              "see which tmpfs has filled with `df -t tmpfs`.", MW_VERDICT_UNKNOWN};
+                              "look for it with `df -t tmpfs` and `ipcs -m`.", MW_VERDICT_UNKNOWN};
     default:
         return unexplained_words(diagnosis, excess);
     }
@@ -196,7 +217,9 @@ static const struct mw_excess *main_excess(struct mw_diagnosis *diagnosis,
         const enum mw_verdict verdict = words_for(diagnosis, excess).verdict;
         const bool is_same_memory =
             leak && excess->kind == MW_EXCESS_RUNTIME && mw_equal(leak->domain->name, MW_MMAP);
-        if (is_mostly_free_space(diagnosis->process, excess) || is_same_memory ||
+        if ((is_nearly_all(diagnosis->process, excess) &&
+             (!leak || excess->kind == MW_EXCESS_FREE_HEAP)) ||
+            is_same_memory ||
             (leak ? verdict == MW_VERDICT_GROWING &&
                         excess->bytes / 4 > mw_grown_in(growths, leak->domain).bytes
                   : verdict != MW_VERDICT_CLEAN))

@@ -9,6 +9,7 @@
 enum { MOST_GROWING_TOLD = 20, MOST_OTHERS_TOLD = 5 };
 
 static const char *const signs[MW_SIGN_COUNT] = {
+    [MW_FILLED] = "It stopped while the same loop went on, as a cache does when it is full.",
     [MW_LOADED] = "It stopped when other work began, so it looks like data that was loaded.",
     [MW_LOOP_ENDED] = "It stopped when that loop ended, and much other work followed.",
     [MW_USED_UP] = "Later work made something as large, and then it was freed.",
@@ -40,6 +41,11 @@ static const char *advice_for(const struct mw_diagnosis *diagnosis, const struct
     return "unless that is meant, find what keeps those blocks alive.";
 }
 
+static const char *name_of(const struct mw_domain *domain)
+{
+    return mw_equal(domain->name, MW_SHARED) ? "shared mappings" : domain->name;
+}
+
 static void add_rates(struct mw_buffer *out, const struct mw_growth *growth)
 {
     const uint64_t per_second = mw_growth_per_second(growth);
@@ -65,7 +71,7 @@ static void tell_place(struct mw_diagnosis *diagnosis, const struct mw_growth *g
     if (mw_equal(growth->domain->name, MW_THREAD_STACKS))
         mw_buffer_puts(&text, ": the stacks of threads that have ended and were never joined");
     else if (!mw_equal(growth->domain->name, MW_HEAP))
-        mw_buffer_printf(&text, " in %s", growth->domain->name);
+        mw_buffer_printf(&text, " in %s", name_of(growth->domain));
     mw_buffer_puts(&text, ".");
     if (!growth->loop.sign || growth->loop.sign == MW_FINISHED_TOOL)
         add_rates(&text, growth);
@@ -80,7 +86,7 @@ static const char *where_of(struct mw_diagnosis *diagnosis, const struct mw_doma
 {
     return mw_equal(domain->name, MW_THREAD_STACKS) ? " for the stacks of threads"
            : mw_equal(domain->name, MW_HEAP)        ? ""
-                                                    : mw_say(diagnosis, " in %s", domain->name);
+                                                    : mw_say(diagnosis, " in %s", name_of(domain));
 }
 
 /* Nothing shows whether an installed program's growth was meant, so much of it is not `clean`. */
@@ -137,7 +143,7 @@ void mw_ask_minor_growth(struct mw_diagnosis *diagnosis)
     mw_vec_each (growth, mw_growths_of(diagnosis, diagnosis->process)) {
         if (growth->is_growing || runtime_of(diagnosis, growth) || told == MOST_OTHERS_TOLD)
             continue;
-        const bool is_detail = told++ || has_fault || growth->loop.sign == MW_LOADED;
+        const bool is_detail = told++ || has_fault;
         tell_place(diagnosis, growth, is_detail);
         if (!is_detail && !growth->loop.sign && mw_so_far(diagnosis)->verdict == MW_VERDICT_CLEAN)
             mw_put_finding_first(diagnosis);

@@ -15,7 +15,7 @@ static bool climbs(double (*shape)(double), uint64_t noise, struct mw_climb *ret
         generations[at] = (struct mw_generation){
             100 * at, random_below(1000), 8 * at,
             (uint64_t)(shape((double)(at + 1) / COUNT) * MW_MIB) + random_below(noise + 1)};
-    return mw_find_climb(generations, COUNT, ret);
+    return mw_find_climb(generations, COUNT, 0, ret);
 }
 
 static double leak(double at)
@@ -83,7 +83,7 @@ TEST(one_burst_of_other_work_does_not_hide_a_leak)
         for (uint64_t at = 0; at < COUNT; at++)
             generations[at] =
                 (struct mw_generation){100 * at + (at >= burst ? 1000000 : 0), 0, at, at * MW_MIB};
-        assert_true(mw_find_climb(generations, COUNT, &(struct mw_climb){0}));
+        assert_true(mw_find_climb(generations, COUNT, 0, &(struct mw_climb){0}));
     }
 }
 

@@ -28,9 +28,14 @@ void mw_thread_stacks_add(pthread_t thread, size_t size, const struct mw_origin 
     if (!has_domain())
         return;
     const uint32_t site = mw_site_of_caller(&stacks.domain, origin);
-    /* A thread that detached itself before we got here has left its id behind. */
-    mw_thread_stacks_finish(thread, mw_large_blocks_put(key_of(thread), size, site), true);
+    /* The new thread may already have written over the place of its id. One that has detached
+     * itself by now leaves its id behind, until another thread gets the same. */
+    const bool is_id = thread && thread % sizeof(void *) == 0;
+    if (is_id)
+        mw_thread_stacks_finish(thread, mw_large_blocks_put(key_of(thread), size, site), true);
     mw_domain_apply(&stacks.domain, site, mw_allocation(size));
+    if (!is_id)
+        mw_domain_apply(&stacks.domain, site, mw_release(size));
 }
 
 struct mw_block mw_thread_stacks_take(pthread_t thread)

@@ -1,10 +1,9 @@
 /* mmap and its kin. Unlike the heap's hooks these also record from inside the allocator, which
  * takes its own memory this way. glibc's malloc is the exception: it calls the kernel directly. */
 #include <errno.h>
-#include <linux/magic.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/statfs.h>
 
 #include "probe/check/heap.h"
 #include "probe/check/roots.h"
@@ -32,14 +31,12 @@ static enum mw_mapping_kind anonymous_kind(size_t size, int protection, int flag
     return MW_MAPPING_USABLE;
 }
 
-/* A file on a disk can be dropped from memory, so its mapping is not recorded. */
+/* A file on a disk can be dropped from memory, so its mapping is not recorded. Only a regular file
+ * in memory has seals, and asking for them never waits for a file system. */
 static enum mw_mapping_kind file_kind(int flags, int fd)
 {
-    struct statfs system = {0};
-    return flags & MAP_SHARED && mw_syscall(fstatfs, fd, &system) == 0 &&
-                   (system.f_type == TMPFS_MAGIC || system.f_type == HUGETLBFS_MAGIC)
-               ? MW_MAPPING_SHARED
-               : MW_MAPPING_OTHER;
+    return flags & MAP_SHARED && mw_syscall(fcntl, fd, F_GET_SEALS) >= 0 ? MW_MAPPING_SHARED
+                                                                         : MW_MAPPING_OTHER;
 }
 
 MW_INLINE void record_result(void *start, size_t size, enum mw_mapping_kind kind,

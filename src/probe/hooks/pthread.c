@@ -50,12 +50,9 @@ MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
         mw_mappings_note_failure(size, MW_MAPPING_USABLE, MW_ORIGIN);
         mw_hook_leave();
     }
-    pthread_t thread;
-    if (!failure && is_mapped && mw_sys_readable((uintptr_t)ret) && (thread = *ret) &&
-        mw_hook_enter()) {
-        mw_thread_stacks_add(thread, size, MW_ORIGIN);
-        if (!is_kept)
-            mw_thread_stacks_finish(thread, mw_thread_stacks_take(thread), true);
+    if (!failure && is_mapped && mw_hook_enter()) {
+        mw_thread_stacks_add(is_kept && mw_sys_readable((uintptr_t)ret) ? *ret : 0, size,
+                             MW_ORIGIN);
         mw_hook_leave();
     }
     if (MW_IS_CHECKING && !failure)

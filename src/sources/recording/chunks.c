@@ -156,6 +156,7 @@ static void pass_survey(struct mw_codec *codec)
     if (!mw_codec_has_more(codec))
         return;
     NUMBER(survey->processor_time);
+    NUMBER(survey->heap_bytes);
     NUMBER(survey->mapped_bytes);
     NUMBER(survey->arenas);
     NUMBER(survey->largest_arena_free_bytes);

@@ -151,6 +151,7 @@ void mw_smaps_divide(const char *smaps, int memory, const struct mw_ledger_heade
 {
     struct sums sums = add_up(smaps, header->forked, memory);
     uint64_t *parts = survey->parts;
+    survey->heap_bytes = header->heap_bytes;
     survey->mapped_bytes = header->mmap_bytes;
     take_recorded(header, &sums, parts);
     if (header->forked)
@@ -165,7 +166,8 @@ void mw_smaps_divide(const char *smaps, int memory, const struct mw_ledger_heade
     }
     parts[MW_PART_FREE_HEAP] = take(&sums.of[ARENA], has_lists ? arenas.free_bytes : UINT64_MAX);
     parts[MW_PART_HEADERS] = sums.of[ARENA];
-    parts[MW_PART_FILES] = sums.of[FILES] + sums.of[STATIC_DATA];
+    parts[MW_PART_FILES] = sums.of[FILES];
+    parts[MW_PART_STATIC] = sums.of[STATIC_DATA];
     parts[MW_PART_SHARED] = sums.of[SHARED_FILES];
     parts[MW_PART_STACKS] = sums.of[STACK];
     parts[MW_PART_PROBE] = sums.of[PROBE];

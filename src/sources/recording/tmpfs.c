@@ -73,8 +73,8 @@ void mw_tmpfs_survey(const struct mw_ledger_header *header, uint64_t rise, struc
     list_files((char[]){"/dev/shm"}, false, start_date, &found);
     mw_vec_sort(&found, by_identity);
 
-    const uint64_t written = bytes_written_by(header->pid);
-    uint64_t allowance = written + header->shared_allocated;
+    const uint64_t written = bytes_written_by(header->pid) + header->shared_allocated;
+    uint64_t allowance = written;
     uint64_t bytes = 0;
     mw_vec_each (file, &found) {
         if ((file > found.items && file->device == file[-1].device &&
@@ -87,6 +87,6 @@ void mw_tmpfs_survey(const struct mw_ledger_header *header, uint64_t rise, struc
     }
     const uint64_t mapped = survey->parts[MW_PART_SHARED];
     survey->tmpfs_bytes = mw_rest(bytes, mapped);
-    survey->unnamed_tmpfs_bytes =
-        mw_min(mw_rest(rise, mw_max(bytes, mapped) + header->used), mw_rest(written, bytes));
+    survey->unnamed_tmpfs_bytes = mw_min(mw_rest(rise, mw_max(bytes, mapped) + header->used),
+                                         mw_rest(written, mw_max(bytes, mapped)));
 }
