@@ -56,30 +56,35 @@ static struct mw_holding top_of(const struct mw_history *history, const struct m
     return part_of(history->latest, climb->top);
 }
 
-static uint64_t part_of_difference(uint64_t from, uint64_t to, double part)
+/* Goes back from `first` by `part` of the way that leads on to `last`, but not before `earliest`.
+ */
+static uint64_t extrapolate(uint64_t first, uint64_t last, double part, uint64_t earliest)
 {
-    return (uint64_t)((double)mw_min(mw_rest(to, from), INT64_MAX) * part);
+    const double back = (double)mw_rest(last, first) * part;
+    return back < (double)mw_min(mw_rest(first, earliest), INT64_MAX) ? first - (uint64_t)back
+                                                                      : earliest;
 }
 
-/* When the climb began. A floor shows what was gained in the generation before it, so the first
- * gain came in the last part of that one: as large a part as it is of the second gain. */
+/* When the climb began. Its first gain is taken to have come at the pace of the others. */
 static struct mw_generation start_of(const struct mw_history *history, const struct mw_climb *climb)
 {
     const struct mw_site *site = &history->site;
+    const struct mw_generation birth = {site->life.first_work, site->life.first_time};
     const struct mw_generation *first = &history->generations.items[climb->first];
+    const struct mw_generation *last = &history->generations.items[climb->last];
     if (!climb->baseline && first->calls <= site->usage.calls / 4 + 2)
-        return (struct mw_generation){site->life.first_work, site->life.first_time};
-    if (climb->first < 2)
-        return history->generations.items[0];
-    const uint64_t next_floor = climb->last > climb->first ? first[1].floor : history->latest.bytes;
-    const double part = mw_min(
-        mw_percent(mw_rest(first->floor, climb->baseline), mw_rest(next_floor, first->floor)) / 100,
-        1);
-    struct mw_generation start = first[-1];
-    start.work -= part_of_difference(first[-2].work, start.work, part);
-    start.time -= part_of_difference(first[-2].time, start.time, part);
-    start.calls -= part_of_difference(first[-2].calls, start.calls, part);
-    return start;
+        return birth;
+    const struct mw_generation *earliest = climb->first >= 2 ? first - 2 : &birth;
+    /* Two points of known level: where the first gain's generation begins, and where the last ends.
+     */
+    const struct mw_generation *from = climb->first ? first - 1 : first;
+    const uint64_t last_level =
+        climb->last + 1 == history->generations.count ? history->latest.bytes : climb->top;
+    const double part =
+        mw_percent(mw_rest(first->floor, climb->baseline), mw_rest(last_level, first->floor)) / 100;
+    return (struct mw_generation){extrapolate(from->work, last->work, part, earliest->work),
+                                  extrapolate(from->time, last->time, part, earliest->time),
+                                  extrapolate(from->calls, last->calls, part, earliest->calls)};
 }
 
 static void add_rise(struct search *search, const struct mw_history *history, size_t count,
@@ -129,9 +134,11 @@ static bool follow_history(struct search *search, const struct mw_history *histo
         block_size < search->domain->sample_bytes ? search->domain->sample_bytes : 0;
     const uint64_t noise =
         (uint64_t)mw_min(3 * sqrt((double)history->latest.bytes * (double)interval), 0x1p63);
-    const bool climbs = mw_find_climb(generations, count, noise, &climb) ||
-                        mw_find_late_climb(generations, count,
-                                           mw_max(noise, LEAST_LATE_BLOCKS * block_size), &climb);
+    bool climbs = mw_find_climb(generations, count, noise, &climb);
+    /* Much of a late climb lies in its last generation, which no floor shows yet. */
+    if (!climbs && (climbs = mw_find_late_climb(
+                        generations, count, mw_max(noise, LEAST_LATE_BLOCKS * block_size), &climb)))
+        climb.largest_gain = mw_max(climb.largest_gain, mw_rest(history->latest.bytes, climb.top));
     if (climbs && counts(search, &history->site))
         add_rise(search, history, count, &climb);
     return climbs;

@@ -96,6 +96,8 @@ def test_every_growing_place_is_reported_the_largest_first():
     [
         ("many stacks", "growing", None),
         ("a tree", "clean", "no-repeat"),
+        ("then a summary", "growing", None),
+        ("stops", "clean", "filled"),
         ("then computes", "clean", "loaded"),
         ("then other work", "clean", "loop-ended"),
     ],
@@ -103,6 +105,13 @@ def test_every_growing_place_is_reported_the_largest_first():
 def test_signs(kind, verdict, sign):
     answer = record(build("growth/kinds.c"), kind)
     assert (answer["verdict"], growth_of(answer)[0].get("sign")) == (verdict, sign)
+
+
+@pytest.mark.parametrize("kind", ["late", "late, with one block kept from the start"])
+def test_a_leak_that_starts_late_at_a_busy_site(kind):
+    answer = record(build("growth/kinds.c"), kind)
+    assert answer["verdict"] == "growing"
+    assert growth_of(answer)[0]["bytes_per_step"] == pytest.approx(100_000, rel=0.2)
 
 
 def test_an_installed_tool_that_builds_until_its_end():

@@ -33,7 +33,7 @@ def unseen():
     ("way", "domain", "call"),
     [
         ("sbrk", "brk", "sbrk("),
-        ("memfd", "shared", "MAP_SHARED"),
+        ("memfd", "shared", "3, MAP_SHARED"),
         ("segments", "shared", "shmat("),
         ("threads", "thread-stacks", "// never joined"),
     ],
@@ -47,8 +47,20 @@ def test_leaks_past_malloc_have_their_line(way, domain, call):
     assert "malloc-free-space" not in kinds(answer)
 
 
-def test_threads_that_are_joined_or_detached_leave_no_stack():
-    assert record(unseen(), "joined")["verdict"] == "clean"
+@pytest.mark.parametrize("way", ["joined", "cleared ids", "device"])
+def test_what_leaves_no_memory_behind(way):
+    answer = record(unseen(), way)
+    assert answer["verdict"] == "clean" and "growth" not in answer["processes"][0]
+
+
+def test_static_data_that_keeps_filling():
+    answer = record(unseen(), "static")
+    assert (answer["verdict"], kinds(answer)[0]) == ("unknown", "static-data")
+
+
+def test_one_block_that_keeps_filling():
+    answer = record(unseen(), "one block")
+    assert answer["verdict"] == "clean" and "touched-pages" in kinds(answer)
 
 
 def test_memfds_that_are_only_written():

@@ -7,8 +7,12 @@
 /* A site gets a history once this much survives. Only a few percent of sites keep that much. */
 enum { LEAST_FLOOR_KIB = 4 };
 
-/* The calls between two updates double after this many updates, up to 2^LONGEST_SHIFT. */
-enum { UPDATES_PER_DOUBLING = 16, LONGEST_SHIFT = 12 };
+/* Without a history, the calls between two updates double after every 16 updates, up to 2^7. More
+ * would delay the history of a leak that starts late. */
+enum { UPDATES_PER_DOUBLING = 16, LONGEST_SHIFT = 7 };
+
+/* Keeps the clock of work moving, and the counts within 16 bits. */
+enum { MOST_PENDING_CALLS = 4096 };
 
 static MW_PER_IMAGE struct {
     uint32_t lock;
@@ -77,7 +81,7 @@ MW_NOINLINE void mw_life_update(uint32_t id, struct mw_ledger_site *site)
             mw_table_at(&histories.table, life->history - 1, sizeof *history);
         if ((history->calls_left -= site->pending_calls) <= 0)
             end_generation(history, site, life->last_work);
-        site->call_limit = (uint16_t)mw_min(history->calls_left, 1 << LONGEST_SHIFT);
+        site->call_limit = (uint16_t)mw_min(history->calls_left, MOST_PENDING_CALLS);
     } else {
         const int shift = mw_max(life->updates / UPDATES_PER_DOUBLING - 1, 0);
         if (shift < LONGEST_SHIFT)

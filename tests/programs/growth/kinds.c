@@ -42,7 +42,7 @@ int main(int argc, char **argv)
     for (int step = 0; step < 100; step++) {
         if (!strcmp(kind, "three places"))
             small(), large(), middling();
-        if (!strcmp(kind, "then computes"))
+        if (!strcmp(kind, "then computes") || !strcmp(kind, "then a summary"))
             large();
         if (!strcmp(kind, "then other work"))
             temporary(2000000), large();
@@ -51,6 +51,18 @@ int main(int argc, char **argv)
         descend(4096 + step * 37 % 4096);
     for (unsigned node = 0; !strcmp(kind, "a tree") && node < 16384; node++)
         descend(16384 + node);
+    for (int step = 0; !strncmp(kind, "late", 4) && step < 20000; step++) {
+        sink = malloc(100000);
+        if (step < 18000 && (step || !strcmp(kind, "late")))
+            free(sink);
+    }
+    for (int line = 0; !strcmp(kind, "then a summary") && line < 20; line++)
+        temporary(100);
+    for (int step = 0; !strcmp(kind, "stops") && step < 200; step++) {
+        temporary(100);
+        if (step < 100)
+            large();
+    }
     while (!strcmp(kind, "then computes") && clock() < CLOCKS_PER_SEC)
         ;
     for (int step = 0; !strcmp(kind, "then other work") && step < 1000; step++)

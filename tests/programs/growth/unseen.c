@@ -27,6 +27,15 @@ static void fill_a_file(const char *folder, int number)
         close(fd);
 }
 
+static char pool[200000000];
+static pthread_t slot;
+
+static void *clear_own_slot(void *unused)
+{
+    slot = (pthread_t)-1;
+    return unused;
+}
+
 static void attach_a_segment(void)
 {
     const int id = shmget(IPC_PRIVATE, 400000, 0600);
@@ -48,6 +57,10 @@ static int copy_in_a_child(int allocates)
 
 int main(int argc, char **argv)
 {
+    char *block = NULL;
+    pthread_attr_t detached;
+    pthread_attr_init(&detached);
+    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
     if (!strcmp(argv[1], "copies") || !strcmp(argv[1], "idle fork"))
         return copy_in_a_child(!strcmp(argv[1], "copies"));
     for (int i = 0; i < 500; i++, usleep(4000)) {
@@ -60,6 +73,14 @@ int main(int argc, char **argv)
         if (!strcmp(argv[1], "joined") &&
             (pthread_create(&t, 0, work, 0) || (i % 2 ? pthread_join(t, 0) : pthread_detach(t))))
             return 1;
+        if (!strcmp(argv[1], "static"))
+            memset(pool + i * 400000, 1, 400000);
+        if (!strcmp(argv[1], "one block"))
+            memset((block = block ?: malloc(sizeof pool)) + i * 400000, 1, 400000);
+        if (!strcmp(argv[1], "device"))
+            mmap(0, 400000, 1, MAP_SHARED, fd = open("/dev/zero", O_RDWR), 0), close(fd);
+        if (!strcmp(argv[1], "cleared ids"))
+            pthread_create(&slot, &detached, clear_own_slot, 0);
         if (!strcmp(argv[1], "segments"))
             attach_a_segment();
         if (!strcmp(argv[1], "files"))
