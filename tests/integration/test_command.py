@@ -191,6 +191,12 @@ def test_every_format_version_opens_whole(recording):
     assert contains(read(recording=recording)["processes"], expected)
 
 
+def test_growth_is_found_again_in_a_stored_recording():
+    processes = read(recording=DATA / "format-2.mwhy")["processes"]
+    kinds = next(each for each in processes if each["command"].startswith("./kinds"))
+    assert [growth["bytes"] for growth in kinds["growth"]] == [20_000_000, 10_000_000, 5_000_000]
+
+
 def test_the_summary_blames_the_users_line():
     summary = run(build("spike.c")).stderr
     assert len(summary.splitlines()) <= 24
