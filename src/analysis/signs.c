@@ -266,9 +266,9 @@ static int descending(const void *a, const void *b)
     return mw_compare(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
-/* Most sites in a loop are called once in each step, give or take the first. So the steps are the
- * rise's own calls if another site has as many, or else the commonest count. If no two sites agree,
- * its own calls will do, unless they only resize one block. */
+/* Most sites in a loop are called once in each step, give or take the first. So the commonest count
+ * is that of the steps, and of two as common the smaller. If no two sites agree, the rise's own
+ * calls will do, unless they only resize one block. */
 static uint64_t steps_of(const struct mw_blame *blame, struct activity *activity,
                          const struct mw_rise *rise)
 {
@@ -278,15 +278,12 @@ static uint64_t steps_of(const struct mw_blame *blame, struct activity *activity
     uint64_t steps = has_own_count ? rise->calls : 0;
     mw_vec_sort(&activity->counts, descending);
     const uint64_t *counts = activity->counts.items;
-    size_t most = 1;
+    size_t most = 2;
     for (size_t first = 0, end = 0; first < activity->counts.count; first = end) {
         while (end < activity->counts.count && counts[end] >= counts[first] - counts[first] / 50)
             end++;
-        if (end - first > 1 && has_own_count && rise->calls <= counts[first] &&
-            rise->calls >= counts[end - 1])
-            return rise->calls;
-        if (end - first > most)
-            most = end - first, steps = counts[first];
+        if (end - first >= most)
+            most = end - first, steps = counts[(first + end) / 2];
     }
     return steps;
 }

@@ -48,6 +48,7 @@ static int cannot_run(const char *name, int failure)
 
 struct run {
     const struct mw_options *options;
+    enum mw_program_kind kind;
     struct mw_buffer path; /* of the recording, as the user would write it */
     struct mw_child child;
     struct mw_draft draft;
@@ -58,6 +59,8 @@ static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
     const char *folder = run->draft.folder;
     struct mw_warmup *warmup = mw_warmup_create(folder, symbolizer);
     struct mw_meter *meter = mw_meter_create(folder);
+    if (run->kind != MW_PROGRAM_ORDINARY)
+        mw_meter_watch_unseen(meter, run->child.pid);
     struct mw_watchdog watchdog;
     mw_watchdog_init(&watchdog, run->options, folder, (uint32_t)run->child.pid);
     for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(&run->child, pause);) {
@@ -197,7 +200,7 @@ int mw_command_run(const struct mw_options *options)
     if (options->python_objects)
         setenv("PYTHONMALLOC", "malloc", true);
     mw_autofree char *probe = NULL;
-    struct run run = {options};
+    struct run run = {options, kind};
     struct mw_error *error;
     mw_autobuffer suppressions = {0};
     if ((error = mw_checking_prepare(options, &suppressions)) ||

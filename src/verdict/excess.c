@@ -5,6 +5,8 @@
 #include "verdict/place_words.h"
 #include "verdict/rules.h"
 
+#define LEAST_UNRECORDED (32 * MW_MIB)
+
 enum { MOSTLY_PERCENT = 90, LEAST_LEAKED_FILES = 5 };
 
 /* What is said about an excess. */
@@ -264,8 +266,25 @@ static bool is_told(const struct mw_diagnosis *diagnosis, const struct words *wo
     return false;
 }
 
+/* Of a program that could not be recorded, only the resident size is known. */
+static void tell_unrecorded_size(struct mw_diagnosis *diagnosis)
+{
+    const struct mw_process *process = diagnosis->process;
+    if (process->domains.count || !process->resident.count)
+        return;
+    const struct mw_tick *first = process->resident.items;
+    const struct mw_tick *top = first;
+    mw_vec_each (tick, &process->resident)
+        top = tick->bytes > top->bytes ? tick : top;
+    if (top->bytes / 2 > first->bytes && top->bytes >= LEAST_UNRECORDED)
+        mw_add_gap(diagnosis, NULL, "Its resident size grew from %s to %s in %s.",
+                   mw_bytes(first->bytes), mw_bytes(top->bytes),
+                   mw_time(mw_rest(top->time, first->time)));
+}
+
 void mw_ask_excess(struct mw_diagnosis *diagnosis)
 {
+    tell_unrecorded_size(diagnosis);
     mw_autovec mw_excesses excesses = mw_find_excesses(diagnosis->process);
     mw_vec_each (excess, &excesses) {
         const struct words words = words_for(diagnosis, excess);

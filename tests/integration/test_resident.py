@@ -126,9 +126,15 @@ def test_the_jvms_heap():
 
 
 def test_a_static_go_program_is_named():
-    Path("job.go").write_text("package main\nfunc main() {}\n")
+    Path("job.go").write_text(
+        'package main\nimport ("bytes"; "time")\nvar kept [][]byte\n'
+        "func main() { for i := 0; i < 200; i++ {\n"
+        "kept = append(kept, bytes.Repeat([]byte{1}, 1<<20)); time.Sleep(5 * time.Millisecond) } }\n"
+    )
     succeed(["go", "build", "-ldflags=-s", "job.go"], env={"GOCACHE": os.path.abspath("cache")})
-    assert "go tool pprof" in flat(run("./job").stderr) and read()["verdict"] == "unknown"
+    summary = flat(run("./job").stderr)
+    assert "go tool pprof" in summary and "resident size grew from" in summary
+    assert read()["verdict"] == "unknown"
 
 
 def check(*command):

@@ -122,6 +122,14 @@ static void consider_ledger(const char *path, void *context)
                                   .surveyor = {header.pid, header.forked}});
 }
 
+void mw_meter_watch_unseen(struct mw_meter *meter, int pid)
+{
+    mw_vec_push(&meter->watched, {.ledger = mw_format("%s/" MW_UNSEEN_MAIN, meter->folder),
+                                  .readings = create_readings(meter, 0),
+                                  .process = {pid, mw_birth_of(pid)},
+                                  .surveyor = {pid}});
+}
+
 static void save(const struct watched *watched)
 {
     const struct mw_readings *readings = watched->readings;

@@ -11,6 +11,7 @@
 /* What the command itself keeps in that folder, so that `pack` has it too. */
 #define MW_SUPPRESSIONS_FILE "suppressions"
 #define MW_STALL_FILE "stall"
+#define MW_UNSEEN_MAIN "main.ledger"   /* never made; it names the readings of an unrecorded main */
 #define MW_RESIDENT_SUFFIX ".resident" /* after a ledger's whole name */
 
 /* A process, told apart from later ones with its pid. */

@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "base/units.h"
 #include "sources/recording/counters.h"
+#include "sources/recording/readings.h"
 #include "sources/recording/stall.h"
 #include "sources/recording/troubles.h"
 
@@ -101,14 +102,17 @@ static void set_ending(const struct mw_stub *stub, const struct entry *entry,
         process->end_time = mw_max(process->end_time, end_time - stub->start_time);
 }
 
-static void add_unseen_main(const struct mw_stub *stub, bool explained,
-                            struct mw_evidence *evidence)
+static void add_unseen_main(const struct mw_stub *stub, bool explained, const char *folder,
+                            const struct mw_image_reader *reader)
 {
+    struct mw_evidence *evidence = reader->evidence;
     struct mw_process *process = mw_vec_push(
         &evidence->processes, {.pid = (uint32_t)stub->main.pid, .has = MW_FULL_COVERAGE});
     mw_process_set_command(&evidence->stacks, stub->command, sizeof stub->command, process);
     const struct entry entry = {.header = {.pid = stub->main.pid, .birth = stub->main.birth},
                                 .is_main = true};
+    mw_autofree char *path = mw_format("%s/" MW_UNSEEN_MAIN, folder);
+    mw_read_readings(&(struct mw_image){reader, &evidence->stacks, .process = process}, path);
     set_ending(stub, &entry, process);
     if (!explained && process->ending != MW_RUNNING)
         mw_evidence_gap(evidence, "incomplete", NULL,
@@ -186,11 +190,11 @@ struct mw_error *mw_unfinished_read(const char *path, const struct mw_stub *stub
         order_entries(&listing, stub, path);
         const size_t first = evidence->processes.count;
         mw_suppressions suppressions = read_suppressions(folder, evidence);
+        const struct mw_image_reader reader = {evidence, symbolizer, stub->start_time,
+                                               mw_stub_is_of_this_boot(stub), &suppressions};
         if (!listing.entries.count || !listing.entries.items[0].is_main)
-            add_unseen_main(stub, explained, evidence);
-        read_entries(&listing, stub,
-                     &(struct mw_image_reader){evidence, symbolizer, stub->start_time,
-                                               mw_stub_is_of_this_boot(stub), &suppressions});
+            add_unseen_main(stub, explained, folder, &reader);
+        read_entries(&listing, stub, &reader);
         mw_suppressions_deinit(&suppressions);
         mw_stall_read(folder, first, evidence);
         set_origin(stub, first, evidence);
