@@ -92,12 +92,16 @@ static struct mw_excess follow(const struct mw_process *process, enum mw_excess_
     struct mw_climb climb;
     if (!series.count || !mw_find_climb(series.items, series.count, 0, &climb))
         return excess;
-    const uint64_t end = series.items[climb.last].work;
+    /* A later survey may find a crumb more, long after it has really stopped. */
+    size_t last = climb.first;
+    while (series.items[last].floor < climb.top - (climb.top - climb.baseline) / 50)
+        last++;
+    const uint64_t end = series.items[last].work;
     const uint64_t span = end - series.items[climb.first].work;
     const uint64_t rise = climb.top - mw_max(climb.baseline, excess.start_bytes);
-    excess.is_steady =
-        climb.top >= excess.start_bytes + LEAST_EXCESS && climb.largest_gain <= rise / 2 &&
-        mw_rest(mw_total_processor_time(process), end) <= mw_max(span / 2, 2 * climb.late_interval);
+    const uint64_t since = mw_rest(mw_total_processor_time(process), end);
+    excess.is_steady = climb.top >= excess.start_bytes + LEAST_EXCESS &&
+                       climb.largest_gain <= rise / 2 && since <= span / 3;
     for (size_t at = 0; at < series.count; at++)
         series.items[at].floor = process->surveys.items[at].mapped_bytes;
     excess.keeps_mapping = mw_find_climb(series.items, series.count, 0, &climb) &&

@@ -3,6 +3,7 @@
 #include "analysis/climb.h"
 #include "analysis/places.h"
 #include "base/text.h"
+#include "catalog/runtimes.h"
 
 /* Later work is a loop if some site has this many calls in it. */
 enum { LEAST_REPEATS = 8 };
@@ -219,7 +220,8 @@ static bool is_users_stack(const struct mw_blame *blame, mw_stack stack)
     const struct mw_frame *frame = mw_frame_at(blame->stacks, id);
     return mw_equal(frame->file, "<string>") || /* python -c */
            (id && mw_blame_is_own(blame, id) &&
-            !mw_is_installed_program(frame->module ?: frame->file));
+            !mw_is_installed_program(frame->module ?: frame->file) &&
+            !mw_runtime_in(frame->module ?: "", NULL, 0));
 }
 
 /* Such a program is like one long call into a library. */

@@ -130,7 +130,7 @@ static const char *const program_paths[] = {
 };
 
 static const char *const interpreters[] = {
-    "perl", "perl5*", "ruby*", "lua*", "php*", "R", "Rscript", "julia", "tclsh*", "node", "nodejs", "java", NULL,
+    "perl", "perl5*", "ruby*", "lua*", "php*", "R", "Rscript", "julia", "tclsh*", NULL,
 };
 /* clang-format on */
 

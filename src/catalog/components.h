@@ -39,5 +39,6 @@ bool mw_is_installed(const struct mw_frame *frame);
 /* Whether an executable or a script at that path came with the system or with a toolchain. */
 bool mw_is_installed_program(const char *path);
 
-/* Whether a program of that name runs scripts whose lines are not in the stacks. */
+/* Whether a program of that name runs scripts whose objects are in malloc's heap, but whose lines
+ * are not in the stacks. */
 bool mw_hides_its_scripts(const char *program);
