@@ -129,7 +129,7 @@ def test_a_static_go_program_is_named():
     Path("job.go").write_text(
         'package main\nimport ("bytes"; "time")\nvar kept [][]byte\n'
         "func main() { for i := 0; i < 200; i++ {\n"
-        "kept = append(kept, bytes.Repeat([]byte{1}, 1<<20)); time.Sleep(5 * time.Millisecond) } }\n"
+        "kept = append(kept, bytes.Repeat([]byte{1}, 1<<20)); time.Sleep(5e6) } }\n"
     )
     succeed(["go", "build", "-ldflags=-s", "job.go"], env={"GOCACHE": os.path.abspath("cache")})
     summary = flat(run("./job").stderr)
