@@ -100,8 +100,11 @@ static struct mw_excess follow(const struct mw_process *process, enum mw_excess_
     const uint64_t span = end - series.items[climb.first].work;
     const uint64_t rise = climb.top - mw_max(climb.baseline, excess.start_bytes);
     const uint64_t since = mw_rest(mw_total_processor_time(process), end);
+    /* A runtime whose heap is full collects garbage for a long while before it gives up. */
+    const bool may_have_thrashed = kind == MW_EXCESS_RUNTIME && mw_ended_badly(process);
     excess.is_steady = climb.top >= excess.start_bytes + LEAST_EXCESS &&
-                       climb.largest_gain <= rise / 2 && since <= span / 3;
+                       climb.largest_gain <= rise / 2 &&
+                       since <= (may_have_thrashed ? 4 * span : span / 3);
     for (size_t at = 0; at < series.count; at++)
         series.items[at].floor = process->surveys.items[at].mapped_bytes;
     excess.keeps_mapping = mw_find_climb(series.items, series.count, 0, &climb) &&
