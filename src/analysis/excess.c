@@ -72,13 +72,18 @@ static bool is_of_exit(const struct mw_process *process, const struct mw_survey 
 static struct mw_excess follow(const struct mw_process *process, enum mw_excess_kind kind)
 {
     struct mw_excess excess = {kind};
+    /* A runtime whose heap fills up spends ever more time on collecting before it fails. That must
+     * not pass for a slowing, so then each survey counts as one unit of work. */
+    const bool may_have_thrashed = kind == MW_EXCESS_RUNTIME && mw_ended_badly(process);
     mw_autovec mw_generations series = {0};
     mw_vec_each (survey, &process->surveys) {
         if (is_of_exit(process, survey))
             break;
         const uint64_t bytes = bytes_of(process, survey, kind);
         const uint64_t work =
-            mw_max(survey->processor_time, series.count ? mw_vec_last(&series)->work : 0);
+            may_have_thrashed
+                ? series.count
+                : mw_max(survey->processor_time, series.count ? mw_vec_last(&series)->work : 0);
         if (bytes > excess.bytes)
             excess.survey = survey, excess.bytes = bytes;
         mw_vec_push(&series, {work, survey->time, work, bytes});
@@ -100,11 +105,8 @@ static struct mw_excess follow(const struct mw_process *process, enum mw_excess_
     const uint64_t span = end - series.items[climb.first].work;
     const uint64_t rise = climb.top - mw_max(climb.baseline, excess.start_bytes);
     const uint64_t since = mw_rest(mw_total_processor_time(process), end);
-    /* A runtime whose heap is full collects garbage for a long while before it gives up. */
-    const bool may_have_thrashed = kind == MW_EXCESS_RUNTIME && mw_ended_badly(process);
     excess.is_steady = climb.top >= excess.start_bytes + LEAST_EXCESS &&
-                       climb.largest_gain <= rise / 2 &&
-                       since <= (may_have_thrashed ? 4 * span : span / 3);
+                       climb.largest_gain <= rise / 2 && (may_have_thrashed || since <= span / 3);
     for (size_t at = 0; at < series.count; at++)
         series.items[at].floor = process->surveys.items[at].mapped_bytes;
     excess.keeps_mapping = mw_find_climb(series.items, series.count, 0, &climb) &&
