@@ -4,12 +4,10 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "base/text.h"
-#include "probe/check/guard.h"
 #include "probe/check/state.h"
 #include "probe/core/linker.h"
 #include "probe/core/sys.h"
@@ -39,21 +37,8 @@ static struct stack {
     size_t size;
 } stacks[MOST_STACKS];
 
-/* The new thread may already have freed the block that holds its handle. */
-static uintptr_t read_handle(const pthread_t *place)
+void mw_check_thread_started(pthread_t handle, size_t stack_size)
 {
-    pthread_t handle = 0;
-    if (!mw_is_guarded((uintptr_t)place))
-        return *place;
-    const struct iovec to = {&handle, sizeof handle};
-    const struct iovec from = {(void *)place, sizeof handle};
-    mw_syscall(process_vm_readv, mw_syscall(gettid), &to, 1, &from, 1, 0);
-    return handle;
-}
-
-void mw_check_thread_started(const pthread_t *place, size_t stack_size)
-{
-    const uintptr_t handle = read_handle(place);
     for (size_t i = 0; handle && i < MOST_STACKS / 16; i++) {
         struct stack *stack = &stacks[(mw_mix(handle) + i) % MOST_STACKS];
         uintptr_t known = 0;

@@ -21,5 +21,5 @@ void mw_visit_dead_stacks(const struct mw_stopped_thread *threads,
                           void (*visit)(uintptr_t start, size_t size, void *context),
                           void *context);
 
-/* `place` holds the new handle. `stack_size` is 0 if the program supplied the stack. */
-void mw_check_thread_started(const pthread_t *place, size_t stack_size);
+/* `handle` is 0 if it is not known. `stack_size` is 0 if the program supplied the stack. */
+void mw_check_thread_started(pthread_t handle, size_t stack_size);

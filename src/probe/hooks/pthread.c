@@ -1,7 +1,9 @@
 /* glibc maps a thread's stack internally, so only these hooks see it come, go or fail. */
 #include <errno.h>
 #include <pthread.h>
+#include <sys/uio.h>
 
+#include "probe/check/guard.h"
 #include "probe/check/threads.h"
 #include "probe/core/hook_table.h"
 #include "probe/core/sys.h"
@@ -35,6 +37,19 @@ static bool is_joinable(const pthread_attr_t *attributes)
     return state == PTHREAD_CREATE_JOINABLE;
 }
 
+/* The new thread may free the block that holds its handle at any moment. Under --guard that takes
+ * the page away, so the kernel reads it. Returns 0 if it is gone. */
+static pthread_t read_handle(const pthread_t *place)
+{
+    if (!MW_IS_CHECKING || !mw_is_guarded((uintptr_t)place))
+        return mw_sys_readable((uintptr_t)place) ? *place : 0;
+    pthread_t handle = 0;
+    const struct iovec to = {&handle, sizeof handle};
+    const struct iovec from = {(void *)place, sizeof handle};
+    mw_syscall(process_vm_readv, mw_syscall(gettid), &to, 1, &from, 1, 0);
+    return handle;
+}
+
 MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
                              void *(*start)(void *), void *argument)
 {
@@ -50,13 +65,13 @@ MW_EXPORT int pthread_create(pthread_t *ret, const pthread_attr_t *attributes,
         mw_mappings_note_failure(size, MW_MAPPING_USABLE, MW_ORIGIN);
         mw_hook_leave();
     }
+    const pthread_t handle = failure ? 0 : read_handle(ret);
     if (!failure && is_mapped && mw_hook_enter()) {
-        mw_thread_stacks_add(is_kept && mw_sys_readable((uintptr_t)ret) ? *ret : 0, size,
-                             MW_ORIGIN);
+        mw_thread_stacks_add(is_kept ? handle : 0, size, MW_ORIGIN);
         mw_hook_leave();
     }
     if (MW_IS_CHECKING && !failure)
-        mw_check_thread_started(ret, is_mapped ? size : 0);
+        mw_check_thread_started(handle, is_mapped ? size : 0);
     errno = errno ?: original;
     return failure;
 }
