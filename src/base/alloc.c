@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -17,8 +18,26 @@ void mw_on_out_of_memory(void (*handler)(void *), void *context)
     registered.context = context;
 }
 
+static __thread jmp_buf *innermost_attempt;
+
+bool mw_attempt(void (*run)(void *), void *context)
+{
+    jmp_buf *const outer = innermost_attempt;
+    jmp_buf start;
+    if (setjmp(start) != 0) {
+        innermost_attempt = outer;
+        return false;
+    }
+    innermost_attempt = &start;
+    run(context);
+    innermost_attempt = outer;
+    return true;
+}
+
 void mw_out_of_memory(void)
 {
+    if (innermost_attempt)
+        longjmp(*innermost_attempt, 1);
     /* A second thread blocks here until the exit. If the handler itself runs out of memory, the
      * error-checking mutex fails instead of blocking, and the handler is not called again. */
     if (registered.handler && pthread_mutex_lock(&registered.lock) == 0)
@@ -52,6 +71,8 @@ char *mw_format(const char *format, ...)
 
 void *mw_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
-    *capacity = mw_max(needed, mw_max(*capacity * 2, 8));
-    return mw_must_have(reallocarray(items, *capacity, item_size));
+    const size_t larger = mw_max(needed, mw_max(*capacity * 2, 8));
+    items = mw_must_have(reallocarray(items, larger, item_size));
+    *capacity = larger;
+    return items;
 }

@@ -11,6 +11,10 @@ __attribute__((noreturn)) void mw_out_of_memory(void);
 /* Sets a handler to run before that exit, in the thread that ran out. It may exit itself. */
 void mw_on_out_of_memory(void (*handler)(void *), void *context);
 
+/* For work that memwhy can do without. If memory runs out, `run` is abandoned where it is, and the
+ * result is false. What only its locals point to is then lost. */
+MW_MUST_CHECK bool mw_attempt(void (*run)(void *), void *context);
+
 /* Returns its argument, or exits as above if it is NULL. For results of library allocations. */
 __attribute__((returns_nonnull)) void *mw_must_have(void *allocated);
 

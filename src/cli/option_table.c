@@ -55,6 +55,8 @@ const struct mw_option mw_option_table[] = {
      "where to record; %r is the rank, %p the pid, %h the host (default: memwhy.PROGRAM.PID.mwhy)"},
     {SETS(INTERVAL, sample_bytes), 1U << MW_RUN, 0, "sample", "[=BYTES]",
      "estimate the heap from a sample, one block in about so many bytes (default: 64 KiB)"},
+    {SETS(FLAG, keepers), 1U << MW_RUN, 0, "keepers", NULL, "with --sample, still look for what keeps the memory"},
+    {SETS(FLAG, no_keepers), RUN, 0, "no-keepers", NULL, "never stop the program to look for what keeps its memory"},
     {SETS(FLAG, guard), CHECK, 0, "guard", NULL,
      "put blocks against protected pages, to stop at a bad read or write; slower"},
     {SETS(WORDS, suppressions), CHECK, 0, "suppressions", "FILE",

@@ -36,6 +36,8 @@ struct mw_options {
     struct mw_tree_options tree;
     size_t top;
     bool quiet;
+    bool keepers;
+    bool no_keepers;
     bool python_objects;
     bool interpreter_frames;
     const char *core;

@@ -9,6 +9,7 @@
 #include "cli/checking.h"
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "cli/lookout.h"
 #include "cli/watchdog.h"
 #include "ledger/environment.h"
 #include "ledger/layout.h"
@@ -61,16 +62,22 @@ static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
     struct mw_meter *meter = mw_meter_create(folder);
     if (run->kind != MW_PROGRAM_ORDINARY)
         mw_meter_watch_unseen(meter, run->child.pid);
+    struct mw_lookout *lookout = mw_lookout_create(folder, run->options);
     struct mw_watchdog watchdog;
     mw_watchdog_init(&watchdog, run->options, folder, (uint32_t)run->child.pid);
     for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(&run->child, pause);) {
-        const uint64_t until_check = mw_watchdog_check(&watchdog);
+        uint64_t until_check = MW_SECOND / 10;
+        if (mw_lookout_suspend(lookout)) {
+            until_check = mw_watchdog_check(&watchdog);
+            mw_lookout_resume(lookout);
+        }
         pause = mw_meter_read(meter);
         pause = mw_min(pause, until_check);
     }
     mw_draft_note_ending(&run->draft, run->child.status);
     mw_meter_read(meter); /* the kernel may have killed */
     mw_meter_destroy(meter);
+    mw_lookout_destroy(lookout);
     mw_warmup_destroy(warmup);
 }
 

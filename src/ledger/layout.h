@@ -15,9 +15,10 @@
 #include "ledger/check.h"
 #include "ledger/environment.h"
 #include "ledger/series.h"
+#include "ledger/tables.h"
 
 #define MW_LEDGER_MAGIC "MWHYLDGR"
-#define MW_LEDGER_VERSION 2
+#define MW_LEDGER_VERSION 3
 
 #define MW_LEDGER_SUFFIX ".ledger"
 /* A list in that folder of programs that the probe cannot enter. An entry is one byte,
@@ -28,6 +29,9 @@
 #define MW_PYTHON_OBJECTS_FILE "python-objects"
 #define MW_GUARD_FILE "guard"
 #define MW_NO_LEAK_CHECK_FILE "no-leak-check"
+
+/* A FIFO there that memwhy listens on while it looks for keepers; see probe/core/look.h. */
+#define MW_LOOK_FILE "look"
 
 /* A file there that holds the mean interval of --sample, in decimal. */
 #define MW_SAMPLE_FILE "sample"
@@ -69,6 +73,9 @@ struct mw_ledger_header {
     uint16_t exit_status;
     char rank[MW_RANK_SIZE];
     uint64_t sample_interval; /* 0 if every heap block is recorded */
+    struct mw_ledger_tables tables;
+    uint32_t looks_asked;
+    uint32_t looks_answered; /* the only field that memwhy writes */
 
     /* Totals for readers of the header alone. The heap's is as of its latest tick. */
     uint64_t heap_bytes;
@@ -189,6 +196,7 @@ struct mw_ledger_history {
     int64_t calls_left; /* in the open generation */
     uint32_t count;
     uint32_t shift; /* a generation lasts for 2^shift calls */
+    uint64_t site;
     struct mw_ledger_generation {
         uint64_t work; /* these three are at its end */
         uint64_t time;

@@ -30,6 +30,9 @@ void mw_process_deinit(struct mw_process *process)
     mw_vec_each (domain, &process->domains)
         mw_domain_deinit(domain);
     mw_vec_deinit(&process->domains);
+    mw_vec_each (look, &process->looks)
+        mw_look_deinit(look);
+    mw_vec_deinit(&process->looks);
     mw_vec_deinit(&process->resident);
     mw_vec_deinit(&process->surveys);
     mw_vec_deinit(&process->efforts);

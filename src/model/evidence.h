@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "model/check.h"
 #include "model/domain.h"
+#include "model/keepers.h"
 #include "model/resident.h"
 #include "model/threads.h"
 
@@ -67,6 +68,7 @@ struct mw_process {
     uint64_t teardown_work; /* these two say when its interpreter began to shut down, or are 0 */
     uint64_t teardown_time;
     MW_VEC(struct mw_domain) domains;
+    mw_looks looks; /* in order of time */
     enum mw_clock clock;
     struct mw_coverage has;
     mw_gaps gaps;

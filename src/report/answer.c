@@ -50,6 +50,8 @@ static void write_others(struct mw_printer *printer, const struct mw_process *pr
 
 static void write_lines(struct mw_printer *printer, const struct mw_finding *finding)
 {
+    if (finding->path)
+        mw_print_paragraph(printer, MW_PLAIN, 6, finding->path);
     for (size_t i = 0; i < mw_countof(finding->lines); i++) {
         const struct mw_frame *frame = mw_frame_at(printer->blame->stacks, finding->lines[i]);
         if (!finding->lines[i] || !frame->source || !frame->file)

@@ -225,6 +225,7 @@ static void set_process(struct mw_json_writer *writer, json_t *object,
             set_domain(writer, mw_json_item(domains), process->clock, domain);
     if (process->resident.count)
         set_ticks(object, "resident", process->clock, &process->resident, NULL, 0);
+    mw_json_keepers(writer, object, process);
     mw_json_faults(writer, object, process);
 }
 

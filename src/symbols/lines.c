@@ -15,7 +15,7 @@ static int by_file_and_line(const void *a, const void *b)
     return mw_compare(one->file, other->file) ?: mw_compare(one->line, other->line);
 }
 
-static void read_file(const char *file, const struct mw_source_place *place, struct mw_buffer *ret)
+void mw_read_source(const char *file, const struct mw_source_place *place, struct mw_buffer *ret)
 {
     mw_buffer_resize(ret, 0);
     mw_autofree char *path = *file == '/' ? mw_format("%s%s", place->root, file)
@@ -44,7 +44,7 @@ void mw_read_lines(struct mw_stacks *stacks, mw_frame_id first, const struct mw_
     mw_vec_each (entry, &frames) {
         struct mw_frame *frame = *entry;
         if (frame->file != file) {
-            read_file(file = frame->file, place, &text);
+            mw_read_source(file = frame->file, place, &text);
             at = mw_buffer_text(&text);
             line = 1;
         }

@@ -17,6 +17,7 @@ struct unit {
 };
 
 struct mw_source_index {
+    Dwarf *dwarf;
     MW_VEC(struct unit) units;
     mw_intervals unit_intervals;
 };
@@ -35,6 +36,7 @@ static bool add_intervals(mw_intervals *intervals, Dwarf_Die *die, size_t item)
 struct mw_source_index *mw_source_index_create(Dwarf *dwarf)
 {
     struct mw_source_index *index = mw_zalloc(1, sizeof *index);
+    index->dwarf = dwarf;
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         if (die.addr && add_intervals(&index->unit_intervals, &die, index->units.count))
@@ -221,4 +223,24 @@ mw_frame_id mw_source_resolve(struct mw_source_index *index, uint64_t address,
     dwarf_lineno(row, &line);
     locate_frame(unit, dwarf_linesrc(row, NULL, NULL), (uint64_t)mw_max(line, 0), &frame, stacks);
     return mw_intern_frame(stacks, &frame);
+}
+
+Dwarf *mw_source_dwarf(const struct mw_source_index *index)
+{
+    return index->dwarf;
+}
+
+bool mw_source_function(struct mw_source_index *index, uint64_t address, Dwarf_Die *ret)
+{
+    const struct mw_interval *interval = mw_intervals_find(&index->unit_intervals, address);
+    struct unit *unit = interval ? &index->units.items[interval->item] : NULL;
+    if (!unit || !(interval = find_function(unit, address)))
+        return false;
+    *ret = unit->functions.items[interval->item];
+    return true;
+}
+
+bool mw_source_enter_inlined(Dwarf_Die *scope, uint64_t address)
+{
+    return find_inlined(scope, address, 0, scope);
 }

@@ -34,6 +34,8 @@ struct mw_binary {
     uint32_t *name_of_symbol;      /* for each symbol, its index in `names` plus one, or 0 */
     bool variables_loaded;
     mw_intervals variables;
+    bool thread_locals_loaded;
+    mw_intervals thread_locals;
     const char *const *searched_for;
     bool search_result;
 
@@ -71,6 +73,7 @@ void mw_symbolizer_destroy(struct mw_symbolizer *symbolizer)
         mw_vec_deinit(&binary->names);
         free(binary->name_of_symbol);
         mw_vec_deinit(&binary->variables);
+        mw_vec_deinit(&binary->thread_locals);
         mw_vec_deinit(&binary->resolved);
         mw_hash_deinit(&binary->resolved_index);
         dwfl_end(binary->session);
@@ -220,7 +223,8 @@ static const char *read_symbol(const struct mw_binary *binary, uint32_t number, 
     GElf_Word section = SHN_UNDEF;
     const char *name =
         dwfl_module_getsym_info(binary->module, (int)number, ret, &address, &section, NULL, NULL);
-    ret->st_value = address - binary->bias;
+    if (GELF_ST_TYPE(ret->st_info) != STT_TLS) /* whose value is an offset */
+        ret->st_value = address - binary->bias;
     return section == SHN_UNDEF ? NULL : name;
 }
 
@@ -284,6 +288,23 @@ const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, ui
     const struct mw_interval *interval = mw_intervals_find(&binary->variables, address);
     *offset_ret = interval ? address - interval->start : 0;
     return name_of(binary, interval);
+}
+
+const char *mw_binary_thread_local_at(struct mw_binary *binary, uint64_t offset, uint64_t *offset_ret)
+{
+    if (!binary->thread_locals_loaded)
+        index_symbols(binary, 1 << STT_TLS, &binary->thread_locals);
+    binary->thread_locals_loaded = true;
+    const struct mw_interval *interval = mw_intervals_find(&binary->thread_locals, offset);
+    *offset_ret = interval ? offset - interval->start : 0;
+    return name_of(binary, interval);
+}
+
+struct mw_source_index *mw_binary_source(struct mw_binary *binary, uint64_t *bias_ret)
+{
+    load_source(binary);
+    *bias_ret = binary->bias - binary->source_bias;
+    return binary->source;
 }
 
 uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,

@@ -51,9 +51,15 @@ const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address);
 
 const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, uint64_t *offset_ret);
 
+/* The same for a thread-local variable, by its offset in the file's block of those. */
+const char *mw_binary_thread_local_at(struct mw_binary *binary, uint64_t offset, uint64_t *offset_ret);
+
 /* The address of the function or variable with that name, or 0. */
 uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,
                               uint64_t *size_ret);
+
+/* NULL without debug data. Add `bias_ret` to the file's addresses to get the index's. */
+struct mw_source_index *mw_binary_source(struct mw_binary *binary, uint64_t *bias_ret);
 
 /* libdw's Dwarf_Frame, to be freed; NULL if there is none. */
 struct Dwarf_Frame_s *mw_binary_unwind_rules(const struct mw_binary *binary, uint64_t address);

@@ -13,6 +13,7 @@ static void judge_process(struct mw_diagnosis *diagnosis)
                     gap->summary);
     *mw_growths_of(diagnosis, diagnosis->process) =
         mw_find_growths(&diagnosis->blame, diagnosis->process);
+    *mw_keepers_of(diagnosis, diagnosis->process) = mw_rank_keepers(&diagnosis->blame, diagnosis->process, mw_growths_of(diagnosis, diagnosis->process));
     MW_PROCESS_RULES(ASK)
     mw_add_gap_findings(diagnosis, &diagnosis->gaps);
     mw_vec_deinit(&diagnosis->gaps);
@@ -54,6 +55,7 @@ void mw_diagnosis_init(struct mw_diagnosis *diagnosis, const struct mw_evidence 
         (struct mw_diagnosis){evidence, .judgements = mw_zalloc(evidence->processes.count,
                                                                 sizeof *diagnosis->judgements)};
     diagnosis->growths = mw_zalloc(evidence->processes.count, sizeof *diagnosis->growths);
+    diagnosis->keepers = mw_zalloc(evidence->processes.count, sizeof *diagnosis->keepers);
     mw_stacks_init(&diagnosis->texts);
     mw_blame_init(&diagnosis->blame, &evidence->stacks, allocators);
     diagnosis->wait_graph = mw_wait_graph_create(&diagnosis->blame, evidence);
@@ -81,8 +83,11 @@ void mw_diagnosis_deinit(struct mw_diagnosis *diagnosis)
 {
     mw_vec_deinit(&diagnosis->findings);
     mw_wait_graph_destroy(diagnosis->wait_graph, diagnosis->evidence->processes.count);
-    mw_vec_each (process, &diagnosis->evidence->processes)
+    mw_vec_each (process, &diagnosis->evidence->processes) {
         mw_vec_deinit(mw_growths_of(diagnosis, process));
+        mw_vec_deinit(mw_keepers_of(diagnosis, process));
+    }
+    free(diagnosis->keepers);
     free(diagnosis->growths);
     free(diagnosis->judgements);
     mw_blame_deinit(&diagnosis->blame);

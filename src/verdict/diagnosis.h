@@ -4,11 +4,12 @@
 
 #include <assert.h>
 
-#include "analysis/growth.h"
+#include "analysis/keepers.h"
 #include "analysis/places.h"
 #include "analysis/wait_graph.h"
 #include "verdict/verdicts.h"
 
+#define MW_KEEPER_FINDING "keeper"
 #define MW_PEAK_FINDING "peak" /* which the text has a table for */
 
 struct mw_finding {
@@ -18,6 +19,7 @@ struct mw_finding {
     const struct mw_process *process; /* NULL if it is about them all */
     bool is_gap;
     bool is_detail;       /* not for the first screen */
+    const char *path;     /* of a keeper, which goes under it; may be NULL */
     mw_frame_id lines[2]; /* whose source text goes under it */
 };
 
@@ -30,6 +32,7 @@ struct mw_judgement {
     const struct mw_domain *subject; /* the one that it is about, or NULL */
     uint64_t failure_time;           /* of the request that the verdict is about, or 0 */
     bool is_about_resident;          /* and not about any domain */
+    bool has_keeper; /* its first finding names what keeps the memory */
     bool casts_doubt;                /* if it is `unknown`, then so is the whole run */
     bool is_blind;                   /* it has memory that memwhy could not see into */
 };
@@ -46,7 +49,8 @@ struct mw_diagnosis {
     const struct mw_evidence *evidence; /* completed by analysis/inference.h */
     struct mw_blame blame;
     struct mw_waiters *wait_graph;
-    mw_growths *growths; /* these two, like the graph, have an entry for each process */
+    mw_growths *growths; /* these three, like the graph, have an entry for each process */
+    mw_ranked_keepers *keepers;
     struct mw_judgement *judgements;
 
     enum mw_verdict verdict;
@@ -76,6 +80,8 @@ static inline size_t mw_position_of(const struct mw_diagnosis *diagnosis,
 
 #define mw_growths_of(diagnosis, process)                                                          \
     (&(diagnosis)->growths[mw_position_of(diagnosis, process)])
+
+#define mw_keepers_of(diagnosis, process) (&(diagnosis)->keepers[mw_position_of(diagnosis, process)])
 
 /* Whether some process, or some process's heap, went unrecorded. */
 bool mw_missed_part_of_run(const struct mw_evidence *evidence);

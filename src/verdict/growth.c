@@ -1,6 +1,7 @@
 /* Does memory grow, where, and how fast? */
 #include "base/text.h"
 #include "catalog/runtimes.h"
+#include "verdict/keeper_words.h"
 #include "verdict/place_words.h"
 #include "verdict/rules.h"
 
@@ -77,6 +78,12 @@ static void tell_place(struct mw_diagnosis *diagnosis, const struct mw_growth *g
         add_rates(&text, growth);
     if (growth->loop.sign)
         mw_buffer_printf(&text, " %s", signs[growth->loop.sign]);
+    const struct mw_ranked_keeper *ranked = mw_keeper_of(&diagnosis->blame, mw_keepers_of(diagnosis, diagnosis->process), growth);
+    if (ranked && ranked->keeper->root != MW_ROOT_UNKNOWN && !growth->is_growing) {
+        mw_buffer_puts(&text, " It was kept by ");
+        mw_add_keeper_name(&text, ranked->keeper);
+        mw_buffer_puts(&text, ".");
+    }
     mw_add_finding(diagnosis, growth->loop.sign ? "build-up" : "growth",
                    growth->loop.sign ? NULL : advice_for(diagnosis, growth), "%s", text.bytes)
         ->is_detail = is_detail;

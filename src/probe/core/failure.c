@@ -8,6 +8,7 @@
 #include "base/glibc.h"
 #include "base/procfs.h"
 #include "probe/core/lock.h"
+#include "probe/core/look.h"
 #include "probe/core/maps.h"
 #include "probe/core/memory.h"
 #include "probe/core/sys.h"
@@ -161,7 +162,9 @@ MW_NOINLINE void mw_failure_note(struct mw_domain *domain, uint32_t site, uint64
         failures.next_survey_time = now + (mw_now() - now) * PAUSE_PER_WORK;
     }
     publish(domain, site, size, now, false);
+    const uint64_t bytes = failure->heap_bytes + failure->mmap_bytes;
     mw_unlock(&failures.lock);
+    mw_ask_for_look(bytes);
 }
 
 static void copy_entries(struct copy *copy, enum mw_section_tag tag, const struct mw_table *entries)
@@ -205,6 +208,7 @@ void mw_failure_note_in_pool(struct mw_domain *domain, uint32_t site, uint64_t s
         copy_entries(&failures.first_entries, MW_SECTION_FIRST_ENTRIES, entries);
     publish(domain, site, size, now, has_cause);
     mw_unlock(&failures.lock);
+    mw_ask_for_look(fill.taken_bytes);
 }
 
 MW_NOINLINE void mw_failure_consider_retry(struct mw_domain *domain, uint32_t site, uint64_t size)

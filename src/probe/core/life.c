@@ -28,11 +28,12 @@ static uint64_t advance_work(uint64_t calls)
     return work;
 }
 
-static void start_history(struct mw_ledger_life *life)
+static void start_history(uint32_t id, struct mw_ledger_life *life)
 {
-    static const struct mw_ledger_history empty;
+    static struct mw_ledger_history empty; /* too large for the stack of a hook */
     if (!mw_lock(&histories.lock, MW_LOCK_HISTORIES))
         return;
+    empty.site = id;
     if (mw_table_append(&histories.table, MW_SECTION_HISTORIES, &empty, sizeof empty))
         life->history = histories.table.count;
     mw_unlock(&histories.lock);
@@ -75,7 +76,7 @@ MW_NOINLINE void mw_life_update(uint32_t id, struct mw_ledger_site *site)
         life->first_millisecond = (uint32_t)((mw_now() - mw_header->start_time) / MW_MILLISECOND);
     }
     if (!life->history && site->floor_kib >= LEAST_FLOOR_KIB)
-        start_history(life);
+        start_history(id, life);
     if (life->history) {
         struct mw_ledger_history *history =
             mw_table_at(&histories.table, life->history - 1, sizeof *history);

@@ -6,36 +6,19 @@
 #include "probe/arch/arch.h"
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
+#include "probe/core/store.h"
 
 enum {
-    REGION_BITS = __builtin_ctz(MW_REGION_SIZE),
-    LEAF_BITS = 15,
-    ROOT_BITS = MW_ADDRESS_BITS - LEAF_BITS - REGION_BITS,
-    LANES = 7,
-    ALL_LANES = (1 << LANES) - 1,
+    ROOT_BITS = MW_ADDRESS_BITS - MW_LEAF_BITS - MW_REGION_BITS,
+    ALL_LANES = (1 << MW_LANES) - 1,
 };
 
-/* One cache line, searched with one comparison. A key is the offset in the region with its low
- * bit set, so that zero means a free lane. */
-struct bucket {
-    _Alignas(64) uint16_t keys[LANES];
-    uint16_t passed; /* entries that found this bucket full and lie in a later one */
-    uint16_t sizes[LANES + 1];
-    uint32_t sites[LANES + 1];
-};
-
-struct region {
-    struct bucket *buckets;
-    uint32_t lock;
-    uint16_t count;
-    uint16_t bucket_count; /* a power of two */
-};
-
-static struct region **root;
+static struct mw_region_table **root;
 
 bool mw_blocks_reset(void)
 {
-    root = mw_memory_take(sizeof(struct region *) << ROOT_BITS);
+    root = mw_memory_take(sizeof(struct mw_region_table *) << ROOT_BITS);
+    mw_header->tables = (struct mw_ledger_tables){(uintptr_t)root, 1 << ROOT_BITS, mw_large_blocks_address()};
     return root;
 }
 
@@ -44,21 +27,21 @@ MW_INLINE bool has_region(uintptr_t address)
     return !(address & ~((UINT64_C(1) << MW_ADDRESS_BITS) - 8));
 }
 
-MW_INLINE struct region **leaf_link(uintptr_t address)
+MW_INLINE struct mw_region_table **leaf_link(uintptr_t address)
 {
-    return &root[address >> (REGION_BITS + LEAF_BITS)];
+    return &root[address >> (MW_REGION_BITS + MW_LEAF_BITS)];
 }
 
-MW_INLINE struct region *region_in(struct region *leaf, uintptr_t address)
+MW_INLINE struct mw_region_table *region_in(struct mw_region_table *leaf, uintptr_t address)
 {
-    return &leaf[address >> REGION_BITS & ((1 << LEAF_BITS) - 1)];
+    return &leaf[address >> MW_REGION_BITS & ((1 << MW_LEAF_BITS) - 1)];
 }
 
-static MW_NOINLINE struct region *create_leaf(struct region **link)
+static MW_NOINLINE struct mw_region_table *create_leaf(struct mw_region_table **link)
 {
-    const size_t size = sizeof(struct region) << LEAF_BITS;
-    struct region *leaf = mw_memory_take(size);
-    struct region *other = NULL;
+    const size_t size = sizeof(struct mw_region_table) << MW_LEAF_BITS;
+    struct mw_region_table *leaf = mw_memory_take(size);
+    struct mw_region_table *other = NULL;
     if (!leaf || mw_compare_swap(*link, other, leaf))
         return leaf;
     mw_memory_give_back(leaf, size);
@@ -71,7 +54,7 @@ MW_INLINE unsigned home_of(uint16_t key, unsigned bucket_count)
     return (unsigned)((uint64_t)hash * bucket_count >> 32);
 }
 
-MW_INLINE void fill(struct bucket *bucket, unsigned free_lanes, uint16_t key, uint16_t size,
+MW_INLINE void fill(struct mw_bucket *bucket, unsigned free_lanes, uint16_t key, uint16_t size,
                     uint32_t site)
 {
     int lane = __builtin_ctz(free_lanes);
@@ -80,11 +63,11 @@ MW_INLINE void fill(struct bucket *bucket, unsigned free_lanes, uint16_t key, ui
     bucket->sites[lane] = site;
 }
 
-MW_INLINE void insert(struct bucket *buckets, unsigned bucket_count, uint16_t key, uint16_t size,
+MW_INLINE void insert(struct mw_bucket *buckets, unsigned bucket_count, uint16_t key, uint16_t size,
                       uint32_t site)
 {
     for (unsigned at = home_of(key, bucket_count);; at = (at + 1) & (bucket_count - 1)) {
-        struct bucket *bucket = &buckets[at];
+        struct mw_bucket *bucket = &buckets[at];
         unsigned free_lanes = mw_match_lanes(bucket->keys, 0) & ALL_LANES;
         if (mw_likely(free_lanes)) {
             fill(bucket, free_lanes, key, size, site);
@@ -94,7 +77,7 @@ MW_INLINE void insert(struct bucket *buckets, unsigned bucket_count, uint16_t ke
     }
 }
 
-MW_INLINE struct mw_block extract(struct region *region, uint16_t key)
+MW_INLINE struct mw_block extract(struct mw_region_table *region, uint16_t key)
 {
     const unsigned mask = region->bucket_count - 1U;
     const unsigned home = home_of(key, region->bucket_count);
@@ -106,7 +89,7 @@ MW_INLINE struct mw_block extract(struct region *region, uint16_t key)
     }
     for (unsigned passed = home; mw_unlikely(passed != at); passed = (passed + 1) & mask)
         region->buckets[passed].passed--;
-    struct bucket *bucket = &region->buckets[at];
+    struct mw_bucket *bucket = &region->buckets[at];
     int lane = __builtin_ctz(matches);
     mw_assert(region->count > 0);
     bucket->keys[lane] = 0;
@@ -114,13 +97,13 @@ MW_INLINE struct mw_block extract(struct region *region, uint16_t key)
     return (struct mw_block){bucket->sizes[lane], bucket->sites[lane], true};
 }
 
-static MW_NOINLINE bool resize(struct region *region, unsigned bucket_count)
+static MW_NOINLINE bool resize(struct mw_region_table *region, unsigned bucket_count)
 {
-    struct bucket *buckets = mw_memory_take(bucket_count * sizeof *buckets);
+    struct mw_bucket *buckets = mw_memory_take(bucket_count * sizeof *buckets);
     if (!buckets)
         return false;
     for (unsigned at = 0; at < region->bucket_count; at++) {
-        const struct bucket *old = &region->buckets[at];
+        const struct mw_bucket *old = &region->buckets[at];
         for (unsigned used = ~mw_match_lanes(old->keys, 0) & ALL_LANES; used; used &= used - 1) {
             int lane = __builtin_ctz(used);
             insert(buckets, bucket_count, old->keys[lane], old->sizes[lane], old->sites[lane]);
@@ -132,29 +115,29 @@ static MW_NOINLINE bool resize(struct region *region, unsigned bucket_count)
     return true;
 }
 
-MW_INLINE bool is_crowded(const struct region *region)
+MW_INLINE bool is_crowded(const struct mw_region_table *region)
 {
-    return region->count * 4U >= region->bucket_count * LANES * 3U;
+    return region->count * 4U >= region->bucket_count * MW_LANES * 3U;
 }
 
-MW_INLINE bool is_sparse(const struct region *region)
+MW_INLINE bool is_sparse(const struct mw_region_table *region)
 {
     return region->bucket_count >= 8 && region->count < region->bucket_count / 4U;
 }
 
 /* The usual case: the key's own bucket has room, and shows that the key is nowhere yet. */
-MW_INLINE bool put_at_home(struct region *region, uint16_t key, uint16_t size, uint32_t site)
+MW_INLINE bool put_at_home(struct mw_region_table *region, uint16_t key, uint16_t size, uint32_t site)
 {
-    struct bucket *bucket = &region->buckets[home_of(key, region->bucket_count)];
+    struct mw_bucket *bucket = &region->buckets[home_of(key, region->bucket_count)];
     unsigned free_lanes = mw_match_lanes(bucket->keys, 0);
-    if (mw_match_lanes(bucket->keys, key) || free_lanes <= 1 << LANES) /* `passed` is a lane too */
+    if (mw_match_lanes(bucket->keys, key) || free_lanes <= 1 << MW_LANES) /* `passed` is a lane too */
         return false;
     fill(bucket, free_lanes, key, size, site);
     region->count++;
     return true;
 }
 
-static MW_NOINLINE struct mw_block put_anywhere(struct region *region, uint16_t key, uint16_t size,
+static MW_NOINLINE struct mw_block put_anywhere(struct mw_region_table *region, uint16_t key, uint16_t size,
                                                 uint32_t site)
 {
     if (is_crowded(region) && !resize(region, region->bucket_count * 2U ?: 1))
@@ -170,10 +153,10 @@ struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site)
     if (mw_unlikely(size >= MW_LARGE_BLOCK || !has_region(address)))
         return mw_large_blocks_put(address, size, site);
     struct mw_block stale = {0};
-    struct region *leaf = mw_acquire(*leaf_link(address));
+    struct mw_region_table *leaf = mw_acquire(*leaf_link(address));
     if (mw_unlikely(!leaf) && !(leaf = create_leaf(leaf_link(address))))
         return stale;
-    struct region *region = region_in(leaf, address);
+    struct mw_region_table *region = region_in(leaf, address);
     if (!mw_lock(&region->lock, MW_LOCK_BLOCKS))
         return stale;
     uint16_t key = (uint16_t)address | 1;
@@ -185,8 +168,8 @@ struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site)
 
 struct mw_block mw_blocks_take(uintptr_t address)
 {
-    struct region *leaf = mw_likely(has_region(address)) ? mw_acquire(*leaf_link(address)) : NULL;
-    struct region *region = mw_likely(leaf) ? region_in(leaf, address) : NULL;
+    struct mw_region_table *leaf = mw_likely(has_region(address)) ? mw_acquire(*leaf_link(address)) : NULL;
+    struct mw_region_table *region = mw_likely(leaf) ? region_in(leaf, address) : NULL;
     if (mw_likely(region && mw_peek(region->buckets)) && mw_lock(&region->lock, MW_LOCK_BLOCKS)) {
         struct mw_block block = extract(region, (uint16_t)address | 1);
         if (mw_unlikely(is_sparse(region)))
@@ -198,10 +181,10 @@ struct mw_block mw_blocks_take(uintptr_t address)
     return mw_large_blocks_take(address);
 }
 
-MW_INLINE void visit_region(const struct region *region, uintptr_t base,
+MW_INLINE void visit_region(const struct mw_region_table *region, uintptr_t base,
                             void (*visit)(uintptr_t, struct mw_block, void *), void *context)
 {
-    for (const struct bucket *bucket = region->buckets;
+    for (const struct mw_bucket *bucket = region->buckets;
          bucket < region->buckets + region->bucket_count; bucket++) {
         for (unsigned used = ~mw_match_lanes(bucket->keys, 0) & ALL_LANES; used; used &= used - 1) {
             const int lane = __builtin_ctz(used);
@@ -226,13 +209,13 @@ static void keep_if_nearer(uintptr_t start, struct mw_block block, void *context
 
 static void search_region(uintptr_t base, struct nearest *nearest)
 {
-    struct region *leaf = has_region(base) ? mw_acquire(*leaf_link(base)) : NULL;
-    struct region *region = leaf ? region_in(leaf, base) : NULL;
+    struct mw_region_table *leaf = has_region(base) ? mw_acquire(*leaf_link(base)) : NULL;
+    struct mw_region_table *region = leaf ? region_in(leaf, base) : NULL;
     if (!region || !mw_peek(region->count) || !mw_lock(&region->lock, MW_LOCK_BLOCKS))
         return;
     /* Most addresses are a block's start, and most blocks are in their own bucket. */
     visit_region(
-        &(struct region){
+        &(struct mw_region_table){
             &region->buckets[home_of((uint16_t)nearest->address | 1, region->bucket_count)],
             .bucket_count = 1},
         base, keep_if_nearer, nearest);
@@ -256,7 +239,7 @@ size_t mw_blocks_count_small(void)
 {
     size_t count = 0;
     for (uintptr_t high = 0; high < 1 << ROOT_BITS; high++)
-        for (uintptr_t low = 0; root[high] && low < 1 << LEAF_BITS; low++)
+        for (uintptr_t low = 0; root[high] && low < 1 << MW_LEAF_BITS; low++)
             count += root[high][low].count;
     return count;
 }
@@ -264,8 +247,8 @@ size_t mw_blocks_count_small(void)
 void mw_blocks_visit_small(void (*visit)(uintptr_t, struct mw_block, void *), void *context)
 {
     for (uintptr_t high = 0; high < 1 << ROOT_BITS; high++)
-        for (uintptr_t low = 0; root[high] && low < 1 << LEAF_BITS; low++)
+        for (uintptr_t low = 0; root[high] && low < 1 << MW_LEAF_BITS; low++)
             if (root[high][low].count)
-                visit_region(&root[high][low], (high << LEAF_BITS | low) << REGION_BITS, visit,
+                visit_region(&root[high][low], (high << MW_LEAF_BITS | low) << MW_REGION_BITS, visit,
                              context);
 }

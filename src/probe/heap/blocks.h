@@ -4,7 +4,7 @@
 
 #include "probe/heap/large_blocks.h"
 
-enum { MW_LARGE_BLOCK = 16 << 10, MW_REGION_SIZE = 64 << 10 };
+enum { MW_LARGE_BLOCK = 16 << 10, MW_REGION_SIZE = 1 << MW_REGION_BITS };
 
 /* A forked child starts with none, so freeing what it inherited subtracts nothing. */
 MW_MUST_CHECK bool mw_blocks_reset(void);

@@ -3,38 +3,32 @@
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
 
-enum { SHARDS = 64, FIRST_CAPACITY = 8 };
+enum { FIRST_CAPACITY = 8 };
 
-struct __attribute__((packed, aligned(4))) slot {
-    uintptr_t address; /* 0 if the slot is free */
-    uint64_t size;
-    uint32_t site;
-};
+static MW_PER_IMAGE struct mw_shard shards[MW_SHARDS];
 
-static MW_PER_IMAGE struct shard {
-    _Alignas(64) uint32_t lock;
-    uint32_t count;
-    uint32_t capacity;
-    struct slot *slots;
-} shards[SHARDS];
-
-static struct shard *shard_of(uintptr_t address)
+uintptr_t mw_large_blocks_address(void)
 {
-    return &shards[mw_mix(address) % SHARDS];
+    return (uintptr_t)shards;
 }
 
-static uint32_t home_of(const struct shard *shard, uintptr_t address)
+static struct mw_shard *shard_of(uintptr_t address)
+{
+    return &shards[mw_mix(address) % MW_SHARDS];
+}
+
+static uint32_t home_of(const struct mw_shard *shard, uintptr_t address)
 {
     return (uint32_t)((mw_mix(address) >> 32) * shard->capacity >> 32);
 }
 
-static uint32_t after(const struct shard *shard, uint32_t at)
+static uint32_t after(const struct mw_shard *shard, uint32_t at)
 {
     return at + 1 == shard->capacity ? 0 : at + 1;
 }
 
 /* The slot for `address`, or the free one where it would go. */
-static uint32_t find(const struct shard *shard, uintptr_t address)
+static uint32_t find(const struct mw_shard *shard, uintptr_t address)
 {
     uint32_t at = home_of(shard, address);
     while (shard->slots[at].address && shard->slots[at].address != address)
@@ -43,11 +37,11 @@ static uint32_t find(const struct shard *shard, uintptr_t address)
 }
 
 /* By a quarter, which keeps a block's cost under 32 bytes. */
-static bool grow(struct shard *shard)
+static bool grow(struct mw_shard *shard)
 {
-    const struct shard old = *shard;
+    const struct mw_shard old = *shard;
     uint32_t capacity = mw_max(FIRST_CAPACITY, old.capacity + old.capacity / 4);
-    struct slot *slots = mw_memory_take(capacity * sizeof *slots);
+    struct mw_shard_slot *slots = mw_memory_take(capacity * sizeof *slots);
     if (!slots)
         return false;
     shard->slots = slots;
@@ -59,21 +53,21 @@ static bool grow(struct shard *shard)
     return true;
 }
 
-static struct mw_block block_in(const struct slot *slot)
+static struct mw_block block_in(const struct mw_shard_slot *slot)
 {
     return (struct mw_block){slot->size, slot->site, slot->address != 0};
 }
 
 MW_NOINLINE struct mw_block mw_large_blocks_put(uintptr_t address, uint64_t size, uint32_t site)
 {
-    struct shard *shard = shard_of(address);
+    struct mw_shard *shard = shard_of(address);
     struct mw_block stale = {0};
     if (!mw_lock(&shard->lock, MW_LOCK_BLOCKS))
         return stale;
     if (shard->count * UINT64_C(5) < shard->capacity * UINT64_C(4) || grow(shard)) {
-        struct slot *slot = &shard->slots[find(shard, address)];
+        struct mw_shard_slot *slot = &shard->slots[find(shard, address)];
         stale = block_in(slot);
-        *slot = (struct slot){address, size, site};
+        *slot = (struct mw_shard_slot){address, size, site};
         mw_poke(shard->count, shard->count + !stale.found);
     }
     mw_unlock(&shard->lock);
@@ -81,7 +75,7 @@ MW_NOINLINE struct mw_block mw_large_blocks_put(uintptr_t address, uint64_t size
 }
 
 /* Backward-shift deletion: moves up the slots that a search would no longer reach. */
-static void fill_hole(struct shard *shard, uint32_t hole)
+static void fill_hole(struct mw_shard *shard, uint32_t hole)
 {
     for (uint32_t at = after(shard, hole); shard->slots[at].address; at = after(shard, at)) {
         uint32_t home = home_of(shard, shard->slots[at].address);
@@ -96,7 +90,7 @@ static void fill_hole(struct shard *shard, uint32_t hole)
 
 MW_NOINLINE struct mw_block mw_large_blocks_take(uintptr_t address)
 {
-    struct shard *shard = shard_of(address);
+    struct mw_shard *shard = shard_of(address);
     if (!mw_peek(shard->count) || !mw_lock(&shard->lock, MW_LOCK_BLOCKS))
         return (struct mw_block){0};
     uint32_t at = find(shard, address);

@@ -1,7 +1,7 @@
 /* Large or unaligned blocks, which blocks.c does not hold: a hash table in locked shards. */
 #pragma once
 
-#include "base/compiler.h"
+#include "ledger/tables.h"
 
 struct mw_block {
     uint64_t size;
@@ -11,3 +11,5 @@ struct mw_block {
 
 struct mw_block mw_large_blocks_put(uintptr_t address, uint64_t size, uint32_t site);
 struct mw_block mw_large_blocks_take(uintptr_t address);
+
+uintptr_t mw_large_blocks_address(void);

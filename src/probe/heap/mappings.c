@@ -63,6 +63,7 @@ static bool keep(struct mw_range contents)
 
 static void add_range(uintptr_t start, uintptr_t end, enum mw_mapping_kind kind, uint32_t site)
 {
+    mw_poke(mw_header->tables.ranges, (uintptr_t)&mappings.root);
     mw_publish(mappings.stamp, mappings.stamp + 1);
     if (keep((struct mw_range){
             .start = start, .end = end, .stamp = mappings.stamp, .site = site, .kind = kind}))

@@ -4,15 +4,8 @@
  * only the ranges that are no newer than that. */
 #pragma once
 
+#include "ledger/tables.h"
 #include "probe/arch/arch.h"
-
-enum mw_mapping_kind {
-    MW_MAPPING_USABLE, /* these two are anonymous */
-    MW_MAPPING_RESERVED,
-    MW_MAPPING_SHARED, /* of a memfd, a file in tmpfs or a System V segment */
-    MW_MAPPING_BREAK,
-    MW_MAPPING_OTHER, /* not recorded */
-};
 
 uint64_t mw_mappings_stamp(void);
 enum mw_mapping_kind mw_mappings_kind_at(uintptr_t address);

@@ -1,7 +1,7 @@
-/* ms_print's output: a graph, and then tables of snapshots with a call tree under some. */
+/* ms_print's output: a plot, and then tables of snapshots with a call tree under some. */
 #include <assert.h>
 
-#include "sources/logs/graph.h"
+#include "sources/logs/plot.h"
 #include "sources/logs/snapshots.h"
 
 enum { HEADER_LINES = 4 };
@@ -14,7 +14,7 @@ struct open_node {
 
 struct state {
     struct mw_snapshots snapshots;
-    struct mw_graph graph;
+    struct mw_plot plot;
     const char *command;
     uint64_t command_line;
     uint64_t announced; /* the number of snapshots that the header states */
@@ -30,10 +30,10 @@ static void finish(struct state *state, struct mw_stream *stream)
     const size_t rows = state->snapshots.ticks.count;
     mw_autovec mw_timeline graph_ticks = {0};
     if (process && (!state->announced || rows < state->announced)) {
-        if (!rows && state->graph.clock.length)
-            mw_snapshots_set_unit(&state->snapshots, state->graph.clock);
+        if (!rows && state->plot.clock.length)
+            mw_snapshots_set_unit(&state->snapshots, state->plot.clock);
         graph_ticks =
-            mw_graph_timeline(&state->graph, process->clock == MW_NANOSECONDS ? MW_MILLISECOND : 1);
+            mw_plot_timeline(&state->plot, process->clock == MW_NANOSECONDS ? MW_MILLISECOND : 1);
     }
     if (process && rows && rows < state->announced)
         mw_process_gap(stream->stacks, process, NULL, "The tables have %s of the %s snapshots%s.",
@@ -44,7 +44,7 @@ static void finish(struct state *state, struct mw_stream *stream)
                        "Only %s snapshot%s shown, so the true peak may be higher.", mw_count(rows),
                        rows == 1 ? " is" : "s are");
     mw_snapshots_close(&state->snapshots, &graph_ticks);
-    mw_graph_deinit(&state->graph);
+    mw_plot_deinit(&state->plot);
     state->announced = state->last_time = state->depth = 0;
 }
 
@@ -148,16 +148,16 @@ static bool read_header(struct state *state, struct mw_stream *stream, const cha
 
 static bool read_line(struct state *state, struct mw_stream *stream, const char *line)
 {
-    struct mw_graph *graph = &state->graph;
+    struct mw_plot *plot = &state->plot;
     struct mw_match top;
-    if (mw_graph_starts(line, &top)) {
-        const uint64_t unit = graph->unit;
-        if (graph->rows.count || state->snapshots.ticks.count)
+    if (mw_plot_starts(line, &top)) {
+        const uint64_t unit = plot->unit;
+        if (plot->rows.count || state->snapshots.ticks.count)
             finish(state, stream);
-        graph->unit = unit;
+        plot->unit = unit;
         mw_snapshots_open(&state->snapshots, stream);
     }
-    return mw_graph_read(graph, line) || read_node(state, stream, line) ||
+    return mw_plot_read(plot, line) || read_node(state, stream, line) ||
            read_row(state, stream, line) || read_header(state, stream, line);
 }
 

@@ -47,7 +47,7 @@ static void find_libc_call(struct futex *futex)
     mw_vec_each (frame, &futex->capture->native.frames) {
         const struct mw_module *module = mw_module_at(futex->target, frame->address);
         const char *name = mw_function_at(futex->target, frame->address);
-        futex->libc_frames_end = frame->stack_pointer;
+        futex->libc_frames_end = frame->registers.values[MW_SP];
         /* In a static program, libc's frames can be recognized only by name. */
         if (!module || frame->is_signal_frame ||
             (!module->is_libc && !mw_matches_any(name, MW_PATTERNS("__*futex*", "__lll_*",

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "base/file.h"
 #include "base/procfs.h"
 #include "base/text.h"
@@ -18,24 +17,6 @@ static size_t read_memory(struct mw_target *target, uint64_t address, void *ret,
 {
     const ssize_t got = pread(((struct mw_live *)target)->memory, ret, size, (off_t)address);
     return (size_t)mw_max(got, 0);
-}
-
-/* "7f00-7f10 rw-p 00000000 08:01 1234   name" */
-static void read_mappings(struct mw_live *live)
-{
-    mw_autobuffer file = mw_task_file(live->task.tid, "maps");
-    char *rest = file.bytes;
-    for (char *at; (at = strsep(&rest, "\n")) && strlen(at) > strlen("0-0 rw-p");) {
-        struct mw_mapping *mapping = mw_vec_push(&live->target.mappings, {strtoull(at, &at, 16)});
-        mapping->end = strtoull(at + 1, &at, 16);
-        mapping->is_shared = at[4] == 's';
-        mapping->offset = strtoull(at + 5, &at, 16);
-        mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
-        mapping->path = mw_mapped_path(&live->target, at + strspn(at, " "));
-    }
-    mw_autobuffer auxv = mw_task_file(live->task.tid, "auxv");
-    live->target.program_address =
-        mw_auxiliary_value(mw_cursor_over(auxv.bytes, auxv.size), AT_ENTRY);
 }
 
 static void read_environment(struct mw_live *live, struct mw_process *process)
@@ -137,7 +118,7 @@ static struct mw_error *live_init(struct mw_live *live, const struct mw_inspecti
         return error;
 
     live->io_bytes = mw_task_io_bytes(live->task.tid);
-    read_mappings(live);
+    mw_target_list_mappings(&live->target, live->task.tid);
     mw_python_init(&live->python, &live->target);
     const mw_frame_id first_new = (mw_frame_id)stacks->frames.count;
     mw_live_capture(live, inspection);

@@ -9,6 +9,7 @@ struct mw_module {
     uint64_t bias;    /* run-time address minus link-time address */
     const char *name; /* without its folder */
     struct mw_binary *binary;
+    uint64_t thread_local_size; /* rounded up to their alignment */
     bool is_libc; /* or another part of glibc */
 };
 

@@ -24,28 +24,60 @@ struct round {
     uint64_t deadline;
     uint64_t end_time;
     uint64_t longest_pause;
-    long helper_tid;
 };
 
-/* Visits the thread if it has stopped. Returns true if it has yet to stop. */
-static bool poll_thread(struct round *round, struct mw_pause *pause)
+struct tracer {
+    void (*run)(void *);
+    void *context;
+    long tid;
+};
+
+static void *start_tracer(void *context)
+{
+    struct tracer *tracer = context;
+    tracer->tid = syscall(SYS_gettid);
+    tracer->run(tracer->context);
+    return NULL;
+}
+
+bool mw_run_tracer(void (*run)(void *), void *context)
+{
+    struct tracer tracer = {run, context};
+    pthread_t helper;
+    if (pthread_create(&helper, NULL, start_tracer, &tracer) != 0)
+        return false;
+    pthread_join(helper, NULL);
+    /* The kernel detaches the tracees slightly after pthread_join returns. */
+    while (syscall(SYS_tgkill, getpid(), tracer.tid, 0) == 0)
+        sched_yield();
+    return true;
+}
+
+bool mw_pause_has_begun(struct mw_pause *pause)
 {
     siginfo_t event = {0};
     if (waitid(P_PID, pause->tid, &event, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
         !event.si_pid)
-        return true;
+        return false;
     pause->error = ptrace(PTRACE_GETREGS, pause->tid, NULL, &pause->registers) == 0 ? 0 : ESRCH;
     if (!pause->error && mw_undo_interruption(&pause->registers))
         ptrace(PTRACE_SETREGS, pause->tid, NULL, &pause->registers);
+    return true;
+}
+
+/* Visits the thread if it has stopped. Returns true if it has yet to stop. */
+static bool poll_thread(struct round *round, struct mw_pause *pause)
+{
+    if (!mw_pause_has_begun(pause))
+        return true;
     if (!pause->error)
         round->visit(pause, round->context);
     return false;
 }
 
-static void *run_round(void *context)
+static void run_round(void *context)
 {
     struct round *round = context;
-    round->helper_tid = syscall(SYS_gettid);
     /* Avoid waiting for a processor while threads are stopped. This works only for root. */
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
@@ -71,7 +103,6 @@ static void *run_round(void *context)
     }
     round->end_time = mw_now();
     round->longest_pause = mw_max(round->longest_pause, round->end_time - empty_time);
-    return NULL;
 }
 
 uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
@@ -81,13 +112,8 @@ uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
     for (size_t i = 0; i < count; i++)
         pauses[i].error = WAITING;
     for (bool has_more = count; has_more && round.end_time <= round.deadline;) {
-        pthread_t helper;
-        if (pthread_create(&helper, NULL, run_round, &round) != 0)
+        if (!mw_run_tracer(run_round, &round))
             break;
-        pthread_join(helper, NULL);
-        /* The kernel detaches the tracees slightly after pthread_join returns. */
-        while (syscall(SYS_tgkill, getpid(), round.helper_tid, 0) == 0)
-            sched_yield();
         has_more = false;
         for (size_t i = 0; i < count; i++) {
             has_more |= pauses[i].error == ARMED;

@@ -18,3 +18,11 @@ struct mw_pause {
 uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
                           void (*visit)(const struct mw_pause *pause, void *context),
                           void *context);
+
+/* Calls `run` in a helper thread, and returns once its tracees are released. False if there is no
+ * thread to be had. */
+MW_MUST_CHECK bool mw_run_tracer(void (*run)(void *), void *context);
+
+/* For a tracer that has interrupted the thread. If it has stopped or ended, this fills in `error`
+ * and the registers. */
+bool mw_pause_has_begun(struct mw_pause *pause);

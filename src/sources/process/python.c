@@ -27,7 +27,7 @@ static bool find_module(struct mw_python *python)
 }
 
 /* Looks in the executable first: after a copy relocation, its copy is the one in use. */
-static uint64_t variable(const struct mw_python *python, const char *name)
+uint64_t mw_python_variable(const struct mw_python *python, const char *name)
 {
     return mw_module_find(mw_module_at(python->target, python->target->program_address), name, NULL)
                ?: mw_module_find(python->module, name, NULL);
@@ -39,7 +39,7 @@ static const struct mw_python_layout *layout_of(const struct mw_python *python, 
     mw_target_read(python->target, runtime, description, sizeof description);
     if (!runtime || mw_python_is_free_threaded(description))
         return NULL;
-    const uint64_t version = variable(python, "Py_Version");
+    const uint64_t version = mw_python_variable(python, "Py_Version");
     if (version)
         return mw_python_release(mw_target_u64(python->target, version));
     unsigned minor = MW_PYTHON_NEWEST_MARKED;
@@ -68,8 +68,10 @@ static uint64_t handle_of(const struct mw_python *python, uint64_t state)
     return state ? mw_target_u64(python->target, state + python->memory.layout->thread.handle) : 0;
 }
 
-static void list_threads(struct mw_python *python, uint64_t runtime)
+void mw_python_list_threads(struct mw_python *python)
 {
+    const uint64_t runtime = python->runtime;
+    python->gils.count = python->threads.count = 0;
     struct mw_target *target = python->target;
     const struct mw_python_layout *layout = python->memory.layout;
     struct mw_python_lists lists = layout->lists;
@@ -99,9 +101,9 @@ void mw_python_init(struct mw_python *python, struct mw_target *target)
     *python = (struct mw_python){target, {NULL, mw_target_uint, target}};
     if (!find_module(python))
         return;
-    const uint64_t runtime = variable(python, "_PyRuntime");
-    python->code_type = variable(python, "PyCode_Type");
-    if (!(python->memory.layout = layout_of(python, runtime))) {
+    python->runtime = mw_python_variable(python, "_PyRuntime");
+    python->code_type = mw_python_variable(python, "PyCode_Type");
+    if (!(python->memory.layout = layout_of(python, python->runtime))) {
         mw_evidence_gap(target->evidence, "no-python-frames", NULL,
                         "%s is not a release of CPython 3.%d to 3.%d with a GIL, so its stacks are "
                         "native only.",
@@ -109,7 +111,7 @@ void mw_python_init(struct mw_python *python, struct mw_target *target)
         return;
     }
     find_exits(python);
-    list_threads(python, runtime);
+    mw_python_list_threads(python);
 }
 
 void mw_python_deinit(struct mw_python *python)
@@ -137,10 +139,9 @@ static struct mw_cursor read_text(const struct mw_python *python, struct mw_pyth
     return mw_cursor_over(bytes, mw_target_read(python->target, text.data, bytes, size) ? size : 0);
 }
 
-static const char *read_string(const struct mw_python *python, uint64_t field)
+const char *mw_python_text_of(const struct mw_python *python, uint64_t string)
 {
-    const struct mw_python_text text =
-        mw_python_string(python->memory, mw_target_u64(python->target, field));
+    const struct mw_python_text text = mw_python_string(python->memory, string);
     mw_autobuffer scratch = {0};
     char utf8[PATH_MAX];
     mw_python_to_utf8(read_text(python, text, sizeof utf8, &scratch), text.width, utf8,
@@ -159,8 +160,8 @@ mw_frame_id mw_python_resolve(const struct mw_python *python, struct mw_python_f
         python, mw_python_line_table(python->memory, frame.code), LARGEST_TABLE, &scratch);
     const uint32_t first_line = mw_target_u32(python->target, frame.code + layout->code.first_line);
     const struct mw_frame resolved = {
-        read_string(python, frame.code + layout->code.name),
-        read_string(python, frame.code + layout->code.file),
+        mw_python_text_of(python, mw_target_u64(python->target, frame.code + layout->code.name)),
+        mw_python_text_of(python, mw_target_u64(python->target, frame.code + layout->code.file)),
         .line = mw_python_line(layout->minor, table, first_line, frame.position),
         .language = MW_LANGUAGE_PYTHON};
     return resolved.function ? mw_intern_frame(&python->target->evidence->stacks, &resolved) : 0;

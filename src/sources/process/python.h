@@ -10,6 +10,7 @@ struct mw_python {
     struct mw_target *target;
     struct mw_python_memory memory; /* layout is NULL without a supported interpreter */
     const struct mw_module *module;
+    uint64_t runtime; /* these two are addresses */
     uint64_t code_type;
     uint64_t evaluator;
     uint64_t evaluator_size;
@@ -24,6 +25,15 @@ struct mw_python {
 
 void mw_python_init(struct mw_python *python, struct mw_target *target);
 void mw_python_deinit(struct mw_python *python);
+
+/* The address of one of the interpreter's exported variables, or 0. */
+uint64_t mw_python_variable(const struct mw_python *python, const char *name);
+
+/* Brings `threads` and `gils` up to date. It needs a supported interpreter. */
+void mw_python_list_threads(struct mw_python *python);
+
+/* The text of a str, interned; NULL if it is empty or cannot be read. */
+const char *mw_python_text_of(const struct mw_python *python, uint64_t string);
 
 /* Overwrites `ret` with the frames, innermost first. `tid` is in the target's pid namespace. */
 void mw_python_walk(const struct mw_python *python, uint32_t tid, mw_python_frames *ret);

@@ -2,14 +2,17 @@
 
 #include <assert.h>
 
+#include "base/procfs.h"
 #include "base/text.h"
-#include "sources/process/arch.h"
+#include "sources/process/task.h"
 
-enum { CACHED_PAGES = 64 };
+enum { FEW_PAGES = 64, MANY_PAGES = 2048, READ_AHEAD = 16 };
 
+/* Neighbouring pages have neighbouring slots, so that one read can fill several. */
 struct mw_page_cache {
-    uint64_t addresses[CACHED_PAGES]; /* 0 for none */
-    char pages[CACHED_PAGES][MW_PAGE_SIZE];
+    size_t mask;
+    uint64_t addresses[MANY_PAGES]; /* 0 for none */
+    char pages[][MW_PAGE_SIZE];
 };
 
 void mw_target_deinit(struct mw_target *target)
@@ -26,6 +29,25 @@ const char *mw_mapped_path(struct mw_target *target, const char *listed)
 {
     const size_t mark = mw_ends_with(listed, " (deleted)") ? strlen(" (deleted)") : 0;
     return mw_intern_bytes(&target->evidence->stacks, listed, strlen(listed) - mark);
+}
+
+/* "7f00-7f10 rw-p 00000000 08:01 1234   name" */
+void mw_target_list_mappings(struct mw_target *target, uint32_t tid)
+{
+    mw_autobuffer file = mw_task_file(tid, "maps");
+    char *rest = file.bytes;
+    target->mappings.count = 0;
+    for (char *at; (at = strsep(&rest, "\n")) && strlen(at) > strlen("0-0 rw-p");) {
+        struct mw_mapping *mapping = mw_vec_push(&target->mappings, {strtoull(at, &at, 16)});
+        mapping->end = strtoull(at + 1, &at, 16);
+        mapping->is_writable = at[2] == 'w';
+        mapping->is_shared = at[4] == 's';
+        mapping->offset = strtoull(at + 5, &at, 16);
+        mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
+        mapping->path = mw_mapped_path(target, at + strspn(at, " "));
+    }
+    mw_autobuffer auxv = mw_task_file(tid, "auxv");
+    target->program_address = mw_auxiliary_value(mw_cursor_over(auxv.bytes, auxv.size), AT_ENTRY);
 }
 
 static int around(const void *address, const void *item)
@@ -55,14 +77,33 @@ static size_t fetch(struct mw_target *target, uint64_t address, void *ret, size_
     return target->fetch(target, address, ret, mw_min(most, mapping->end - address));
 }
 
-static const char *page_at(struct mw_target *target, uint64_t start)
+static MW_NOINLINE const char *load_page(struct mw_target *target, uint64_t start)
 {
-    struct mw_page_cache *cache = target->cache = target->cache ?: mw_zalloc(1, sizeof *cache);
-    const size_t slot = mw_mix(start) % CACHED_PAGES;
-    if (cache->addresses[slot] != start)
-        cache->addresses[slot] =
-            fetch(target, start, cache->pages[slot], MW_PAGE_SIZE) == MW_PAGE_SIZE ? start : 0;
-    return start && cache->addresses[slot] ? cache->pages[slot] : NULL;
+    if (!target->cache) {
+        const size_t count = target->reads_much ? MANY_PAGES : FEW_PAGES;
+        target->cache = mw_zalloc(1, sizeof *target->cache + count * MW_PAGE_SIZE);
+        target->cache->mask = count - 1;
+    }
+    struct mw_page_cache *cache = target->cache;
+    const size_t slot = start / MW_PAGE_SIZE & cache->mask;
+    /* Only anonymous memory is read ahead: reading a file's pages makes them resident. */
+    const struct mw_mapping *mapping = mw_target_mapping(target, start);
+    const bool reads_ahead = target->reads_much && mapping && mw_is_anonymous(mapping) &&
+                             cache->addresses[(slot - 1) & cache->mask] == start - MW_PAGE_SIZE;
+    const size_t wanted = reads_ahead ? mw_min(READ_AHEAD, cache->mask + 1 - slot) : 1;
+    const size_t got = fetch(target, start, cache->pages[slot], wanted * MW_PAGE_SIZE);
+    for (size_t at = 0; at < got; at += MW_PAGE_SIZE)
+        cache->addresses[slot + at / MW_PAGE_SIZE] = got - at >= MW_PAGE_SIZE ? start + at : 0;
+    return got >= MW_PAGE_SIZE ? cache->pages[slot] : NULL;
+}
+
+static inline const char *page_at(struct mw_target *target, uint64_t start)
+{
+    const struct mw_page_cache *cache = target->cache;
+    const size_t slot = cache ? start / MW_PAGE_SIZE & cache->mask : 0;
+    if (!start)
+        return NULL;
+    return cache && cache->addresses[slot] == start ? cache->pages[slot] : load_page(target, start);
 }
 
 bool mw_target_read(struct mw_target *target, uint64_t address, void *ret, size_t size)
@@ -89,7 +130,14 @@ uint64_t mw_target_uint(void *target, uintptr_t address, size_t size)
 {
     uint64_t value = 0;
     assert(size <= sizeof value);
-    mw_target_read(target, address, &value, size);
+    const size_t offset = address % MW_PAGE_SIZE;
+    if (size != sizeof value || offset > MW_PAGE_SIZE - size || ((struct mw_target *)target)->stack) {
+        mw_target_read(target, address, &value, size);
+        return value;
+    }
+    const char *page = page_at(target, address - offset);
+    if (page)
+        memcpy(&value, page + offset, sizeof value);
     return value;
 }
 
@@ -104,5 +152,5 @@ void mw_target_copy(struct mw_target *target, uint64_t address, size_t most, str
 void mw_target_refresh(struct mw_target *target)
 {
     if (target->cache)
-        memset(target->cache->addresses, 0, sizeof target->cache->addresses);
+        memset(target->cache->addresses, 0, (target->cache->mask + 1) * sizeof(uint64_t));
 }

@@ -12,9 +12,16 @@ struct mw_mapping {
     uint64_t inode;   /* 0 if not known */
     const char *path; /* interned; NULL if it is anonymous */
     bool is_shared;
+    bool is_writable;
     bool was_searched; /* so `module` is valid, even if NULL */
     struct mw_module *module;
 };
+
+/* The kernel names some anonymous mappings in brackets, such as "[heap]". */
+static inline bool mw_is_anonymous(const struct mw_mapping *mapping)
+{
+    return !mapping->is_shared && (!mapping->path || *mapping->path == '[');
+}
 
 struct mw_target {
     struct mw_evidence *evidence;
@@ -28,6 +35,7 @@ struct mw_target {
     /* Reads inside one mapping, and returns how much it got. */
     size_t (*fetch)(struct mw_target *target, uint64_t address, void *ret, size_t size);
     struct mw_page_cache *cache;
+    bool reads_much; /* so the cache is large, and reads ahead */
 
     /* A copy of a stack, made with its registers. Reads in its range use it instead of memory. */
     const struct mw_buffer *stack;
@@ -38,6 +46,9 @@ void mw_target_deinit(struct mw_target *target);
 
 /* Interns a mapping's path, without any " (deleted)" suffix. */
 const char *mw_mapped_path(struct mw_target *target, const char *listed);
+
+/* Replaces the mappings with those that a live process has now. */
+void mw_target_list_mappings(struct mw_target *target, uint32_t tid);
 
 /* NULL if nothing is mapped there. */
 struct mw_mapping *mw_target_mapping(const struct mw_target *target, uint64_t address);

@@ -245,7 +245,7 @@ void mw_unwind(struct mw_target *target, struct mw_registers registers, struct m
     ret->is_unsure = false;
     while (outcome == STEPPED && ret->frames.count < MW_DEEPEST_STACK) {
         struct mw_native_frame *frame =
-            mw_vec_push(&ret->frames, {address_of(&position), position.registers.values[MW_SP]});
+            mw_vec_push(&ret->frames, {address_of(&position), position.registers});
         outcome = step(target, &position);
         if (outcome == NEEDS_A_REGISTER && !mw_register_is_known(&position.registers, MW_FP)) {
             ret->is_unsure |= find_frame_pointer(target, &position) != CALLS_IT;

@@ -9,7 +9,7 @@ enum { MW_DEEPEST_STACK = 1024 };
 
 struct mw_native_frame {
     uint64_t address; /* inside the call instruction */
-    uint64_t stack_pointer;
+    struct mw_registers registers;
     bool is_signal_frame;
 };
 

@@ -81,3 +81,23 @@ uint64_t mw_machine_memory(void)
 {
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
+
+uint64_t mw_memory_to_spare(int pid)
+{
+    mw_autobuffer machine = {0};
+    const uint64_t available = mw_file_read("/proc/meminfo", LONGEST_FILE, &machine)
+                                   ? UINT64_MAX
+                                   : mw_proc_size(mw_buffer_text(&machine), "\nMemAvailable:");
+    mw_autofree char *counter = mw_kill_counter_of(pid);
+    mw_autofree char *folder = mw_folder_of(counter);
+    mw_autofree char *path = mw_format("%smemory.stat", folder);
+    mw_autobuffer group = {0};
+    mw_buffer_puts(&group, "\n");
+    if (!mw_starts_with(counter, ROOT) || mw_file_read(path, LONGEST_FILE, &group))
+        return available;
+    /* The kernel can drop the group's other pages. The first two names are those of cgroup v2. */
+    const uint64_t used = mw_proc_number(group.bytes, "\nanon ") + mw_proc_number(group.bytes, "\nshmem ") +
+                          mw_proc_number(group.bytes, "\ntotal_rss ");
+    const uint64_t limit = mw_cgroup_limit(counter);
+    return mw_min(available, limit - mw_min(limit, used));
+}

@@ -18,3 +18,6 @@ uint64_t mw_cgroup_limit(const char *counter);
 uint64_t mw_cgroup_shmem(const char *counter);
 
 uint64_t mw_machine_memory(void);
+
+/* How much more memory a process and memwhy can take together, before either is killed for it. */
+uint64_t mw_memory_to_spare(int pid);

@@ -86,6 +86,7 @@ static void pass_process(struct mw_codec *codec)
     codec->domain = NULL;
     codec->failure = NULL;
     codec->contents = NULL;
+    codec->look = NULL;
     if (codec->is_reading)
         process->has = MW_FULL_COVERAGE;
     NUMBER(process->pid);
@@ -459,6 +460,56 @@ static void pass_misuse(struct mw_codec *codec)
     NUMBER(misuse->access.block_size);
 }
 
+static void pass_look(struct mw_codec *codec)
+{
+    struct mw_look *look = codec->look = ONE_OF(&codec->process->looks);
+    NUMBER(look->time);
+    NUMBER(look->pause_time);
+    NUMBER(look->blocks);
+    NUMBER(look->is_at_failure);
+    EACH (branch, &look->tree) {
+        NUMBER(branch->depth);
+        REQUIRE(branch->depth <= (branch == look->tree.items ? 0 : branch[-1].depth + 1) &&
+                branch->depth < MW_DEEPEST_BRANCH);
+        STRING(branch->name);
+        STRING(branch->type);
+        NUMBER(branch->count);
+        NUMBER(branch->retained.bytes);
+        NUMBER(branch->retained.blocks);
+    }
+}
+
+static void pass_keeper(struct mw_codec *codec)
+{
+    struct mw_keeper *keeper = ONE_OF(&codec->look->keepers);
+    STRING(keeper->name);
+    CHOICE(keeper->root, MW_ROOT_KIND_COUNT);
+    STRING(keeper->function);
+    STRING(keeper->file);
+    STRING(keeper->type);
+    NUMBER(keeper->is_python);
+    STRING(keeper->domain);
+    NUMBER(keeper->retained.bytes);
+    NUMBER(keeper->retained.blocks);
+    NUMBER(keeper->reached_bytes);
+    STRING(keeper->shared_with);
+    NUMBER(keeper->grown_bytes);
+    NUMBER(keeper->items);
+    NUMBER(keeper->named_hops);
+    for (size_t i = 0; i < MW_KEEPER_SOURCES; i++) {
+        STACK(keeper->sources[i].stack);
+        NUMBER(keeper->sources[i].bytes);
+        NUMBER(keeper->sources[i].site);
+    }
+    FRAME(keeper->declaration);
+    FRAME(keeper->use);
+    EACH (hop, &keeper->path) {
+        STRING(hop->via);
+        STRING(hop->type);
+    }
+    REQUIRE(keeper->name && keeper->domain && keeper->named_hops <= keeper->path.count);
+}
+
 const struct mw_chunk_kind mw_chunk_kinds[MW_CHUNK_COUNT] = {
     [MW_CHUNK_STRINGS] = {pass_strings, MW_OF_FILE},
     [MW_CHUNK_FRAMES] = {pass_frames, MW_OF_FILE},
@@ -489,4 +540,6 @@ const struct mw_chunk_kind mw_chunk_kinds[MW_CHUNK_COUNT] = {
     [MW_CHUNK_LIVES] = {pass_lives, MW_OF_DOMAIN},
     [MW_CHUNK_HISTORY] = {pass_history, MW_OF_DOMAIN},
     [MW_CHUNK_EFFORTS] = {pass_efforts, MW_OF_PROCESS},
+    [MW_CHUNK_LOOK] = {pass_look, MW_OF_PROCESS},
+    [MW_CHUNK_KEEPER] = {pass_keeper, MW_OF_LOOK},
 };

@@ -34,6 +34,8 @@ enum mw_chunk_tag {
     MW_CHUNK_LIVES,
     MW_CHUNK_HISTORY,
     MW_CHUNK_EFFORTS,
+    MW_CHUNK_LOOK,
+    MW_CHUNK_KEEPER,
     MW_CHUNK_COUNT,
 };
 
@@ -48,6 +50,7 @@ extern const struct mw_chunk_kind {
         MW_OF_FAILURE,
         MW_OF_CONTENTS,
         MW_OF_STALL,
-        MW_OF_CHECK
+        MW_OF_CHECK,
+        MW_OF_LOOK
     } owner;
 } mw_chunk_kinds[MW_CHUNK_COUNT];

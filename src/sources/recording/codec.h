@@ -21,6 +21,7 @@ struct mw_codec {
     struct mw_domain *domain;
     struct mw_failure *failure;
     struct mw_contents *contents; /* of the last failure or pool */
+    struct mw_look *look;
     size_t item;                  /* of a list that has a chunk for each; when writing */
 };
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "sources/recording/checked.h"
 #include "sources/recording/failures.h"
+#include "sources/recording/looks.h"
 #include "sources/recording/pool_entries.h"
 #include "sources/recording/readings.h"
 #include "sources/recording/troubles.h"
@@ -148,6 +149,7 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
     ret->work = header->work;
     ret->teardown_work = header->teardown_work;
     mw_read_readings(&image, path);
+    mw_read_looks(&image, path);
     mw_note_troubles(reader->evidence, reader->symbolizer, &image.ledger, ret);
     mw_image_deinit(&image);
 }

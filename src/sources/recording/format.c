@@ -74,6 +74,10 @@ static void put_process(struct writer *writer, const struct mw_process *process)
     put_each(writer, MW_CHUNK_MISUSE, 0, process->check ? process->check->misuses.count : 0);
     PUT(writer, process->threads, MW_CHUNK_STALL);
     put_each(writer, MW_CHUNK_THREAD, 0, process->threads ? process->threads->all.count : 0);
+    for (size_t i = 0; i < process->looks.count; i++) {
+        put_each(writer, MW_CHUNK_LOOK, i, 1);
+        put_each(writer, MW_CHUNK_KEEPER, 0, process->looks.items[i].keepers.count);
+    }
     PUT(writer, true, MW_CHUNK_RESIDENT);
     for (size_t i = 0; i < process->domains.count; i++) {
         put_each(writer, MW_CHUNK_DOMAIN, i, 1);
@@ -110,6 +114,7 @@ static bool get_chunk(struct mw_codec *codec, uint64_t tag)
         [MW_OF_CONTENTS] = codec->contents,
         [MW_OF_STALL] = codec->process && codec->process->threads,
         [MW_OF_CHECK] = codec->process && codec->process->check,
+        [MW_OF_LOOK] = codec->look,
     };
     if (tag < MW_CHUNK_COUNT && mw_chunk_kinds[tag].pass) {
         if (!has_owner[mw_chunk_kinds[tag].owner])

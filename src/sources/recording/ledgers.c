@@ -142,38 +142,72 @@ static bool read_section(struct mw_ledger *ledger, uint32_t tag, struct section 
     }
 }
 
-void mw_ledger_init(struct mw_ledger *ledger, const char *path, uint32_t sections)
+/* Tables whose records change in place. The others only get longer. */
+static bool changes_in_place(uint32_t tag)
 {
-    *ledger = (struct mw_ledger){0};
+    return tag == MW_SECTION_HISTORIES || tag == MW_SECTION_DOMAIN || tag == MW_SECTION_POOL ||
+           tag == MW_SECTION_ENTRIES;
+}
+
+static void forget_changing_tables(struct mw_ledger *ledger)
+{
+    mw_vec_each (domain, &ledger->domains)
+        free(*domain);
+    mw_vec_each (pool, &ledger->pools)
+        free(*pool);
+    ledger->domains.count = ledger->pools.count = ledger->histories.size = ledger->entries.size = 0;
+}
+
+/* Reads what is new in a section, and notes it if more may come. */
+static bool read_further(struct mw_ledger *ledger, int fd, uint64_t end, struct mw_open_section *section,
+                         struct mw_ledger_section *head_ret)
+{
+    const uint64_t start = section->offset + sizeof *head_ret;
+    if (start > end || !read_at(fd, section->offset, head_ret, sizeof *head_ret) || head_ret->size > end - start ||
+        head_ret->used > head_ret->size || head_ret->used < section->taken)
+        return false;
+    const uint32_t tag = head_ret->tag;
+    if (!(ledger->wanted >> tag % 32 & 1))
+        return true;
+    const struct section rest = {fd, start + section->taken, head_ret->used - section->taken};
+    const bool is_one_record = tag == MW_SECTION_CODE || tag == MW_SECTION_MODULE;
+    if (changes_in_place(tag) || (is_one_record ? !head_ret->used : head_ret->used < head_ret->size))
+        mw_vec_push(&ledger->open_sections, {section->offset, changes_in_place(tag) ? 0 : head_ret->used});
+    return !rest.used || read_section(ledger, tag, rest);
+}
+
+void mw_ledger_update(struct mw_ledger *ledger, const char *path)
+{
     mw_autoclose int fd = open_ledger(path, &ledger->header);
     struct stat status;
-    ledger->damaged = fd < 0 || fstat(fd, &status) != 0;
+    ledger->damaged |= fd < 0 || fstat(fd, &status) != 0;
     if (ledger->damaged)
         return;
     const uint64_t end = mw_min(ledger->header.used, (uint64_t)status.st_size);
-    uint64_t offset = sizeof ledger->header;
-    for (struct mw_ledger_section head; offset < ledger->header.used; offset += head.size) {
-        offset += sizeof head;
-        ledger->damaged = offset > end || !read_at(fd, offset - sizeof head, &head, sizeof head) ||
-                          head.size > end - offset || head.used > head.size;
-        if (!ledger->damaged && head.used && (sections >> head.tag % 32 & 1))
-            ledger->damaged =
-                !read_section(ledger, head.tag, (struct section){fd, offset, head.used});
-        if (ledger->damaged)
-            return;
-    }
+    forget_changing_tables(ledger);
+    mw_autovec mw_open_sections known = ledger->open_sections;
+    ledger->open_sections = (mw_open_sections){0};
+    struct mw_ledger_section head = {0};
+    mw_vec_each (section, &known)
+        ledger->damaged = ledger->damaged || !read_further(ledger, fd, end, section, &head);
+    for (; !ledger->damaged && ledger->next_section < ledger->header.used; ledger->next_section += sizeof head + head.size)
+        ledger->damaged = !read_further(ledger, fd, end, &(struct mw_open_section){ledger->next_section}, &head);
+}
+
+void mw_ledger_init(struct mw_ledger *ledger, const char *path, uint32_t sections)
+{
+    *ledger = (struct mw_ledger){.wanted = sections, .next_section = sizeof ledger->header};
+    mw_ledger_update(ledger, path);
 }
 
 void mw_ledger_deinit(struct mw_ledger *ledger)
 {
     mw_vec_each (module, &ledger->modules)
         free(*module);
-    mw_vec_each (domain, &ledger->domains)
-        free(*domain);
     mw_vec_each (code, &ledger->codes)
         free(*code);
-    mw_vec_each (pool, &ledger->pools)
-        free(*pool);
+    forget_changing_tables(ledger);
+    mw_vec_deinit(&ledger->open_sections);
     free(ledger->failures);
     free(ledger->check);
     mw_buffer_deinit(&ledger->misuses);

@@ -13,6 +13,14 @@ MW_MUST_CHECK int mw_ledgers_visit(const char *folder,
 /* Fails if there is no whole header yet. The version is the caller's to check. */
 MW_MUST_CHECK bool mw_ledger_read_header(const char *path, struct mw_ledger_header *ret);
 
+/* A section to which the probe may still write. */
+struct mw_open_section {
+    uint64_t offset;
+    uint64_t taken; /* the bytes that need not be read again */
+};
+
+typedef MW_VEC(struct mw_open_section) mw_open_sections;
+
 /* A copy of a ledger, with each table in one piece. */
 struct mw_ledger {
     struct mw_ledger_header header;
@@ -36,6 +44,10 @@ struct mw_ledger {
     struct mw_buffer misuses;
     struct mw_buffer leaks;
     bool damaged; /* it has what came before the damage */
+
+    uint32_t wanted; /* these three are for mw_ledger_update */
+    uint64_t next_section;
+    mw_open_sections open_sections;
 };
 
 #define MW_RECORDS(type, buffer) ((type *)(buffer).bytes)
@@ -46,6 +58,10 @@ struct mw_ledger {
 /* `sections` has a bit for each tag that is wanted. */
 void mw_ledger_init(struct mw_ledger *ledger, const char *path, uint32_t sections);
 void mw_ledger_deinit(struct mw_ledger *ledger);
+
+/* Adds what has been appended since. Of what changes in place, it reads the header, the histories,
+ * the domains, the pools and their entries again. */
+void mw_ledger_update(struct mw_ledger *ledger, const char *path);
 
 struct mw_file_identity mw_module_identity(const struct mw_ledger_module *module);
 bool mw_module_is_probe(const struct mw_ledger_module *module);

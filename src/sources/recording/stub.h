@@ -13,6 +13,7 @@
 #define MW_STALL_FILE "stall"
 #define MW_UNSEEN_MAIN "main.ledger"   /* never made; it names the readings of an unrecorded main */
 #define MW_RESIDENT_SUFFIX ".resident" /* after a ledger's whole name */
+#define MW_LOOKS_SUFFIX ".looks"       /* likewise */
 
 /* A process, told apart from later ones with its pid. */
 struct mw_lifetime {

@@ -1,0 +1,86 @@
+#include "analysis/keepers.h"
+
+#include "base/text.h"
+
+static uint64_t bytes_from(const struct mw_blame *blame, const struct mw_keeper *keeper, const struct mw_growth *growth)
+{
+    uint64_t bytes = 0;
+    for (const struct mw_keeper_source *source = keeper->sources; source < keeper->sources + MW_KEEPER_SOURCES; source++)
+        if (source->stack && mw_same_place(blame->stacks, mw_place_of(blame, NULL, source->stack).frame, growth->place.frame))
+            bytes += source->bytes;
+    return bytes;
+}
+
+/* It is a keeper of growth if a good part of its memory comes from growing places. */
+static void match_growth(const struct mw_blame *blame, const mw_growths *growths, struct mw_ranked_keeper *ranked)
+{
+    const struct mw_keeper *keeper = ranked->keeper;
+    uint64_t sampled_bytes = 0;
+    for (size_t i = 0; i < MW_KEEPER_SOURCES; i++)
+        sampled_bytes += keeper->sources[i].bytes;
+    mw_vec_each (growth, growths)
+        if (!ranked->growth && bytes_from(blame, keeper, growth) > sampled_bytes / 8)
+            ranked->growth = growth;
+    ranked->bytes = ranked->growth && keeper->grown_bytes > keeper->reached_bytes / 8 ? keeper->grown_bytes : keeper->reached_bytes;
+}
+
+static int tier_of(const struct mw_ranked_keeper *ranked)
+{
+    return ranked->is_at_failure ? 3 : !ranked->growth ? 0 : ranked->growth->is_growing ? 2 : 1;
+}
+
+static int most_important_first(const void *a, const void *b)
+{
+    const struct mw_ranked_keeper *one = a;
+    const struct mw_ranked_keeper *other = b;
+    return mw_compare(tier_of(other), tier_of(one)) ?: mw_compare(other->bytes, one->bytes)
+           ?: mw_compare(other->look, one->look) ?: mw_compare(one->keeper, other->keeper);
+}
+
+static bool is_on_device(const struct mw_process *process, const char *name)
+{
+    const struct mw_domain *domain = name ? mw_process_domain(process, name) : NULL;
+    return domain && domain->pool && !mw_equal(name, "torch:cpu");
+}
+
+static bool is_listed(const mw_ranked_keepers *all, const struct mw_keeper *keeper)
+{
+    mw_vec_each (ranked, all)
+        if (mw_same_keeper(ranked->keeper, keeper))
+            return true;
+    return false;
+}
+
+mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_process *process, const mw_growths *growths)
+{
+    mw_ranked_keepers all = {0};
+    const struct mw_failure *failure = mw_ended_badly(process) ? process->failure : NULL;
+    for (size_t at = process->looks.count; at--;) {
+        const struct mw_look *look = &process->looks.items[at];
+        const bool is_last = look == mw_vec_last(&process->looks);
+        mw_vec_each (keeper, &look->keepers) {
+            struct mw_ranked_keeper ranked = {keeper, look};
+            match_growth(blame, growths, &ranked);
+            ranked.is_at_failure = is_last && look->is_at_failure && failure &&
+                                   is_on_device(process, failure->memory) == is_on_device(process, keeper->domain);
+            ranked.bytes = ranked.is_at_failure ? keeper->reached_bytes : ranked.bytes;
+            /* What only an earlier look saw may be gone. It still matters if it kept growth. */
+            if ((is_last || (ranked.growth && keeper->grown_bytes)) && !is_listed(&all, keeper))
+                mw_vec_push(&all, ranked);
+        }
+    }
+    mw_vec_sort(&all, most_important_first);
+    return all;
+}
+
+const struct mw_ranked_keeper *mw_keeper_of(const struct mw_blame *blame, const mw_ranked_keepers *keepers, const struct mw_growth *growth)
+{
+    const struct mw_ranked_keeper *best = NULL;
+    uint64_t most = 0;
+    mw_vec_each (ranked, keepers) {
+        const uint64_t bytes = bytes_from(blame, ranked->keeper, growth);
+        if (bytes > most)
+            best = ranked, most = bytes;
+    }
+    return best;
+}

@@ -1,0 +1,10 @@
+/* Well-known ways in which memory is kept by mistake, by what lies on a keeper's path. */
+#pragma once
+
+#include "model/keepers.h"
+
+/* What to do about it, in lower case; NULL if the path shows none of them. */
+const char *mw_retention_advice(const struct mw_keeper *keeper);
+
+/* Whether objects of that type only stand between two that the user knows. */
+bool mw_is_plumbing_type(const char *type);

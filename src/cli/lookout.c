@@ -1,0 +1,238 @@
+#include "cli/lookout.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/alarm.h"
+#include "sources/graph/look.h"
+#include "sources/recording/looks.h"
+#include "sources/recording/stub.h"
+
+#define SHORTEST_PAUSE (10 * MW_MILLISECOND)
+#define LONGEST_PAUSE (500 * MW_MILLISECOND)
+#define LEAST_ALLOWANCE MW_SECOND /* for stopping a process; a tenth of its time, if that is more */
+
+enum { PAUSES_PER_AGE = 64, PAUSE_PER_WORK = 20, KEPT_LOOKS = 8 };
+
+struct image {
+    char *path;
+    struct subject {
+        struct mw_follower follower;
+        struct mw_alarm alarm;
+        struct mw_evidence looks;
+        uint64_t stopped_time; /* in all looks so far */
+        uint64_t last_pause_time;
+        bool has_failure_look;
+        bool is_refused;
+    } *subject; /* NULL once it has ended */
+};
+
+struct mw_lookout {
+    const char *folder;
+    const struct mw_options *options;
+    char *fifo_path;
+    int fifo;
+    int stop_signal;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    struct mw_looker looker;
+    MW_VEC(struct image) images;
+    struct mw_hash image_index;
+    uint64_t youngest_start; /* of the images */
+    uint64_t looking_time;   /* in this round */
+};
+
+static void forget(struct image *image)
+{
+    if (!image->subject)
+        return;
+    mw_follower_deinit(&image->subject->follower);
+    mw_alarm_deinit(&image->subject->alarm);
+    mw_evidence_deinit(&image->subject->looks);
+    free(image->subject);
+    image->subject = NULL;
+}
+
+static void add_if_new(const char *path, void *context)
+{
+    struct mw_lookout *lookout = context;
+    const uint64_t hash = mw_hash_bytes(path, strlen(path), 0);
+    struct mw_hash_search search = mw_hash_search(&lookout->image_index, hash);
+    for (uint32_t id; mw_hash_next(&search, &id);)
+        if (mw_equal(lookout->images.items[id].path, path))
+            return;
+    struct mw_ledger_header header;
+    if (!mw_ledger_read_header(path, &header))
+        return;
+    mw_hash_add(&lookout->image_index, hash, lookout->images.count);
+    struct image *image = mw_vec_push(&lookout->images, {mw_format("%s", path)});
+    if (header.version != MW_LEDGER_VERSION || header.exit_time)
+        return;
+    struct subject *subject = image->subject = mw_zalloc(1, sizeof *subject);
+    mw_follower_init(&subject->follower, path);
+    mw_evidence_init(&subject->looks);
+    mw_vec_push(&subject->looks.processes, {(uint32_t)header.pid});
+    lookout->youngest_start = mw_max(lookout->youngest_start, header.start_time);
+}
+
+/* Lets a thread go on that waits in probe/core/look.h. */
+static void answer(void *context)
+{
+    const struct mw_follower *follower = context;
+    const struct mw_ledger_header *header = &follower->ledger.header;
+    if (header->looks_asked == header->looks_answered)
+        return;
+    mw_autoclose int fd = open(follower->path, O_WRONLY | O_CLOEXEC);
+    (void)!pwrite(fd, &header->looks_asked, sizeof header->looks_asked, offsetof(struct mw_ledger_header, looks_answered));
+}
+
+static void keep(struct subject *subject, struct mw_look look, const struct mw_error *error)
+{
+    struct mw_process *process = subject->looks.processes.items;
+    mw_looks *looks = &process->looks;
+    if (error)
+        mw_gaps_add(&subject->looks.stacks, &process->gaps, MW_NO_KEEPERS_GAP, NULL, "What keeps the memory of process %u %s not known: %s.", process->pid,
+                    looks->count ? "by now is" : "is", error->message);
+    else
+        mw_vec_push(looks, look);
+    if (looks->count > KEPT_LOOKS) {
+        mw_look_deinit(looks->items);
+        memmove(looks->items, looks->items + 1, --looks->count * sizeof *looks->items);
+    }
+    mw_looks_save(&subject->looks, subject->follower.path);
+}
+
+static void look_at(struct mw_lookout *lookout, struct subject *subject, bool is_at_failure)
+{
+    const uint64_t start = mw_now();
+    const struct mw_look_request request = {subject->looks.processes.items->pid, &subject->follower, &subject->looks.stacks, answer, &subject->follower};
+    struct mw_look look;
+    pthread_mutex_lock(&lookout->lock);
+    struct mw_error *error = mw_look_at(&lookout->looker, &request, &look);
+    pthread_mutex_unlock(&lookout->lock);
+    mw_alarm_note_look(&subject->alarm);
+    subject->stopped_time += subject->last_pause_time = look.pause_time;
+    subject->has_failure_look |= is_at_failure;
+    subject->is_refused = error;
+    look.time = start;
+    look.is_at_failure = is_at_failure;
+    if (error || look.blocks)
+        keep(subject, look, error);
+    mw_error_destroy(error);
+    lookout->looking_time += mw_now() - start;
+}
+
+/* The first look is always taken, and so is the first at a failure. Another is expected to take a
+ * half longer than the one before it. */
+static bool can_afford_look(const struct subject *subject, bool is_at_failure)
+{
+    const uint64_t allowance = mw_max(mw_rest(mw_now(), subject->follower.ledger.header.start_time) / 10, LEAST_ALLOWANCE);
+    return !subject->is_refused && ((is_at_failure && !subject->has_failure_look) ||
+                                    subject->stopped_time + subject->last_pause_time / 2 * 3 <= allowance);
+}
+
+static void follow(struct mw_lookout *lookout, struct image *image)
+{
+    struct subject *subject = image->subject;
+    const bool has_grown = mw_alarm_poll(&subject->alarm, &subject->follower);
+    const struct mw_ledger_header *header = &subject->follower.ledger.header;
+    const bool is_asked = header->looks_asked != header->looks_answered;
+    /* In another pid namespace, the pid is another process's. */
+    const bool is_gone = header->exit_time || subject->follower.ledger.damaged || mw_birth_of(header->pid) != header->birth;
+    if (!is_gone && !header->teardown_work && (has_grown || is_asked) && can_afford_look(subject, is_asked))
+        look_at(lookout, subject, is_asked);
+    answer(&subject->follower);
+    if (is_gone && !is_asked)
+        forget(image);
+}
+
+/* A FIFO stays ready once a writer has closed it, until it is opened anew. */
+static void reopen_fifo(struct mw_lookout *lookout)
+{
+    mw_autoclose int old = lookout->fifo;
+    lookout->fifo = open(lookout->fifo_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static void keep_watch(void *context)
+{
+    struct mw_lookout *lookout = context;
+    for (uint64_t pause = SHORTEST_PAUSE;;) {
+        struct pollfd signals[] = {{lookout->stop_signal, POLLIN}, {lookout->fifo, POLLIN}};
+        poll(signals, mw_countof(signals), (int)(pause / MW_MILLISECOND));
+        if (signals[0].revents)
+            return;
+        if (signals[1].revents)
+            reopen_fifo(lookout);
+        const uint64_t start = mw_now();
+        lookout->looking_time = 0;
+        (void)!mw_ledgers_visit(lookout->folder, add_if_new, lookout);
+        mw_vec_each (image, &lookout->images)
+            if (image->subject)
+                follow(lookout, image);
+        const uint64_t now = mw_now();
+        pause = mw_min(mw_rest(now, lookout->youngest_start) / PAUSES_PER_AGE, LONGEST_PAUSE);
+        pause = mw_max(mw_max(pause, SHORTEST_PAUSE), mw_rest(now - start, lookout->looking_time) * PAUSE_PER_WORK);
+    }
+}
+
+static void *run(void *context)
+{
+    struct mw_lookout *lookout = context;
+    lookout->looker.is_spent |= !mw_attempt(keep_watch, lookout);
+    mw_close_at(&lookout->fifo); /* so that no process waits for a look */
+    return NULL;
+}
+
+struct mw_lookout *mw_lookout_create(const char *folder, const struct mw_options *options)
+{
+    if (options->no_keepers || (options->sample_bytes && !options->keepers))
+        return NULL;
+    struct mw_lookout *lookout = mw_zalloc(1, sizeof *lookout);
+    *lookout = (struct mw_lookout){folder, options, mw_format("%s/" MW_LOOK_FILE, folder), -1, eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER};
+    mw_looker_init(&lookout->looker, options->debug_folders.items);
+    mkfifo(lookout->fifo_path, S_IRUSR | S_IWUSR);
+    reopen_fifo(lookout);
+    if (lookout->stop_signal >= 0 && pthread_create(&lookout->thread, NULL, run, lookout) == 0)
+        return lookout;
+    mw_close_at(&lookout->fifo);
+    mw_close_at(&lookout->stop_signal);
+    mw_looker_deinit(&lookout->looker);
+    free(lookout->fifo_path);
+    free(lookout);
+    return NULL;
+}
+
+void mw_lookout_destroy(struct mw_lookout *lookout)
+{
+    if (!lookout)
+        return;
+    eventfd_write(lookout->stop_signal, 1);
+    pthread_join(lookout->thread, NULL);
+    mw_vec_each (image, &lookout->images) {
+        forget(image);
+        free(image->path);
+    }
+    mw_vec_deinit(&lookout->images);
+    mw_hash_deinit(&lookout->image_index);
+    mw_looker_deinit(&lookout->looker);
+    close(lookout->stop_signal);
+    free(lookout->fifo_path);
+    free(lookout);
+}
+
+bool mw_lookout_suspend(struct mw_lookout *lookout)
+{
+    return !lookout || pthread_mutex_trylock(&lookout->lock) == 0;
+}
+
+void mw_lookout_resume(struct mw_lookout *lookout)
+{
+    if (lookout)
+        pthread_mutex_unlock(&lookout->lock);
+}

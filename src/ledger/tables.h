@@ -1,0 +1,68 @@
+/* The tables in which the probe keeps the live blocks and mappings. They are in the program's
+ * private memory, not in the ledger. memwhy reads them from outside while the program is stopped,
+ * and a thread may be in the middle of changing one. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* Small blocks: a root array of pointers to leaves, and each leaf an array of regions. */
+enum { MW_REGION_BITS = 16, MW_LEAF_BITS = 15, MW_LANES = 7 };
+
+/* One cache line, searched with one comparison. A key is the offset in the region with its low
+ * bit set, so that zero means a free lane. */
+struct mw_bucket {
+    _Alignas(64) uint16_t keys[MW_LANES];
+    uint16_t passed; /* entries that found this bucket full and lie in a later one */
+    uint16_t sizes[MW_LANES + 1];
+    uint32_t sites[MW_LANES + 1];
+};
+
+struct mw_region_table {
+    struct mw_bucket *buckets;
+    uint32_t lock;
+    uint16_t count;
+    uint16_t bucket_count; /* a power of two */
+};
+
+/* Large blocks: a hash table in shards. */
+enum { MW_SHARDS = 64 };
+
+struct __attribute__((packed, aligned(4))) mw_shard_slot {
+    uintptr_t address; /* 0 if the slot is free */
+    uint64_t size;
+    uint32_t site;
+};
+
+struct mw_shard {
+    _Alignas(64) uint32_t lock;
+    uint32_t count;
+    uint32_t capacity;
+    struct mw_shard_slot *slots;
+};
+
+/* Mappings: a binary search tree. */
+enum mw_mapping_kind {
+    MW_MAPPING_USABLE, /* these two are anonymous */
+    MW_MAPPING_RESERVED,
+    MW_MAPPING_SHARED, /* of a memfd, a file in tmpfs or a System V segment */
+    MW_MAPPING_BREAK,
+    MW_MAPPING_OTHER, /* not recorded */
+};
+
+struct mw_range {
+    uintptr_t start;
+    uintptr_t end;
+    uint64_t stamp;
+    uint32_t site;
+    uint32_t kind;
+    struct mw_range *lower;
+    struct mw_range *higher;
+};
+
+/* Where the tables are, in the program. */
+struct mw_ledger_tables {
+    uint64_t leaves;
+    uint64_t leaf_count;
+    uint64_t shards;
+    uint64_t ranges; /* the address of the pointer to the top one; 0 before the first */
+};

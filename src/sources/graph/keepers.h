@@ -1,0 +1,10 @@
+/* The results of a look. Their strings are interned in `texts`, which so gets none of the others
+ * that the look has read. */
+#pragma once
+
+#include "sources/graph/steps.h"
+
+/* First those of the growing sites, and then the largest of the rest. */
+void mw_find_keepers(const struct mw_scan *scan, const struct mw_paths *paths, struct mw_stacks *texts, struct mw_look *ret);
+
+void mw_find_branches(const struct mw_scan *scan, const struct mw_paths *paths, struct mw_stacks *texts, struct mw_look *ret);

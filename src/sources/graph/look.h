@@ -1,0 +1,30 @@
+/* Looks at the keepers of a running process, from outside. Nothing in its memory is trusted. */
+#pragma once
+
+#include "base/error.h"
+#include "model/evidence.h"
+#include "sources/recording/follower.h"
+#include "symbols/symbolizer.h"
+
+/* What lasts from one look to the next: the open binaries, and the strings that have been read. */
+struct mw_looker {
+    struct mw_evidence scratch;
+    struct mw_symbolizer *symbolizer;
+    bool is_spent; /* memory ran out in a look, perhaps inside a library, so there are no more */
+};
+
+void mw_looker_init(struct mw_looker *looker, const char *const *debug_folders);
+void mw_looker_deinit(struct mw_looker *looker);
+
+struct mw_look_request {
+    uint32_t pid;
+    struct mw_follower *follower; /* NULL if the process is not recorded */
+    struct mw_stacks *texts;      /* for the strings of the result */
+
+    /* Called once the process runs again, long before the result is ready. May be NULL. */
+    void (*on_release)(void *context);
+    void *context;
+};
+
+/* Fills in `ret`, except for its time. If the process has ended, `ret` has no blocks. */
+MW_MUST_CHECK struct mw_error *mw_look_at(struct mw_looker *looker, const struct mw_look_request *request, struct mw_look *ret);

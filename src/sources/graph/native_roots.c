@@ -1,0 +1,200 @@
+/* The native roots: globals, thread-locals and the locals of each frame. Their words are copied while
+ * the process is stopped. They are told apart and named later, since symbols are slow to load. */
+#include "base/text.h"
+#include "catalog/components.h"
+#include "ledger/environment.h"
+#include "sources/graph/native.h"
+#include "sources/process/unwind.h"
+
+#define LARGEST_STACK (8 * MW_MIB)
+#define LARGEST_DATA (256 * MW_MIB)
+
+enum { LIBRARY_THREAD_LOCALS = 16 << 10, LARGEST_THREAD_LOCALS = 1 << 20 };
+
+/* Without a symbol, pointers that are no further apart than this count as one variable. */
+enum { WIDEST_GAP = 48 };
+
+bool mw_is_users_module(const struct mw_scan *scan, const struct mw_module *module)
+{
+    const char *path = mw_target_mapping(scan->target, module->start)->path;
+    return !module->is_libc && !mw_is_installed(&(struct mw_frame){.module = path}) && !mw_is_installed_program(path) &&
+           !(module == scan->python->module && mw_python_has_own_file(module->name));
+}
+
+static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping)
+{
+    const struct mw_module *module = mapping->is_writable && !mapping->is_shared ? mw_module_at(scan->target, mapping->start) : NULL;
+    if (!module || mw_equal(module->name, MW_PROBE_NAME))
+        return;
+    const uint64_t end = mw_min(mw_min(mapping->end, module->end), mapping->start + LARGEST_DATA);
+    for (uint64_t at = mapping->start; at + MW_WORD <= end; at += MW_WORD) {
+        const uint64_t word = mw_target_u64(scan->target, at);
+        if (word && mw_pointee_of(&scan->graph, word))
+            mw_vec_push(&scan->global_pointers, {at, word});
+    }
+}
+
+/* The executable's thread-locals end at the thread's handle, and those of libraries lie below. */
+static uint64_t own_thread_locals(const struct mw_scan *scan)
+{
+    const struct mw_module *program = mw_module_at(scan->target, scan->target->program_address);
+    return program ? mw_min(program->thread_local_size, LARGEST_THREAD_LOCALS) : 0;
+}
+
+void mw_copy_native_roots(struct mw_scan *scan, const mw_held_threads *threads)
+{
+    mw_vec_each (mapping, &scan->target->mappings)
+        copy_globals(scan, mapping);
+    mw_vec_each (thread, threads) {
+        struct mw_thread_copy *copy = mw_vec_push(&scan->threads, {thread->registers, thread->handle, {thread->registers.values[MW_SP]}});
+        mw_target_copy(scan->target, copy->stack.address, LARGEST_STACK, &copy->stack.bytes);
+        const struct mw_mapping *mapping = thread->handle ? mw_target_mapping(scan->target, thread->handle - 1) : NULL;
+        if (!mapping)
+            continue;
+        const uint64_t size = mw_min(own_thread_locals(scan) + LIBRARY_THREAD_LOCALS, thread->handle - mapping->start);
+        copy->thread_locals.address = thread->handle - size;
+        mw_target_copy(scan->target, copy->thread_locals.address, size, &copy->thread_locals.bytes);
+    }
+}
+
+/* Gathers the pointers of one variable after another. */
+struct gathering {
+    struct mw_scan *scan;
+    uint32_t node; /* 0 before the first */
+    uint64_t start;
+    uint64_t last_address;
+};
+
+/* `root.address` is that of the pointer, and `offset` its offset in a variable with a symbol. */
+static void add_pointer(struct gathering *gathering, struct mw_root root, const char *symbol, uint64_t offset, uint64_t pointer)
+{
+    struct mw_scan *scan = gathering->scan;
+    const uint64_t address = root.address;
+    root.address -= offset;
+    if (!gathering->node || mw_root_at(scan, gathering->node)->module != root.module ||
+        (symbol ? root.address != gathering->start : address - gathering->last_address > WIDEST_GAP)) {
+        gathering->node = mw_scan_add_root(scan, root);
+        gathering->start = root.address;
+    }
+    gathering->last_address = address;
+    const uint64_t word = (address - gathering->start) / MW_WORD;
+    /* A global is not stale, so even a pointer into the middle of a block is believed. */
+    if (root.is_users)
+        mw_graph_link(&scan->graph, gathering->node, mw_pointee_of(&scan->graph, pointer), MW_POINTER, MW_VIA_OFFSET, word);
+    else
+        mw_link_pointer(scan, gathering->node, pointer, !root.module || root.module->is_libc ? MW_STRAY : MW_LIBRARY_POINTER, MW_VIA_OFFSET, word);
+}
+
+static void add_globals(struct mw_scan *scan)
+{
+    struct gathering gathering = {scan};
+    struct mw_root root = {MW_ROOT_GLOBAL};
+    mw_vec_each (pointer, &scan->global_pointers) {
+        const struct mw_module *module = mw_module_at(scan->target, pointer->address);
+        if (module != root.module)
+            root = (struct mw_root){MW_ROOT_GLOBAL, .is_users = mw_is_users_module(scan, module), .module = module};
+        root.address = pointer->address - module->bias;
+        uint64_t offset = 0;
+        const char *symbol = root.is_users ? mw_binary_variable_at(module->binary, root.address, &offset) : NULL;
+        add_pointer(&gathering, root, symbol, offset, pointer->value);
+    }
+}
+
+static uint64_t word_in(const struct mw_copy *copy, uint64_t address)
+{
+    uint64_t word = 0;
+    const uint64_t offset = address - copy->address;
+    if (offset < copy->bytes.size && copy->bytes.size - offset >= sizeof word)
+        memcpy(&word, copy->bytes.bytes + offset, sizeof word);
+    return word;
+}
+
+static void add_thread_locals(struct mw_scan *scan, const struct mw_thread_copy *thread)
+{
+    const struct mw_module *program = mw_module_at(scan->target, scan->target->program_address);
+    const uint64_t own_start = thread->handle - own_thread_locals(scan);
+    struct gathering gathering = {scan};
+    for (uint64_t at = thread->thread_locals.address; at && at < thread->handle; at += MW_WORD) {
+        const uint64_t pointer = word_in(&thread->thread_locals, at);
+        if (!mw_pointee_of(&scan->graph, pointer))
+            continue;
+        struct mw_root root = {MW_ROOT_THREAD_LOCAL, .address = at};
+        uint64_t offset = 0;
+        const char *symbol = NULL;
+        if (at >= own_start) {
+            root = (struct mw_root){root.kind, .is_users = mw_is_users_module(scan, program), .module = program, .address = at - own_start};
+            symbol = mw_binary_thread_local_at(program->binary, root.address, &offset);
+        }
+        add_pointer(&gathering, root, symbol, offset, pointer);
+    }
+}
+
+/* The word at `offset` in a piece of a local, or 0. `end` is the end of its frame. */
+static uint64_t word_of_piece(const struct mw_copy *stack, const struct mw_registers *registers, uint64_t end,
+                              const struct mw_piece *piece, uint64_t offset)
+{
+    if (piece->place == MW_NEAR_FRAME)
+        return word_in(stack, end + piece->displacement + offset);
+    if (!mw_register_is_known(registers, piece->number))
+        return 0;
+    const uint64_t value = registers->values[piece->number];
+    return piece->place == MW_NEAR_REGISTER ? word_in(stack, value + piece->displacement + offset) : offset ? 0 : value;
+}
+
+static void add_locals(struct mw_scan *scan, const struct mw_copy *stack, const struct mw_native_frame *frame, uint64_t end,
+                       struct mw_root root, const mw_locals *locals)
+{
+    uint32_t node = 0;
+    mw_vec_each (local, locals) {
+        if (local == locals->items || local->variable.name != local[-1].variable.name || local->piece.offset <= local[-1].piece.offset)
+            node = 0;
+        for (uint64_t offset = 0; offset < mw_min(local->piece.size, stack->bytes.size); offset += MW_WORD) {
+            const uint32_t to = mw_pointee_of(&scan->graph, word_of_piece(stack, &frame->registers, end, &local->piece, offset));
+            if (to && !node) {
+                root.is_users = !mw_is_installed(&(struct mw_frame){.file = local->variable.file}) &&
+                                !mw_matches_any(local->variable.file, MW_PATTERNS("/rustc/*", "/rust/*"));
+                root.local = memcpy(mw_zalloc(1, sizeof *root.local), &local->variable, sizeof *root.local);
+                node = mw_scan_add_root(scan, root);
+            }
+            /* A local may not have been given its value yet. */
+            mw_graph_link(&scan->graph, node, to, root.is_users ? MW_OPERAND : MW_INTERIOR, MW_VIA_OFFSET, (local->piece.offset + offset) / MW_WORD);
+        }
+    }
+}
+
+static void add_frame(struct mw_scan *scan, const struct mw_copy *stack, const struct mw_native_frame *frame, uint64_t end)
+{
+    const struct mw_module *module = mw_module_at(scan->target, frame->address);
+    if (module && mw_equal(module->name, MW_PROBE_NAME))
+        return;
+    const struct mw_root root = {MW_ROOT_LOCAL, .is_users = module && mw_is_users_module(scan, module), .module = module,
+                                 .address = module ? frame->address - module->bias : 0};
+    mw_autovec mw_locals locals = {0};
+    const bool has_locals = root.is_users && mw_list_locals(module->binary, root.address, mw_scan_strings(scan), &locals);
+    add_locals(scan, stack, frame, end, root, &locals);
+
+    const enum mw_doubt doubt = root.is_users && !has_locals ? MW_INTERIOR : MW_STRAY;
+    const uint32_t rest = mw_scan_add_root(scan, root);
+    const uint64_t start = mw_max(frame->registers.values[MW_SP], stack->address);
+    for (uint64_t at = start; at < mw_min(end, stack->address + stack->bytes.size); at += MW_WORD)
+        mw_link_pointer(scan, rest, word_in(stack, at), doubt, MW_VIA_NOTHING, 0);
+    for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
+        if (mw_register_is_known(&frame->registers, number))
+            mw_link_pointer(scan, rest, frame->registers.values[number], doubt, MW_VIA_NOTHING, 0);
+}
+
+void mw_add_native_roots(struct mw_scan *scan)
+{
+    add_globals(scan);
+    struct mw_native_stack stack = {0};
+    mw_vec_each (thread, &scan->threads) {
+        add_thread_locals(scan, thread);
+        scan->target->stack = &thread->stack.bytes;
+        scan->target->stack_start = thread->stack.address;
+        mw_unwind(scan->target, thread->registers, &stack);
+        scan->target->stack = NULL;
+        mw_vec_each (frame, &stack.frames)
+            add_frame(scan, &thread->stack, frame, frame < mw_vec_last(&stack.frames) ? frame[1].registers.values[MW_SP] : UINT64_MAX);
+    }
+    mw_vec_deinit(&stack.frames);
+}

@@ -1,0 +1,89 @@
+/* What the files that read Python's objects share. */
+#pragma once
+
+#include "python/objects.h"
+#include "sources/graph/scan.h"
+
+/* An object whose edges are being added. */
+struct mw_object {
+    struct mw_scan *scan;
+    uint32_t node;
+    uint64_t address;
+    uint64_t end; /* of its block */
+};
+
+/* How to read one built-in type and its subclasses. */
+struct mw_object_reader {
+    const char *const *names;
+    void (*link)(const struct mw_object *object); /* NULL if it refers to nothing */
+    bool leaves_fields; /* its own fields are searched too, and not only those of its subclasses */
+};
+
+/* NULL if that type has none of its own. */
+const struct mw_object_reader *mw_object_reader_for(const char *type_name);
+
+/* The id of the type at `address`, or 0 if no type is there. */
+uint32_t mw_python_type_id(struct mw_scan *scan, uint64_t address);
+
+static inline unsigned mw_minor_of(const struct mw_scan *scan)
+{
+    return scan->python->memory.layout->minor;
+}
+
+static inline const struct mw_python_objects *mw_offsets_of(const struct mw_scan *scan)
+{
+    return mw_python_objects(mw_minor_of(scan));
+}
+
+static inline uint64_t mw_word_at(const struct mw_scan *scan, uint64_t address)
+{
+    return mw_target_u64(scan->target, address);
+}
+
+/* The node of the object at `address`, or 0. Static objects have none. */
+uint32_t mw_object_at(const struct mw_scan *scan, uint64_t address);
+
+/* The string id of a str that looks like an identifier, or else 0. Other text may be the user's data. */
+uint32_t mw_identifier_at(struct mw_scan *scan, uint64_t string);
+
+/* Whether a node is too small and too plain to need a name: a number or a short string. */
+bool mw_is_trifle(const struct mw_scan *scan, uint32_t node);
+
+/* The entries of a dict, or an object's attributes. Deleted ones have no value. */
+struct mw_entries {
+    uint64_t count;
+    uint64_t first_key; /* these two are addresses */
+    uint64_t first_value;
+    uint64_t key_step;
+    uint64_t value_step;
+};
+
+/* `values` is 0 unless they are kept apart from the keys. */
+struct mw_entries mw_entries_of(const struct mw_scan *scan, uint64_t keys, uint64_t values);
+struct mw_entries mw_entries_of_dict(const struct mw_scan *scan, uint64_t dict);
+
+static inline uint64_t mw_key_at(const struct mw_scan *scan, struct mw_entries entries, uint64_t at)
+{
+    return mw_word_at(scan, entries.first_key + at * entries.key_step);
+}
+
+static inline uint64_t mw_value_at(const struct mw_scan *scan, struct mw_entries entries, uint64_t at)
+{
+    return mw_word_at(scan, entries.first_value + at * entries.value_step);
+}
+
+/* The text under one of a dict's first keys, interned; NULL if there is none. */
+const char *mw_dict_text(struct mw_scan *scan, uint64_t dict, const char *key);
+
+/* A frame's variables, and after them the slots of its value stack. */
+struct mw_slots {
+    uint64_t code;
+    uint64_t first;
+    uint64_t named_count;
+    uint64_t count;
+};
+
+struct mw_slots mw_slots_of(const struct mw_scan *scan, uint64_t frame);
+uint32_t mw_slot_object(const struct mw_scan *scan, struct mw_slots slots, uint64_t at); /* a node, or 0 */
+uint32_t mw_slot_name(struct mw_scan *scan, uint64_t code, uint64_t at);                 /* a string id, or 0 */
+uint64_t mw_variable_count(const struct mw_scan *scan, uint64_t code);

@@ -1,0 +1,24 @@
+/* Follows the ledger of a running process, and reads only what is new each time. */
+#pragma once
+
+#include "sources/recording/ledgers.h"
+
+struct mw_site_traits {
+    uint16_t domain;
+    bool is_import;  /* Python is importing a module, and not running the user's code in it */
+    bool is_growing; /* for the follower's owner to set */
+};
+
+struct mw_follower {
+    char *path;
+    struct mw_ledger ledger;
+    MW_VEC(struct mw_site_traits) sites;
+    MW_VEC(uint8_t) code_kinds;
+    MW_VEC(bool) imports; /* by node */
+};
+
+void mw_follower_init(struct mw_follower *follower, const char *path);
+void mw_follower_deinit(struct mw_follower *follower);
+
+/* Returns whether an import has allocated at a new site since the last call. */
+bool mw_follower_update(struct mw_follower *follower);

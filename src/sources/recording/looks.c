@@ -1,0 +1,53 @@
+#include "sources/recording/looks.h"
+
+#include "base/file.h"
+#include "sources/recording/format.h"
+#include "sources/recording/stub.h"
+#include "symbols/mentions.h"
+
+void mw_looks_save(const struct mw_evidence *looks, const char *ledger_path)
+{
+    mw_autofree char *path = mw_format("%s" MW_LOOKS_SUFFIX, ledger_path);
+    mw_autobuffer file = {0};
+    mw_format_encode(looks, &file);
+    (void)!mw_file_replace(path, file.bytes, file.size, false); /* the earlier looks stay */
+}
+
+static void complete(struct mw_image *image, struct mw_look *look)
+{
+    const struct mw_source_place place = {"", mw_buffer_text(&image->ledger.folder), image->ledger.header.start_date};
+    look->time = mw_image_time(image, look->time);
+    mw_vec_each (keeper, &look->keepers) {
+        for (struct mw_keeper_source *source = keeper->sources; source < keeper->sources + MW_KEEPER_SOURCES; source++) {
+            source->stack = source->site ? mw_image_stack(image, source->site - 1) : 0;
+            source->site = 0;
+        }
+        mw_find_mentions(image->stacks, &place, keeper);
+    }
+}
+
+void mw_read_looks(struct mw_image *image, const char *ledger_path)
+{
+    mw_autofree char *path = mw_format("%s" MW_LOOKS_SUFFIX, ledger_path);
+    mw_autobuffer file = {0};
+    if (mw_file_read(path, SIZE_MAX, &file))
+        return;
+    /* The strings go straight into the evidence, but the process does not. */
+    struct mw_evidence read = {*image->stacks};
+    struct mw_error *error = mw_format_decode(path, &file, &read);
+    *image->stacks = read.stacks;
+    mw_stacks_init(&read.stacks);
+    struct mw_process *process = image->process;
+    if (error) {
+        mw_gaps_add(image->stacks, &process->gaps, MW_NO_KEEPERS_GAP, NULL, "Its keepers are lost: %s.", error->message);
+    } else {
+        process->looks = read.processes.items->looks;
+        read.processes.items->looks = (mw_looks){0};
+        mw_vec_each (gap, &read.processes.items->gaps)
+            mw_vec_push(&process->gaps, *gap);
+        mw_vec_each (look, &process->looks)
+            complete(image, look);
+    }
+    mw_error_destroy(error);
+    mw_evidence_deinit(&read);
+}
