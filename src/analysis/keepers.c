@@ -2,17 +2,22 @@
 
 #include "base/text.h"
 
-static uint64_t bytes_from(const struct mw_blame *blame, const struct mw_keeper *keeper, const struct mw_growth *growth)
+static uint64_t bytes_from(const struct mw_blame *blame, const struct mw_keeper *keeper,
+                           const struct mw_growth *growth)
 {
     uint64_t bytes = 0;
-    for (const struct mw_keeper_source *source = keeper->sources; source < keeper->sources + MW_KEEPER_SOURCES; source++)
-        if (source->stack && mw_same_place(blame->stacks, mw_place_of(blame, NULL, source->stack).frame, growth->place.frame))
+    for (const struct mw_keeper_source *source = keeper->sources;
+         source < keeper->sources + MW_KEEPER_SOURCES; source++)
+        if (source->stack &&
+            mw_same_place(blame->stacks, mw_place_of(blame, NULL, source->stack).frame,
+                          growth->place.frame))
             bytes += source->bytes;
     return bytes;
 }
 
 /* It is a keeper of growth if a good part of its memory comes from growing places. */
-static void match_growth(const struct mw_blame *blame, const mw_growths *growths, struct mw_ranked_keeper *ranked)
+static void match_growth(const struct mw_blame *blame, const mw_growths *growths,
+                         struct mw_ranked_keeper *ranked)
 {
     const struct mw_keeper *keeper = ranked->keeper;
     uint64_t sampled_bytes = 0;
@@ -21,7 +26,9 @@ static void match_growth(const struct mw_blame *blame, const mw_growths *growths
     mw_vec_each (growth, growths)
         if (!ranked->growth && bytes_from(blame, keeper, growth) > sampled_bytes / 8)
             ranked->growth = growth;
-    ranked->bytes = ranked->growth && keeper->grown_bytes > keeper->reached_bytes / 8 ? keeper->grown_bytes : keeper->reached_bytes;
+    ranked->bytes = ranked->growth && keeper->grown_bytes > keeper->reached_bytes / 8
+                        ? keeper->grown_bytes
+                        : keeper->reached_bytes;
 }
 
 static int tier_of(const struct mw_ranked_keeper *ranked)
@@ -51,7 +58,8 @@ static bool is_listed(const mw_ranked_keepers *all, const struct mw_keeper *keep
     return false;
 }
 
-mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_process *process, const mw_growths *growths)
+mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_process *process,
+                                  const mw_growths *growths)
 {
     mw_ranked_keepers all = {0};
     const struct mw_failure *failure = mw_ended_badly(process) ? process->failure : NULL;
@@ -61,8 +69,9 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
         mw_vec_each (keeper, &look->keepers) {
             struct mw_ranked_keeper ranked = {keeper, look};
             match_growth(blame, growths, &ranked);
-            ranked.is_at_failure = is_last && look->is_at_failure && failure &&
-                                   is_on_device(process, failure->memory) == is_on_device(process, keeper->domain);
+            ranked.is_at_failure =
+                is_last && look->is_at_failure && failure &&
+                is_on_device(process, failure->memory) == is_on_device(process, keeper->domain);
             ranked.bytes = ranked.is_at_failure ? keeper->reached_bytes : ranked.bytes;
             /* What only an earlier look saw may be gone. It still matters if it kept growth. */
             if ((is_last || (ranked.growth && keeper->grown_bytes)) && !is_listed(&all, keeper))
@@ -73,7 +82,9 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
     return all;
 }
 
-const struct mw_ranked_keeper *mw_keeper_of(const struct mw_blame *blame, const mw_ranked_keepers *keepers, const struct mw_growth *growth)
+const struct mw_ranked_keeper *mw_keeper_of(const struct mw_blame *blame,
+                                            const mw_ranked_keepers *keepers,
+                                            const struct mw_growth *growth)
 {
     const struct mw_ranked_keeper *best = NULL;
     uint64_t most = 0;

@@ -8,17 +8,27 @@ static const struct retention {
     const char *const *names;
     const char *advice;
 } retentions[] = {
-    {MW_PATTERNS("torch::autograd::*Backward*", "torch::autograd::PyNode", "torch::autograd::CppNode*", "torch::autograd::CopySlices"), NULL,
-     "those tensors still carry their autograd graph. Keep .item() or .detach() of them, or compute them under torch.no_grad()."},
+    {MW_PATTERNS("torch::autograd::*Backward*", "torch::autograd::PyNode",
+                 "torch::autograd::CppNode*", "torch::autograd::CopySlices"),
+     NULL,
+     "those tensors still carry their autograd graph. Keep .item() or .detach() of them, or "
+     "compute them under torch.no_grad()."},
     {MW_PATTERNS("traceback"), NULL,
-     "a kept exception pins every frame of its traceback, with their locals. Keep its text, or set its __traceback__ to None."},
+     "a kept exception pins every frame of its traceback, with their locals. Keep its text, or set "
+     "its __traceback__ to None."},
     {MW_PATTERNS("functools._lru_cache_wrapper"), NULL,
-     "that cache keeps every argument and result, and on a method every self. Give it a maxsize, or make it part of the instance."},
-    {MW_PATTERNS("Queue", "LifoQueue", "PriorityQueue", "_queue.SimpleQueue", "collections.deque", "std::deque", "std::queue", "std::priority_queue", "VecDeque"), NULL,
-     "if that is a queue, its consumer is slower than its producer. Bound it, so that the producer waits."},
+     "that cache keeps every argument and result, and on a method every self. Give it a maxsize, "
+     "or make it part of the instance."},
+    {MW_PATTERNS("Queue", "LifoQueue", "PriorityQueue", "_queue.SimpleQueue", "collections.deque",
+                 "std::deque", "std::queue", "std::priority_queue", "VecDeque"),
+     NULL,
+     "if that is a queue, its consumer is slower than its producer. Bound it, so that the producer "
+     "waits."},
     {NULL, MW_PATTERNS("base"),
-     "a view keeps the whole array that it was cut from. Keep a .copy() of the part that you need."},
-    {NULL, MW_PATTERNS("figs"), "pyplot keeps every figure until it is closed. Call plt.close(fig)."},
+     "a view keeps the whole array that it was cut from. Keep a .copy() of the part that you "
+     "need."},
+    {NULL, MW_PATTERNS("figs"),
+     "pyplot keeps every figure until it is closed. Call plt.close(fig)."},
     {MW_PATTERNS("MemoryHandler", "StreamHandler", "FileHandler", "BufferingHandler"), NULL,
      "a logger keeps every handler that was added to it. Add it once, or remove it again."},
 };

@@ -43,16 +43,21 @@ static uint64_t poll_histories(struct mw_alarm *alarm, struct mw_follower *follo
     const struct mw_ledger *ledger = &follower->ledger;
     uint64_t news = 0;
     for (size_t id = 0; id < MW_RECORD_COUNT(struct mw_ledger_history, ledger->histories); id++) {
-        const struct mw_ledger_history *history = &MW_RECORDS(struct mw_ledger_history, ledger->histories)[id];
-        struct mw_gain *gain = id < alarm->histories.count ? &alarm->histories.items[id] : mw_vec_push(&alarm->histories, {0});
-        struct mw_site_traits *site = history->site < follower->sites.count ? &follower->sites.items[history->site] : NULL;
+        const struct mw_ledger_history *history =
+            &MW_RECORDS(struct mw_ledger_history, ledger->histories)[id];
+        struct mw_gain *gain = id < alarm->histories.count ? &alarm->histories.items[id]
+                                                           : mw_vec_push(&alarm->histories, {0});
+        struct mw_site_traits *site =
+            history->site < follower->sites.count ? &follower->sites.items[history->site] : NULL;
         if (!site || site->is_import || !counts_memory(ledger, site->domain))
             continue;
         struct mw_generation generations[MW_GENERATIONS];
         size_t count = 0;
-        for (const struct mw_ledger_generation *next = history->generations; next < history->generations + mw_min(history->count, MW_GENERATIONS); next++)
+        for (const struct mw_ledger_generation *next = history->generations;
+             next < history->generations + mw_min(history->count, MW_GENERATIONS); next++)
             if (!count || next->work > generations[count - 1].work)
-                generations[count++] = (struct mw_generation){next->work, next->time, next->calls, next->floor};
+                generations[count++] =
+                    (struct mw_generation){next->work, next->time, next->calls, next->floor};
         gain->bytes = gain_of(generations, count, ledger->header.work);
         site->is_growing = gain->bytes;
         news += news_in(*gain);
@@ -69,7 +74,8 @@ static void end_generation(struct mw_total *total, uint64_t work)
     if (generations->count < MW_GENERATIONS)
         return;
     for (size_t at = 0; at < MW_GENERATIONS / 2; at++) {
-        const uint64_t floor = mw_min(generations->items[2 * at].floor, generations->items[2 * at + 1].floor);
+        const uint64_t floor =
+            mw_min(generations->items[2 * at].floor, generations->items[2 * at + 1].floor);
         generations->items[at] = generations->items[2 * at + 1];
         generations->items[at].floor = floor;
     }
@@ -77,11 +83,15 @@ static void end_generation(struct mw_total *total, uint64_t work)
     total->polls_per_generation *= 2;
 }
 
-static uint64_t poll_totals(struct mw_alarm *alarm, const struct mw_ledger *ledger, bool is_importing)
+static uint64_t poll_totals(struct mw_alarm *alarm, const struct mw_ledger *ledger,
+                            bool is_importing)
 {
     uint64_t news = 0;
     for (size_t id = 0; id < ledger->domains.count; id++) {
-        struct mw_total *total = id < alarm->totals.count ? &alarm->totals.items[id] : mw_vec_push(&alarm->totals, {.polls_per_generation = 1, .floor = UINT64_MAX});
+        struct mw_total *total =
+            id < alarm->totals.count
+                ? &alarm->totals.items[id]
+                : mw_vec_push(&alarm->totals, {.polls_per_generation = 1, .floor = UINT64_MAX});
         const int64_t bytes = mw_min(mw_max(ledger->domains.items[id]->bytes, 0), INT64_MAX >> 16);
         total->imported_bytes += is_importing ? bytes - total->bytes : 0;
         total->bytes = bytes;
@@ -100,7 +110,8 @@ bool mw_alarm_poll(struct mw_alarm *alarm, struct mw_follower *follower)
 {
     const bool is_importing = mw_follower_update(follower);
     const uint64_t in_sites = poll_histories(alarm, follower);
-    return poll_totals(alarm, &follower->ledger, is_importing) >= LEAST_GAIN || in_sites >= LEAST_GAIN;
+    return poll_totals(alarm, &follower->ledger, is_importing) >= LEAST_GAIN ||
+           in_sites >= LEAST_GAIN;
 }
 
 void mw_alarm_note_look(struct mw_alarm *alarm)
@@ -109,8 +120,10 @@ void mw_alarm_note_look(struct mw_alarm *alarm)
         gain->seen_bytes = mw_max(gain->seen_bytes, gain->bytes);
     /* A total's climb may be found only after that of its sites, and is then no news. */
     mw_vec_each (total, &alarm->totals) {
-        const uint64_t first = total->generations.count ? total->generations.items->floor : UINT64_MAX;
-        const uint64_t risen = mw_rest((uint64_t)mw_max(total->bytes - total->imported_bytes, 0), first);
+        const uint64_t first =
+            total->generations.count ? total->generations.items->floor : UINT64_MAX;
+        const uint64_t risen =
+            mw_rest((uint64_t)mw_max(total->bytes - total->imported_bytes, 0), first);
         total->gain.seen_bytes = mw_max(total->gain.seen_bytes, total->gain.bytes ?: risen);
     }
 }

@@ -145,9 +145,11 @@ static bool was_meant_for_child(const struct mw_child *child, const siginfo_t *s
 static bool has_ended(struct mw_child *child)
 {
     pthread_mutex_lock(&child->wait_lock);
-    /* While a thread of ours traces the child, waitpid also reports its stops, and must not take them. */
+    /* While a thread of ours traces the child, waitpid also reports its stops, and must not take
+     * them. */
     siginfo_t event = {0};
-    if (!child->has_ended && waitid(P_PID, (id_t)child->pid, &event, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+    if (!child->has_ended &&
+        waitid(P_PID, (id_t)child->pid, &event, WEXITED | WNOHANG | WNOWAIT) == 0 &&
         (event.si_code == CLD_EXITED || event.si_code == CLD_KILLED || event.si_code == CLD_DUMPED))
         child->has_ended = waitpid(child->pid, &child->status, WNOHANG) == child->pid;
     const bool ended = child->has_ended;

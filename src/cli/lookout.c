@@ -16,7 +16,8 @@
 
 #define SHORTEST_PAUSE (10 * MW_MILLISECOND)
 #define LONGEST_PAUSE (500 * MW_MILLISECOND)
-#define LEAST_ALLOWANCE MW_SECOND /* for stopping a process; a tenth of its time, if that is more */
+#define LEAST_ALLOWANCE MW_SECOND /* for stopping a process; a tenth of its time, if that is more  \
+                                   */
 
 enum { PAUSES_PER_AGE = 64, PAUSE_PER_WORK = 20, KEPT_LOOKS = 8 };
 
@@ -30,7 +31,7 @@ struct image {
         uint64_t last_pause_time;
         bool has_failure_look;
         bool is_refused;
-    } *subject; /* NULL once it has ended */
+    } * subject; /* NULL once it has ended */
 };
 
 struct mw_lookout {
@@ -89,7 +90,8 @@ static void answer(void *context)
     if (header->looks_asked == header->looks_answered)
         return;
     mw_autoclose int fd = open(follower->path, O_WRONLY | O_CLOEXEC);
-    (void)!pwrite(fd, &header->looks_asked, sizeof header->looks_asked, offsetof(struct mw_ledger_header, looks_answered));
+    (void)!pwrite(fd, &header->looks_asked, sizeof header->looks_asked,
+                  offsetof(struct mw_ledger_header, looks_answered));
 }
 
 static void keep(struct subject *subject, struct mw_look look, const struct mw_error *error)
@@ -97,7 +99,8 @@ static void keep(struct subject *subject, struct mw_look look, const struct mw_e
     struct mw_process *process = subject->looks.processes.items;
     mw_looks *looks = &process->looks;
     if (error)
-        mw_gaps_add(&subject->looks.stacks, &process->gaps, MW_NO_KEEPERS_GAP, NULL, "What keeps the memory of process %u %s not known: %s.", process->pid,
+        mw_evidence_gap(&subject->looks, MW_NO_KEEPERS_GAP, NULL,
+                    "What keeps the memory of process %u %s not known: %s.", process->pid,
                     looks->count ? "by now is" : "is", error->message);
     else
         mw_vec_push(looks, look);
@@ -111,7 +114,8 @@ static void keep(struct subject *subject, struct mw_look look, const struct mw_e
 static void look_at(struct mw_lookout *lookout, struct subject *subject, bool is_at_failure)
 {
     const uint64_t start = mw_now();
-    const struct mw_look_request request = {subject->looks.processes.items->pid, &subject->follower, &subject->looks.stacks, answer, &subject->follower};
+    const struct mw_look_request request = {subject->looks.processes.items->pid, &subject->follower,
+                                            &subject->looks.stacks, answer, &subject->follower};
     struct mw_look look;
     pthread_mutex_lock(&lookout->lock);
     struct mw_error *error = mw_look_at(&lookout->looker, &request, &look);
@@ -132,9 +136,11 @@ static void look_at(struct mw_lookout *lookout, struct subject *subject, bool is
  * half longer than the one before it. */
 static bool can_afford_look(const struct subject *subject, bool is_at_failure)
 {
-    const uint64_t allowance = mw_max(mw_rest(mw_now(), subject->follower.ledger.header.start_time) / 10, LEAST_ALLOWANCE);
-    return !subject->is_refused && ((is_at_failure && !subject->has_failure_look) ||
-                                    subject->stopped_time + subject->last_pause_time / 2 * 3 <= allowance);
+    const uint64_t allowance =
+        mw_max(mw_rest(mw_now(), subject->follower.ledger.header.start_time) / 10, LEAST_ALLOWANCE);
+    return !subject->is_refused &&
+           ((is_at_failure && !subject->has_failure_look) ||
+            subject->stopped_time + subject->last_pause_time / 2 * 3 <= allowance);
 }
 
 static void follow(struct mw_lookout *lookout, struct image *image)
@@ -144,8 +150,10 @@ static void follow(struct mw_lookout *lookout, struct image *image)
     const struct mw_ledger_header *header = &subject->follower.ledger.header;
     const bool is_asked = header->looks_asked != header->looks_answered;
     /* In another pid namespace, the pid is another process's. */
-    const bool is_gone = header->exit_time || subject->follower.ledger.damaged || mw_birth_of(header->pid) != header->birth;
-    if (!is_gone && !header->teardown_work && (has_grown || is_asked) && can_afford_look(subject, is_asked))
+    const bool is_gone = header->exit_time || subject->follower.ledger.damaged ||
+                         mw_birth_of(header->pid) != header->birth;
+    if (!is_gone && !header->teardown_work && (has_grown || is_asked) &&
+        can_afford_look(subject, is_asked))
         look_at(lookout, subject, is_asked);
     answer(&subject->follower);
     if (is_gone && !is_asked)
@@ -177,7 +185,8 @@ static void keep_watch(void *context)
                 follow(lookout, image);
         const uint64_t now = mw_now();
         pause = mw_min(mw_rest(now, lookout->youngest_start) / PAUSES_PER_AGE, LONGEST_PAUSE);
-        pause = mw_max(mw_max(pause, SHORTEST_PAUSE), mw_rest(now - start, lookout->looking_time) * PAUSE_PER_WORK);
+        pause = mw_max(mw_max(pause, SHORTEST_PAUSE),
+                       mw_rest(now - start, lookout->looking_time) * PAUSE_PER_WORK);
     }
 }
 
@@ -194,7 +203,12 @@ struct mw_lookout *mw_lookout_create(const char *folder, const struct mw_options
     if (options->no_keepers || (options->sample_bytes && !options->keepers))
         return NULL;
     struct mw_lookout *lookout = mw_zalloc(1, sizeof *lookout);
-    *lookout = (struct mw_lookout){folder, options, mw_format("%s/" MW_LOOK_FILE, folder), -1, eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *lookout = (struct mw_lookout){folder,
+                                   options,
+                                   mw_format("%s/" MW_LOOK_FILE, folder),
+                                   -1,
+                                   eventfd(0, EFD_CLOEXEC),
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     mw_looker_init(&lookout->looker, options->debug_folders.items);
     mkfifo(lookout->fifo_path, S_IRUSR | S_IWUSR);
     reopen_fifo(lookout);

@@ -53,6 +53,7 @@ struct run {
     struct mw_buffer path; /* of the recording, as the user would write it */
     struct mw_child child;
     struct mw_draft draft;
+    struct mw_lookout *lookout;
 };
 
 static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
@@ -62,14 +63,13 @@ static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
     struct mw_meter *meter = mw_meter_create(folder);
     if (run->kind != MW_PROGRAM_ORDINARY)
         mw_meter_watch_unseen(meter, run->child.pid);
-    struct mw_lookout *lookout = mw_lookout_create(folder, run->options);
     struct mw_watchdog watchdog;
     mw_watchdog_init(&watchdog, run->options, folder, (uint32_t)run->child.pid);
     for (uint64_t pause = 2 * MW_MILLISECOND; !mw_child_wait(&run->child, pause);) {
         uint64_t until_check = MW_SECOND / 10;
-        if (mw_lookout_suspend(lookout)) {
+        if (mw_lookout_suspend(run->lookout)) {
             until_check = mw_watchdog_check(&watchdog);
-            mw_lookout_resume(lookout);
+            mw_lookout_resume(run->lookout);
         }
         pause = mw_meter_read(meter);
         pause = mw_min(pause, until_check);
@@ -77,7 +77,7 @@ static void supervise(struct run *run, struct mw_symbolizer *symbolizer)
     mw_draft_note_ending(&run->draft, run->child.status);
     mw_meter_read(meter); /* the kernel may have killed */
     mw_meter_destroy(meter);
-    mw_lookout_destroy(lookout);
+    mw_lookout_destroy(run->lookout);
     mw_warmup_destroy(warmup);
 }
 
@@ -221,9 +221,12 @@ int mw_command_run(const struct mw_options *options)
     error = error ?: write_options(run.draft.folder, options, &suppressions);
     if (!error && kind != MW_PROGRAM_ORDINARY)
         mw_unseen_add(run.draft.folder, kind, program);
+    /* It must listen before the program can run out of memory. */
+    run.lookout = error ? NULL : mw_lookout_create(run.draft.folder, options);
     failure = mw_child_start(&run.child, error ? NULL : run.draft.folder);
     if (!error && !failure)
         record(&run);
+    mw_lookout_destroy(run.lookout);
     mw_on_out_of_memory(NULL, NULL);
     mw_draft_abandon(&run.draft);
     mw_draft_deinit(&run.draft);

@@ -4,8 +4,8 @@
 
 bool mw_same_keeper(const struct mw_keeper *one, const struct mw_keeper *other)
 {
-    return one->root == other->root && mw_equal(one->name, other->name) && mw_equal(one->function, other->function) &&
-           mw_equal(one->domain, other->domain);
+    return one->root == other->root && mw_equal(one->name, other->name) &&
+           mw_equal(one->function, other->function) && mw_equal(one->domain, other->domain);
 }
 
 void mw_look_deinit(struct mw_look *look)
@@ -19,10 +19,8 @@ void mw_look_deinit(struct mw_look *look)
 const char *mw_root_name(enum mw_root_kind root)
 {
     static const char *const names[MW_ROOT_KIND_COUNT] = {
-        [MW_ROOT_UNKNOWN] = "unknown",
-        [MW_ROOT_GLOBAL] = "global",
-        [MW_ROOT_LOCAL] = "local",
-        [MW_ROOT_THREAD_LOCAL] = "thread-local",
+        [MW_ROOT_UNKNOWN] = "unknown", [MW_ROOT_GLOBAL] = "global",
+        [MW_ROOT_LOCAL] = "local",     [MW_ROOT_THREAD_LOCAL] = "thread-local",
         [MW_ROOT_CYCLE] = "cycle",
     };
     return names[root];

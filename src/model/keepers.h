@@ -34,10 +34,10 @@ struct mw_keeper {
     bool is_python;
     const char *domain;
     struct mw_holding retained;
-    uint64_t reached_bytes;  /* those, and the bytes that it shares with others */
-    const char *shared_with; /* the name of another keeper of those, or NULL */
-    uint64_t grown_bytes;    /* the part of what it reaches that comes from growing sites */
-    uint64_t items;          /* the entries that lead to that memory; 0 if they do not show */
+    uint64_t reached_bytes;     /* those, and the bytes that it shares with others */
+    const char *shared_with;    /* the name of another keeper of those, or NULL */
+    uint64_t grown_bytes;       /* the part of what it reaches that comes from growing sites */
+    uint64_t items;             /* the entries that lead to that memory; 0 if they do not show */
     MW_VEC(struct mw_hop) path; /* from the root to a typical block */
     uint32_t named_hops;        /* how many of them the name covers */
 

@@ -1,4 +1,5 @@
-/* The byte offsets at which CPython's release builds with a GIL keep the references between objects. */
+/* The byte offsets at which CPython's release builds with a GIL keep the references between
+ * objects. */
 #pragma once
 
 #include "python/layout.h"
@@ -41,7 +42,7 @@ enum {
 #define MW_PY_IS_TYPE (UINT64_C(1) << 31)
 
 struct mw_python_objects {
-    uint16_t pool_size; /* of pymalloc */
+    uint16_t pool_size;   /* of pymalloc */
     uint16_t shared_keys; /* in a class */
     uint16_t tuple_items;
     struct {

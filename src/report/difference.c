@@ -118,9 +118,11 @@ void mw_render_difference_json(const struct mw_view *view, const struct mw_diffe
 {
     struct mw_json_writer writer;
     json_t *root = mw_json_begin(&writer, view, false);
-    for (int side = 0; side < MW_SIDE_COUNT; side++)
-        mw_json_identity(&writer, mw_json_object(root, side_names[side]),
-                         difference->processes[side]);
+    for (int side = 0; side < MW_SIDE_COUNT; side++) {
+        json_t *object = mw_json_object(root, side_names[side]);
+        mw_json_identity(&writer, object, difference->processes[side]);
+        mw_json_keepers(&writer, object, difference->processes[side]);
+    }
     json_t *domains = mw_json_array(root, "domains");
     mw_vec_each (comparison, &difference->comparisons)
         add_comparison(&writer, mw_json_item(domains), comparison);

@@ -12,7 +12,7 @@ enum { LOST_KINDS = 1 << MW_DEFINITE | 1 << MW_INDIRECT | 1 << MW_POSSIBLE };
 #define EMBED(file) ".incbin \"" MW_WEB_FOLDER "/" file "\"\n"
 #define SCRIPTS                                                                                    \
     EMBED("common.js")                                                                             \
-    EMBED("timeline.js") EMBED("flame.js") EMBED("faults.js") EMBED("threads.js") EMBED("main.js")
+    EMBED("timeline.js") EMBED("flame.js") EMBED("faults.js") EMBED("threads.js") EMBED("keepers.js") EMBED("main.js")
 __asm__(".pushsection .rodata\nmw_web_styles:\n" EMBED("page.css") ".byte 0\n.popsection");
 __asm__(".pushsection .rodata\nmw_web_scripts:\n" SCRIPTS ".byte 0\n.popsection");
 __attribute__((visibility("hidden"))) extern const char mw_web_styles[], mw_web_scripts[];
@@ -157,6 +157,7 @@ static void add_details(struct mw_json_writer *writer, json_t *object,
             mw_equal((*domain)->name, MW_HEAP))
             add_domain(writer, mw_json_item(domains), *domain, nodes / (list.count > 3 ? 2 : 1));
     add_timeline(writer, object, "resident", NULL, &process->resident);
+    mw_json_keepers(writer, object, process);
     mw_json_faults(writer, object, process);
     if (process->check) {
         struct mw_domain leaks = mw_domain_of_leaks(process->check, LOST_KINDS);

@@ -48,6 +48,7 @@ void mw_json_contents(struct mw_json_writer *writer, json_t *object,
 void mw_json_faults(struct mw_json_writer *writer, json_t *object,
                     const struct mw_process *process);
 
-void mw_json_keepers(struct mw_json_writer *writer, json_t *object, const struct mw_process *process);
+void mw_json_keepers(struct mw_json_writer *writer, json_t *object,
+                     const struct mw_process *process);
 
 const char *mw_json_clock_unit(enum mw_clock clock);

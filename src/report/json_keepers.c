@@ -1,13 +1,15 @@
 /* A process's keepers, and its tree of retained sizes. */
 #include "report/json.h"
 
-static void set_line(struct mw_json_writer *writer, json_t *object, const char *key, mw_frame_id line)
+static void set_line(struct mw_json_writer *writer, json_t *object, const char *key,
+                     mw_frame_id line)
 {
     if (line)
         mw_json_set(object, key, mw_json_frame(writer, line));
 }
 
-static void set_keeper(struct mw_json_writer *writer, json_t *object, const struct mw_ranked_keeper *ranked)
+static void set_keeper(struct mw_json_writer *writer, json_t *object,
+                       const struct mw_ranked_keeper *ranked)
 {
     const struct mw_keeper *keeper = ranked->keeper;
     mw_json_string(object, "name", keeper->name);
@@ -40,7 +42,8 @@ static void set_tree(json_t *object, const struct mw_look *look)
     json_t *parents[MW_DEEPEST_BRANCH + 1] = {object};
     mw_vec_each (branch, &look->tree) {
         json_t *parent = parents[branch->depth];
-        json_t *item = mw_json_item(json_object_get(parent, "retained") ?: mw_json_array(parent, "retained"));
+        json_t *item =
+            mw_json_item(json_object_get(parent, "retained") ?: mw_json_array(parent, "retained"));
         mw_json_string(item, "name", branch->name);
         mw_json_string(item, "type", branch->type);
         mw_json_integer(item, "count", branch->count);
@@ -50,7 +53,8 @@ static void set_tree(json_t *object, const struct mw_look *look)
     }
 }
 
-void mw_json_keepers(struct mw_json_writer *writer, json_t *object, const struct mw_process *process)
+void mw_json_keepers(struct mw_json_writer *writer, json_t *object,
+                     const struct mw_process *process)
 {
     if (!process->looks.count)
         return;

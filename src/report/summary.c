@@ -278,10 +278,12 @@ void mw_print_summary(struct mw_printer *printer, const char *footer)
 
     if (judgement->headline) {
         const size_t below =
-            is_of_check
-                ? lower.lines + 1
-                : lower.lines + 3 + (mw_verdicts[judgement->verdict].is_failure || judgement->has_keeper ? 1 : count * 5) +
-                      (mw_is_notable(judgement->verdict) ? 0 : 2);
+            is_of_check ? lower.lines + 1
+                        : lower.lines + 3 +
+                              (mw_verdicts[judgement->verdict].is_failure || judgement->has_keeper
+                                   ? 1
+                                   : count * 5) +
+                              (mw_is_notable(judgement->verdict) ? 0 : 2);
         mw_print_verdict(printer, process, MW_SCREEN_LINES - mw_min(below, MW_SCREEN_LINES));
         mw_print_newline(printer);
     }

@@ -162,6 +162,7 @@ static void write_details(struct mw_printer *printer)
     if (process->check)
         mw_print_check(printer, process->check);
     mw_print_threads(printer, process);
+    mw_print_retained(printer, process);
     for (size_t i = 0; i < (view->domain ? mw_min(subjects.count, 1) : subjects.count); i++)
         write_domain(printer, process, domains[i]);
     mw_autovec mw_domain_list others = mw_domains_by_peak(process);

@@ -37,18 +37,39 @@ static bool assigns(const char *rest)
     return *sign == '=' && sign[1] != '=';
 }
 
-static enum mention kind_of(const char *line, const char *start, const char *rest, const struct mw_keeper *keeper)
+static enum mention kind_of(const char *line, const char *start, const char *rest,
+                            const struct mw_keeper *keeper)
 {
     static const char *const additions[] = {
-        "[.-]*append*(*", "[.-]*extend(*", "[.-]*add*(*", "[.-]*insert*(*", "[.-]*push*(*", "[.-]*emplace*(*", "[.-]*put*(*",
-        "[.-]*setdefault(*", "[.-]*update(*", "[.-]*entry(*", "[.-]*write(*", "[[]*] = *", "[[]*]=[!=]*", "[[]*] += *",
-        "[[]*].append(*", "[[]*].push*(*", "[[]*].add(*", " += *", "+=*", " |= *", NULL,
+        "[.-]*append*(*",
+        "[.-]*extend(*",
+        "[.-]*add*(*",
+        "[.-]*insert*(*",
+        "[.-]*push*(*",
+        "[.-]*emplace*(*",
+        "[.-]*put*(*",
+        "[.-]*setdefault(*",
+        "[.-]*update(*",
+        "[.-]*entry(*",
+        "[.-]*write(*",
+        "[[]*] = *",
+        "[[]*]=[!=]*",
+        "[[]*] += *",
+        "[[]*].append(*",
+        "[[]*].push*(*",
+        "[[]*].add(*",
+        " += *",
+        "+=*",
+        " |= *",
+        NULL,
     };
     if (mw_matches_any(rest, additions))
         return ADDED_TO;
     if (assigns(rest))
         return keeper->declaration ? ASSIGNED_AGAIN : NONE;
-    return start > line && strchr("(&", start[-1]) && strchr(",)", *rest) && !strstr(line, "print") ? PASSED : NONE;
+    return start > line && strchr("(&", start[-1]) && strchr(",)", *rest) && !strstr(line, "print")
+               ? PASSED
+               : NONE;
 }
 
 struct search {
@@ -58,11 +79,14 @@ struct search {
     enum mention best;
 };
 
-static mw_frame_id line_frame(const struct search *search, const char *file, uint32_t number, const char *line)
+static mw_frame_id line_frame(const struct search *search, const char *file, uint32_t number,
+                              const char *line)
 {
-    const mw_frame_id id = mw_intern_frame(search->stacks, &(struct mw_frame){.file = file, .line = number});
+    const mw_frame_id id =
+        mw_intern_frame(search->stacks, &(struct mw_frame){.file = file, .line = number});
     line += strspn(line, " \t");
-    search->stacks->frames.items[id].source = mw_intern_bytes(search->stacks, line, mw_min(strcspn(line, "\r"), LONGEST_LINE));
+    search->stacks->frames.items[id].source =
+        mw_intern_bytes(search->stacks, line, mw_min(strcspn(line, "\r"), LONGEST_LINE));
     return id;
 }
 
@@ -75,7 +99,8 @@ static void search_line(struct search *search, const char *file, uint32_t number
         return;
     }
     const char *comment = strstr(line, keeper->is_python ? "#" : "//");
-    for (const char *at = line; (at = strstr(at, search->variable)) && (!comment || at < comment); at++) {
+    for (const char *at = line; (at = strstr(at, search->variable)) && (!comment || at < comment);
+         at++) {
         const char *rest = at + strlen(search->variable);
         if ((at > line && is_word_character(at[-1])) || is_word_character(*rest))
             continue;
@@ -95,19 +120,24 @@ typedef MW_VEC(const char *) file_list;
 
 static void add_file(file_list *files, const char *file)
 {
-    bool is_new = file && files->count < MOST_FILES && !mw_is_installed(&(struct mw_frame){.file = file});
+    bool is_new =
+        file && files->count < MOST_FILES && !mw_is_installed(&(struct mw_frame){.file = file});
     mw_vec_each (other, files)
         is_new = is_new && *other != file;
     if (is_new)
         mw_vec_push(files, file);
 }
 
-void mw_find_mentions(struct mw_stacks *stacks, const struct mw_source_place *place, struct mw_keeper *keeper)
+void mw_find_mentions(struct mw_stacks *stacks, const struct mw_source_place *place,
+                      struct mw_keeper *keeper)
 {
-    struct search search = {stacks, keeper, keeper->root == MW_ROOT_CYCLE ? NULL : variable_of(stacks, keeper)};
+    struct search search = {stacks, keeper,
+                            keeper->root == MW_ROOT_CYCLE ? NULL : variable_of(stacks, keeper)};
     /* Without a declaration, a native root's file is its binary. */
     const bool has_source = keeper->is_python || keeper->declaration;
-    if (!search.variable || (has_source && mw_is_installed(&(struct mw_frame){.file = keeper->file}) && keeper->named_hops == 1))
+    if (!search.variable ||
+        (has_source && mw_is_installed(&(struct mw_frame){.file = keeper->file}) &&
+         keeper->named_hops == 1))
         return;
     mw_autovec file_list files = {0};
     add_file(&files, has_source ? keeper->file : NULL);

@@ -18,7 +18,8 @@ mw_frame_id mw_source_resolve(struct mw_source_index *index, uint64_t address,
 Dwarf *mw_source_dwarf(const struct mw_source_index *index);
 
 /* The outermost function at `address`. */
-MW_MUST_CHECK bool mw_source_function(struct mw_source_index *index, uint64_t address, Dwarf_Die *ret);
+MW_MUST_CHECK bool mw_source_function(struct mw_source_index *index, uint64_t address,
+                                      Dwarf_Die *ret);
 
 /* Replaces a function with the next one that was inlined into it at `address`, if there is one. */
 MW_MUST_CHECK bool mw_source_enter_inlined(Dwarf_Die *scope, uint64_t address);

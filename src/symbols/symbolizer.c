@@ -290,7 +290,8 @@ const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, ui
     return name_of(binary, interval);
 }
 
-const char *mw_binary_thread_local_at(struct mw_binary *binary, uint64_t offset, uint64_t *offset_ret)
+const char *mw_binary_thread_local_at(struct mw_binary *binary, uint64_t offset,
+                                      uint64_t *offset_ret)
 {
     if (!binary->thread_locals_loaded)
         index_symbols(binary, 1 << STT_TLS, &binary->thread_locals);

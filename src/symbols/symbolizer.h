@@ -52,7 +52,8 @@ const char *mw_binary_symbol_at(struct mw_binary *binary, uint64_t address);
 const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, uint64_t *offset_ret);
 
 /* The same for a thread-local variable, by its offset in the file's block of those. */
-const char *mw_binary_thread_local_at(struct mw_binary *binary, uint64_t offset, uint64_t *offset_ret);
+const char *mw_binary_thread_local_at(struct mw_binary *binary, uint64_t offset,
+                                      uint64_t *offset_ret);
 
 /* The address of the function or variable with that name, or 0. */
 uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,

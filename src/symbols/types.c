@@ -11,7 +11,8 @@ Dwarf_Die mw_type_of(Dwarf_Die *variable)
 {
     Dwarf_Attribute attribute;
     Dwarf_Die type;
-    return variable->addr && dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type)
+    return variable->addr &&
+                   dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type)
                ? type
                : (Dwarf_Die){0};
 }
@@ -51,12 +52,15 @@ static const char *standard_scope(Dwarf_Die type)
     const int count = dwarf_getscopes_die(&type, &scopes);
     const char *name = count > 2 ? dwarf_diename(&scopes[count - 2]) : NULL;
     free(scopes);
-    return mw_matches_any(name, MW_PATTERNS("std", "__gnu_cxx", "core", "alloc", "hashbrown")) ? name : NULL;
+    return mw_matches_any(name, MW_PATTERNS("std", "__gnu_cxx", "core", "alloc", "hashbrown"))
+               ? name
+               : NULL;
 }
 
 static bool is_users(Dwarf_Die type)
 {
-    return !mw_is_installed(&(struct mw_frame){.file = dwarf_decl_file(&type)}) && !standard_scope(type);
+    return !mw_is_installed(&(struct mw_frame){.file = dwarf_decl_file(&type)}) &&
+           !standard_scope(type);
 }
 
 static Dwarf_Die first_type_argument(Dwarf_Die type)
@@ -68,8 +72,10 @@ static Dwarf_Die first_type_argument(Dwarf_Die type)
     return (Dwarf_Die){0};
 }
 
-/* Finds the member or base class at `offset`. Of a union's or a Rust enum's, it takes the largest. */
-static bool find_member(Dwarf_Die parent, uint64_t offset, int depth, Dwarf_Die *ret, uint64_t *start_ret)
+/* Finds the member or base class at `offset`. Of a union's or a Rust enum's, it takes the largest.
+ */
+static bool find_member(Dwarf_Die parent, uint64_t offset, int depth, Dwarf_Die *ret,
+                        uint64_t *start_ret)
 {
     uint64_t largest = 0;
     Dwarf_Die child;
@@ -83,8 +89,10 @@ static bool find_member(Dwarf_Die parent, uint64_t offset, int depth, Dwarf_Die 
             if (!find_member(child, offset, depth + 1, &member, &start))
                 continue;
         } else if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-                   dwarf_hasattr(&child, DW_AT_declaration) || dwarf_hasattr(&child, DW_AT_artificial) ||
-                   (dwarf_attr(&child, DW_AT_data_member_location, &place) && dwarf_formudata(&place, &start) != 0)) {
+                   dwarf_hasattr(&child, DW_AT_declaration) ||
+                   dwarf_hasattr(&child, DW_AT_artificial) ||
+                   (dwarf_attr(&child, DW_AT_data_member_location, &place) &&
+                    dwarf_formudata(&place, &start) != 0)) {
             continue;
         }
         const uint64_t size = mw_type_size(mw_type_of(&member));
@@ -112,9 +120,10 @@ struct mw_member mw_type_member(Dwarf_Die type, uint64_t offset, struct mw_stack
         base += start;
         const char *name = dwarf_tag(&member) == DW_TAG_member ? dwarf_diename(&member) : NULL;
         if (name && is_users(type))
-            found = (struct mw_member){found.name ? mw_intern_format(stacks, "%s.%s", found.name, name)
-                                                  : mw_intern(stacks, name),
-                                       base, mw_type_size(mw_type_of(&member)), mw_type_of(&member)};
+            found =
+                (struct mw_member){found.name ? mw_intern_format(stacks, "%s.%s", found.name, name)
+                                              : mw_intern(stacks, name),
+                                   base, mw_type_size(mw_type_of(&member)), mw_type_of(&member)};
         type = mw_type_of(&member);
     }
     found.pointee = is_pointer(type) ? mw_type_of(&type) : (Dwarf_Die){0};
@@ -129,13 +138,15 @@ const char *mw_type_name(Dwarf_Die type, struct mw_stacks *stacks)
         const char *name = dwarf_diename(&named);
         if (!is_structure(bare) || !name)
             return NULL;
-        if (mw_matches_any(name, MW_PATTERNS("RcBox<*", "RcInner<*", "ArcInner<*", "LazyLock<*", "Lazy<*",
-                                             "OnceLock<*", "Mutex<*", "RwLock<*", "RefCell<*"))) {
+        if (mw_matches_any(name,
+                           MW_PATTERNS("RcBox<*", "RcInner<*", "ArcInner<*", "LazyLock<*", "Lazy<*",
+                                       "OnceLock<*", "Mutex<*", "RwLock<*", "RefCell<*"))) {
             type = first_type_argument(bare);
             continue;
         }
         const bool has_scope = mw_equal(standard_scope(bare), "std") && dwarf_decl_file(&named);
-        return mw_intern_format(stacks, "%s%.*s", has_scope ? "std::" : "", (int)strcspn(name, "<"), name);
+        return mw_intern_format(stacks, "%s%.*s", has_scope ? "std::" : "", (int)strcspn(name, "<"),
+                                name);
     }
     return NULL;
 }
@@ -144,7 +155,8 @@ Dwarf_Die mw_type_behind(Dwarf_Die pointer, uint64_t size)
 {
     pointer = peeled(pointer);
     const Dwarf_Die pointee = is_pointer(pointer) ? mw_type_of(&pointer) : (Dwarf_Die){0};
-    return is_structure(peeled(pointee)) && mw_type_size(pointee) == size ? pointee : (Dwarf_Die){0};
+    return is_structure(peeled(pointee)) && mw_type_size(pointee) == size ? pointee
+                                                                          : (Dwarf_Die){0};
 }
 
 static bool find_under(Dwarf_Die *parent, int depth, bool (*matches)(Dwarf_Die *, const void *),
@@ -166,10 +178,12 @@ static bool find_under(Dwarf_Die *parent, int depth, bool (*matches)(Dwarf_Die *
     return false;
 }
 
-bool mw_dwarf_find(Dwarf *dwarf, bool (*matches)(Dwarf_Die *, const void *), const void *context, Dwarf_Die *ret)
+bool mw_dwarf_find(Dwarf *dwarf, bool (*matches)(Dwarf_Die *, const void *), const void *context,
+                   Dwarf_Die *ret)
 {
     Dwarf_Die root, split;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, &split) == 0;)
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, &split) == 0;)
         if (root.addr && find_under(split.addr ? &split : &root, 0, matches, context, ret))
             return true;
     return false;
@@ -177,7 +191,8 @@ bool mw_dwarf_find(Dwarf *dwarf, bool (*matches)(Dwarf_Die *, const void *), con
 
 static bool is_structure_named(Dwarf_Die *die, const void *name)
 {
-    return is_structure(*die) && mw_equal(dwarf_diename(die), name) && !dwarf_hasattr(die, DW_AT_declaration);
+    return is_structure(*die) && mw_equal(dwarf_diename(die), name) &&
+           !dwarf_hasattr(die, DW_AT_declaration);
 }
 
 Dwarf_Die mw_type_named(Dwarf *dwarf, const char *name)

@@ -8,8 +8,8 @@
 
 /* The part of an object that holds one pointer. */
 struct mw_member {
-    /* The members that lead there, as in "cache.rows". It leaves out those of a library's types, and
-     * is NULL if that leaves none. */
+    /* The members that lead there, as in "cache.rows". It leaves out those of a library's types,
+     * and is NULL if that leaves none. */
     const char *name;
     uint64_t start; /* these three are of the last member in `name` */
     uint64_t size;

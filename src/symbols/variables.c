@@ -13,9 +13,12 @@ static struct mw_variable describe(Dwarf_Die *die, const char *function, struct 
     const char *file = dwarf_decl_file(die);
     Dwarf_Die unit;
     Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
-    file = file && *file != '/' && folder ? mw_intern_format(stacks, "%s/%s", folder, file) : mw_intern(stacks, file);
-    return (struct mw_variable){dwarf_diename(die), function, file, (uint32_t)mw_max(line, 0), mw_type_of(die)};
+    const char *folder = dwarf_formstring(
+        dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
+    file = file && *file != '/' && folder ? mw_intern_format(stacks, "%s/%s", folder, file)
+                                          : mw_intern(stacks, file);
+    return (struct mw_variable){dwarf_diename(die), function, file, (uint32_t)mw_max(line, 0),
+                                mw_type_of(die)};
 }
 
 struct wanted_global {
@@ -30,7 +33,8 @@ static bool is_global_at(Dwarf_Die *die, const void *context)
     Dwarf_Op *steps;
     size_t count;
     /* A thread-local's offset is followed by an operation that adds the block's address. */
-    if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_getlocation(&location, &steps, &count) != 0 ||
+    if (!dwarf_attr(die, DW_AT_location, &location) ||
+        dwarf_getlocation(&location, &steps, &count) != 0 ||
         count != (wanted->is_thread_local ? 2 : 1))
         return false;
     Dwarf_Addr address = steps->number;
@@ -38,9 +42,9 @@ static bool is_global_at(Dwarf_Die *die, const void *context)
         return dwarf_getlocation_attr(&location, steps, &indirect) == 0 &&
                dwarf_formaddr(&indirect, &address) == 0 && address == wanted->address;
     return address == wanted->address &&
-           (wanted->is_thread_local
-                ? steps[1].atom == DW_OP_form_tls_address || steps[1].atom == DW_OP_GNU_push_tls_address
-                : steps->atom == DW_OP_addr);
+           (wanted->is_thread_local ? steps[1].atom == DW_OP_form_tls_address ||
+                                          steps[1].atom == DW_OP_GNU_push_tls_address
+                                    : steps->atom == DW_OP_addr);
 }
 
 bool mw_find_global(struct mw_binary *binary, uint64_t address, bool is_thread_local,
@@ -48,7 +52,8 @@ bool mw_find_global(struct mw_binary *binary, uint64_t address, bool is_thread_l
 {
     uint64_t bias;
     const struct mw_source_index *index = mw_binary_source(binary, &bias);
-    const struct wanted_global wanted = {is_thread_local ? address : address + bias, is_thread_local};
+    const struct wanted_global wanted = {is_thread_local ? address : address + bias,
+                                         is_thread_local};
     Dwarf_Die die;
     if (!index || !mw_dwarf_find(mw_source_dwarf(index), is_global_at, &wanted, &die))
         return false;
@@ -102,7 +107,8 @@ static void add_local(const struct listing *listing, Dwarf_Die *die, const char 
     }
 }
 
-static void list_scope(const struct listing *listing, Dwarf_Die *scope, const char *function, int depth)
+static void list_scope(const struct listing *listing, Dwarf_Die *scope, const char *function,
+                       int depth)
 {
     Dwarf_Die child;
     for (int end = depth == DEEPEST_NESTING || dwarf_child(scope, &child); !end;
@@ -112,11 +118,13 @@ static void list_scope(const struct listing *listing, Dwarf_Die *scope, const ch
             add_local(listing, &child, function);
         else if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
                  dwarf_haspc(&child, listing->address) == 1)
-            list_scope(listing, &child, tag == DW_TAG_lexical_block ? function : dwarf_diename(&child), depth + 1);
+            list_scope(listing, &child,
+                       tag == DW_TAG_lexical_block ? function : dwarf_diename(&child), depth + 1);
     }
 }
 
-bool mw_list_locals(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks, mw_locals *ret)
+bool mw_list_locals(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks,
+                    mw_locals *ret)
 {
     ret->count = 0;
     uint64_t bias;

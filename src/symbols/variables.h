@@ -38,8 +38,9 @@ typedef MW_VEC(struct mw_local) mw_locals;
 
 /* Overwrites `ret` with the locals that are live at `address`, those of inlined calls included. The
  * pieces of a variable come together. Returns false without debug data for that address. */
-MW_MUST_CHECK bool mw_list_locals(struct mw_binary *binary, uint64_t address, struct mw_stacks *stacks,
-                                  mw_locals *ret);
+MW_MUST_CHECK bool mw_list_locals(struct mw_binary *binary, uint64_t address,
+                                  struct mw_stacks *stacks, mw_locals *ret);
 
-/* The structure of `size` bytes to which a function at `address`, inlined or not, returns a pointer. */
+/* The structure of `size` bytes to which a function at `address`, inlined or not, returns a
+ * pointer. */
 Dwarf_Die mw_returned_type(struct mw_binary *binary, uint64_t address, uint64_t size);

@@ -13,7 +13,8 @@ static void judge_process(struct mw_diagnosis *diagnosis)
                     gap->summary);
     *mw_growths_of(diagnosis, diagnosis->process) =
         mw_find_growths(&diagnosis->blame, diagnosis->process);
-    *mw_keepers_of(diagnosis, diagnosis->process) = mw_rank_keepers(&diagnosis->blame, diagnosis->process, mw_growths_of(diagnosis, diagnosis->process));
+    *mw_keepers_of(diagnosis, diagnosis->process) = mw_rank_keepers(
+        &diagnosis->blame, diagnosis->process, mw_growths_of(diagnosis, diagnosis->process));
     MW_PROCESS_RULES(ASK)
     mw_add_gap_findings(diagnosis, &diagnosis->gaps);
     mw_vec_deinit(&diagnosis->gaps);

@@ -32,7 +32,7 @@ struct mw_judgement {
     const struct mw_domain *subject; /* the one that it is about, or NULL */
     uint64_t failure_time;           /* of the request that the verdict is about, or 0 */
     bool is_about_resident;          /* and not about any domain */
-    bool has_keeper; /* its first finding names what keeps the memory */
+    bool has_keeper;                 /* its first finding names what keeps the memory */
     bool casts_doubt;                /* if it is `unknown`, then so is the whole run */
     bool is_blind;                   /* it has memory that memwhy could not see into */
 };
@@ -81,7 +81,8 @@ static inline size_t mw_position_of(const struct mw_diagnosis *diagnosis,
 #define mw_growths_of(diagnosis, process)                                                          \
     (&(diagnosis)->growths[mw_position_of(diagnosis, process)])
 
-#define mw_keepers_of(diagnosis, process) (&(diagnosis)->keepers[mw_position_of(diagnosis, process)])
+#define mw_keepers_of(diagnosis, process)                                                          \
+    (&(diagnosis)->keepers[mw_position_of(diagnosis, process)])
 
 /* Whether some process, or some process's heap, went unrecorded. */
 bool mw_missed_part_of_run(const struct mw_evidence *evidence);

@@ -1,5 +1,6 @@
 #include "verdict/difference.h"
 
+#include "verdict/keeper_words.h"
 #include "verdict/place_words.h"
 
 enum { MOST_TOLD = 3, LEAST_PERCENT = 5 };
@@ -19,6 +20,36 @@ static void tell_changes(struct mw_diagnosis *diagnosis, const struct mw_compari
                        mw_bytes((uint64_t)change->growth),
                        mw_bytes(change->usage[MW_OLD].at[moment].bytes),
                        mw_bytes(change->usage[MW_NEW].at[moment].bytes));
+    }
+}
+
+static const struct mw_keeper *counterpart(const mw_ranked_keepers *others, const struct mw_keeper *keeper)
+{
+    mw_vec_each (other, others)
+        if (mw_same_keeper(other->keeper, keeper))
+            return other->keeper;
+    return NULL;
+}
+
+/* The keepers of growth in the new run, and those that only the old one has. */
+static void tell_keepers(struct mw_diagnosis *diagnosis, const struct mw_difference *difference, int side)
+{
+    const mw_ranked_keepers *keepers = mw_keepers_of(diagnosis, difference->processes[side]);
+    const mw_ranked_keepers *others = mw_keepers_of(diagnosis, difference->processes[side == MW_NEW ? MW_OLD : MW_NEW]);
+    for (size_t i = 0; i < mw_min(keepers->count, MOST_TOLD); i++) {
+        const struct mw_keeper *keeper = keepers->items[i].keeper;
+        const struct mw_keeper *other = counterpart(others, keeper);
+        if (!keepers->items[i].growth || keeper->root == MW_ROOT_UNKNOWN || (other && side == MW_OLD) ||
+            keepers->items[i].bytes < keepers->items->bytes / 3)
+            continue;
+        mw_autobuffer text = {0};
+        mw_add_keeper(&text, keeper);
+        mw_buffer_printf(&text, " kept %s when last seen", mw_bytes(keeper->reached_bytes));
+        if (other)
+            mw_buffer_printf(&text, ", against %s in the old one", mw_bytes(other->reached_bytes));
+        else
+            mw_buffer_printf(&text, ". It was not seen in the %s one", side == MW_NEW ? "old" : "new");
+        mw_add_finding(diagnosis, MW_KEEPER_FINDING, NULL, "In the %s run, %s.", side == MW_NEW ? "new" : "old", text.bytes);
     }
 }
 
@@ -55,6 +86,8 @@ void mw_judge_difference(struct mw_diagnosis *diagnosis, const struct mw_differe
         mw_add_finding(diagnosis, "verdict", NULL, "The verdict was %s, and is now %s: %s.",
                        mw_verdict_name(before->verdict), mw_verdict_name(after->verdict),
                        after->headline);
+    tell_keepers(diagnosis, difference, MW_NEW);
+    tell_keepers(diagnosis, difference, MW_OLD);
     mw_vec_each (comparison, &difference->comparisons)
         if (comparison->weight > 0)
             tell_changes(diagnosis, comparison, difference->moment);

@@ -16,7 +16,8 @@ void mw_add_keeper_name(struct mw_buffer *out, const struct mw_keeper *keeper)
     if (is_unnamed(keeper))
         mw_buffer_add(out, keeper->name + 1, strlen(keeper->name) - 2);
     else
-        mw_buffer_printf(out, "%s%s", keeper->root == MW_ROOT_CYCLE ? "a cycle of " : "", keeper->name);
+        mw_buffer_printf(out, "%s%s", keeper->root == MW_ROOT_CYCLE ? "a cycle of " : "",
+                         keeper->name);
 }
 
 /* Without template arguments, and without any scope but the standard library's. */
@@ -46,7 +47,8 @@ void mw_add_keeper(struct mw_buffer *out, const struct mw_keeper *keeper)
     if (keeper->named_hops <= 1)
         mw_buffer_printf(out, ", a %s%s%s", root, type.size ? " " : "", mw_buffer_text(&type));
     else
-        mw_buffer_printf(out, ", %s %s under a %s", type.size ? article_of(type.bytes) : "a", type.bytes ?: "member", root);
+        mw_buffer_printf(out, ", %s %s under a %s", type.size ? article_of(type.bytes) : "a",
+                         type.bytes ?: "member", root);
     if (keeper->function)
         mw_buffer_printf(out, " of %s", keeper->function);
     if (keeper->file)
@@ -66,7 +68,8 @@ void mw_add_keeper_path(struct mw_buffer *out, const struct mw_keeper *keeper)
 {
     const bool is_cycle = keeper->root == MW_ROOT_CYCLE;
     mw_autovec MW_VEC(const struct mw_hop *) hops = {0};
-    for (size_t at = is_cycle ? 0 : keeper->named_hops; at < (is_cycle ? keeper->named_hops : keeper->path.count); at++)
+    for (size_t at = is_cycle ? 0 : keeper->named_hops;
+         at < (is_cycle ? keeper->named_hops : keeper->path.count); at++)
         if (keeper->path.items[at].via || !mw_is_plumbing_type(keeper->path.items[at].type))
             mw_vec_push(&hops, &keeper->path.items[at]);
     if (!hops.count || keeper->root == MW_ROOT_UNKNOWN)

@@ -10,7 +10,8 @@
     RULE(kill)                                                                                     \
     RULE(check)                                                                                    \
     RULE(deadlock)                                                                                 \
-    RULE(main_excess) RULE(growth) RULE(shape) RULE(minor_growth) RULE(pools) RULE(excess) RULE(keepers)
+    RULE(main_excess)                                                                              \
+    RULE(growth) RULE(shape) RULE(minor_growth) RULE(pools) RULE(excess) RULE(keepers)
 
 /* Asked once, after those. */
 #define MW_WHOLE_RULES(RULE) RULE(peers) RULE(job) RULE(peak)

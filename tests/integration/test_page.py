@@ -1,6 +1,7 @@
 """The HTML page, in Chromium."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from harness import (
     MEMWHY,
     NASTY,
     POOL,
+    PROGRAMS,
     RECORDING,
     ROOT,
     SANITIZED,
@@ -139,3 +141,13 @@ def test_a_chosen_process_has_its_own_verdict(show):
     page = show("report", DATA / "format-1.mwhy", "-p", "spike")
     expect(page.locator(".verdict")).to_have_text("clean")
     assert "annotated" not in page.locator("header").inner_text()
+
+
+def test_keepers_have_a_path_and_a_tree(show):
+    record(sys.executable, PROGRAMS / "keepers/edges.py", "traceback", status=1)
+    keepers = show().get_by_role("region", name="Keepers")
+    expect(keepers.locator(".path").first.locator("li b")).to_contain_text(["kept", "payload"])
+    top = keepers.locator(".retained > details").first
+    expect(top).to_contain_text("kept")
+    top.locator("summary").click()
+    expect(top).to_contain_text("60 × ValueError")

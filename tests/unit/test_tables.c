@@ -28,7 +28,7 @@ static void exercise_blocks(uintptr_t base, uintptr_t stride, uint64_t least_siz
 
 TEST(blocks_are_remembered)
 {
-    assert_true(mw_blocks_reset());
+    assert_true(mw_blocks_reset(&(struct mw_ledger_tables){0}));
     exercise_blocks(0x10000, 8, 0, 9);
     exercise_blocks(0x7f0000000010, 48, 0, 48);
     exercise_blocks(0x7ffff000, 1024, 1, 16383);

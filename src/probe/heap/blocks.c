@@ -6,7 +6,6 @@
 #include "probe/arch/arch.h"
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
-#include "probe/core/store.h"
 
 enum {
     ROOT_BITS = MW_ADDRESS_BITS - MW_LEAF_BITS - MW_REGION_BITS,
@@ -15,10 +14,11 @@ enum {
 
 static struct mw_region_table **root;
 
-bool mw_blocks_reset(void)
+bool mw_blocks_reset(struct mw_ledger_tables *ret)
 {
     root = mw_memory_take(sizeof(struct mw_region_table *) << ROOT_BITS);
-    mw_header->tables = (struct mw_ledger_tables){(uintptr_t)root, 1 << ROOT_BITS, mw_large_blocks_address()};
+    *ret =
+        (struct mw_ledger_tables){(uintptr_t)root, 1 << ROOT_BITS, mw_large_blocks_address()};
     return root;
 }
 
@@ -126,19 +126,21 @@ MW_INLINE bool is_sparse(const struct mw_region_table *region)
 }
 
 /* The usual case: the key's own bucket has room, and shows that the key is nowhere yet. */
-MW_INLINE bool put_at_home(struct mw_region_table *region, uint16_t key, uint16_t size, uint32_t site)
+MW_INLINE bool put_at_home(struct mw_region_table *region, uint16_t key, uint16_t size,
+                           uint32_t site)
 {
     struct mw_bucket *bucket = &region->buckets[home_of(key, region->bucket_count)];
     unsigned free_lanes = mw_match_lanes(bucket->keys, 0);
-    if (mw_match_lanes(bucket->keys, key) || free_lanes <= 1 << MW_LANES) /* `passed` is a lane too */
+    if (mw_match_lanes(bucket->keys, key) ||
+        free_lanes <= 1 << MW_LANES) /* `passed` is a lane too */
         return false;
     fill(bucket, free_lanes, key, size, site);
     region->count++;
     return true;
 }
 
-static MW_NOINLINE struct mw_block put_anywhere(struct mw_region_table *region, uint16_t key, uint16_t size,
-                                                uint32_t site)
+static MW_NOINLINE struct mw_block put_anywhere(struct mw_region_table *region, uint16_t key,
+                                                uint16_t size, uint32_t site)
 {
     if (is_crowded(region) && !resize(region, region->bucket_count * 2U ?: 1))
         return (struct mw_block){0};
@@ -168,7 +170,8 @@ struct mw_block mw_blocks_put(uintptr_t address, uint64_t size, uint32_t site)
 
 struct mw_block mw_blocks_take(uintptr_t address)
 {
-    struct mw_region_table *leaf = mw_likely(has_region(address)) ? mw_acquire(*leaf_link(address)) : NULL;
+    struct mw_region_table *leaf =
+        mw_likely(has_region(address)) ? mw_acquire(*leaf_link(address)) : NULL;
     struct mw_region_table *region = mw_likely(leaf) ? region_in(leaf, address) : NULL;
     if (mw_likely(region && mw_peek(region->buckets)) && mw_lock(&region->lock, MW_LOCK_BLOCKS)) {
         struct mw_block block = extract(region, (uint16_t)address | 1);
@@ -249,6 +252,6 @@ void mw_blocks_visit_small(void (*visit)(uintptr_t, struct mw_block, void *), vo
     for (uintptr_t high = 0; high < 1 << ROOT_BITS; high++)
         for (uintptr_t low = 0; root[high] && low < 1 << MW_LEAF_BITS; low++)
             if (root[high][low].count)
-                visit_region(&root[high][low], (high << MW_LEAF_BITS | low) << MW_REGION_BITS, visit,
-                             context);
+                visit_region(&root[high][low], (high << MW_LEAF_BITS | low) << MW_REGION_BITS,
+                             visit, context);
 }

@@ -185,6 +185,7 @@ function show(at) {
   main.replaceChildren();
   fill(main, {}, [
     verdictView(at),
+    process.keepers && keepersView(process),
     isCause && failure,
     process.kill && killView(process),
     process.errors?.length > 0 && errorsView(process.errors),

@@ -1,5 +1,5 @@
-/* The tree of retained sizes, cut down to what a reader can take in. Siblings that are alike share a
- * branch, and their children are then siblings. */
+/* The tree of retained sizes, cut down to what a reader can take in. Siblings that are alike share
+ * a branch, and their children are then siblings. */
 #include "sources/graph/keepers.h"
 #include "sources/graph/naming.h"
 
@@ -48,7 +48,8 @@ static uint32_t root_of(const struct tree *tree, uint32_t node)
 static bool shows_label(const struct tree *tree, uint32_t node, uint64_t parent_count)
 {
     const enum mw_via via = edge_to(tree, node)->via;
-    return via >= MW_VIA_KEY && (tree->bytes[node] >= tree->least || (parent_count > 1 && via != MW_VIA_KEY));
+    return via >= MW_VIA_KEY &&
+           (tree->bytes[node] >= tree->least || (parent_count > 1 && via != MW_VIA_KEY));
 }
 
 static uint64_t key_of(const struct tree *tree, uint32_t id, uint64_t parent_count)
@@ -56,10 +57,12 @@ static uint64_t key_of(const struct tree *tree, uint32_t id, uint64_t parent_cou
     const struct mw_node *node = mw_node_at(&tree->scan->graph, id);
     if (root_of(tree, id) && tree->bytes[id] >= tree->least)
         return UINT64_C(1) << 63 | id;
-    return (uint64_t)(shows_label(tree, id, parent_count) ? edge_to(tree, id)->value : 0) << 24 | node->type;
+    return (uint64_t)(shows_label(tree, id, parent_count) ? edge_to(tree, id)->value : 0) << 24 |
+           node->type;
 }
 
-static const char *name_of(const struct tree *tree, const struct group *group, uint64_t parent_count)
+static const char *name_of(const struct tree *tree, const struct group *group,
+                           uint64_t parent_count)
 {
     const uint32_t root = root_of(tree, group->first);
     if (root && tree->bytes[group->first] >= tree->least) {
@@ -67,7 +70,9 @@ static const char *name_of(const struct tree *tree, const struct group *group, u
         return mw_intern(tree->texts, mw_root_text(tree->scan, &named));
     }
     if (shows_label(tree, group->first, parent_count))
-        return mw_intern(tree->texts, mw_scan_strings(tree->scan)->strings.items[edge_to(tree, group->first)->value]);
+        return mw_intern(
+            tree->texts,
+            mw_scan_strings(tree->scan)->strings.items[edge_to(tree, group->first)->value]);
     return NULL;
 }
 
@@ -75,7 +80,8 @@ static int largest_first(const void *a, const void *b)
 {
     const struct group *one = a;
     const struct group *other = b;
-    return mw_compare(other->retained.bytes, one->retained.bytes) ?: mw_compare(one->first, other->first);
+    return mw_compare(other->retained.bytes, one->retained.bytes)
+               ?: mw_compare(one->first, other->first);
 }
 
 static void add_children(struct tree *tree, const struct group *parents, uint32_t depth)
@@ -94,22 +100,30 @@ static void add_children(struct tree *tree, const struct group *parents, uint32_
             }
             struct group *group = &groups.items[number];
             tree->next[child] = group->first;
-            *group = (struct group){child, group->count + 1, {group->retained.bytes + tree->bytes[child], group->retained.blocks + tree->blocks[child]}};
+            *group = (struct group){child,
+                                    group->count + 1,
+                                    {group->retained.bytes + tree->bytes[child],
+                                     group->retained.blocks + tree->blocks[child]}};
         }
     }
     mw_address_map_deinit(&group_ids);
     mw_vec_sort(&groups, largest_first);
     mw_vec_each (group, &groups) {
         /* Past the limit, only the top still gets its branches. */
-        if (group->retained.bytes < tree->least || (depth && tree->look->tree.count >= MOST_BRANCHES))
+        if (group->retained.bytes < tree->least ||
+            (depth && tree->look->tree.count >= MOST_BRANCHES))
             return;
-        mw_vec_push(&tree->look->tree, {depth, name_of(tree, group, parents->count), mw_intern(tree->texts, mw_type_at(tree->scan, group->first)->name), group->count, group->retained});
+        mw_vec_push(&tree->look->tree,
+                    {depth, name_of(tree, group, parents->count),
+                     mw_intern(tree->texts, mw_type_at(tree->scan, group->first)->name),
+                     group->count, group->retained});
         if (depth + 1 < MW_DEEPEST_BRANCH)
             add_children(tree, group, depth + 1);
     }
 }
 
-void mw_find_branches(const struct mw_scan *scan, const struct mw_paths *paths, struct mw_stacks *texts, struct mw_look *ret)
+void mw_find_branches(const struct mw_scan *scan, const struct mw_paths *paths,
+                      struct mw_stacks *texts, struct mw_look *ret)
 {
     const size_t count = scan->graph.nodes.count;
     mw_autofree uint64_t *bytes = mw_zalloc(count, sizeof *bytes);
@@ -119,7 +133,8 @@ void mw_find_branches(const struct mw_scan *scan, const struct mw_paths *paths, 
     struct tree tree = {scan, paths, texts, ret, bytes, blocks, first_child, next};
     for (size_t at = paths->count; at--;) {
         const uint32_t id = paths->order[at];
-        const uint32_t dominator = is_python_variable(&tree, paths->dominator[id]) ? 0 : paths->dominator[id];
+        const uint32_t dominator =
+            is_python_variable(&tree, paths->dominator[id]) ? 0 : paths->dominator[id];
         bytes[id] += mw_node_at(&scan->graph, id)->size;
         blocks[id] += id < scan->graph.block_end;
         if (!blocks[id])

@@ -118,7 +118,9 @@ static void climb_to_dominators(struct search *search, const uint32_t *semidomin
         search->parent[at] = up;
         const struct rung near = rungs[up];
         const struct rung far = rungs[near.jump];
-        rungs[at] = (struct rung){near.depth + 1, near.depth - far.depth == far.depth - rungs[far.jump].depth ? far.jump : up};
+        rungs[at] = (struct rung){
+            near.depth + 1,
+            near.depth - far.depth == far.depth - rungs[far.jump].depth ? far.jump : up};
     }
 }
 

@@ -8,7 +8,13 @@
 #define ALWAYS_HEAVY MW_MIB
 
 /* A step leads to "most" of the memory from this share on, as in Eclipse's Memory Analyzer. */
-enum { MOST_PERCENT = 70, BRANCH_PERCENT = 20, LEAST_PERCENT = 5, CHAIN_LENGTH = 3, MOST_SEARCHED = 64 };
+enum {
+    MOST_PERCENT = 70,
+    BRANCH_PERCENT = 20,
+    LEAST_PERCENT = 5,
+    CHAIN_LENGTH = 3,
+    MOST_SEARCHED = 64
+};
 
 struct gathering {
     struct mw_path_finder *finder;
@@ -35,12 +41,15 @@ static const struct mw_edge *heaviest_edge(const struct gathering *gathering, ui
     return heaviest;
 }
 
-static bool is_alike(const struct mw_graph *graph, const struct mw_step *one, const struct mw_step *other)
+static bool is_alike(const struct mw_graph *graph, const struct mw_step *one,
+                     const struct mw_step *other)
 {
     const struct mw_node *a = mw_node_at(graph, one->node);
     const struct mw_node *b = mw_node_at(graph, other->node);
-    return one->via == other->via && one->via != MW_VIA_ATTRIBUTES && one->label == other->label && a->type == b->type &&
-           (mw_is_object(a) ? one->via != MW_VIA_NOTHING : a->type || (a->size == b->size && a->site == b->site));
+    return one->via == other->via && one->via != MW_VIA_ATTRIBUTES && one->label == other->label &&
+           a->type == b->type &&
+           (mw_is_object(a) ? one->via != MW_VIA_NOTHING
+                            : a->type || (a->size == b->size && a->site == b->site));
 }
 
 /* A linked list has most of its weight at every link. Returns the position of its first, or 0. */
@@ -59,7 +68,8 @@ static struct mw_container container_at(const struct mw_path *path, struct mw_na
 {
     const struct mw_step *step = &path->steps.items[name.steps - 1];
     const bool is_member = step->via == MW_VIA_OFFSET;
-    return (struct mw_container){is_member ? step[-1].node : step->node, step->member.start, step->member.size};
+    return (struct mw_container){is_member ? step[-1].node : step->node, step->member.start,
+                                 step->member.size};
 }
 
 /* If the items of a container share their memory, no item keeps it, but the container may. */
@@ -72,7 +82,8 @@ static void add_container(struct gathering *gathering, size_t count, uint64_t we
     container.fan = path->steps.items[count - 1].node;
     container.is_shared = !is_most(gathering->retained[container.node], weight);
     for (size_t at = name.steps - 1; at && container.is_shared; at--) {
-        if (!mw_takes_item(&path->steps.items[at]) || !is_most(gathering->retained[path->steps.items[at - 1].node], weight))
+        if (!mw_takes_item(&path->steps.items[at]) ||
+            !is_most(gathering->retained[path->steps.items[at - 1].node], weight))
             continue;
         container = container_at(path, mw_name_of(scan, path, at));
         container.fan = path->steps.items[at - 1].node;
@@ -101,12 +112,15 @@ static branches heavy_branches(struct gathering *gathering)
     const uint64_t *reached = gathering->reached;
     branches all = {0};
     mw_each_edge (edge, gathering->graph, from->node) {
-        if (!mw_is_on_path(gathering->finder->paths, gathering->graph, edge) || reached[edge->to] <= reached[from->node] / MOST_SEARCHED)
+        if (!mw_is_on_path(gathering->finder->paths, gathering->graph, edge) ||
+            reached[edge->to] <= reached[from->node] / MOST_SEARCHED)
             continue;
         const struct mw_step step = mw_step_along(gathering->finder, from, edge);
         struct branch *same = NULL;
         mw_vec_each (branch, &all)
-            same = step.via == MW_VIA_OFFSET && branch->step.member.start == step.member.start ? branch : same;
+            same = step.via == MW_VIA_OFFSET && branch->step.member.start == step.member.start
+                       ? branch
+                       : same;
         if (!step.label)
             continue;
         same = same ?: mw_vec_push(&all, {step});
@@ -137,7 +151,8 @@ static bool descend_branches(struct gathering *gathering)
     mw_vec_each (branch, &heavy) {
         path->steps.count = count;
         mw_vec_push(&path->steps, branch->step);
-        if (is_most(gathering->reached[branch->step.node], branch->weight) && branch->weight >= gathering->least)
+        if (is_most(gathering->reached[branch->step.node], branch->weight) &&
+            branch->weight >= gathering->least)
             descend(gathering);
         else
             add_container(gathering, count + 1, branch->weight);
@@ -163,7 +178,9 @@ static void descend(struct gathering *gathering)
             break;
     }
     const size_t count = chain ? mw_max(chain, start - 1) : path->steps.count;
-    add_container(gathering, count, count < start ? weight : mw_min(weight, reached[path->steps.items[count - 1].node]));
+    add_container(gathering, count,
+                  count < start ? weight
+                                : mw_min(weight, reached[path->steps.items[count - 1].node]));
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -173,10 +190,12 @@ static int heaviest_first(const void *a, const void *b)
     return mw_compare(other->weight, one->weight) ?: mw_compare(one->node, other->node);
 }
 
-static bool lies_on_path(const struct mw_paths *paths, const struct mw_graph *graph, const struct mw_container *outer, const struct mw_container *inner)
+static bool lies_on_path(const struct mw_paths *paths, const struct mw_graph *graph,
+                         const struct mw_container *outer, const struct mw_container *inner)
 {
     if (outer->node == inner->node)
-        return !outer->member_size || !inner->member_size || outer->member_start == inner->member_start;
+        return !outer->member_size || !inner->member_size ||
+               outer->member_start == inner->member_start;
     uint32_t node = inner->node;
     while (node && paths->parent[node] != outer->node)
         node = paths->parent[node];
@@ -207,7 +226,8 @@ void mw_gather(struct mw_path_finder *finder, uint64_t *weights, size_t most, mw
     memcpy(retained, weights, graph->nodes.count * sizeof *retained);
     mw_sum_upwards(paths, paths->dominator, retained);
     mw_sum_upwards(paths, paths->parent, weights);
-    const uint64_t least = mw_min(mw_max(weights[0] / 100 * LEAST_PERCENT, NEVER_HEAVY), ALWAYS_HEAVY);
+    const uint64_t least =
+        mw_min(mw_max(weights[0] / 100 * LEAST_PERCENT, NEVER_HEAVY), ALWAYS_HEAVY);
     struct gathering gathering = {finder, graph, weights, retained, least};
     descend_from_roots(&gathering);
 
@@ -216,7 +236,8 @@ void mw_gather(struct mw_path_finder *finder, uint64_t *weights, size_t most, mw
     mw_vec_each (container, &gathering.found) {
         bool is_apart = ret->count < most && container->weight >= least;
         mw_vec_each (other, ret)
-            is_apart = is_apart && !lies_on_path(paths, graph, container, other) && !lies_on_path(paths, graph, other, container);
+            is_apart = is_apart && !lies_on_path(paths, graph, container, other) &&
+                       !lies_on_path(paths, graph, other, container);
         if (is_apart)
             mw_vec_push(ret, *container);
     }

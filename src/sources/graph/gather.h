@@ -21,7 +21,9 @@ typedef MW_VEC(struct mw_container) mw_containers;
 void mw_gather(struct mw_path_finder *finder, uint64_t *weights, size_t most, mw_containers *ret);
 
 /* Whether the container's contents begin with this edge of its node. */
-static inline bool mw_container_has(const struct mw_container *container, const struct mw_edge *edge)
+static inline bool mw_container_has(const struct mw_container *container,
+                                    const struct mw_edge *edge)
 {
-    return !container->member_size || (uint64_t)edge->value * MW_WORD - container->member_start < container->member_size;
+    return !container->member_size ||
+           (uint64_t)edge->value * MW_WORD - container->member_start < container->member_size;
 }

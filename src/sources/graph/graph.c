@@ -1,6 +1,6 @@
 #include "sources/graph/graph.h"
 
-enum { PAGE_BITS = 12 };
+enum { PAGE_SIZE = 4096, PAGES_PER_SPAN = 256, SPAN_SIZE = PAGES_PER_SPAN * PAGE_SIZE };
 
 void mw_graph_init(struct mw_graph *graph)
 {
@@ -13,15 +13,16 @@ void mw_graph_deinit(struct mw_graph *graph)
 {
     mw_vec_deinit(&graph->nodes);
     mw_vec_deinit(&graph->edges);
-    mw_vec_deinit(&graph->pages);
-    mw_vec_deinit(&graph->large_blocks);
-    mw_hash_deinit(&graph->page_index);
+    mw_vec_deinit(&graph->span_numbers);
+    mw_vec_deinit(&graph->first_blocks);
+    free(graph->page_offsets);
 }
 
-void mw_nodes_add(mw_nodes *nodes, enum mw_node_kind kind, uint64_t address, uint64_t size, uint32_t site)
+void mw_nodes_add(mw_nodes *nodes, enum mw_node_kind kind, uint64_t address, uint64_t size,
+                  uint32_t site)
 {
     if (address && address < MW_HIGHEST_ADDRESS - MW_LARGEST_NODE && size <= MW_LARGEST_NODE)
-        mw_vec_push(nodes, {address & MW_HIGHEST_ADDRESS, kind & 15, MW_UNREACHED, 0, size & MW_LARGEST_NODE, 0, site});
+        mw_vec_push(nodes, {address & MW_HIGHEST_ADDRESS, kind & 15, MW_UNREACHED, .size = size & MW_LARGEST_NODE, .site = site});
 }
 
 static int by_address(const void *a, const void *b)
@@ -45,7 +46,8 @@ static void drop_outer_blocks(mw_nodes *nodes)
         const struct mw_node inner = *next;
         if (last == nodes->items || inner.address >= mw_node_end(last)) {
             *++last = inner;
-        } else if (inner.kind == MW_NODE_HANDLE && inner.address == last->address && last->kind < MW_NODE_HANDLE && last->size > MW_WORD) {
+        } else if (inner.kind == MW_NODE_HANDLE && inner.address == last->address &&
+                   last->kind < MW_NODE_HANDLE && last->size > MW_WORD) {
             last[1] = last[0];
             last[1].address += MW_WORD;
             last[1].size -= MW_WORD;
@@ -59,23 +61,21 @@ static void drop_outer_blocks(mw_nodes *nodes)
 
 static void build_index(struct mw_graph *graph)
 {
-    graph->pages.count = graph->large_blocks.count = 0;
-    mw_hash_deinit(&graph->page_index);
-    for (uint32_t id = 1; id < graph->block_end; id++) {
-        const struct mw_node *node = mw_node_at(graph, id);
-        const uint64_t start = node->address;
-        if (mw_node_end(node) - start > 1 << PAGE_BITS) {
-            mw_vec_push(&graph->large_blocks, {start, id});
-            continue;
-        }
-        for (uint64_t page = start >> PAGE_BITS; page <= (mw_node_end(node) - 1) >> PAGE_BITS; page++) {
-            if (!graph->pages.count || mw_vec_last(&graph->pages)->page != page) {
-                mw_hash_add(&graph->page_index, mw_mix(page), graph->pages.count);
-                mw_vec_push(&graph->pages, {page, id});
-            }
-            mw_vec_last(&graph->pages)->last = id;
+    graph->span_numbers.count = graph->first_blocks.count = 0;
+    free(graph->page_offsets);
+    graph->page_offsets = NULL;
+    graph->page_offsets = mw_zalloc(graph->block_end, sizeof *graph->page_offsets);
+    for (uint32_t id = 1; id < graph->block_end;) {
+        const uint64_t span = *mw_vec_push(&graph->span_numbers,
+                                           (uint64_t)mw_node_at(graph, id)->address / SPAN_SIZE);
+        for (uint64_t end = span * SPAN_SIZE + PAGE_SIZE; end <= (span + 1) * SPAN_SIZE;
+             end += PAGE_SIZE) {
+            mw_vec_push(&graph->first_blocks, id);
+            for (; id < graph->block_end && mw_node_at(graph, id)->address < end; id++)
+                graph->page_offsets[id] = (uint16_t)(mw_node_at(graph, id)->address % PAGE_SIZE);
         }
     }
+    mw_vec_push(&graph->first_blocks, graph->block_end);
 }
 
 void mw_graph_merge(struct mw_graph *graph, mw_nodes *blocks)
@@ -87,49 +87,40 @@ void mw_graph_merge(struct mw_graph *graph, mw_nodes *blocks)
         nodes->items = mw_grow(nodes->items, &nodes->capacity, old + added, sizeof *nodes->items);
     nodes->count += added;
     for (struct mw_node *place = mw_vec_last(nodes); added; place--)
-        *place = by_address(&nodes->items[old - 1], &blocks->items[added - 1]) > 0 ? nodes->items[--old]
-                                                                                 : blocks->items[--added];
+        *place = by_address(&nodes->items[old - 1], &blocks->items[added - 1]) > 0
+                     ? nodes->items[--old]
+                     : blocks->items[--added];
     mw_vec_deinit(blocks);
     drop_outer_blocks(nodes);
     graph->block_end = (uint32_t)nodes->count;
     build_index(graph);
 }
 
-static uint32_t find_small(const struct mw_graph *graph, uint64_t address)
+/* The last block that starts at or below `address`, or 0. The searches multiply instead of
+ * branching, since no branch here could be predicted. */
+static uint32_t find_start(const struct mw_graph *graph, uint64_t address)
 {
-    struct mw_hash_search search = mw_hash_search(&graph->page_index, mw_mix(address >> PAGE_BITS));
-    for (uint32_t id; mw_hash_next(&search, &id);) {
-        const struct mw_page_entry *entry = &graph->pages.items[id];
-        if (entry->page != address >> PAGE_BITS)
-            continue;
-        uint32_t found = entry->first;
-        for (uint32_t count = entry->last - found + 1; count > 1; count -= count / 2)
-            found += mw_node_at(graph, found + count / 2)->address <= address ? count / 2 : 0;
-        return found;
-    }
-    return 0;
-}
-
-static uint32_t find_large(const struct mw_graph *graph, uint64_t address)
-{
-    const struct mw_large_entry *found = graph->large_blocks.items;
-    for (size_t count = graph->large_blocks.count; count > 1; count -= count / 2)
-        found += found[count / 2].start <= address ? count / 2 : 0;
-    return graph->large_blocks.count ? found->node : 0;
-}
-
-static bool contains(const struct mw_graph *graph, uint32_t id, uint64_t address)
-{
-    return id && address >= mw_node_at(graph, id)->address && address < mw_node_end(mw_node_at(graph, id));
+    const uint64_t *spans = graph->span_numbers.items;
+    const uint64_t span = address / SPAN_SIZE;
+    if (!graph->span_numbers.count || span < spans[0] || address > MW_HIGHEST_ADDRESS)
+        return 0;
+    size_t at = 0;
+    for (size_t count = graph->span_numbers.count; count > 1; count -= count / 2)
+        at += (spans[at + count / 2] <= span) * (count / 2);
+    const uint32_t *first = graph->first_blocks.items + at * PAGES_PER_SPAN;
+    if (spans[at] != span)
+        return first[PAGES_PER_SPAN] - 1;
+    first += address % SPAN_SIZE / PAGE_SIZE;
+    uint32_t found = first[0] - 1;
+    for (uint32_t count = first[1] - found; count > 1; count -= count / 2)
+        found += (graph->page_offsets[found + count / 2] <= address % PAGE_SIZE) * (count / 2);
+    return found;
 }
 
 uint32_t mw_graph_find(const struct mw_graph *graph, uint64_t address)
 {
-    if (graph->block_end == 1 || address < mw_node_at(graph, 1)->address ||
-        address >= mw_node_end(mw_node_at(graph, graph->block_end - 1)))
-        return 0;
-    uint32_t id = find_small(graph, address);
-    return contains(graph, id, address) || contains(graph, id = find_large(graph, address), address) ? id : 0;
+    const uint32_t id = find_start(graph, address);
+    return id && address < mw_node_end(mw_node_at(graph, id)) ? id : 0;
 }
 
 uint32_t mw_graph_add_root(struct mw_graph *graph, uint32_t root)
@@ -138,8 +129,8 @@ uint32_t mw_graph_add_root(struct mw_graph *graph, uint32_t root)
     return (uint32_t)graph->nodes.count - 1;
 }
 
-void mw_graph_link(struct mw_graph *graph, uint32_t from, uint32_t to, enum mw_doubt doubt, enum mw_via via,
-                   uint64_t value)
+void mw_graph_link(struct mw_graph *graph, uint32_t from, uint32_t to, enum mw_doubt doubt,
+                   enum mw_via via, uint64_t value)
 {
     if (!to || to == from || graph->edges.count == UINT32_MAX)
         return;
@@ -148,5 +139,6 @@ void mw_graph_link(struct mw_graph *graph, uint32_t from, uint32_t to, enum mw_d
         mw_vec_last(&graph->edges)->is_last = false;
     else
         node->first_edge = (uint32_t)graph->edges.count;
-    mw_vec_push(&graph->edges, {to, mw_min(value, MW_LARGEST_VALUE) & MW_LARGEST_VALUE, via & 15, doubt & 7, true});
+    mw_vec_push(&graph->edges, {to, mw_min(value, MW_LARGEST_VALUE) & MW_LARGEST_VALUE, via & 15,
+                                doubt & 7, true});
 }

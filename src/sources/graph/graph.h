@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/alloc.h"
-#include "base/hash.h"
 
 /* Where blocks overlap, the later kind is the inner one, and replaces the other. */
 enum mw_node_kind {
@@ -49,7 +48,7 @@ enum mw_via {
     MW_VIA_VARIABLE, /* of a frame or a closure, or a parameter with a default */
 };
 
-enum { MW_WORD = 8, MW_OFFSET_UNIT = 16, MW_LARGEST_VALUE = (1 << 24) - 1 };
+enum { MW_WORD = 8, MW_OFFSET_UNIT = 16, MW_MANY_REFERENCES = 63, MW_LARGEST_VALUE = (1 << 24) - 1 };
 
 #define MW_HIGHEST_ADDRESS ((UINT64_C(1) << 48) - 1)
 #define MW_LARGEST_NODE ((UINT64_C(1) << 40) - 1)
@@ -58,7 +57,8 @@ struct mw_node {
     uint64_t address : 48;
     uint64_t kind : 4;
     uint64_t doubt : 3;
-    uint64_t object_offset : 2; /* in units of MW_OFFSET_UNIT */
+    uint64_t object_offset : 3; /* in units of MW_OFFSET_UNIT */
+    uint64_t references : 6; /* a Python object's count, up to MW_MANY_REFERENCES */
     uint64_t size : 40;
     uint64_t type : 24;  /* an id in types.h, or 0 */
     uint32_t site;       /* its id in the ledger + 1, or 0; for a root, its id in roots.h */
@@ -80,26 +80,19 @@ struct mw_graph {
     MW_VEC(struct mw_edge) edges; /* those of a node come together; edge 0 is unused */
     uint32_t block_end;           /* the blocks are the nodes from 1 up to this */
 
-    /* For mw_graph_find. */
-    MW_VEC(struct mw_page_entry {
-        uint64_t page;
-        uint32_t first; /* of the small blocks that touch it */
-        uint32_t last;
-    })
-    pages;
-    struct mw_hash page_index;
-    MW_VEC(struct mw_large_entry {
-        uint64_t start;
-        uint32_t node;
-    })
-    large_blocks;
+    /* For mw_graph_find, which touches as few cache lines as it can. A span is a stretch of
+     * addresses in which a block starts. */
+    MW_VEC(uint64_t) span_numbers;
+    MW_VEC(uint32_t) first_blocks; /* from the start of each page of each span on; and one more */
+    uint16_t *page_offsets;        /* of each block's start */
 };
 
 void mw_graph_init(struct mw_graph *graph);
 void mw_graph_deinit(struct mw_graph *graph);
 
 /* Appends a block, unless its address or size is impossible. */
-void mw_nodes_add(mw_nodes *nodes, enum mw_node_kind kind, uint64_t address, uint64_t size, uint32_t site);
+void mw_nodes_add(mw_nodes *nodes, enum mw_node_kind kind, uint64_t address, uint64_t size,
+                  uint32_t site);
 
 /* Sorts the nodes from `first` on. */
 void mw_nodes_sort(mw_nodes *nodes, size_t first);
@@ -112,9 +105,10 @@ uint32_t mw_graph_find(const struct mw_graph *graph, uint64_t address);
 
 uint32_t mw_graph_add_root(struct mw_graph *graph, uint32_t root);
 
-/* The edges of a node must be added one after another. An edge to node 0 or to itself is ignored. */
-void mw_graph_link(struct mw_graph *graph, uint32_t from, uint32_t to, enum mw_doubt doubt, enum mw_via via,
-                   uint64_t value);
+/* The edges of a node must be added one after another. An edge to node 0 or to itself is ignored.
+ */
+void mw_graph_link(struct mw_graph *graph, uint32_t from, uint32_t to, enum mw_doubt doubt,
+                   enum mw_via via, uint64_t value);
 
 static inline struct mw_node *mw_node_at(const struct mw_graph *graph, uint32_t id)
 {
@@ -134,11 +128,15 @@ static inline bool mw_is_object(const struct mw_node *node)
 
 static inline uint64_t mw_node_end(const struct mw_node *node)
 {
-    return node->address + (node->kind == MW_NODE_HANDLE ? (uint64_t)MW_WORD : mw_max((uint64_t)node->size, 1));
+    return node->address +
+           (node->kind == MW_NODE_HANDLE ? (uint64_t)MW_WORD : mw_max((uint64_t)node->size, 1));
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `edge` is a name */
 #define mw_each_edge(edge, graph, id)                                                              \
-    for (struct mw_edge *edge = mw_node_at(graph, id)->first_edge ? &(graph)->edges.items[mw_node_at(graph, id)->first_edge] : NULL; edge; edge = edge->is_last ? NULL : edge + 1) \
+    for (struct mw_edge *edge = mw_node_at(graph, id)->first_edge                                  \
+                                    ? &(graph)->edges.items[mw_node_at(graph, id)->first_edge]     \
+                                    : NULL;                                                        \
+         edge; edge = edge->is_last ? NULL : edge + 1)                                             \
         if (edge->doubt != MW_DROPPED)
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -41,14 +41,17 @@ static void mark_nodes(struct census *census)
         if (!container->member_size)
             marks[container->node] = (uint8_t)((at + 1) | IS_RETAINED);
         mw_each_edge (edge, graph, container->node)
-            if (container->member_size && mw_container_has(container, edge) && mw_is_on_path(paths, graph, edge))
+            if (container->member_size && mw_container_has(container, edge) &&
+                mw_is_on_path(paths, graph, edge))
                 marks[edge->to] = (uint8_t)(at + 1);
     }
     for (size_t at = 0; at < paths->count; at++) {
         const uint32_t node = paths->order[at];
-        const uint8_t number = (marks[node] ?: marks[paths->parent[node]]) & ~IS_RETAINED & UINT8_MAX;
+        const uint8_t number =
+            (marks[node] ?: marks[paths->parent[node]]) & ~IS_RETAINED & UINT8_MAX;
         const uint32_t dominator = paths->dominator[node];
-        if (number && (dominator == census->containers.items[number - 1].node || marks[dominator] == (number | IS_RETAINED)))
+        if (number && (dominator == census->containers.items[number - 1].node ||
+                       marks[dominator] == (number | IS_RETAINED)))
             marks[node] = number | IS_RETAINED;
         else
             marks[node] |= number;
@@ -64,12 +67,16 @@ static void find_containers(struct census *census)
         for (uint32_t id = 0; id < scan->graph.nodes.count; id++) {
             const struct mw_node *node = mw_node_at(&scan->graph, id);
             const struct mw_site_traits traits = mw_traits_of(scan, node);
-            weights[id] = (wants_growth ? traits.is_growing : !traits.is_import && !census->marks[id]) ? node->size : 0;
+            weights[id] =
+                (wants_growth ? traits.is_growing : !traits.is_import && !census->marks[id])
+                    ? node->size
+                    : 0;
             has_any |= weights[id] != 0;
         }
         if (!has_any)
             continue;
-        mw_gather(&census->finder, weights, wants_growth ? MOST_GROWING : MOST_OTHERS, &census->containers);
+        mw_gather(&census->finder, weights, wants_growth ? MOST_GROWING : MOST_OTHERS,
+                  &census->containers);
         mark_nodes(census);
     }
 }
@@ -85,12 +92,15 @@ static void sort_into_batches(const struct census *census, struct contents *ret)
             continue;
         struct contents *contents = &ret[(census->marks[id] & ~IS_RETAINED) - 1];
         /* Blocks without a site are told apart by the magnitude of their size. */
-        const uint64_t magnitude = node->site ? 0 : (uint64_t)__builtin_clzll(node->size + UINT64_C(1));
+        const uint64_t magnitude =
+            node->site ? 0 : (uint64_t)__builtin_clzll(node->size + UINT64_C(1));
         const uint64_t key = magnitude << 56 | (uint64_t)node->type << 32 | node->site;
         uint32_t number;
         if (!mw_address_map_get(&contents->batch_ids, key, &number)) {
-            number = mw_address_map_put(&contents->batch_ids, key, (uint32_t)contents->batches.count);
-            mw_vec_push(&contents->batches, {node->site, node->type, id, .traits = mw_traits_of(scan, node)});
+            number =
+                mw_address_map_put(&contents->batch_ids, key, (uint32_t)contents->batches.count);
+            mw_vec_push(&contents->batches,
+                        {node->site, node->type, id, .traits = mw_traits_of(scan, node)});
         }
         struct batch *batch = &contents->batches.items[number];
         batch->bytes += node->size;
@@ -106,8 +116,11 @@ static void sort_into_batches(const struct census *census, struct contents *ret)
 static const char *domain_name(const struct census *census, uint16_t domain)
 {
     const struct mw_follower *follower = census->finder.scan->follower;
-    const char *name = follower && domain < follower->ledger.domains.count ? follower->ledger.domains.items[domain]->name : "";
-    return mw_intern_bytes(census->texts, name, strnlen(name, MW_DOMAIN_NAME_SIZE)) ?: mw_intern(census->texts, MW_HEAP);
+    const char *name = follower && domain < follower->ledger.domains.count
+                           ? follower->ledger.domains.items[domain]->name
+                           : "";
+    return mw_intern_bytes(census->texts, name, strnlen(name, MW_DOMAIN_NAME_SIZE))
+               ?: mw_intern(census->texts, MW_HEAP);
 }
 
 /* An object's parts are spread over these. Any other domain is counted by itself. */
@@ -125,7 +138,8 @@ static int by_site(const void *a, const void *b)
 
 /* Fills in the largest sites, and returns the largest batch of the first. In a keeper of growth, a
  * growing site comes before any other. */
-static const struct batch *find_sources(struct contents *contents, bool prefers_growth, struct mw_keeper *keeper)
+static const struct batch *find_sources(struct contents *contents, bool prefers_growth,
+                                        struct mw_keeper *keeper)
 {
     mw_vec_sort(&contents->batches, by_site);
     const struct batch *typical = contents->batches.items;
@@ -137,7 +151,8 @@ static const struct batch *find_sources(struct contents *contents, bool prefers_
         if (prefers_growth && !first->traits.is_growing)
             continue;
         typical = source.bytes > keeper->sources[0].bytes ? first : typical;
-        for (struct mw_keeper_source *place = keeper->sources; place < keeper->sources + MW_KEEPER_SOURCES; place++) {
+        for (struct mw_keeper_source *place = keeper->sources;
+             place < keeper->sources + MW_KEEPER_SOURCES; place++) {
             const struct mw_keeper_source displaced = source.bytes > place->bytes ? *place : source;
             *place = source.bytes > place->bytes ? source : *place;
             source = displaced;
@@ -147,7 +162,8 @@ static const struct batch *find_sources(struct contents *contents, bool prefers_
 }
 
 /* Returns a typical block. */
-static uint32_t measure(const struct census *census, struct contents *contents, struct mw_keeper *keeper)
+static uint32_t measure(const struct census *census, struct contents *contents,
+                        struct mw_keeper *keeper)
 {
     uint64_t bytes = 0;
     mw_vec_each (batch, &contents->batches) {
@@ -158,7 +174,8 @@ static uint32_t measure(const struct census *census, struct contents *contents, 
     keeper->domain = domain_name(census, typical->traits.domain);
     mw_vec_each (batch, &contents->batches) {
         if (batch->traits.domain != typical->traits.domain &&
-            !(is_ordinary(keeper->domain) && is_ordinary(domain_name(census, batch->traits.domain))))
+            !(is_ordinary(keeper->domain) &&
+              is_ordinary(domain_name(census, batch->traits.domain))))
             continue;
         keeper->reached_bytes += batch->bytes;
         keeper->retained.bytes += batch->retained.bytes;
@@ -180,7 +197,8 @@ static uint64_t count_items(const struct mw_graph *graph, uint32_t node)
 }
 
 /* `path` leads to a typical block, and its name comes from the first `named_steps`. */
-static void describe(struct census *census, struct mw_path *path, size_t named_steps, struct mw_keeper *keeper)
+static void describe(struct census *census, struct mw_path *path, size_t named_steps,
+                     struct mw_keeper *keeper)
 {
     struct mw_stacks *texts = census->texts;
     const struct mw_scan *scan = census->finder.scan;
@@ -192,7 +210,8 @@ static void describe(struct census *census, struct mw_path *path, size_t named_s
     keeper->file = mw_intern(texts, path->root.file);
     keeper->function = keeper->root == MW_ROOT_LOCAL ? mw_intern(texts, path->root.scope) : NULL;
     if (path->line)
-        keeper->declaration = mw_intern_frame(texts, &(struct mw_frame){.file = keeper->file, .line = path->line});
+        keeper->declaration =
+            mw_intern_frame(texts, &(struct mw_frame){.file = keeper->file, .line = path->line});
     size_t rest = name.steps;
     if (keeper->root == MW_ROOT_CYCLE) {
         mw_name_cycle(&census->finder, path->steps.items[1].node, texts, keeper);
@@ -204,19 +223,22 @@ static void describe(struct census *census, struct mw_path *path, size_t named_s
     keeper->named_hops = (uint32_t)keeper->path.count;
     /* One key among many is data, however it looks. */
     for (size_t at = rest; at < path->steps.count; at++)
-        if (path->steps.items[at].via == MW_VIA_KEY && count_items(&scan->graph, path->steps.items[at - 1].node) > FEW_ITEMS)
+        if (path->steps.items[at].via == MW_VIA_KEY &&
+            count_items(&scan->graph, path->steps.items[at - 1].node) > FEW_ITEMS)
             path->steps.items[at].via = MW_VIA_ENTRY;
     mw_add_hops(path, rest, path->steps.count, false, texts, keeper);
 }
 
-static bool enters_unretained(const struct census *census, uint32_t from, const struct mw_edge *edge, size_t number)
+static bool enters_unretained(const struct census *census, uint32_t from,
+                              const struct mw_edge *edge, size_t number)
 {
     return census->marks[edge->to] == number && (census->marks[from] & ~IS_RETAINED) != number;
 }
 
-/* Of the edges that lead into a container's shared blocks from outside, the middle one. If one other
- * container has most of them, that is one of its. */
-static const struct mw_edge *typical_way_in(const struct census *census, size_t number, uint32_t *from_ret)
+/* Of the edges that lead into a container's shared blocks from outside, the middle one. If one
+ * other container has most of them, that is one of its. */
+static const struct mw_edge *typical_way_in(const struct census *census, size_t number,
+                                            uint32_t *from_ret)
 {
     const struct mw_graph *graph = &census->finder.scan->graph;
     const uint32_t own = census->containers.items[number - 1].node;
@@ -250,11 +272,15 @@ static void add_sharer(struct census *census, size_t number, struct mw_look *loo
     size_t named_steps = 1;
     for (; named_steps < path.steps.count; named_steps++) {
         const struct mw_step *step = &path.steps.items[named_steps];
-        if (mw_takes_item(step) || (step->via == MW_VIA_KEY && count_items(&census->finder.scan->graph, step[-1].node) > FEW_ITEMS))
+        if (mw_takes_item(step) ||
+            (step->via == MW_VIA_KEY &&
+             count_items(&census->finder.scan->graph, step[-1].node) > FEW_ITEMS))
             break;
     }
     const struct mw_keeper first = *mw_vec_last(&look->keepers);
-    struct mw_keeper other = {.domain = first.domain, .reached_bytes = first.reached_bytes - first.retained.bytes, .shared_with = first.name};
+    struct mw_keeper other = {.domain = first.domain,
+                              .reached_bytes = first.reached_bytes - first.retained.bytes,
+                              .shared_with = first.name};
     other.grown_bytes = mw_min(first.grown_bytes, other.reached_bytes);
     memcpy(other.sources, first.sources, sizeof other.sources);
     describe(census, &path, named_steps, &other);
@@ -266,7 +292,8 @@ static void add_sharer(struct census *census, size_t number, struct mw_look *loo
     mw_vec_push(&look->keepers, other);
 }
 
-/* Cycles of one kind may have been entered at different blocks, and each thread has its own locals. */
+/* Cycles of one kind may have been entered at different blocks, and each thread has its own locals.
+ */
 static void merge_last(struct mw_look *look)
 {
     struct mw_keeper *last = mw_vec_last(&look->keepers);
@@ -284,22 +311,27 @@ static void merge_last(struct mw_look *look)
     }
 }
 
-static void add_keeper(struct census *census, size_t number, struct contents *contents, struct mw_look *look)
+static void add_keeper(struct census *census, size_t number, struct contents *contents,
+                       struct mw_look *look)
 {
     const struct mw_container *container = &census->containers.items[number - 1];
-    struct mw_keeper *keeper = mw_vec_push(&look->keepers, {.items = count_items(&census->finder.scan->graph, container->fan)});
+    struct mw_keeper *keeper = mw_vec_push(
+        &look->keepers, {.items = count_items(&census->finder.scan->graph, container->fan)});
     mw_autopath path = {0};
     mw_path_to(&census->finder, measure(census, contents, keeper), &path);
     size_t named_steps = 1;
-    while (named_steps < path.steps.count && path.steps.items[named_steps - 1].node != container->node)
+    while (named_steps < path.steps.count &&
+           path.steps.items[named_steps - 1].node != container->node)
         named_steps++;
-    describe(census, &path, mw_min(named_steps + (container->member_size != 0), path.steps.count), keeper);
+    describe(census, &path, mw_min(named_steps + (container->member_size != 0), path.steps.count),
+             keeper);
     if (container->is_shared && keeper->root != MW_ROOT_CYCLE && keeper->root != MW_ROOT_UNKNOWN)
         add_sharer(census, number, look);
     merge_last(look);
 }
 
-void mw_find_keepers(const struct mw_scan *scan, const struct mw_paths *paths, struct mw_stacks *texts, struct mw_look *ret)
+void mw_find_keepers(const struct mw_scan *scan, const struct mw_paths *paths,
+                     struct mw_stacks *texts, struct mw_look *ret)
 {
     struct census census = {{scan, paths}, texts, .marks = mw_zalloc(scan->graph.nodes.count, 1)};
     find_containers(&census);

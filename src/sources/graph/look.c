@@ -42,7 +42,8 @@ static size_t read_memory(struct mw_target *target, uint64_t address, void *ret,
 {
     const struct iovec to = {ret, size};
     const struct iovec from = {(void *)address, size};
-    const ssize_t got = process_vm_readv((pid_t)((struct look *)target)->task.tid, &to, 1, &from, 1, 0);
+    const ssize_t got =
+        process_vm_readv((pid_t)((struct look *)target)->task.tid, &to, 1, &from, 1, 0);
     return (size_t)mw_max(got, 0);
 }
 
@@ -51,7 +52,8 @@ static bool has_its_ledger(const struct look *look)
 {
     const struct mw_follower *follower = look->request->follower;
     mw_vec_each (mapping, &look->target.mappings)
-        if (!follower || (mapping->path && mw_equal(mw_basename(mapping->path), mw_basename(follower->path))))
+        if (!follower ||
+            (mapping->path && mw_equal(mw_basename(mapping->path), mw_basename(follower->path))))
             return true;
     return false;
 }
@@ -79,7 +81,8 @@ static void prepare(struct look *look)
             mw_module_at(&look->target, mapping->start);
     mw_python_init(&look->python, &look->target);
     mw_scan_init(&look->scan, &look->python, look->request->follower);
-    look->scan.most_nodes = mw_min(look->scan.most_nodes, mw_memory_to_spare((int)look->task.pid) / SPARE_BYTES_PER_NODE);
+    look->scan.most_nodes = mw_min(look->scan.most_nodes,
+                                   mw_memory_to_spare((int)look->task.pid) / SPARE_BYTES_PER_NODE);
 }
 
 static void take_look(void *context)
@@ -88,7 +91,8 @@ static void take_look(void *context)
     const struct mw_look_request *request = look->request;
     prepare(look);
     char byte;
-    if (look->target.program_address && !read_memory(&look->target, look->target.program_address, &byte, 1)) {
+    if (look->target.program_address &&
+        !read_memory(&look->target, look->target.program_address, &byte, 1)) {
         look->error = errno == EPERM ? EACCES : errno;
         return;
     }
@@ -100,21 +104,21 @@ static void take_look(void *context)
         request->on_release(request->context);
     if (look->error || !look->is_whole)
         return;
-    look->result->blocks = look->scan.graph.block_end - 1;
-    mw_add_native_roots(&look->scan);
-    mw_settle_reach(&look->scan);
-    mw_paths_init(&look->paths, &look->scan);
-    mw_find_keepers(&look->scan, &look->paths, request->texts, look->result);
-    mw_find_branches(&look->scan, &look->paths, request->texts, look->result);
+    mw_conclude_scan(&look->scan, &look->paths, request->texts, look->result);
 }
 
-struct mw_error *mw_look_at(struct mw_looker *looker, const struct mw_look_request *request, struct mw_look *ret)
+struct mw_error *mw_look_at(struct mw_looker *looker, const struct mw_look_request *request,
+                            struct mw_look *ret)
 {
     *ret = (struct mw_look){0};
     mw_autovec mw_tasks threads = mw_list_threads(request->pid);
     if (!threads.count)
         return NULL;
-    struct look look = {{&looker->scratch, looker->symbolizer, .fetch = read_memory, .reads_much = true}, request, ret, threads.items[0]};
+    struct look look = {
+        {&looker->scratch, looker->symbolizer, .fetch = read_memory, .reads_much = true},
+        request,
+        ret,
+        threads.items[0]};
     mw_symbolizer_forget_changed(looker->symbolizer);
     looker->is_spent = looker->is_spent || !mw_attempt(take_look, &look);
     mw_paths_deinit(&look.paths);

@@ -27,4 +27,5 @@ struct mw_look_request {
 };
 
 /* Fills in `ret`, except for its time. If the process has ended, `ret` has no blocks. */
-MW_MUST_CHECK struct mw_error *mw_look_at(struct mw_looker *looker, const struct mw_look_request *request, struct mw_look *ret);
+MW_MUST_CHECK struct mw_error *
+mw_look_at(struct mw_looker *looker, const struct mw_look_request *request, struct mw_look *ret);

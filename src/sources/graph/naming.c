@@ -15,7 +15,8 @@ const char *mw_root_text(const struct mw_scan *scan, const struct mw_root *root)
     if (root->kind == MW_ROOT_CYCLE || root->kind == MW_ROOT_UNKNOWN)
         return mw_intern(strings, root->kind == MW_ROOT_CYCLE ? "(a cycle)" : "(no pointer)");
     const char *owner = root->scope ?: root->file;
-    return mw_intern_format(strings, "(a %s%s%s)", mw_root_name(root->kind), owner ? " of " : "", owner ?: "");
+    return mw_intern_format(strings, "(a %s%s%s)", mw_root_name(root->kind), owner ? " of " : "",
+                            owner ?: "");
 }
 
 static bool is_users_class(const struct mw_scan *scan, uint32_t node)
@@ -31,16 +32,17 @@ static bool is_users_class(const struct mw_scan *scan, uint32_t node)
 static bool is_same_variable(const struct mw_path *path, size_t at)
 {
     const bool is_variable = path->root.kind != MW_ROOT_CYCLE && path->root.kind != MW_ROOT_UNKNOWN;
-    return (at == 1 && path->root.is_python && is_variable) || mw_equal(path->steps.items[at - 1].type, "cell");
+    return (at == 1 && path->root.is_python && is_variable) ||
+           mw_equal(path->steps.items[at - 1].type, "cell");
 }
 
 /* A name as it grows with each step. */
 struct draft {
     const struct mw_scan *scan;
     struct mw_buffer text;
-    const char *holder;  /* the name of the function or frame whose variable `text` starts from */
+    const char *holder;   /* the name of the function or frame whose variable `text` starts from */
     size_t unnamed_steps; /* since the last one in `text` */
-    bool is_in_item; /* of a container, whose next item may be as large */
+    bool is_in_item;      /* of a container, whose next item may be as large */
 };
 
 static void restart(struct draft *draft, const char *text)
@@ -56,7 +58,8 @@ static bool add_member(struct draft *draft, const struct mw_step *step)
 {
     const struct mw_step *owner = step - 1;
     const uint64_t owner_size = mw_node_at(&draft->scan->graph, owner->node)->size;
-    const bool is_behind_pointer = owner_size && owner_size - owner->layout_offset < 2 * mw_type_size(owner->layout);
+    const bool is_behind_pointer =
+        owner_size && owner_size - owner->layout_offset < 2 * mw_type_size(owner->layout);
     const char *separator = !owner_size ? "." : "->";
     if (draft->unnamed_steps > 1 || (owner_size && !is_behind_pointer)) {
         restart(draft, owner->type ?: "?");
@@ -72,7 +75,8 @@ static bool add_attribute(struct draft *draft, const struct mw_step *step, bool 
     const struct mw_step *owner = step[-1].via == MW_VIA_ATTRIBUTES ? step - 2 : step - 1;
     const bool is_users = is_users_class(draft->scan, owner->node);
     const bool is_class = mw_type_at(draft->scan, owner->node)->flags & MW_PY_IS_TYPE;
-    if (!is_users && (draft->unnamed_steps || draft->is_in_item || (is_users_root && *step->label == '_' && !is_class))) {
+    if (!is_users && (draft->unnamed_steps || draft->is_in_item ||
+                      (is_users_root && *step->label == '_' && !is_class))) {
         draft->unnamed_steps++;
         return false;
     }
@@ -118,8 +122,11 @@ struct mw_name mw_name_of(const struct mw_scan *scan, const struct mw_path *path
         }
         if (may_end)
             name = (struct mw_name){
-                mw_intern_format(mw_scan_strings(scan), "%s%s%s", draft.text.bytes, draft.holder ? " in " : "", draft.holder ?: ""), at + 1,
-                step->via == MW_VIA_OFFSET ? mw_type_name(step->member.type, mw_scan_strings(scan)) : step->type};
+                mw_intern_format(mw_scan_strings(scan), "%s%s%s", draft.text.bytes,
+                                 draft.holder ? " in " : "", draft.holder ?: ""),
+                at + 1,
+                step->via == MW_VIA_OFFSET ? mw_type_name(step->member.type, mw_scan_strings(scan))
+                                           : step->type};
     }
     mw_buffer_deinit(&draft.text);
     return name;
@@ -141,25 +148,28 @@ static const char *via_of(const struct mw_step *step, bool is_exact, struct mw_s
     }
 }
 
-void mw_add_hops(const struct mw_path *path, size_t first, size_t end, bool is_exact, struct mw_stacks *texts,
-                 struct mw_keeper *keeper)
+void mw_add_hops(const struct mw_path *path, size_t first, size_t end, bool is_exact,
+                 struct mw_stacks *texts, struct mw_keeper *keeper)
 {
     for (size_t at = first; at < end && keeper->path.count < MOST_HOPS; at++) {
         const struct mw_step *step = &path->steps.items[at];
         /* The nodes of a standard container say nothing that its own type does not. */
         const bool is_inner = mw_matches_any(step->type, MW_PATTERNS("std::_*"));
-        const struct mw_hop hop = {via_of(step, is_exact, texts), is_inner ? NULL : mw_intern(texts, step->type)};
+        const struct mw_hop hop = {via_of(step, is_exact, texts),
+                                   is_inner ? NULL : mw_intern(texts, step->type)};
         struct mw_hop *last = keeper->path.count ? mw_vec_last(&keeper->path) : NULL;
         if (last && at && is_same_variable(path, at))
             last->type = hop.type;
         else if (step->via != MW_VIA_ATTRIBUTES && (hop.via || hop.type) &&
-                 !(last && !is_exact && last->via == hop.via && last->type == hop.type && !mw_takes_item(step)))
+                 !(last && !is_exact && last->via == hop.via && last->type == hop.type &&
+                   !mw_takes_item(step)))
             mw_vec_push(&keeper->path, hop);
     }
 }
 
 /* The nearest node under `head` that points back to it, and that edge. */
-static uint32_t find_way_back(const struct mw_path_finder *finder, uint32_t head, const struct mw_edge **ret)
+static uint32_t find_way_back(const struct mw_path_finder *finder, uint32_t head,
+                              const struct mw_edge **ret)
 {
     const struct mw_graph *graph = &finder->scan->graph;
     mw_autovec mw_ids queue = {0};
@@ -182,7 +192,8 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-void mw_name_cycle(struct mw_path_finder *finder, uint32_t head, struct mw_stacks *texts, struct mw_keeper *keeper)
+void mw_name_cycle(struct mw_path_finder *finder, uint32_t head, struct mw_stacks *texts,
+                   struct mw_keeper *keeper)
 {
     const struct mw_edge *back = NULL;
     const uint32_t last = find_way_back(finder, head, &back);
@@ -190,6 +201,8 @@ void mw_name_cycle(struct mw_path_finder *finder, uint32_t head, struct mw_stack
     mw_path_to(finder, last ?: head, &path);
     if (back && mw_vec_last(&path.steps)->node == last)
         mw_vec_push(&path.steps, mw_step_along(finder, mw_vec_last(&path.steps), back));
+    if (back && back->via == MW_VIA_ATTRIBUTES && path.steps.count > 2 && path.steps.items[2].via == MW_VIA_KEY)
+        path.steps.items[2].via = MW_VIA_ATTRIBUTE; /* the cycle was entered at an object's dict */
     mw_add_hops(&path, 1, path.steps.count, false, texts, keeper);
 
     /* Python's own containers are left out, unless the cycle has nothing else. */
@@ -197,7 +210,8 @@ void mw_name_cycle(struct mw_path_finder *finder, uint32_t head, struct mw_stack
     for (int pass = 0; pass < 2 && !types.count; pass++) {
         mw_vec_each (step, &path.steps) {
             const struct mw_node_type *type = mw_type_at(finder->scan, step->node);
-            if (step->type && !mw_starts_with(step->type, "std::_") && (pass || !type->is_python || type->module))
+            if (step->type && !mw_starts_with(step->type, "std::_") &&
+                (pass || !type->is_python || type->module))
                 mw_vec_push(&types, step->type);
         }
     }

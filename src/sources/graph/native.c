@@ -4,12 +4,19 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 
-/* A pointer this close to a block's start is to an array after its count, or to a second base class. */
+/* A pointer this close to a block's start is to an array after its count, or to a second base
+ * class. */
 enum { NEAR_START = 16 };
 
 /* A large block is searched only if one of a few stretches of it has a pointer. Larger blocks of a
  * site are not read at all once so many in a row have had none. */
-enum { STRETCH = 512, STRETCHES = 8, SMALLEST_SAMPLED = 4 * STRETCH * STRETCHES, BARREN_BLOCKS = 64, FERTILE = UINT8_MAX };
+enum {
+    STRETCH = 512,
+    STRETCHES = 8,
+    SMALLEST_SAMPLED = 4 * STRETCH * STRETCHES,
+    BARREN_BLOCKS = 64,
+    FERTILE = UINT8_MAX
+};
 
 enum { LONGEST_TYPE_NAME = 1024, SHARED_COUNTS_SIZE = 16 };
 
@@ -25,23 +32,33 @@ static bool is_at_start(const struct mw_node *node, uint64_t pointer)
     return pointer - mw_object_address(node) < NEAR_START;
 }
 
-void mw_link_pointer(struct mw_scan *scan, uint32_t from, uint64_t pointer, enum mw_doubt doubt, enum mw_via via,
-                     uint64_t value)
+/* The slots of an import's arenas do not count, since later objects reuse them. */
+static bool is_left_by_import(const struct mw_scan *scan, const struct mw_node *node)
+{
+    return node->kind < MW_NODE_SLOT && mw_traits_of(scan, node).is_import;
+}
+
+void mw_link_pointer(struct mw_scan *scan, uint32_t from, uint64_t pointer, enum mw_doubt doubt,
+                     enum mw_via via, uint64_t value)
 {
     const uint32_t to = mw_pointee_of(&scan->graph, pointer);
     if (!to)
         return;
     const struct mw_node *target = mw_node_at(&scan->graph, to);
-    /* What an import has left behind is full of stale words, and later blocks reuse their addresses. */
-    if (mw_traits_of(scan, mw_node_at(&scan->graph, from)).is_import && mw_node_at(&scan->graph, from)->kind < MW_NODE_SLOT && !mw_traits_of(scan, target).is_import)
+    /* What an import has left behind is full of stale words, and later blocks reuse their
+     * addresses. */
+    if (is_left_by_import(scan, mw_node_at(&scan->graph, from)) &&
+        !mw_traits_of(scan, target).is_import)
         doubt = mw_max(doubt, MW_LIBRARY_POINTER);
-    mw_graph_link(&scan->graph, from, to, is_at_start(target, pointer) ? doubt : mw_max(doubt, MW_INTERIOR), via, value);
+    mw_graph_link(&scan->graph, from, to,
+                  is_at_start(target, pointer) ? doubt : mw_max(doubt, MW_INTERIOR), via, value);
 }
 
 /* The class inside "std::_Sp_counted_ptr_inplace<Session, std::allocator<void>, ...>", or NULL. */
 static const char *made_shared(struct mw_stacks *strings, const char *name)
 {
-    if (!mw_matches_any(name, MW_PATTERNS("std::_Sp_counted_ptr_inplace<*", "std::__1::__shared_ptr_emplace<*")))
+    if (!mw_matches_any(name, MW_PATTERNS("std::_Sp_counted_ptr_inplace<*",
+                                          "std::__1::__shared_ptr_emplace<*")))
         return NULL;
     const char *start = strchr(name, '<') + 1;
     const char *end = start;
@@ -56,7 +73,8 @@ static uint32_t add_class(struct mw_scan *scan, uint64_t vtable)
 {
     struct mw_target *target = scan->target;
     const uint64_t info = mw_target_u64(target, vtable - MW_WORD);
-    if (!info || mw_target_u64(target, vtable - UINT64_C(2) * MW_WORD) || !mw_module_at(target, info) || scan->types.count == MW_LARGEST_VALUE)
+    if (!info || mw_target_u64(target, vtable - UINT64_C(2) * MW_WORD) ||
+        !mw_module_at(target, info) || scan->types.count == MW_LARGEST_VALUE)
         return 0;
     mw_autobuffer mangled = {0};
     mw_target_copy(target, mw_target_u64(target, info + MW_WORD), LONGEST_TYPE_NAME, &mangled);
@@ -69,8 +87,10 @@ static uint32_t add_class(struct mw_scan *scan, uint64_t vtable)
         return 0;
     const char *name = mw_intern(mw_scan_strings(scan), named.function + strlen(lead));
     const char *inner = made_shared(mw_scan_strings(scan), name);
-    const uint32_t payload_offset = strstr(named.function, "emplace<") ? SHARED_COUNTS_SIZE + MW_WORD : SHARED_COUNTS_SIZE;
-    mw_vec_push(&scan->types, {vtable, inner ?: name, .payload_offset = inner ? payload_offset : 0});
+    const uint32_t payload_offset =
+        strstr(named.function, "emplace<") ? SHARED_COUNTS_SIZE + MW_WORD : SHARED_COUNTS_SIZE;
+    mw_vec_push(&scan->types,
+                {vtable, inner ?: name, .payload_offset = inner ? payload_offset : 0});
     return (uint32_t)scan->types.count - 1;
 }
 
@@ -80,18 +100,23 @@ static uint32_t class_of(struct mw_scan *scan, uint64_t word)
     if (word < MW_PAGE_SIZE || word % MW_WORD || mw_address_map_get(&scan->type_ids, word, &id))
         return scan->types.items[id].is_python ? 0 : id;
     const struct mw_mapping *mapping = mw_target_mapping(scan->target, word);
-    return mapping && !mw_is_anonymous(mapping) && !mapping->is_shared ? mw_address_map_put(&scan->type_ids, word, add_class(scan, word)) : 0;
+    return mapping && !mw_is_anonymous(mapping) && !mapping->is_shared
+               ? mw_address_map_put(&scan->type_ids, word, add_class(scan, word))
+               : 0;
 }
 
 static bool samples_have_pointer(struct mw_scan *scan, const struct mw_node *node)
 {
     for (uint64_t part = 0; part < STRETCHES; part++) {
         uint64_t words[STRETCH / MW_WORD];
-        mw_target_read(scan->target, node->address + part * (node->size / STRETCHES / MW_WORD * MW_WORD), words, sizeof words);
+        mw_target_read(scan->target,
+                       node->address + part * (node->size / STRETCHES / MW_WORD * MW_WORD), words,
+                       sizeof words);
         /* malloc leaves its own links in the first four words. */
         for (size_t at = 0; at < mw_countof(words); at++) {
             const uint32_t to = mw_pointee_of(&scan->graph, words[at]);
-            if (to && mw_node_at(&scan->graph, to) != node && (part || at >= 4 || is_at_start(mw_node_at(&scan->graph, to), words[at])))
+            if (to && mw_node_at(&scan->graph, to) != node &&
+                (part || at >= 4 || is_at_start(mw_node_at(&scan->graph, to), words[at])))
                 return true;
         }
     }
@@ -102,14 +127,16 @@ static void search_block(struct mw_scan *scan, uint32_t id)
 {
     struct mw_node *node = mw_node_at(&scan->graph, id);
     uint64_t words[STRETCH / MW_WORD];
-    for (uint64_t offset = 0, size; (size = mw_min(node->size - offset, sizeof words)) >= MW_WORD; offset += size) {
+    for (uint64_t offset = 0, size; (size = mw_min(node->size - offset, sizeof words)) >= MW_WORD;
+         offset += size) {
         if (!mw_target_read(scan->target, node->address + offset, words, size))
             return;
         if (!offset)
             node->type = class_of(scan, words[0]) & MW_LARGEST_VALUE;
         for (size_t at = 0; at < size / MW_WORD; at++)
             if (words[at] >= MW_PAGE_SIZE && words[at] <= MW_HIGHEST_ADDRESS)
-                mw_link_pointer(scan, id, words[at], MW_POINTER, MW_VIA_OFFSET, offset / MW_WORD + at);
+                mw_link_pointer(scan, id, words[at], MW_POINTER, MW_VIA_OFFSET,
+                                offset / MW_WORD + at);
     }
 }
 
@@ -117,21 +144,27 @@ static void search_block(struct mw_scan *scan, uint32_t id)
 static bool may_search(const struct mw_scan *scan, const struct mw_node *node)
 {
     if (node->kind != MW_NODE_MAPPING && node->kind != MW_NODE_POOLED)
-        return node->kind == MW_NODE_CHUNK || node->kind == MW_NODE_BLOCK || node->kind == MW_NODE_SLOT;
+        return node->kind == MW_NODE_CHUNK || node->kind == MW_NODE_BLOCK ||
+               node->kind == MW_NODE_SLOT;
     const struct mw_mapping *mapping = mw_target_mapping(scan->target, node->address);
     return mapping && mapping->is_writable && mw_is_anonymous(mapping);
 }
 
-void mw_link_native_blocks(struct mw_scan *scan)
+static void link_blocks(struct mw_scan *scan, bool of_imports)
 {
     struct mw_graph *graph = &scan->graph;
     const size_t site_count = scan->follower ? scan->follower->sites.count : 0;
     mw_autofree uint8_t *barren_counts = mw_zalloc(site_count + 1, 1);
     for (uint32_t id = 1; id < graph->block_end; id++) {
         const struct mw_node *node = mw_node_at(graph, id);
-        if (node->kind == MW_NODE_HANDLE && id + 1 < graph->block_end && node[1].address == mw_node_end(node))
+        if (is_left_by_import(scan, node) != of_imports)
+            continue;
+        if (node->kind == MW_NODE_HANDLE && id + 1 < graph->block_end &&
+            node[1].address == mw_node_end(node))
             mw_graph_link(graph, id, id + 1, MW_POINTER, MW_VIA_NOTHING, 0);
-        uint8_t *barren = node->size > STRETCH && node->site && node->site <= site_count ? &barren_counts[node->site] : &(uint8_t){0};
+        uint8_t *barren = node->size > STRETCH && node->site && node->site <= site_count
+                              ? &barren_counts[node->site]
+                              : &(uint8_t){0};
         if (!may_search(scan, node) || *barren == BARREN_BLOCKS)
             continue;
         if (node->size < SMALLEST_SAMPLED || samples_have_pointer(scan, node))
@@ -141,4 +174,14 @@ void mw_link_native_blocks(struct mw_scan *scan)
             has_pointer |= edge->doubt != MW_INTERIOR;
         *barren = has_pointer ? FERTILE : *barren + 1;
     }
+}
+
+void mw_link_native_blocks(struct mw_scan *scan)
+{
+    link_blocks(scan, false);
+}
+
+void mw_link_imported_blocks(struct mw_scan *scan)
+{
+    link_blocks(scan, true);
 }

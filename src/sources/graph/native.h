@@ -4,8 +4,8 @@
 #include "sources/graph/scan.h"
 
 /* Adds an edge if `pointer` leads into a block. `doubt` is for a pointer to the block's start. */
-void mw_link_pointer(struct mw_scan *scan, uint32_t from, uint64_t pointer, enum mw_doubt doubt, enum mw_via via,
-                     uint64_t value);
+void mw_link_pointer(struct mw_scan *scan, uint32_t from, uint64_t pointer, enum mw_doubt doubt,
+                     enum mw_via via, uint64_t value);
 
 /* The block that a pointer refers to, or 0. A Python object counts only at its own address: other
  * pointers into it are the collector's links, or borrowed views of its text. */

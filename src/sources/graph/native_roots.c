@@ -1,5 +1,9 @@
-/* The native roots: globals, thread-locals and the locals of each frame. Their words are copied while
- * the process is stopped. They are told apart and named later, since symbols are slow to load. */
+/* The native roots: globals, thread-locals and the locals of each frame. Their words are copied
+ * while the process is stopped. They are told apart and named later, since symbols are slow to
+ * load. */
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "base/text.h"
 #include "catalog/components.h"
 #include "ledger/environment.h"
@@ -17,20 +21,39 @@ enum { WIDEST_GAP = 48 };
 bool mw_is_users_module(const struct mw_scan *scan, const struct mw_module *module)
 {
     const char *path = mw_target_mapping(scan->target, module->start)->path;
-    return !module->is_libc && !mw_is_installed(&(struct mw_frame){.module = path}) && !mw_is_installed_program(path) &&
+    return !module->is_libc && !mw_is_installed(&(struct mw_frame){.module = path}) &&
+           !mw_is_installed_program(path) &&
            !(module == scan->python->module && mw_python_has_own_file(module->name));
 }
 
-static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping)
+/* By its entry in /proc/PID/pagemap. Other pages hold no pointer into the heap, and are many. */
+static bool was_written(uint64_t state)
 {
-    const struct mw_module *module = mapping->is_writable && !mapping->is_shared ? mw_module_at(scan->target, mapping->start) : NULL;
+    enum { IS_OF_FILE = 61, IS_SWAPPED = 62, IS_PRESENT = 63 };
+    return (state >> IS_PRESENT || state >> IS_SWAPPED & 1) && !(state >> IS_OF_FILE & 1);
+}
+
+static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping, int pagemap)
+{
+    const struct mw_module *module = mapping->is_writable && !mapping->is_shared
+                                         ? mw_module_at(scan->target, mapping->start)
+                                         : NULL;
     if (!module || mw_equal(module->name, MW_PROBE_NAME))
         return;
     const uint64_t end = mw_min(mw_min(mapping->end, module->end), mapping->start + LARGEST_DATA);
-    for (uint64_t at = mapping->start; at + MW_WORD <= end; at += MW_WORD) {
-        const uint64_t word = mw_target_u64(scan->target, at);
-        if (word && mw_pointee_of(&scan->graph, word))
-            mw_vec_push(&scan->global_pointers, {at, word});
+    const size_t count = (end - mapping->start + MW_PAGE_SIZE - 1) / MW_PAGE_SIZE;
+    mw_autofree uint64_t *states = mw_zalloc(count, sizeof *states);
+    const bool has_states = pread(pagemap, states, count * sizeof *states,
+                                  (off_t)(mapping->start / MW_PAGE_SIZE * sizeof *states)) > 0;
+    for (size_t page = 0; page < count; page++) {
+        const uint64_t start = mapping->start + page * MW_PAGE_SIZE;
+        uint64_t words[MW_PAGE_SIZE / MW_WORD];
+        if ((has_states && !was_written(states[page])) ||
+            !mw_target_read(scan->target, start, words, sizeof words))
+            continue;
+        for (size_t at = 0; at < mw_countof(words) && start + at * MW_WORD < end; at++)
+            if (mw_pointee_of(&scan->graph, words[at]))
+                mw_vec_push(&scan->global_pointers, {start + at * MW_WORD, words[at]});
     }
 }
 
@@ -43,15 +66,20 @@ static uint64_t own_thread_locals(const struct mw_scan *scan)
 
 void mw_copy_native_roots(struct mw_scan *scan, const mw_held_threads *threads)
 {
+    mw_autofree char *path = mw_format("%s/pagemap", scan->target->folder ?: "");
+    mw_autoclose int pagemap = scan->target->folder ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     mw_vec_each (mapping, &scan->target->mappings)
-        copy_globals(scan, mapping);
+        copy_globals(scan, mapping, pagemap);
     mw_vec_each (thread, threads) {
-        struct mw_thread_copy *copy = mw_vec_push(&scan->threads, {thread->registers, thread->handle, {thread->registers.values[MW_SP]}});
+        struct mw_thread_copy *copy = mw_vec_push(
+            &scan->threads, {thread->registers, thread->handle, {thread->registers.values[MW_SP]}});
         mw_target_copy(scan->target, copy->stack.address, LARGEST_STACK, &copy->stack.bytes);
-        const struct mw_mapping *mapping = thread->handle ? mw_target_mapping(scan->target, thread->handle - 1) : NULL;
+        const struct mw_mapping *mapping =
+            thread->handle ? mw_target_mapping(scan->target, thread->handle - 1) : NULL;
         if (!mapping)
             continue;
-        const uint64_t size = mw_min(own_thread_locals(scan) + LIBRARY_THREAD_LOCALS, thread->handle - mapping->start);
+        const uint64_t size = mw_min(own_thread_locals(scan) + LIBRARY_THREAD_LOCALS,
+                                     thread->handle - mapping->start);
         copy->thread_locals.address = thread->handle - size;
         mw_target_copy(scan->target, copy->thread_locals.address, size, &copy->thread_locals.bytes);
     }
@@ -66,13 +94,15 @@ struct gathering {
 };
 
 /* `root.address` is that of the pointer, and `offset` its offset in a variable with a symbol. */
-static void add_pointer(struct gathering *gathering, struct mw_root root, const char *symbol, uint64_t offset, uint64_t pointer)
+static void add_pointer(struct gathering *gathering, struct mw_root root, const char *symbol,
+                        uint64_t offset, uint64_t pointer)
 {
     struct mw_scan *scan = gathering->scan;
     const uint64_t address = root.address;
     root.address -= offset;
     if (!gathering->node || mw_root_at(scan, gathering->node)->module != root.module ||
-        (symbol ? root.address != gathering->start : address - gathering->last_address > WIDEST_GAP)) {
+        (symbol ? root.address != gathering->start
+                : address - gathering->last_address > WIDEST_GAP)) {
         gathering->node = mw_scan_add_root(scan, root);
         gathering->start = root.address;
     }
@@ -80,9 +110,12 @@ static void add_pointer(struct gathering *gathering, struct mw_root root, const 
     const uint64_t word = (address - gathering->start) / MW_WORD;
     /* A global is not stale, so even a pointer into the middle of a block is believed. */
     if (root.is_users)
-        mw_graph_link(&scan->graph, gathering->node, mw_pointee_of(&scan->graph, pointer), MW_POINTER, MW_VIA_OFFSET, word);
+        mw_graph_link(&scan->graph, gathering->node, mw_pointee_of(&scan->graph, pointer),
+                      MW_POINTER, MW_VIA_OFFSET, word);
     else
-        mw_link_pointer(scan, gathering->node, pointer, !root.module || root.module->is_libc ? MW_STRAY : MW_LIBRARY_POINTER, MW_VIA_OFFSET, word);
+        mw_link_pointer(scan, gathering->node, pointer,
+                        !root.module || root.module->is_libc ? MW_STRAY : MW_LIBRARY_POINTER,
+                        MW_VIA_OFFSET, word);
 }
 
 static void add_globals(struct mw_scan *scan)
@@ -92,10 +125,12 @@ static void add_globals(struct mw_scan *scan)
     mw_vec_each (pointer, &scan->global_pointers) {
         const struct mw_module *module = mw_module_at(scan->target, pointer->address);
         if (module != root.module)
-            root = (struct mw_root){MW_ROOT_GLOBAL, .is_users = mw_is_users_module(scan, module), .module = module};
+            root = (struct mw_root){MW_ROOT_GLOBAL, .is_users = mw_is_users_module(scan, module),
+                                    .module = module};
         root.address = pointer->address - module->bias;
         uint64_t offset = 0;
-        const char *symbol = root.is_users ? mw_binary_variable_at(module->binary, root.address, &offset) : NULL;
+        const char *symbol =
+            root.is_users ? mw_binary_variable_at(module->binary, root.address, &offset) : NULL;
         add_pointer(&gathering, root, symbol, offset, pointer->value);
     }
 }
@@ -122,7 +157,8 @@ static void add_thread_locals(struct mw_scan *scan, const struct mw_thread_copy 
         uint64_t offset = 0;
         const char *symbol = NULL;
         if (at >= own_start) {
-            root = (struct mw_root){root.kind, .is_users = mw_is_users_module(scan, program), .module = program, .address = at - own_start};
+            root = (struct mw_root){root.kind, .is_users = mw_is_users_module(scan, program),
+                                    .module = program, .address = at - own_start};
             symbol = mw_binary_thread_local_at(program->binary, root.address, &offset);
         }
         add_pointer(&gathering, root, symbol, offset, pointer);
@@ -130,47 +166,59 @@ static void add_thread_locals(struct mw_scan *scan, const struct mw_thread_copy 
 }
 
 /* The word at `offset` in a piece of a local, or 0. `end` is the end of its frame. */
-static uint64_t word_of_piece(const struct mw_copy *stack, const struct mw_registers *registers, uint64_t end,
-                              const struct mw_piece *piece, uint64_t offset)
+static uint64_t word_of_piece(const struct mw_copy *stack, const struct mw_registers *registers,
+                              uint64_t end, const struct mw_piece *piece, uint64_t offset)
 {
     if (piece->place == MW_NEAR_FRAME)
         return word_in(stack, end + piece->displacement + offset);
     if (!mw_register_is_known(registers, piece->number))
         return 0;
     const uint64_t value = registers->values[piece->number];
-    return piece->place == MW_NEAR_REGISTER ? word_in(stack, value + piece->displacement + offset) : offset ? 0 : value;
+    return piece->place == MW_NEAR_REGISTER ? word_in(stack, value + piece->displacement + offset)
+           : offset                         ? 0
+                                            : value;
 }
 
-static void add_locals(struct mw_scan *scan, const struct mw_copy *stack, const struct mw_native_frame *frame, uint64_t end,
-                       struct mw_root root, const mw_locals *locals)
+static void add_locals(struct mw_scan *scan, const struct mw_copy *stack,
+                       const struct mw_native_frame *frame, uint64_t end, struct mw_root root,
+                       const mw_locals *locals)
 {
     uint32_t node = 0;
     mw_vec_each (local, locals) {
-        if (local == locals->items || local->variable.name != local[-1].variable.name || local->piece.offset <= local[-1].piece.offset)
+        if (local == locals->items || local->variable.name != local[-1].variable.name ||
+            local->piece.offset <= local[-1].piece.offset)
             node = 0;
-        for (uint64_t offset = 0; offset < mw_min(local->piece.size, stack->bytes.size); offset += MW_WORD) {
-            const uint32_t to = mw_pointee_of(&scan->graph, word_of_piece(stack, &frame->registers, end, &local->piece, offset));
+        for (uint64_t offset = 0; offset < mw_min(local->piece.size, stack->bytes.size);
+             offset += MW_WORD) {
+            const uint32_t to = mw_pointee_of(
+                &scan->graph, word_of_piece(stack, &frame->registers, end, &local->piece, offset));
             if (to && !node) {
-                root.is_users = !mw_is_installed(&(struct mw_frame){.file = local->variable.file}) &&
-                                !mw_matches_any(local->variable.file, MW_PATTERNS("/rustc/*", "/rust/*"));
-                root.local = memcpy(mw_zalloc(1, sizeof *root.local), &local->variable, sizeof *root.local);
+                root.is_users =
+                    !mw_is_installed(&(struct mw_frame){.file = local->variable.file}) &&
+                    !mw_matches_any(local->variable.file, MW_PATTERNS("/rustc/*", "/rust/*"));
+                root.local =
+                    memcpy(mw_zalloc(1, sizeof *root.local), &local->variable, sizeof *root.local);
                 node = mw_scan_add_root(scan, root);
             }
             /* A local may not have been given its value yet. */
-            mw_graph_link(&scan->graph, node, to, root.is_users ? MW_OPERAND : MW_INTERIOR, MW_VIA_OFFSET, (local->piece.offset + offset) / MW_WORD);
+            mw_graph_link(&scan->graph, node, to, root.is_users ? MW_OPERAND : MW_INTERIOR,
+                          MW_VIA_OFFSET, (local->piece.offset + offset) / MW_WORD);
         }
     }
 }
 
-static void add_frame(struct mw_scan *scan, const struct mw_copy *stack, const struct mw_native_frame *frame, uint64_t end)
+static void add_frame(struct mw_scan *scan, const struct mw_copy *stack,
+                      const struct mw_native_frame *frame, uint64_t end)
 {
     const struct mw_module *module = mw_module_at(scan->target, frame->address);
     if (module && mw_equal(module->name, MW_PROBE_NAME))
         return;
-    const struct mw_root root = {MW_ROOT_LOCAL, .is_users = module && mw_is_users_module(scan, module), .module = module,
-                                 .address = module ? frame->address - module->bias : 0};
+    const struct mw_root root = {
+        MW_ROOT_LOCAL, .is_users = module && mw_is_users_module(scan, module), .module = module,
+        .address = module ? frame->address - module->bias : 0};
     mw_autovec mw_locals locals = {0};
-    const bool has_locals = root.is_users && mw_list_locals(module->binary, root.address, mw_scan_strings(scan), &locals);
+    const bool has_locals = root.is_users && mw_list_locals(module->binary, root.address,
+                                                            mw_scan_strings(scan), &locals);
     add_locals(scan, stack, frame, end, root, &locals);
 
     const enum mw_doubt doubt = root.is_users && !has_locals ? MW_INTERIOR : MW_STRAY;
@@ -194,7 +242,9 @@ void mw_add_native_roots(struct mw_scan *scan)
         mw_unwind(scan->target, thread->registers, &stack);
         scan->target->stack = NULL;
         mw_vec_each (frame, &stack.frames)
-            add_frame(scan, &thread->stack, frame, frame < mw_vec_last(&stack.frames) ? frame[1].registers.values[MW_SP] : UINT64_MAX);
+            add_frame(scan, &thread->stack, frame,
+                      frame < mw_vec_last(&stack.frames) ? frame[1].registers.values[MW_SP]
+                                                         : UINT64_MAX);
     }
     mw_vec_deinit(&stack.frames);
 }

@@ -4,10 +4,12 @@
 
 enum { LONGEST_DELAY = 12 };
 
-/* Paths are found breadth first. A root that the user is less likely to know starts some rounds late. */
+/* Paths are found breadth first. A root that the user is less likely to know starts some rounds
+ * late. */
 static unsigned delay_of(const struct mw_root *root)
 {
-    const bool has_name = root->name || root->local || (!root->is_python && root->kind != MW_ROOT_LOCAL);
+    const bool has_name =
+        root->name || root->local || (!root->is_python && root->kind != MW_ROOT_LOCAL);
     if (!has_name)
         return LONGEST_DELAY;
     return (root->is_users ? 0U : 6U) + (root->kind == MW_ROOT_LOCAL ? 4U : 0U);
@@ -21,7 +23,8 @@ void mw_paths_init(struct mw_paths *paths, const struct mw_scan *scan)
     paths->parent = mw_zalloc(graph->nodes.count, sizeof *paths->parent);
     paths->edge = mw_zalloc(graph->nodes.count, sizeof *paths->edge);
     for (size_t round = 0, at = 0; at < paths->count || round <= LONGEST_DELAY; round++) {
-        for (uint32_t id = graph->block_end; round <= LONGEST_DELAY && id < graph->nodes.count; id++)
+        for (uint32_t id = graph->block_end; round <= LONGEST_DELAY && id < graph->nodes.count;
+             id++)
             if (delay_of(mw_root_at(scan, id)) == round)
                 paths->order[paths->count++] = id;
         for (const size_t end = paths->count; at < end; at++) {

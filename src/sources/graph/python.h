@@ -43,7 +43,8 @@ static inline uint64_t mw_word_at(const struct mw_scan *scan, uint64_t address)
 /* The node of the object at `address`, or 0. Static objects have none. */
 uint32_t mw_object_at(const struct mw_scan *scan, uint64_t address);
 
-/* The string id of a str that looks like an identifier, or else 0. Other text may be the user's data. */
+/* The string id of a str that looks like an identifier, or else 0. Other text may be the user's
+ * data. */
 uint32_t mw_identifier_at(struct mw_scan *scan, uint64_t string);
 
 /* Whether a node is too small and too plain to need a name: a number or a short string. */
@@ -67,7 +68,8 @@ static inline uint64_t mw_key_at(const struct mw_scan *scan, struct mw_entries e
     return mw_word_at(scan, entries.first_key + at * entries.key_step);
 }
 
-static inline uint64_t mw_value_at(const struct mw_scan *scan, struct mw_entries entries, uint64_t at)
+static inline uint64_t mw_value_at(const struct mw_scan *scan, struct mw_entries entries,
+                                   uint64_t at)
 {
     return mw_word_at(scan, entries.first_value + at * entries.value_step);
 }
@@ -84,6 +86,7 @@ struct mw_slots {
 };
 
 struct mw_slots mw_slots_of(const struct mw_scan *scan, uint64_t frame);
-uint32_t mw_slot_object(const struct mw_scan *scan, struct mw_slots slots, uint64_t at); /* a node, or 0 */
-uint32_t mw_slot_name(struct mw_scan *scan, uint64_t code, uint64_t at);                 /* a string id, or 0 */
+uint32_t mw_slot_object(const struct mw_scan *scan, struct mw_slots slots,
+                        uint64_t at);                                    /* a node, or 0 */
+uint32_t mw_slot_name(struct mw_scan *scan, uint64_t code, uint64_t at); /* a string id, or 0 */
 uint64_t mw_variable_count(const struct mw_scan *scan, uint64_t code);

@@ -4,7 +4,13 @@
 
 #include "sources/graph/python.h"
 
-enum { LONGEST_IDENTIFIER = 64, MOST_DIGITS = 4, FIRST_KEYS = 16, MOST_SLOTS = 4096, LARGEST_TRIFLE = 1024 };
+enum {
+    LONGEST_IDENTIFIER = 64,
+    MOST_DIGITS = 4,
+    FIRST_KEYS = 16,
+    MOST_SLOTS = 4096,
+    LARGEST_TRIFLE = 1024
+};
 
 uint32_t mw_object_at(const struct mw_scan *scan, uint64_t address)
 {
@@ -63,7 +69,11 @@ struct mw_entries mw_entries_of(const struct mw_scan *scan, uint64_t keys, uint6
     if (mw_minor_of(scan) <= 10) {
         const uint64_t slots = mw_word_at(scan, keys + 8);
         count = mw_word_at(scan, keys + 32);
-        first = keys + 40 + slots * (slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : slots <= UINT32_MAX ? 4 : 8);
+        first = keys + 40 +
+                slots * (slots <= UINT8_MAX    ? 1
+                         : slots <= UINT16_MAX ? 2
+                         : slots <= UINT32_MAX ? 4
+                                               : 8);
     } else {
         const uint64_t shape = mw_word_at(scan, keys + 8);
         count = mw_word_at(scan, keys + 24);
@@ -78,12 +88,14 @@ struct mw_entries mw_entries_of(const struct mw_scan *scan, uint64_t keys, uint6
         return (struct mw_entries){count, first_key, first_key + MW_WORD, step, step};
     values += mw_minor_of(scan) >= 13 ? MW_WORD : 0;
     const uint64_t value_room = room_at(scan, values);
-    return (struct mw_entries){mw_min(count, value_room / MW_WORD), first_key, values, step, MW_WORD};
+    return (struct mw_entries){mw_min(count, value_room / MW_WORD), first_key, values, step,
+                               MW_WORD};
 }
 
 struct mw_entries mw_entries_of_dict(const struct mw_scan *scan, uint64_t dict)
 {
-    return mw_entries_of(scan, mw_word_at(scan, dict + MW_PY_DICT_KEYS), mw_word_at(scan, dict + MW_PY_DICT_VALUES));
+    return mw_entries_of(scan, mw_word_at(scan, dict + MW_PY_DICT_KEYS),
+                         mw_word_at(scan, dict + MW_PY_DICT_VALUES));
 }
 
 const char *mw_dict_text(struct mw_scan *scan, uint64_t dict, const char *key)
@@ -100,14 +112,16 @@ const char *mw_dict_text(struct mw_scan *scan, uint64_t dict, const char *key)
 
 static uint64_t length_of(const struct mw_scan *scan, uint64_t code, uint16_t field)
 {
-    const uint64_t length = field ? mw_word_at(scan, mw_word_at(scan, code + field) + MW_PY_LENGTH) : 0;
+    const uint64_t length =
+        field ? mw_word_at(scan, mw_word_at(scan, code + field) + MW_PY_LENGTH) : 0;
     return mw_min(length, MOST_SLOTS);
 }
 
 uint64_t mw_variable_count(const struct mw_scan *scan, uint64_t code)
 {
     const uint16_t *names = mw_offsets_of(scan)->code.names;
-    return length_of(scan, code, names[0]) + length_of(scan, code, names[1]) + length_of(scan, code, names[2]);
+    return length_of(scan, code, names[0]) + length_of(scan, code, names[1]) +
+           length_of(scan, code, names[2]);
 }
 
 struct mw_slots mw_slots_of(const struct mw_scan *scan, uint64_t frame)
@@ -117,7 +131,8 @@ struct mw_slots mw_slots_of(const struct mw_scan *scan, uint64_t frame)
     if (!found.code || mw_word_at(scan, found.code + MW_PY_OBJECT_TYPE) != scan->python->code_type)
         return (struct mw_slots){0};
     const uint64_t named_count = mw_variable_count(scan, found.code);
-    const uint64_t stack_size = mw_target_u32(scan->target, found.code + mw_offsets_of(scan)->code.stack_size);
+    const uint64_t stack_size =
+        mw_target_u32(scan->target, found.code + mw_offsets_of(scan)->code.stack_size);
     return (struct mw_slots){found.code, frame + mw_offsets_of(scan)->frame.locals, named_count,
                              named_count + mw_min(stack_size, MOST_SLOTS)};
 }
@@ -135,7 +150,9 @@ uint32_t mw_slot_name(struct mw_scan *scan, uint64_t code, uint64_t at)
     for (size_t i = 0; i < mw_countof(offsets->code.names); i++) {
         const uint64_t length = length_of(scan, code, offsets->code.names[i]);
         if (at < length)
-            return mw_identifier_at(scan, mw_word_at(scan, mw_word_at(scan, code + offsets->code.names[i]) + offsets->tuple_items + at * MW_WORD));
+            return mw_identifier_at(
+                scan, mw_word_at(scan, mw_word_at(scan, code + offsets->code.names[i]) +
+                                           offsets->tuple_items + at * MW_WORD));
         at -= length;
     }
     return 0;

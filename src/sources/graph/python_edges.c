@@ -12,14 +12,16 @@ static uint64_t field_of(const struct mw_object *object, uint64_t offset)
 }
 
 /* A class belongs to its module, not to the methods and instances that mention it. */
-static void link_node(const struct mw_object *object, uint32_t to, enum mw_doubt doubt, enum mw_via via, uint64_t value)
+static void link_node(const struct mw_object *object, uint32_t to, enum mw_doubt doubt,
+                      enum mw_via via, uint64_t value)
 {
     if (to && mw_type_at(object->scan, to)->flags & MW_PY_IS_TYPE)
         doubt = MW_LIBRARY_POINTER;
     mw_graph_link(&object->scan->graph, object->node, to, doubt, via, value);
 }
 
-static void link_object(const struct mw_object *object, uint64_t address, enum mw_via via, uint64_t value)
+static void link_object(const struct mw_object *object, uint64_t address, enum mw_via via,
+                        uint64_t value)
 {
     link_node(object, mw_object_at(object->scan, address), MW_CERTAIN, via, value);
 }
@@ -56,7 +58,8 @@ static void link_list(const struct mw_object *object)
 
 static void link_tuple(const struct mw_object *object)
 {
-    link_array(object, object->address + mw_offsets_of(object->scan)->tuple_items, field_of(object, MW_PY_LENGTH));
+    link_array(object, object->address + mw_offsets_of(object->scan)->tuple_items,
+               field_of(object, MW_PY_LENGTH));
 }
 
 static void link_values(const struct mw_object *object, struct mw_entries entries, enum mw_via via)
@@ -64,9 +67,10 @@ static void link_values(const struct mw_object *object, struct mw_entries entrie
     struct mw_scan *scan = object->scan;
     for (uint64_t at = 0; at < entries.count; at++) {
         const uint32_t value = mw_object_at(scan, mw_value_at(scan, entries, at));
-        const uint32_t name = value && entries.count <= MOST_NAMED_KEYS && !mw_is_trifle(scan, value)
-                                  ? mw_identifier_at(scan, mw_key_at(scan, entries, at))
-                                  : 0;
+        const uint32_t name =
+            value && entries.count <= MOST_NAMED_KEYS && !mw_is_trifle(scan, value)
+                ? mw_identifier_at(scan, mw_key_at(scan, entries, at))
+                : 0;
         link_node(object, value, MW_CERTAIN, name ? via : MW_VIA_ENTRY, name);
     }
 }
@@ -99,21 +103,27 @@ static void link_deque(const struct mw_object *object)
     const uint64_t count = field_of(object, MW_PY_LENGTH);
     uint64_t block = field_of(object, MW_PY_DEQUE_FIRST_BLOCK);
     uint64_t slot = field_of(object, MW_PY_DEQUE_FIRST_INDEX);
-    for (uint64_t at = 0; at < count && block - object->address >= object->end - object->address && claim(object, block) >= BLOCK_SIZE; slot = 0) {
+    for (uint64_t at = 0; at < count && block - object->address >= object->end - object->address &&
+                          claim(object, block) >= BLOCK_SIZE;
+         slot = 0) {
         for (; slot < MW_PY_DEQUE_BLOCK_ITEMS && at < count; slot++)
-            link_object(object, mw_word_at(object->scan, block + (slot + 1) * MW_WORD), MW_VIA_INDEX, at++);
+            link_object(object, mw_word_at(object->scan, block + (slot + 1) * MW_WORD),
+                        MW_VIA_INDEX, at++);
         block = mw_word_at(object->scan, block + BLOCK_SIZE - MW_WORD);
     }
 }
 
 /* Links the items of a tuple under the names of the variables that end at `end`. */
-static void link_variables(const struct mw_object *object, uint64_t tuple, uint64_t code, uint64_t end)
+static void link_variables(const struct mw_object *object, uint64_t tuple, uint64_t code,
+                           uint64_t end)
 {
     struct mw_scan *scan = object->scan;
     const uint64_t count = tuple ? mw_word_at(scan, tuple + MW_PY_LENGTH) : 0;
     for (uint64_t at = 0; at < count && count <= end; at++) {
-        const uint32_t item = mw_object_at(scan, mw_word_at(scan, tuple + mw_offsets_of(scan)->tuple_items + at * MW_WORD));
-        const uint32_t name = item && !mw_is_trifle(scan, item) ? mw_slot_name(scan, code, end - count + at) : 0;
+        const uint32_t item = mw_object_at(
+            scan, mw_word_at(scan, tuple + mw_offsets_of(scan)->tuple_items + at * MW_WORD));
+        const uint32_t name =
+            item && !mw_is_trifle(scan, item) ? mw_slot_name(scan, code, end - count + at) : 0;
         if (name)
             link_node(object, item, MW_CERTAIN, MW_VIA_VARIABLE, name);
     }
@@ -128,7 +138,8 @@ static void link_function(const struct mw_object *object)
     if (!defaults && !closure)
         return;
     const uint64_t variables = mw_variable_count(object->scan, code);
-    const uint64_t arguments = mw_target_u32(object->scan->target, code + offsets->code.argument_count);
+    const uint64_t arguments =
+        mw_target_u32(object->scan->target, code + offsets->code.argument_count);
     link_variables(object, defaults, code, mw_min(arguments, variables));
     link_variables(object, closure, code, variables);
 }
@@ -141,7 +152,8 @@ static void link_slots(const struct mw_object *object, uint64_t frame)
     for (uint64_t at = 0; at < slots.count && slots.first + at * MW_WORD < object->end; at++) {
         const uint32_t value = mw_slot_object(scan, slots, at);
         const uint32_t name = value ? mw_slot_name(scan, slots.code, at) : 0;
-        link_node(object, value, at < slots.named_count ? MW_CERTAIN : MW_OPERAND, name ? MW_VIA_VARIABLE : MW_VIA_NOTHING, name);
+        link_node(object, value, at < slots.named_count ? MW_CERTAIN : MW_OPERAND,
+                  name ? MW_VIA_VARIABLE : MW_VIA_NOTHING, name);
     }
 }
 
@@ -149,7 +161,10 @@ static void link_slots(const struct mw_object *object, uint64_t frame)
 static void link_frame(const struct mw_object *object)
 {
     const bool is_whole = mw_minor_of(object->scan) <= 10;
-    link_object(object, field_of(object, is_whole ? object->scan->python->memory.layout->frame.caller : MW_PY_HEADER_SIZE), MW_VIA_NOTHING, 0);
+    link_object(object,
+                field_of(object, is_whole ? object->scan->python->memory.layout->frame.caller
+                                          : MW_PY_HEADER_SIZE),
+                MW_VIA_NOTHING, 0);
     const uint64_t frame = is_whole ? object->address : field_of(object, MW_PY_FRAME_OBJECT_DATA);
     if (frame >= object->address && frame < object->end)
         link_slots(object, frame);
@@ -160,14 +175,24 @@ static void link_generator(const struct mw_object *object)
     const struct mw_python_objects *offsets = mw_offsets_of(object->scan);
     if (mw_minor_of(object->scan) <= 10)
         link_object(object, field_of(object, offsets->generator.frame), MW_VIA_NOTHING, 0);
-    else if ((int8_t)mw_target_uint(object->scan->target, object->address + offsets->generator.state, 1) <= 0) /* it has not finished */
+    else if ((int8_t)mw_target_uint(object->scan->target,
+                                    object->address + offsets->generator.state,
+                                    1) <= 0) /* it has not finished */
         link_slots(object, object->address + offsets->generator.frame);
 }
 
 /* A view only points into its base's data. */
 static void link_numpy_array(const struct mw_object *object)
 {
-    enum { DATA = 16, SHAPE = 32, BASE = 48, TYPE = 56, FLAGS = 64, OWNS_DATA = 4, TYPE_LETTER = 25 };
+    enum {
+        DATA = 16,
+        SHAPE = 32,
+        BASE = 48,
+        TYPE = 56,
+        FLAGS = 64,
+        OWNS_DATA = 4,
+        TYPE_LETTER = 25
+    };
     struct mw_scan *scan = object->scan;
     mw_vec_each (field, &mw_type_at(scan, object->node)->fields)
         if (field->offset == BASE)
@@ -175,7 +200,9 @@ static void link_numpy_array(const struct mw_object *object)
     claim(object, field_of(object, SHAPE));
     if (field_of(object, FLAGS) & OWNS_DATA)
         link_array(object, field_of(object, DATA),
-                   mw_target_uint(scan->target, field_of(object, TYPE) + TYPE_LETTER, 1) == 'O' ? UINT64_MAX : 0);
+                   mw_target_uint(scan->target, field_of(object, TYPE) + TYPE_LETTER, 1) == 'O'
+                       ? UINT64_MAX
+                       : 0);
 }
 
 /* It has a dict that holds each thread's dict of attributes. */
@@ -199,7 +226,8 @@ static void link_weak_reference(const struct mw_object *object)
     link_object(object, field_of(object, CALLBACK), MW_VIA_NOTHING, 0);
 }
 
-/* ctypes and many bindings hand an address to Python as an int, which then has two 30-bit digits. */
+/* ctypes and many bindings hand an address to Python as an int, which then has two 30-bit digits.
+ */
 static void link_address(const struct mw_object *object)
 {
     const uint64_t two_digits = mw_minor_of(object->scan) >= 12 ? 2 << 3 : 2;
@@ -209,7 +237,8 @@ static void link_address(const struct mw_object *object)
     const uint64_t digits = field_of(object, MW_PY_INT_DIGITS);
     const uint64_t address = (digits >> 32 << 30) + (uint32_t)digits;
     const uint32_t block = mw_graph_find(graph, address);
-    if (mw_node_at(graph, block)->address == address && mw_node_at(graph, block)->kind < MW_NODE_SLOT)
+    if (mw_node_at(graph, block)->address == address &&
+        mw_node_at(graph, block)->kind < MW_NODE_SLOT)
         mw_graph_link(graph, object->node, block, MW_OPERAND, MW_VIA_NOTHING, 0);
 }
 
@@ -226,7 +255,8 @@ static const struct mw_object_reader readers[] = {
     {MW_PATTERNS("generator", "coroutine", "async_generator"), link_generator},
     {MW_PATTERNS("numpy.ndarray"), link_numpy_array},
     {MW_PATTERNS("_thread._local"), link_thread_local, true},
-    {MW_PATTERNS("weakref", "weakproxy", "weakcallableproxy", "weakref.*Type"), link_weak_reference},
+    {MW_PATTERNS("weakref", "weakproxy", "weakcallableproxy", "weakref.*Type"),
+     link_weak_reference},
 };
 
 const struct mw_object_reader *mw_object_reader_for(const char *type_name)
@@ -237,7 +267,8 @@ const struct mw_object_reader *mw_object_reader_for(const char *type_name)
     return NULL;
 }
 
-/* An instance keeps its attributes in a dict, or from 3.11 on in an array beside its class's keys. */
+/* An instance keeps its attributes in a dict, or from 3.11 on in an array beside its class's keys.
+ */
 static void link_managed_attributes(const struct mw_object *object, const struct mw_node_type *type)
 {
     enum { DICT = 24, OLD_VALUES = 32, VALUES_ARE_VALID = 3 };
@@ -249,14 +280,16 @@ static void link_managed_attributes(const struct mw_object *object, const struct
         values = mw_word_at(scan, object->address - OLD_VALUES);
     else if (mw_minor_of(scan) == 12)
         values = dict & 1 ? dict + 1 : 0;
-    else if (type->flags & MW_PY_HAS_INLINE_VALUES && mw_target_uint(scan->target, inside + VALUES_ARE_VALID, 1))
+    else if (type->flags & MW_PY_HAS_INLINE_VALUES &&
+             mw_target_uint(scan->target, inside + VALUES_ARE_VALID, 1))
         values = inside;
     link_object(object, dict, MW_VIA_ATTRIBUTES, 0);
     if (values && claim(object, values))
         link_values(object, mw_entries_of(scan, type->shared_keys, values), MW_VIA_ATTRIBUTE);
 }
 
-static void link_field(const struct mw_object *object, const struct mw_node_type *type, uint64_t offset)
+static void link_field(const struct mw_object *object, const struct mw_node_type *type,
+                       uint64_t offset)
 {
     const uint64_t value = field_of(object, offset);
     const uint32_t to = mw_object_at(object->scan, value);
@@ -264,7 +297,8 @@ static void link_field(const struct mw_object *object, const struct mw_node_type
         mw_link_pointer(object->scan, object->node, value, MW_POINTER, MW_VIA_NOTHING, 0);
         return;
     }
-    struct mw_field found = {.via = (int64_t)offset == type->dict_offset ? MW_VIA_ATTRIBUTES : MW_VIA_NOTHING};
+    struct mw_field found = {.via = (int64_t)offset == type->dict_offset ? MW_VIA_ATTRIBUTES
+                                                                         : MW_VIA_NOTHING};
     mw_vec_each (field, &type->fields)
         found = field->offset == offset && !found.via ? *field : found;
     link_node(object, to, MW_CERTAIN, found.via, found.name);
@@ -274,8 +308,10 @@ static void link_fields(const struct mw_object *object, const struct mw_node_typ
 {
     const uint64_t room = object->end - object->address;
     const uint64_t length = type->item_size ? field_of(object, MW_PY_LENGTH) : 0;
-    const uint64_t size = mw_round_up(type->basic_size + mw_min(length, room) * type->item_size, MW_WORD);
-    const bool has_items = !type->reader && (type->flags & (MW_PY_HAS_GC | MW_PY_IS_TYPE)) == MW_PY_HAS_GC;
+    const uint64_t size =
+        mw_round_up(type->basic_size + mw_min(length, room) * type->item_size, MW_WORD);
+    const bool has_items =
+        !type->reader && (type->flags & (MW_PY_HAS_GC | MW_PY_IS_TYPE)) == MW_PY_HAS_GC;
     const uint64_t end = mw_min(has_items ? size : type->basic_size, room);
     for (uint64_t offset = type->first_field; offset + MW_WORD <= end; offset += MW_WORD)
         if ((int64_t)offset != type->weak_list_offset)
@@ -283,7 +319,8 @@ static void link_fields(const struct mw_object *object, const struct mw_node_typ
     if (type->flags & MW_PY_HAS_MANAGED_DICT)
         link_managed_attributes(object, type);
     else if (type->dict_offset < 0) /* it follows the items */
-        link_object(object, field_of(object, size + (uint64_t)(int64_t)type->dict_offset), MW_VIA_ATTRIBUTES, 0);
+        link_object(object, field_of(object, size + (uint64_t)(int64_t)type->dict_offset),
+                    MW_VIA_ATTRIBUTES, 0);
 }
 
 void mw_link_python_objects(struct mw_scan *scan)
@@ -292,7 +329,8 @@ void mw_link_python_objects(struct mw_scan *scan)
         const struct mw_node *node = mw_node_at(&scan->graph, id);
         if (!mw_is_object(node))
             continue;
-        const struct mw_node_type type = *mw_type_at(scan, id); /* more types may be found meanwhile */
+        const struct mw_node_type type =
+            *mw_type_at(scan, id); /* more types may be found meanwhile */
         if (type.reader && !type.reader->link && !(type.flags & MW_PY_IS_HEAP_TYPE))
             continue;
         const struct mw_object object = {scan, id, mw_object_address(node), mw_node_end(node)};

@@ -12,7 +12,8 @@ static bool is_users_file(const char *file, const char *module)
            (mw_equal(module, "__main__") && (!file || mw_equal(file, "<string>")));
 }
 
-static void add_root(struct mw_scan *scan, struct mw_root root, uint32_t name, uint32_t value, enum mw_doubt doubt)
+static void add_root(struct mw_scan *scan, struct mw_root root, uint32_t name, uint32_t value,
+                     enum mw_doubt doubt)
 {
     root.is_python = true;
     root.name = mw_scan_strings(scan)->strings.items[name];
@@ -22,7 +23,8 @@ static void add_root(struct mw_scan *scan, struct mw_root root, uint32_t name, u
 static void add_globals(struct mw_scan *scan, uint64_t dict, const char *running_file)
 {
     const uint32_t id = mw_object_at(scan, dict);
-    if (mw_node_at(&scan->graph, id)->kind != MW_NODE_OBJECT || !(mw_type_at(scan, id)->flags & MW_PY_IS_DICT))
+    if (mw_node_at(&scan->graph, id)->kind != MW_NODE_OBJECT ||
+        !(mw_type_at(scan, id)->flags & MW_PY_IS_DICT))
         return;
     mw_node_at(&scan->graph, id)->kind = MW_NODE_NAMESPACE;
     struct mw_root root = {MW_ROOT_GLOBAL, .scope = mw_dict_text(scan, dict, "__name__"),
@@ -34,7 +36,8 @@ static void add_globals(struct mw_scan *scan, uint64_t dict, const char *running
     for (uint64_t at = 0; at < entries.count; at++) {
         const uint32_t value = mw_object_at(scan, mw_value_at(scan, entries, at));
         if (value && !mw_is_trifle(scan, value))
-            add_root(scan, root, mw_identifier_at(scan, mw_key_at(scan, entries, at)), value, MW_CERTAIN);
+            add_root(scan, root, mw_identifier_at(scan, mw_key_at(scan, entries, at)), value,
+                     MW_CERTAIN);
     }
 }
 
@@ -44,16 +47,18 @@ static void add_frame(struct mw_scan *scan, uint64_t frame)
     const struct mw_slots slots = mw_slots_of(scan, frame);
     if (!slots.code)
         return;
-    struct mw_root root = {MW_ROOT_LOCAL,
-                           .scope = mw_python_text_of(scan->python, mw_word_at(scan, slots.code + layout->code.name)),
-                           .file = mw_python_text_of(scan->python, mw_word_at(scan, slots.code + layout->code.file))};
+    struct mw_root root = {
+        MW_ROOT_LOCAL,
+        .scope = mw_python_text_of(scan->python, mw_word_at(scan, slots.code + layout->code.name)),
+        .file = mw_python_text_of(scan->python, mw_word_at(scan, slots.code + layout->code.file))};
     const uint64_t globals = mw_word_at(scan, frame + mw_offsets_of(scan)->frame.globals);
     root.is_users = is_users_file(root.file, mw_dict_text(scan, globals, "__name__"));
     add_globals(scan, globals, root.file); /* code that runs under exec has no module */
     for (uint64_t at = 0; at < slots.count; at++) {
         const uint32_t value = mw_slot_object(scan, slots, at);
         if (value && !mw_is_trifle(scan, value))
-            add_root(scan, root, mw_slot_name(scan, slots.code, at), value, at < slots.named_count ? MW_CERTAIN : MW_OPERAND);
+            add_root(scan, root, mw_slot_name(scan, slots.code, at), value,
+                     at < slots.named_count ? MW_CERTAIN : MW_OPERAND);
     }
 }
 
@@ -64,7 +69,9 @@ void mw_add_python_roots(struct mw_scan *scan)
     size_t frames_left = MOST_FRAMES;
     mw_vec_each (thread, &python->threads) {
         uint64_t frame = mw_python_top(python->memory, thread->state);
-        for (size_t depth = 0; frame && depth < MW_DEEPEST_STACK && frames_left && scan->graph.nodes.count <= scan->most_nodes; depth++, frames_left--) {
+        for (size_t depth = 0; frame && depth < MW_DEEPEST_STACK && frames_left &&
+                               scan->graph.nodes.count <= scan->most_nodes;
+             depth++, frames_left--) {
             add_frame(scan, frame);
             frame = mw_python_step(python->memory, frame, &(struct mw_python_frame){0});
         }

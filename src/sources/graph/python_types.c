@@ -2,7 +2,13 @@
  * collector's lists would not do: they leave out strings, arrays and many dicts. */
 #include "sources/graph/python.h"
 
-enum { LONGEST_NAME = 128, MOST_BASES = 32, MOST_MEMBERS = 256, LARGEST_SLOT = 512, LARGEST_BASIC_SIZE = 1 << 16 };
+enum {
+    LONGEST_NAME = 128,
+    MOST_BASES = 32,
+    MOST_MEMBERS = 256,
+    LARGEST_SLOT = 512,
+    LARGEST_BASIC_SIZE = 1 << 16
+};
 
 /* PyMemberDef. */
 struct member {
@@ -20,36 +26,41 @@ static const struct {
     const char *name;
     uint32_t offsets[2];
 } hidden_fields[] = {
-    {"BaseException", "args", {24, 24}},
-    {"BaseException", "__traceback__", {32, 40}},
-    {"BaseException", "__context__", {40, 48}},
-    {"BaseException", "__cause__", {48, 56}},
-    {"traceback", "tb_next", {16, 16}},
-    {"numpy.ndarray", "base", {48, 48}},
+    {"BaseException", "args", {24, 24}},        {"BaseException", "__traceback__", {32, 40}},
+    {"BaseException", "__context__", {40, 48}}, {"BaseException", "__cause__", {48, 56}},
+    {"traceback", "tb_next", {16, 16}},         {"numpy.ndarray", "base", {48, 48}},
 };
 
 static const char *read_name(struct mw_scan *scan, uint64_t address)
 {
     char text[LONGEST_NAME];
     size_t length = 0;
-    while (length < sizeof text && (text[length] = (char)mw_target_uint(scan->target, address + length, 1)))
+    while (length < sizeof text &&
+           (text[length] = (char)mw_target_uint(scan->target, address + length, 1)))
         length++;
     return mw_intern_bytes(mw_scan_strings(scan), text, length);
 }
 
-static void add_field(struct mw_scan *scan, struct mw_node_type *type, uint64_t offset, const char *name, enum mw_via via)
+static void add_field(struct mw_scan *scan, struct mw_node_type *type, uint64_t offset,
+                      const char *name, enum mw_via via)
 {
     mw_vec_push(&type->fields, {(uint32_t)offset, mw_string_id(mw_scan_strings(scan), name), via});
 }
 
 /* A class's members are its __slots__. A built-in type's are its insides. */
-static void add_fields_of(struct mw_scan *scan, struct mw_node_type *type, uint64_t base, const char *name, bool is_class)
+static void add_fields_of(struct mw_scan *scan, struct mw_node_type *type, uint64_t base,
+                          const char *name, bool is_class)
 {
     const uint64_t members = mw_word_at(scan, base + MW_PY_TYPE_MEMBERS);
     struct member member;
-    for (size_t at = 0; members && at < MOST_MEMBERS && mw_target_read(scan->target, members + at * sizeof member, &member, sizeof member) && member.name; at++)
+    for (size_t at = 0;
+         members && at < MOST_MEMBERS &&
+         mw_target_read(scan->target, members + at * sizeof member, &member, sizeof member) &&
+         member.name;
+         at++)
         if (member.kind == MEMBER_OR_NONE || member.kind == MEMBER_OBJECT)
-            add_field(scan, type, member.offset, read_name(scan, member.name), is_class ? MW_VIA_ATTRIBUTE : MW_VIA_FIELD);
+            add_field(scan, type, member.offset, read_name(scan, member.name),
+                      is_class ? MW_VIA_ATTRIBUTE : MW_VIA_FIELD);
     for (size_t i = 0; i < mw_countof(hidden_fields); i++)
         if (!is_class && mw_equal(name, hidden_fields[i].type))
             add_field(scan, type, hidden_fields[i].offsets[mw_minor_of(scan) >= 11],
@@ -59,16 +70,19 @@ static void add_fields_of(struct mw_scan *scan, struct mw_node_type *type, uint6
 static void read_bases(struct mw_scan *scan, struct mw_node_type *type)
 {
     uint64_t base = type->address;
-    for (int depth = 0; base && depth < MOST_BASES; depth++, base = mw_word_at(scan, base + MW_PY_TYPE_BASE)) {
+    for (int depth = 0; base && depth < MOST_BASES;
+         depth++, base = mw_word_at(scan, base + MW_PY_TYPE_BASE)) {
         const char *name = read_name(scan, mw_word_at(scan, base + MW_PY_TYPE_NAME)) ?: "";
         /* A type that an extension module makes at run time has a dot in its name. */
-        const bool is_class = mw_word_at(scan, base + MW_PY_TYPE_FLAGS) & MW_PY_IS_HEAP_TYPE && !strchr(name, '.');
+        const bool is_class =
+            mw_word_at(scan, base + MW_PY_TYPE_FLAGS) & MW_PY_IS_HEAP_TYPE && !strchr(name, '.');
         add_fields_of(scan, type, base, name, is_class);
         type->is_module |= !is_class && mw_equal(name, "module");
         if (type->reader || is_class || !(type->reader = mw_object_reader_for(name)))
             continue;
         if (!type->reader->leaves_fields)
-            type->first_field = (uint32_t)mw_round_up(mw_word_at(scan, base + MW_PY_TYPE_BASIC_SIZE), MW_WORD);
+            type->first_field =
+                (uint32_t)mw_round_up(mw_word_at(scan, base + MW_PY_TYPE_BASIC_SIZE), MW_WORD);
     }
 }
 
@@ -98,7 +112,8 @@ static uint32_t add_type(struct mw_scan *scan, uint64_t address)
     if (!type.name || type.basic_size > LARGEST_BASIC_SIZE || scan->types.count == MW_LARGEST_VALUE)
         return 0;
     if (mw_minor_of(scan) < 11)
-        type.flags &= ~(MW_PY_HAS_INLINE_VALUES | MW_PY_HAS_MANAGED_WEAK_LIST | MW_PY_HAS_MANAGED_DICT);
+        type.flags &=
+            ~(MW_PY_HAS_INLINE_VALUES | MW_PY_HAS_MANAGED_WEAK_LIST | MW_PY_HAS_MANAGED_DICT);
     if (type.flags & MW_PY_IS_HEAP_TYPE)
         type.shared_keys = mw_word_at(scan, address + mw_offsets_of(scan)->shared_keys);
     read_bases(scan, &type);
@@ -113,16 +128,20 @@ uint32_t mw_python_type_id(struct mw_scan *scan, uint64_t address)
         return scan->types.items[id].is_python ? id : 0;
     /* A class is a large block, and a built-in type lies in no block. */
     const struct mw_node *block = mw_node_at(&scan->graph, mw_graph_find(&scan->graph, address));
-    if (block->address ? block->size <= LARGEST_SLOT || address - block->address > 3 * MW_PY_HEADER_SIZE
-                       : !mw_target_mapping(scan->target, address))
+    if (block->address
+            ? block->size <= LARGEST_SLOT || address - block->address > UINT64_C(4) * MW_PY_HEADER_SIZE
+            : !mw_target_mapping(scan->target, address))
         return 0;
-    return mw_address_map_put(&scan->type_ids, address, is_type(scan, address) ? add_type(scan, address) : 0);
+    return mw_address_map_put(&scan->type_ids, address,
+                              is_type(scan, address) ? add_type(scan, address) : 0);
 }
 
-/* Python's debug hooks put a size, a letter and seven such bytes before each block. */
+/* Python's debug hooks put a size, a letter and seven filler bytes before each block, and twice
+ * before a large one. */
 static uint64_t debug_prefix_of(const uint64_t *words)
 {
-    return words[1] >> 8 == UINT64_C(0xfdfdfdfdfdfdfd) ? MW_PY_HEADER_SIZE : 0;
+    const uint64_t filler = UINT64_C(0xfdfdfdfdfdfdfd);
+    return words[1] >> 8 != filler ? 0 : words[3] >> 8 != filler ? MW_PY_HEADER_SIZE : 2 * MW_PY_HEADER_SIZE;
 }
 
 /* A dead object on a free list has a count of 0, or a link in its place. */
@@ -133,19 +152,23 @@ static bool is_reference_count(uint64_t word)
 
 static void classify(struct mw_scan *scan, struct mw_node *node)
 {
-    uint64_t words[8] = {0};
+    uint64_t words[10] = {0};
     const uint64_t size = mw_min((uint64_t)node->size, sizeof words);
     mw_target_read(scan->target, node->address, words, size);
     const uint64_t prefix = debug_prefix_of(words);
-    for (uint64_t offset = prefix; offset <= prefix + UINT64_C(2) * MW_PY_HEADER_SIZE; offset += MW_PY_HEADER_SIZE) {
+    for (uint64_t offset = prefix; offset <= prefix + UINT64_C(2) * MW_PY_HEADER_SIZE;
+         offset += MW_PY_HEADER_SIZE) {
         const uint64_t *header = &words[offset / MW_WORD];
         const uint32_t id = is_reference_count(header[0]) ? mw_python_type_id(scan, header[1]) : 0;
         const uint64_t flags = scan->types.items[id].flags;
-        const uint64_t headers = (flags & MW_PY_HAS_GC ? 1U : 0) + (flags & (MW_PY_HAS_MANAGED_DICT | MW_PY_HAS_MANAGED_WEAK_LIST) ? 1U : 0);
+        const uint64_t headers =
+            (flags & MW_PY_HAS_GC ? 1U : 0) +
+            (flags & (MW_PY_HAS_MANAGED_DICT | MW_PY_HAS_MANAGED_WEAK_LIST) ? 1U : 0);
         if (id && offset == prefix + headers * MW_PY_HEADER_SIZE) {
             node->kind = MW_NODE_OBJECT;
+            node->references = mw_min((uint32_t)header[0], MW_MANY_REFERENCES) & MW_MANY_REFERENCES;
             node->type = id & MW_LARGEST_VALUE;
-            node->object_offset = offset / MW_OFFSET_UNIT & 3;
+            node->object_offset = offset / MW_OFFSET_UNIT & 7;
             return;
         }
     }
@@ -156,14 +179,17 @@ void mw_find_python_objects(struct mw_scan *scan)
     scan->type_type = scan->type_type ?: mw_python_variable(scan->python, "PyType_Type");
     for (uint32_t id = 1; id < scan->graph.block_end; id++) {
         struct mw_node *node = mw_node_at(&scan->graph, id);
-        if (node->kind == MW_NODE_SLOT || node->kind == MW_NODE_BLOCK || node->kind == MW_NODE_CHUNK)
+        const bool is_of_malloc = node->kind == MW_NODE_BLOCK || node->kind == MW_NODE_CHUNK;
+        if (node->kind == MW_NODE_SLOT ||
+            (is_of_malloc && (node->size > LARGEST_SLOT || !scan->has_arenas)))
             classify(scan, node);
     }
     for (size_t id = 1; id < scan->types.count; id++) {
         const struct mw_node_type type = scan->types.items[id];
-        const char *module = type.flags & MW_PY_IS_HEAP_TYPE
-                                 ? mw_dict_text(scan, mw_word_at(scan, type.address + MW_PY_TYPE_DICT), "__module__")
-                                 : NULL;
+        const char *module =
+            type.flags & MW_PY_IS_HEAP_TYPE
+                ? mw_dict_text(scan, mw_word_at(scan, type.address + MW_PY_TYPE_DICT), "__module__")
+                : NULL;
         scan->types.items[id].module = module;
     }
 }

@@ -1,6 +1,23 @@
 /* Settles which edges count. Each node gets the doubt of its best path, and edges that are more
- * doubtful than their target are dropped. Blocks that no root reaches then get roots of their own. */
+ * doubtful than their target are dropped. Blocks that no root reaches then get roots of their own.
+ */
 #include "sources/graph/scan.h"
+
+/* If other Python objects account for an object's reference count, any other pointer to it is stale or
+ * borrowed. Python's own collector reasons the same way. */
+static void drop_uncounted_edges(struct mw_graph *graph)
+{
+    mw_vec_each (edge, &graph->edges) {
+        struct mw_node *node = mw_node_at(graph, edge->to);
+        if (edge->doubt == MW_CERTAIN && node->references && node->references != MW_MANY_REFERENCES)
+            node->references--;
+    }
+    mw_vec_each (edge, &graph->edges) {
+        const struct mw_node *node = mw_node_at(graph, edge->to);
+        if (edge->doubt != MW_CERTAIN && mw_is_object(node) && !node->references)
+            edge->doubt = MW_DROPPED;
+    }
+}
 
 static void spread_doubt(struct mw_graph *graph)
 {
@@ -41,7 +58,8 @@ static void drop_doubtful_edges(struct mw_graph *graph)
 
 enum { SEEN_ONCE = 1, SEEN_TWICE = 2, IS_POINTED_TO = 4 };
 
-static void flood(const struct mw_graph *graph, uint32_t start, uint8_t mark, uint8_t *marks, mw_ids *pending)
+static void flood(const struct mw_graph *graph, uint32_t start, uint8_t mark, uint8_t *marks,
+                  mw_ids *pending)
 {
     marks[start] |= mark;
     for (mw_vec_push(pending, start); pending->count;) {
@@ -86,13 +104,16 @@ static void add_roots_for_unreached(struct mw_scan *scan)
         if (marks[id] & SEEN_TWICE)
             continue;
         flood(graph, id, SEEN_TWICE, marks, &pending);
-        mw_vec_push(&heads, {node->type ?: (node->site + UINT64_C(1)) << 32, id, marks[id] & IS_POINTED_TO});
+        mw_vec_push(&heads, {node->type ?: (node->site + UINT64_C(1)) << 32, id,
+                             marks[id] & IS_POINTED_TO});
     }
     mw_vec_sort(&heads, by_kind);
     uint32_t root = 0;
     mw_vec_each (head, &heads) {
         if (!root || head->kind != head[-1].kind || head->is_in_cycle != head[-1].is_in_cycle)
-            root = mw_scan_add_root(scan, (struct mw_root){head->is_in_cycle ? MW_ROOT_CYCLE : MW_ROOT_UNKNOWN, mw_type_at(scan, head->node)->is_python});
+            root = mw_scan_add_root(
+                scan, (struct mw_root){head->is_in_cycle ? MW_ROOT_CYCLE : MW_ROOT_UNKNOWN,
+                                       mw_type_at(scan, head->node)->is_python});
         mw_graph_link(graph, root, head->node, MW_STRAY, MW_VIA_NOTHING, 0);
     }
 }
@@ -100,6 +121,7 @@ static void add_roots_for_unreached(struct mw_scan *scan)
 void mw_settle_reach(struct mw_scan *scan)
 {
     struct mw_graph *graph = &scan->graph;
+    drop_uncounted_edges(graph);
     spread_doubt(graph);
     drop_doubtful_edges(graph);
     add_roots_for_unreached(scan);

@@ -1,6 +1,9 @@
 #include "sources/graph/scan.h"
 
-void mw_scan_init(struct mw_scan *scan, struct mw_python *python, const struct mw_follower *follower)
+#include "sources/graph/keepers.h"
+
+void mw_scan_init(struct mw_scan *scan, struct mw_python *python,
+                  const struct mw_follower *follower)
 {
     *scan = (struct mw_scan){python->target, python, follower, INT32_MAX};
     mw_graph_init(&scan->graph);
@@ -60,7 +63,8 @@ uint32_t mw_scan_add_root(struct mw_scan *scan, struct mw_root root)
 
 struct mw_site_traits mw_traits_of(const struct mw_scan *scan, const struct mw_node *node)
 {
-    return scan->follower && node->kind != MW_NODE_ROOT && node->site && node->site <= scan->follower->sites.count
+    return scan->follower && node->kind != MW_NODE_ROOT && node->site &&
+                   node->site <= scan->follower->sites.count
                ? scan->follower->sites.items[node->site - 1]
                : (struct mw_site_traits){0};
 }
@@ -78,4 +82,15 @@ bool mw_read_graph(struct mw_scan *scan, const mw_held_threads *threads)
     mw_link_native_blocks(scan);
     mw_copy_native_roots(scan, threads);
     return true;
+}
+
+void mw_conclude_scan(struct mw_scan *scan, struct mw_paths *paths_ret, struct mw_stacks *texts, struct mw_look *ret)
+{
+    ret->blocks = scan->graph.block_end - 1;
+    mw_link_imported_blocks(scan);
+    mw_add_native_roots(scan);
+    mw_settle_reach(scan);
+    mw_paths_init(paths_ret, scan);
+    mw_find_keepers(scan, paths_ret, texts, ret);
+    mw_find_branches(scan, paths_ret, texts, ret);
 }

@@ -1,7 +1,8 @@
-/* The state of one look: a process, the graph of its memory, and what the nodes stand for. Each file
- * of this folder adds one part. Strings are interned in the target's evidence. */
+/* The state of one look: a process, the graph of its memory, and what the nodes stand for. Each
+ * file of this folder adds one part. Strings are interned in the target's evidence. */
 #pragma once
 
+#include "base/hash.h"
 #include "sources/graph/graph.h"
 #include "sources/process/hold.h"
 #include "sources/process/python.h"
@@ -41,11 +42,11 @@ struct mw_root {
     enum mw_root_kind kind;
     bool is_python;
     bool is_users;
-    const char *name;   /* a native global is named later, from its address */
-    const char *scope;  /* the function of a local, or the module of a Python global */
+    const char *name;  /* a native global is named later, from its address */
+    const char *scope; /* the function of a local, or the module of a Python global */
     const char *file;
     const struct mw_module *module;
-    uint64_t address;                   /* of a native global, or its offset among the thread-locals */
+    uint64_t address;          /* of a native global, or its offset among the thread-locals */
     struct mw_variable *local; /* a native one */
 };
 
@@ -89,18 +90,22 @@ struct mw_scan {
     struct mw_address_map type_ids;
     struct mw_address_map name_ids;
     MW_VEC(const char *) users_modules; /* Python's */
-    uint64_t type_type; /* the address of PyType_Type */
+    bool has_arenas;                    /* so that Python keeps its small objects there */
+    uint64_t type_type;                 /* the address of PyType_Type */
 
     MW_VEC(struct mw_thread_copy) threads;
     MW_VEC(struct mw_sighted_pointer) global_pointers; /* by address */
 };
 
-void mw_scan_init(struct mw_scan *scan, struct mw_python *python, const struct mw_follower *follower);
+void mw_scan_init(struct mw_scan *scan, struct mw_python *python,
+                  const struct mw_follower *follower);
 void mw_scan_deinit(struct mw_scan *scan);
 
 void mw_address_map_deinit(struct mw_address_map *map);
-MW_MUST_CHECK bool mw_address_map_get(const struct mw_address_map *map, uint64_t address, uint32_t *ret);
-uint32_t mw_address_map_put(struct mw_address_map *map, uint64_t address, uint32_t id); /* returns `id` */
+MW_MUST_CHECK bool mw_address_map_get(const struct mw_address_map *map, uint64_t address,
+                                      uint32_t *ret);
+uint32_t mw_address_map_put(struct mw_address_map *map, uint64_t address,
+                            uint32_t id); /* returns `id` */
 
 /* Returns the root's node. */
 uint32_t mw_scan_add_root(struct mw_scan *scan, struct mw_root root);
@@ -134,6 +139,8 @@ void mw_link_python_objects(struct mw_scan *scan);
 void mw_link_native_blocks(struct mw_scan *scan);
 void mw_copy_native_roots(struct mw_scan *scan, const mw_held_threads *threads);
 
-/* Afterwards. */
+/* Afterwards. The native blocks of Python's imports are half of a framework's graph, and seldom
+ * change, so they are read while the process runs. */
+void mw_link_imported_blocks(struct mw_scan *scan);
 void mw_add_native_roots(struct mw_scan *scan);
 void mw_settle_reach(struct mw_scan *scan);

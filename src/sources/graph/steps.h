@@ -8,8 +8,8 @@ enum { MW_LONGEST_PATH = 200 };
 struct mw_step {
     uint32_t node;
     enum mw_via via;
-    uint32_t value;          /* of its edge */
-    const char *label;       /* the name or key that leads here; these two may be NULL */
+    uint32_t value;    /* of its edge */
+    const char *label; /* the name or key that leads here; these two may be NULL */
     const char *type;
     struct mw_member member; /* of the step before, if `via` is MW_VIA_OFFSET */
     Dwarf_Die layout;
@@ -40,7 +40,8 @@ struct mw_root mw_named_root(const struct mw_scan *scan, uint32_t node, uint64_t
 void mw_path_to(struct mw_path_finder *finder, uint32_t block, struct mw_path *ret);
 
 /* The step along one of the edges of `from`. */
-struct mw_step mw_step_along(struct mw_path_finder *finder, const struct mw_step *from, const struct mw_edge *edge);
+struct mw_step mw_step_along(struct mw_path_finder *finder, const struct mw_step *from,
+                             const struct mw_edge *edge);
 
 static inline void mw_path_deinit(struct mw_path *path)
 {

@@ -25,10 +25,10 @@ static void read_axis(struct mw_plot *plot, const char *axis)
     const char *clock = mw_ends_with(unit, "i") ? "i" : mw_ends_with(unit, "B") ? "B" : "ms";
     plot->clock = (struct mw_slice){clock, strlen(clock)};
     plot->time_unit = *clock != 'm'          ? scale_of(unit)
-                       : mw_equal(unit, "s")  ? 1e3
-                       : mw_equal(unit, "ks") ? 1e6
-                       : mw_equal(unit, "Ms") ? 1e9
-                                              : 1;
+                      : mw_equal(unit, "s")  ? 1e3
+                      : mw_equal(unit, "ks") ? 1e6
+                      : mw_equal(unit, "Ms") ? 1e9
+                                             : 1;
 }
 
 bool mw_plot_read(struct mw_plot *plot, const char *line)

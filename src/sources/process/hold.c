@@ -24,7 +24,8 @@ struct hold {
 static bool would_notice_stop(const struct mw_syscall *call)
 {
     const struct mw_syscall_kind kind = mw_syscall_kind(call->number);
-    return call->number != MW_NO_SYSCALL && (kind.if_stopped == MW_STOP_VISIBLE || kind.wait == MW_WAIT_OUTPUT);
+    return call->number != MW_NO_SYSCALL &&
+           (kind.if_stopped == MW_STOP_VISIBLE || kind.wait == MW_WAIT_OUTPUT);
 }
 
 static void await_stops(struct hold *hold, struct mw_pause *pauses, size_t count, size_t first)
@@ -55,8 +56,10 @@ static bool stop_new_threads(struct hold *hold)
         struct mw_syscall call;
         if (mw_task_read_syscall(task->tid, &call, &thread->registers) && would_notice_stop(&call))
             continue;
-        if (ptrace(PTRACE_SEIZE, task->tid, NULL, NULL) == 0 && ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0) {
-            pauses[hold->threads.count - 1 - first] = (struct mw_pause){task->tid, .error = ETIMEDOUT};
+        if (ptrace(PTRACE_SEIZE, task->tid, NULL, NULL) == 0 &&
+            ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0) {
+            pauses[hold->threads.count - 1 - first] =
+                (struct mw_pause){task->tid, .error = ETIMEDOUT};
             continue;
         }
         const int error = errno;

@@ -14,5 +14,6 @@ typedef MW_VEC(struct mw_held_thread) mw_held_threads;
 
 /* Calls `visit` in a helper thread while the threads are stopped. A thread that would notice a stop
  * is left in its system call. Returns 0, or the errno value for which `visit` was not called. */
-MW_MUST_CHECK int mw_hold_threads(uint32_t pid, void (*visit)(const mw_held_threads *threads, void *context),
+MW_MUST_CHECK int mw_hold_threads(uint32_t pid,
+                                  void (*visit)(const mw_held_threads *threads, void *context),
                                   void *context);

@@ -169,7 +169,8 @@ static struct mw_module *load(struct mw_target *target, const struct mw_mapping 
     struct mw_module *module = mw_zalloc(1, sizeof *module);
     const char *name = mw_basename(first->path);
     *module = (struct mw_module){first->start, header->end, header->bias, name, binary};
-    for (const Elf64_Phdr *segment = header->segments; segment < header->segments + header->file.e_phnum; segment++)
+    for (const Elf64_Phdr *segment = header->segments;
+         segment < header->segments + header->file.e_phnum; segment++)
         if (segment->p_type == PT_TLS)
             module->thread_local_size = mw_round_up(segment->p_memsz, segment->p_align ?: 1);
     module->is_libc = mw_matches_any(name, MW_PATTERNS("libc.so*", "libc-2*", "libpthread[.-]*",

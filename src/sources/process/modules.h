@@ -10,7 +10,7 @@ struct mw_module {
     const char *name; /* without its folder */
     struct mw_binary *binary;
     uint64_t thread_local_size; /* rounded up to their alignment */
-    bool is_libc; /* or another part of glibc */
+    bool is_libc;               /* or another part of glibc */
 };
 
 /* NULL if there is none. */

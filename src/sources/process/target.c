@@ -131,7 +131,8 @@ uint64_t mw_target_uint(void *target, uintptr_t address, size_t size)
     uint64_t value = 0;
     assert(size <= sizeof value);
     const size_t offset = address % MW_PAGE_SIZE;
-    if (size != sizeof value || offset > MW_PAGE_SIZE - size || ((struct mw_target *)target)->stack) {
+    if (size != sizeof value || offset > MW_PAGE_SIZE - size ||
+        ((struct mw_target *)target)->stack) {
         mw_target_read(target, address, &value, size);
         return value;
     }

@@ -96,7 +96,8 @@ uint64_t mw_memory_to_spare(int pid)
     if (!mw_starts_with(counter, ROOT) || mw_file_read(path, LONGEST_FILE, &group))
         return available;
     /* The kernel can drop the group's other pages. The first two names are those of cgroup v2. */
-    const uint64_t used = mw_proc_number(group.bytes, "\nanon ") + mw_proc_number(group.bytes, "\nshmem ") +
+    const uint64_t used = mw_proc_number(group.bytes, "\nanon ") +
+                          mw_proc_number(group.bytes, "\nshmem ") +
                           mw_proc_number(group.bytes, "\ntotal_rss ");
     const uint64_t limit = mw_cgroup_limit(counter);
     return mw_min(available, limit - mw_min(limit, used));

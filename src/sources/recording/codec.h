@@ -22,7 +22,7 @@ struct mw_codec {
     struct mw_failure *failure;
     struct mw_contents *contents; /* of the last failure or pool */
     struct mw_look *look;
-    size_t item;                  /* of a list that has a chunk for each; when writing */
+    size_t item; /* of a list that has a chunk for each; when writing */
 };
 
 /* Writes `value`, or reads one in its place. A value that is not below `limit` is damage. */

@@ -38,14 +38,17 @@ static void classify_nodes(struct mw_follower *follower)
     const struct mw_ledger *ledger = &follower->ledger;
     for (size_t id = follower->code_kinds.count; id < ledger->codes.count; id++)
         mw_vec_push(&follower->code_kinds, (uint8_t)kind_of(ledger->codes.items[id]));
-    for (size_t id = follower->imports.count; id < MW_RECORD_COUNT(struct mw_ledger_node, ledger->nodes); id++) {
+    for (size_t id = follower->imports.count;
+         id < MW_RECORD_COUNT(struct mw_ledger_node, ledger->nodes); id++) {
         const struct mw_ledger_node node = MW_RECORDS(struct mw_ledger_node, ledger->nodes)[id];
         if (node.frame >= MW_RECORD_COUNT(struct mw_ledger_frame, ledger->frames))
             return;
-        const struct mw_ledger_frame frame = MW_RECORDS(struct mw_ledger_frame, ledger->frames)[node.frame];
+        const struct mw_ledger_frame frame =
+            MW_RECORDS(struct mw_ledger_frame, ledger->frames)[node.frame];
         if (frame.tag == MW_FRAME_PYTHON && frame.module >= follower->code_kinds.count)
             return;
-        const enum code_kind kind = frame.tag == MW_FRAME_PYTHON ? follower->code_kinds.items[frame.module] : INSTALLED;
+        const enum code_kind kind =
+            frame.tag == MW_FRAME_PYTHON ? follower->code_kinds.items[frame.module] : INSTALLED;
         const bool is_in_import = node.caller < id && follower->imports.items[node.caller];
         mw_vec_push(&follower->imports, kind == INSTALLED ? is_in_import : kind == IMPORTER);
     }
@@ -57,11 +60,14 @@ bool mw_follower_update(struct mw_follower *follower)
     mw_ledger_update(&follower->ledger, follower->path);
     classify_nodes(follower);
     bool has_imported = false;
-    for (size_t id = follower->sites.count; id < MW_RECORD_COUNT(struct mw_ledger_life, ledger->lives); id++) {
+    for (size_t id = follower->sites.count;
+         id < MW_RECORD_COUNT(struct mw_ledger_life, ledger->lives); id++) {
         const struct mw_ledger_life *life = &MW_RECORDS(struct mw_ledger_life, ledger->lives)[id];
         if (life->node >= follower->imports.count)
             break;
-        has_imported |= mw_vec_push(&follower->sites, {life->domain, follower->imports.items[life->node]})->is_import;
+        has_imported |=
+            mw_vec_push(&follower->sites, {life->domain, follower->imports.items[life->node]})
+                ->is_import;
     }
     return has_imported;
 }

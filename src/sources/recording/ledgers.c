@@ -159,20 +159,23 @@ static void forget_changing_tables(struct mw_ledger *ledger)
 }
 
 /* Reads what is new in a section, and notes it if more may come. */
-static bool read_further(struct mw_ledger *ledger, int fd, uint64_t end, struct mw_open_section *section,
-                         struct mw_ledger_section *head_ret)
+static bool read_further(struct mw_ledger *ledger, int fd, uint64_t end,
+                         struct mw_open_section *section, struct mw_ledger_section *head_ret)
 {
     const uint64_t start = section->offset + sizeof *head_ret;
-    if (start > end || !read_at(fd, section->offset, head_ret, sizeof *head_ret) || head_ret->size > end - start ||
-        head_ret->used > head_ret->size || head_ret->used < section->taken)
+    if (start > end || !read_at(fd, section->offset, head_ret, sizeof *head_ret) ||
+        head_ret->size > end - start || head_ret->used > head_ret->size ||
+        head_ret->used < section->taken)
         return false;
     const uint32_t tag = head_ret->tag;
     if (!(ledger->wanted >> tag % 32 & 1))
         return true;
     const struct section rest = {fd, start + section->taken, head_ret->used - section->taken};
     const bool is_one_record = tag == MW_SECTION_CODE || tag == MW_SECTION_MODULE;
-    if (changes_in_place(tag) || (is_one_record ? !head_ret->used : head_ret->used < head_ret->size))
-        mw_vec_push(&ledger->open_sections, {section->offset, changes_in_place(tag) ? 0 : head_ret->used});
+    if (changes_in_place(tag) ||
+        (is_one_record ? !head_ret->used : head_ret->used < head_ret->size))
+        mw_vec_push(&ledger->open_sections,
+                    {section->offset, changes_in_place(tag) ? 0 : head_ret->used});
     return !rest.used || read_section(ledger, tag, rest);
 }
 
@@ -190,8 +193,10 @@ void mw_ledger_update(struct mw_ledger *ledger, const char *path)
     struct mw_ledger_section head = {0};
     mw_vec_each (section, &known)
         ledger->damaged = ledger->damaged || !read_further(ledger, fd, end, section, &head);
-    for (; !ledger->damaged && ledger->next_section < ledger->header.used; ledger->next_section += sizeof head + head.size)
-        ledger->damaged = !read_further(ledger, fd, end, &(struct mw_open_section){ledger->next_section}, &head);
+    for (; !ledger->damaged && ledger->next_section < ledger->header.used;
+         ledger->next_section += sizeof head + head.size)
+        ledger->damaged =
+            !read_further(ledger, fd, end, &(struct mw_open_section){ledger->next_section}, &head);
 }
 
 void mw_ledger_init(struct mw_ledger *ledger, const char *path, uint32_t sections)

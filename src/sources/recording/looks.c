@@ -15,10 +15,12 @@ void mw_looks_save(const struct mw_evidence *looks, const char *ledger_path)
 
 static void complete(struct mw_image *image, struct mw_look *look)
 {
-    const struct mw_source_place place = {"", mw_buffer_text(&image->ledger.folder), image->ledger.header.start_date};
+    const struct mw_source_place place = {"", mw_buffer_text(&image->ledger.folder),
+                                          image->ledger.header.start_date};
     look->time = mw_image_time(image, look->time);
     mw_vec_each (keeper, &look->keepers) {
-        for (struct mw_keeper_source *source = keeper->sources; source < keeper->sources + MW_KEEPER_SOURCES; source++) {
+        for (struct mw_keeper_source *source = keeper->sources;
+             source < keeper->sources + MW_KEEPER_SOURCES; source++) {
             source->stack = source->site ? mw_image_stack(image, source->site - 1) : 0;
             source->site = 0;
         }
@@ -39,12 +41,13 @@ void mw_read_looks(struct mw_image *image, const char *ledger_path)
     mw_stacks_init(&read.stacks);
     struct mw_process *process = image->process;
     if (error) {
-        mw_gaps_add(image->stacks, &process->gaps, MW_NO_KEEPERS_GAP, NULL, "Its keepers are lost: %s.", error->message);
+        mw_evidence_gap(image->reader->evidence, MW_NO_KEEPERS_GAP, NULL,
+                    "Its keepers are lost: %s.", error->message);
     } else {
         process->looks = read.processes.items->looks;
         read.processes.items->looks = (mw_looks){0};
-        mw_vec_each (gap, &read.processes.items->gaps)
-            mw_vec_push(&process->gaps, *gap);
+        mw_vec_each (gap, &read.gaps)
+            mw_evidence_gap(image->reader->evidence, gap->kind, NULL, "%s", gap->summary);
         mw_vec_each (look, &process->looks)
             complete(image, look);
     }

@@ -4,7 +4,7 @@
 
 #include "sources/recording/image.h"
 
-/* `looks` has one process, with only looks and gaps. Its times are those of the ledger's clock, and
+/* `looks` has one process, with only looks. Its times are those of the ledger's clock, and
  * its keepers have sites instead of stacks. */
 void mw_looks_save(const struct mw_evidence *looks, const char *ledger_path);
 

@@ -101,8 +101,8 @@ static void remove_own_files(const char *folder)
             mw_matches_any(entry->d_name,
                            MW_PATTERNS(LOCK_FILE, MW_UNSEEN_FILE, MW_INTERPRETER_FRAMES_FILE,
                                        MW_PYTHON_OBJECTS_FILE, MW_STALL_FILE, MW_GUARD_FILE,
-                                       MW_SAMPLE_FILE, MW_NO_LEAK_CHECK_FILE,
-                                       MW_SUPPRESSIONS_FILE, MW_LOOK_FILE)))
+                                       MW_SAMPLE_FILE, MW_NO_LEAK_CHECK_FILE, MW_SUPPRESSIONS_FILE,
+                                       MW_LOOK_FILE)))
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
 }
