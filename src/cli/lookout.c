@@ -16,10 +16,9 @@
 
 #define SHORTEST_PAUSE (10 * MW_MILLISECOND)
 #define LONGEST_PAUSE (500 * MW_MILLISECOND)
-#define LEAST_ALLOWANCE MW_SECOND /* for stopping a process; a tenth of its time, if that is more  \
-                                   */
+#define LEAST_ALLOWANCE MW_SECOND
 
-enum { PAUSES_PER_AGE = 64, PAUSE_PER_WORK = 20, KEPT_LOOKS = 8 };
+enum { PAUSES_PER_AGE = 64, PAUSE_PER_WORK = 20, KEPT_LOOKS = 8, USUAL_NANOSECONDS_PER_BLOCK = 400 };
 
 struct image {
     char *path;
@@ -28,7 +27,7 @@ struct image {
         struct mw_alarm alarm;
         struct mw_evidence looks;
         uint64_t stopped_time; /* in all looks so far */
-        uint64_t last_pause_time;
+        uint64_t next_pause_time; /* as expected */
         bool has_failure_look;
         bool is_refused;
     } * subject; /* NULL once it has ended */
@@ -94,53 +93,66 @@ static void answer(void *context)
                   offsetof(struct mw_ledger_header, looks_answered));
 }
 
-static void keep(struct subject *subject, struct mw_look look, const struct mw_error *error)
+/* Only the latest attempt's trouble is worth telling. */
+static void save(struct subject *subject, const char *trouble)
 {
-    struct mw_process *process = subject->looks.processes.items;
-    mw_looks *looks = &process->looks;
-    if (error)
+    const struct mw_process *process = subject->looks.processes.items;
+    subject->looks.gaps.count = 0;
+    if (trouble)
         mw_evidence_gap(&subject->looks, MW_NO_KEEPERS_GAP, NULL,
-                    "What keeps the memory of process %u %s not known: %s.", process->pid,
-                    looks->count ? "by now is" : "is", error->message);
-    else
-        mw_vec_push(looks, look);
+                        "What keeps the memory of process %u %s not known: %s.", process->pid,
+                        process->looks.count ? "by now is" : "is", trouble);
+    mw_looks_save(&subject->looks, subject->follower.path);
+}
+
+static void add_look(mw_looks *looks, struct mw_look look)
+{
+    mw_vec_push(looks, look);
     if (looks->count > KEPT_LOOKS) {
         mw_look_deinit(looks->items);
         memmove(looks->items, looks->items + 1, --looks->count * sizeof *looks->items);
     }
-    mw_looks_save(&subject->looks, subject->follower.path);
 }
 
-static void look_at(struct mw_lookout *lookout, struct subject *subject, bool is_at_failure)
+/* `time_left` is for stopping the process, or UINT64_MAX. */
+static void look_at(struct mw_lookout *lookout, struct subject *subject, bool is_at_failure,
+                    uint64_t time_left)
 {
     const uint64_t start = mw_now();
-    const struct mw_look_request request = {subject->looks.processes.items->pid, &subject->follower,
-                                            &subject->looks.stacks, answer, &subject->follower};
+    struct mw_process *process = subject->looks.processes.items;
+    struct mw_look_request request = {process->pid, &subject->follower, &subject->looks.stacks, answer, &subject->follower,
+                                      .most_blocks = time_left / USUAL_NANOSECONDS_PER_BLOCK};
     struct mw_look look;
     pthread_mutex_lock(&lookout->lock);
     struct mw_error *error = mw_look_at(&lookout->looker, &request, &look);
     pthread_mutex_unlock(&lookout->lock);
-    mw_alarm_note_look(&subject->alarm);
-    subject->stopped_time += subject->last_pause_time = look.pause_time;
+    subject->stopped_time += look.pause_time;
+    subject->next_pause_time = request.has_more_blocks ? 2 * time_left : look.pause_time / 4 * 5;
     subject->has_failure_look |= is_at_failure;
     subject->is_refused = error;
     look.time = start;
     look.is_at_failure = is_at_failure;
-    if (error || look.blocks)
-        keep(subject, look, error);
+    if (look.blocks) {
+        mw_alarm_note_look(&subject->alarm);
+        add_look(&process->looks, look);
+        save(subject, NULL);
+    } else if (error) {
+        save(subject, error->message);
+    } else if (request.has_more_blocks && !process->looks.count) {
+        save(subject, "a look would stop it for over a tenth of its time, which --keepers allows");
+    }
     mw_error_destroy(error);
     lookout->looking_time += mw_now() - start;
 }
 
-/* The first look is always taken, and so is the first at a failure. Another is expected to take a
- * half longer than the one before it. */
-static bool can_afford_look(const struct subject *subject, bool is_at_failure)
+/* Looks may take a tenth of a process's time. The first at a failure may be the last chance. */
+static uint64_t time_left_for(const struct mw_lookout *lookout, const struct subject *subject,
+                              bool is_at_failure)
 {
-    const uint64_t allowance =
-        mw_max(mw_rest(mw_now(), subject->follower.ledger.header.start_time) / 10, LEAST_ALLOWANCE);
-    return !subject->is_refused &&
-           ((is_at_failure && !subject->has_failure_look) ||
-            subject->stopped_time + subject->last_pause_time / 2 * 3 <= allowance);
+    const uint64_t age = mw_rest(mw_now(), subject->follower.ledger.header.start_time);
+    return lookout->options->keepers || (is_at_failure && !subject->has_failure_look)
+               ? UINT64_MAX
+               : mw_rest(mw_max(age / 10, LEAST_ALLOWANCE), subject->stopped_time);
 }
 
 static void follow(struct mw_lookout *lookout, struct image *image)
@@ -152,9 +164,10 @@ static void follow(struct mw_lookout *lookout, struct image *image)
     /* In another pid namespace, the pid is another process's. */
     const bool is_gone = header->exit_time || subject->follower.ledger.damaged ||
                          mw_birth_of(header->pid) != header->birth;
-    if (!is_gone && !header->teardown_work && (has_grown || is_asked) &&
-        can_afford_look(subject, is_asked))
-        look_at(lookout, subject, is_asked);
+    const uint64_t time_left = time_left_for(lookout, subject, is_asked);
+    if (!is_gone && !header->teardown_work && !subject->is_refused && (has_grown || is_asked) &&
+        time_left > subject->next_pause_time)
+        look_at(lookout, subject, is_asked, time_left);
     answer(&subject->follower);
     if (is_gone && !is_asked)
         forget(image);

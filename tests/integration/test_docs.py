@@ -102,6 +102,8 @@ JSON_SECTIONS = {
     "A domain": [definition("domain"), definition("usage")],
     "A tick": [definition("timeline")],
     "Growth": [definition("growth")],
+    "A keeper": [definition("keeper")],
+    "A branch": [definition("branch")],
     "A survey": [definition("survey")],
     "A failure": [definition("oom")],
     "A kill": [of_process("kill")],
@@ -109,7 +111,7 @@ JSON_SECTIONS = {
     "An error": [of_process("errors")],
     "A thread": [of_process("threads")],
     "A difference": [definition("comparison")],
-    "A frame": [definition("stack")],
+    "A frame": [definition("frame")],
 }
 
 

@@ -250,6 +250,13 @@ def test_no_look(mode, options):
     assert "looks" not in read()["processes"][0]
 
 
+def test_a_look_that_would_take_too_long_is_put_off():
+    program = build("keepers/grows.c")
+    assert "which --keepers allows" in flat(run(program, "crowded", 1).stderr)
+    assert "looks" not in read()["processes"][0]
+    assert keepers_of(program, "crowded", 1, options=["run", "--keepers"])[0]["name"] == "kept"
+
+
 def test_a_look_interrupts_no_system_call():
     assert run(build("keepers/grows.c"), "waiters", 3).stdout == "0\n"
 

@@ -14,7 +14,7 @@ enum { BYTES_PER_NODE = 100, SPARE_BYTES_PER_NODE = 2 * BYTES_PER_NODE };
 
 struct look {
     struct mw_target target; /* must be first: read_memory casts it back */
-    const struct mw_look_request *request;
+    struct mw_look_request *request;
     struct mw_look *result;
     struct mw_task task; /* of a thread that has not ended */
     struct mw_python python;
@@ -68,7 +68,8 @@ static void read_stopped(const mw_held_threads *threads, void *context)
     if (!has_its_ledger(look))
         return;
     look->is_whole = mw_read_graph(&look->scan, threads);
-    look->error = look->is_whole ? 0 : ENOMEM;
+    look->request->has_more_blocks = !look->is_whole && look->scan.most_nodes == look->request->most_blocks;
+    look->error = look->is_whole || look->request->has_more_blocks ? 0 : ENOMEM;
 }
 
 /* Whatever is slow and does not need the process stopped is done before, or after. */
@@ -81,14 +82,14 @@ static void prepare(struct look *look)
             mw_module_at(&look->target, mapping->start);
     mw_python_init(&look->python, &look->target);
     mw_scan_init(&look->scan, &look->python, look->request->follower);
-    look->scan.most_nodes = mw_min(look->scan.most_nodes,
+    look->scan.most_nodes = mw_min(mw_min(look->scan.most_nodes, look->request->most_blocks ?: UINT64_MAX),
                                    mw_memory_to_spare((int)look->task.pid) / SPARE_BYTES_PER_NODE);
 }
 
 static void take_look(void *context)
 {
     struct look *look = context;
-    const struct mw_look_request *request = look->request;
+    struct mw_look_request *request = look->request;
     prepare(look);
     char byte;
     if (look->target.program_address &&
@@ -107,7 +108,7 @@ static void take_look(void *context)
     mw_conclude_scan(&look->scan, &look->paths, request->texts, look->result);
 }
 
-struct mw_error *mw_look_at(struct mw_looker *looker, const struct mw_look_request *request,
+struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_look_request *request,
                             struct mw_look *ret)
 {
     *ret = (struct mw_look){0};

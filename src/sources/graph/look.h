@@ -24,8 +24,10 @@ struct mw_look_request {
     /* Called once the process runs again, long before the result is ready. May be NULL. */
     void (*on_release)(void *context);
     void *context;
+
+    uint64_t most_blocks; /* the look is given up if the process has more; 0 for no limit */
+    bool has_more_blocks; /* set by the look */
 };
 
-/* Fills in `ret`, except for its time. If the process has ended, `ret` has no blocks. */
-MW_MUST_CHECK struct mw_error *
-mw_look_at(struct mw_looker *looker, const struct mw_look_request *request, struct mw_look *ret);
+/* Fills in `ret`, except for its time. If the process has ended or has too many blocks, `ret` has none. */
+MW_MUST_CHECK struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_look_request *request, struct mw_look *ret);

@@ -58,18 +58,24 @@ static void drop_doubtful_edges(struct mw_graph *graph)
 
 enum { SEEN_ONCE = 1, SEEN_TWICE = 2, IS_POINTED_TO = 4 };
 
-static void flood(const struct mw_graph *graph, uint32_t start, uint8_t mark, uint8_t *marks,
+/* Returns the lowest id among the classes that it meets, or 0. */
+static uint32_t flood(const struct mw_scan *scan, uint32_t start, uint8_t mark, uint8_t *marks,
                   mw_ids *pending)
 {
+    uint32_t lowest = 0;
     marks[start] |= mark;
     for (mw_vec_push(pending, start); pending->count;) {
         const uint32_t id = pending->items[--pending->count];
-        mw_each_edge (edge, graph, id) {
+        const uint32_t type = mw_node_at(&scan->graph, id)->type;
+        if (type && (mw_type_at(scan, id)->module || !mw_type_at(scan, id)->is_python))
+            lowest = mw_min(lowest ?: type, type);
+        mw_each_edge (edge, &scan->graph, id) {
             if (!(marks[edge->to] & mark))
                 mw_vec_push(pending, edge->to);
             marks[edge->to] |= mark | IS_POINTED_TO;
         }
     }
+    return lowest;
 }
 
 struct head {
@@ -96,16 +102,18 @@ static void add_roots_for_unreached(struct mw_scan *scan)
     mw_autovec mw_ids candidates = {0};
     for (uint32_t id = 1; id < graph->block_end; id++)
         if (mw_node_at(graph, id)->doubt == MW_UNREACHED && !marks[id])
-            flood(graph, *mw_vec_push(&candidates, id), SEEN_ONCE, marks, &pending);
+            flood(scan, *mw_vec_push(&candidates, id), SEEN_ONCE, marks, &pending);
     mw_autovec MW_VEC(struct head) heads = {0};
     while (candidates.count) {
         const uint32_t id = candidates.items[--candidates.count];
         const struct mw_node *node = mw_node_at(graph, id);
         if (marks[id] & SEEN_TWICE)
             continue;
-        flood(graph, id, SEEN_TWICE, marks, &pending);
-        mw_vec_push(&heads, {node->type ?: (node->site + UINT64_C(1)) << 32, id,
-                             marks[id] & IS_POINTED_TO});
+        /* Cycles of one kind are entered at whichever of their blocks comes first. */
+        const uint32_t class = flood(scan, id, SEEN_TWICE, marks, &pending);
+        const bool is_in_cycle = marks[id] & IS_POINTED_TO;
+        const uint64_t type = is_in_cycle && class ? class : node->type;
+        mw_vec_push(&heads, {type ?: (node->site + UINT64_C(1)) << 32, id, is_in_cycle});
     }
     mw_vec_sort(&heads, by_kind);
     uint32_t root = 0;

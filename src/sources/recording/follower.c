@@ -54,6 +54,21 @@ static void classify_nodes(struct mw_follower *follower)
     }
 }
 
+/* `node` has been classified, so its frames have been read. */
+static uint32_t calling_module(const struct mw_ledger *ledger, uint32_t node)
+{
+    while (node) {
+        const struct mw_ledger_node at = MW_RECORDS(struct mw_ledger_node, ledger->nodes)[node];
+        const struct mw_ledger_frame frame = MW_RECORDS(struct mw_ledger_frame, ledger->frames)[at.frame];
+        if (frame.tag != MW_FRAME_NATIVE || frame.module >= ledger->modules.count)
+            break;
+        if (!mw_module_is_probe(ledger->modules.items[frame.module]))
+            return frame.module + 1;
+        node = at.caller < node ? at.caller : 0;
+    }
+    return 0;
+}
+
 bool mw_follower_update(struct mw_follower *follower)
 {
     const struct mw_ledger *ledger = &follower->ledger;
@@ -65,9 +80,8 @@ bool mw_follower_update(struct mw_follower *follower)
         const struct mw_ledger_life *life = &MW_RECORDS(struct mw_ledger_life, ledger->lives)[id];
         if (life->node >= follower->imports.count)
             break;
-        has_imported |=
-            mw_vec_push(&follower->sites, {life->domain, follower->imports.items[life->node]})
-                ->is_import;
+        has_imported |= follower->imports.items[life->node];
+        mw_vec_push(&follower->sites, {life->domain, follower->imports.items[life->node], .module = calling_module(ledger, life->node)});
     }
     return has_imported;
 }

@@ -7,6 +7,7 @@ struct mw_site_traits {
     uint16_t domain;
     bool is_import;  /* Python is importing a module, and not running the user's code in it */
     bool is_growing; /* for the follower's owner to set */
+    uint32_t module; /* whose code made the call, + 1; or 0 */
 };
 
 struct mw_follower {

@@ -3,6 +3,7 @@
  *   waiters         other threads wait in system calls meanwhile, and it prints how many failed
  *   traced          its own child traces it, so that memwhy cannot
  *   orphan          it kills memwhy during a look, and then prints that it has gone on
+ *   crowded         it has too many blocks for a look in its first second
  *   steady          it does not grow */
 #define _GNU_SOURCE
 #include <glob.h>
@@ -27,6 +28,7 @@ struct item {
 
 struct item *kept;
 void *weights[64];
+void *crowd;
 static int failures;
 
 /* Each look replaces that file. */
@@ -116,6 +118,13 @@ static void kill_memwhy_during_look(void)
     exit(0);
 }
 
+/* One byte each, so that there are many before they add up to growth. */
+static void fill_crowd(void)
+{
+    for (int i = 0; i < 3000000; i++)
+        crowd = malloc(1);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argv[1];
@@ -123,6 +132,8 @@ int main(int argc, char **argv)
         weights[i] = i ? malloc(16) : malloc(100 << 20);
     for (long kind = 0; !strcmp(mode, "waiters") && kind < 6; kind++)
         pthread_create(&(pthread_t){0}, NULL, wait_in, (void *)kind);
+    if (!strcmp(mode, "crowded"))
+        fill_crowd();
     if (!strcmp(mode, "traced"))
         be_traced();
     if (!strcmp(mode, "orphan"))
