@@ -18,7 +18,12 @@
 #define LONGEST_PAUSE (500 * MW_MILLISECOND)
 #define LEAST_ALLOWANCE MW_SECOND
 
-enum { PAUSES_PER_AGE = 64, PAUSE_PER_WORK = 20, KEPT_LOOKS = 8, USUAL_NANOSECONDS_PER_BLOCK = 400 };
+enum {
+    PAUSES_PER_AGE = 64,
+    PAUSE_PER_WORK = 20,
+    KEPT_LOOKS = 8,
+    USUAL_NANOSECONDS_PER_BLOCK = 400
+};
 
 struct image {
     char *path;
@@ -26,7 +31,7 @@ struct image {
         struct mw_follower follower;
         struct mw_alarm alarm;
         struct mw_evidence looks;
-        uint64_t stopped_time; /* in all looks so far */
+        uint64_t stopped_time;    /* in all looks so far */
         uint64_t next_pause_time; /* as expected */
         bool has_failure_look;
         bool is_refused;
@@ -120,8 +125,9 @@ static void look_at(struct mw_lookout *lookout, struct subject *subject, bool is
 {
     const uint64_t start = mw_now();
     struct mw_process *process = subject->looks.processes.items;
-    struct mw_look_request request = {process->pid, &subject->follower, &subject->looks.stacks, answer, &subject->follower,
-                                      .most_blocks = time_left / USUAL_NANOSECONDS_PER_BLOCK};
+    struct mw_look_request request = {
+        process->pid, &subject->follower, &subject->looks.stacks,
+        answer,       &subject->follower, .most_blocks = time_left / USUAL_NANOSECONDS_PER_BLOCK};
     struct mw_look look;
     pthread_mutex_lock(&lookout->lock);
     struct mw_error *error = mw_look_at(&lookout->looker, &request, &look);

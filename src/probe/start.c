@@ -69,8 +69,9 @@ static void start_image(void)
     __asm__ volatile("" ::: "memory"); /* the compiler cannot tell which variables that changed */
     mw_threads_init();
     if (open_ledger() && mw_modules_reset() && mw_rules_reset() && mw_stacks_reset() &&
-        mw_domain_init(&mw_heap, "heap") && mw_blocks_reset(&mw_header->tables) && mw_python_stacks_reset() &&
-        mw_failures_reset() && mw_sampling_reset() && (!MW_IS_CHECKING || mw_check_reset()))
+        mw_domain_init(&mw_heap, "heap") && mw_blocks_reset(&mw_header->tables) &&
+        mw_python_stacks_reset() && mw_failures_reset() && mw_sampling_reset() &&
+        (!MW_IS_CHECKING || mw_check_reset()))
         mw_publish(mw_gate.image, ++images);
     else
         mw_poke(mw_gate.stopped, true);

@@ -12,7 +12,8 @@ enum { LOST_KINDS = 1 << MW_DEFINITE | 1 << MW_INDIRECT | 1 << MW_POSSIBLE };
 #define EMBED(file) ".incbin \"" MW_WEB_FOLDER "/" file "\"\n"
 #define SCRIPTS                                                                                    \
     EMBED("common.js")                                                                             \
-    EMBED("timeline.js") EMBED("flame.js") EMBED("faults.js") EMBED("threads.js") EMBED("keepers.js") EMBED("main.js")
+    EMBED("timeline.js")                                                                           \
+    EMBED("flame.js") EMBED("faults.js") EMBED("threads.js") EMBED("keepers.js") EMBED("main.js")
 __asm__(".pushsection .rodata\nmw_web_styles:\n" EMBED("page.css") ".byte 0\n.popsection");
 __asm__(".pushsection .rodata\nmw_web_scripts:\n" SCRIPTS ".byte 0\n.popsection");
 __attribute__((visibility("hidden"))) extern const char mw_web_styles[], mw_web_scripts[];

@@ -14,15 +14,20 @@ void mw_print_retained(struct mw_printer *printer, const struct mw_process *proc
         whole += branch->depth ? 0 : branch->retained.bytes;
     const size_t last_line = printer->lines + MOST_LINES;
     mw_vec_each (branch, &look->tree) {
-        if (mw_percent(branch->retained.bytes, whole) < LEAST_PERCENT || printer->lines >= last_line)
+        if (mw_percent(branch->retained.bytes, whole) < LEAST_PERCENT ||
+            printer->lines >= last_line)
             continue;
         mw_autobuffer text = {0};
         if (branch->name)
-            mw_buffer_printf(&text, "%s%s", branch->name, branch->type || branch->count > 1 ? ": " : "");
+            mw_buffer_printf(&text, "%s%s", branch->name,
+                             branch->type || branch->count > 1 ? ": " : "");
         if (branch->count > 1)
             mw_buffer_printf(&text, "%s of ", mw_count(branch->count));
-        mw_buffer_puts(&text, branch->type ?: branch->name && branch->count == 1 ? "" : "no known type");
-        mw_print(printer, MW_PLAIN, "%12s  %*s", mw_bytes(branch->retained.bytes), 2 * (int)branch->depth, "");
+        mw_buffer_puts(&text, branch->type
+                                  ?: branch->name && branch->count == 1 ? ""
+                                                                        : "no known type");
+        mw_print(printer, MW_PLAIN, "%12s  %*s", mw_bytes(branch->retained.bytes),
+                 2 * (int)branch->depth, "");
         mw_print_fit(printer, branch->name ? MW_BOLD : MW_PLAIN, text.bytes, 0);
         mw_print_newline(printer);
     }

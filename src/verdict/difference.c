@@ -23,7 +23,8 @@ static void tell_changes(struct mw_diagnosis *diagnosis, const struct mw_compari
     }
 }
 
-static const struct mw_keeper *counterpart(const mw_ranked_keepers *others, const struct mw_keeper *keeper)
+static const struct mw_keeper *counterpart(const mw_ranked_keepers *others,
+                                           const struct mw_keeper *keeper)
 {
     mw_vec_each (other, others)
         if (mw_same_keeper(other->keeper, keeper))
@@ -32,15 +33,17 @@ static const struct mw_keeper *counterpart(const mw_ranked_keepers *others, cons
 }
 
 /* The keepers of growth in the new run, and those that only the old one has. */
-static void tell_keepers(struct mw_diagnosis *diagnosis, const struct mw_difference *difference, int side)
+static void tell_keepers(struct mw_diagnosis *diagnosis, const struct mw_difference *difference,
+                         int side)
 {
     const mw_ranked_keepers *keepers = mw_keepers_of(diagnosis, difference->processes[side]);
-    const mw_ranked_keepers *others = mw_keepers_of(diagnosis, difference->processes[side == MW_NEW ? MW_OLD : MW_NEW]);
+    const mw_ranked_keepers *others =
+        mw_keepers_of(diagnosis, difference->processes[side == MW_NEW ? MW_OLD : MW_NEW]);
     for (size_t i = 0; i < mw_min(keepers->count, MOST_TOLD); i++) {
         const struct mw_keeper *keeper = keepers->items[i].keeper;
         const struct mw_keeper *other = counterpart(others, keeper);
-        if (!keepers->items[i].growth || keeper->root == MW_ROOT_UNKNOWN || (other && side == MW_OLD) ||
-            keepers->items[i].bytes < keepers->items->bytes / 3)
+        if (!keepers->items[i].growth || keeper->root == MW_ROOT_UNKNOWN ||
+            (other && side == MW_OLD) || keepers->items[i].bytes < keepers->items->bytes / 3)
             continue;
         mw_autobuffer text = {0};
         mw_add_keeper(&text, keeper);
@@ -48,8 +51,10 @@ static void tell_keepers(struct mw_diagnosis *diagnosis, const struct mw_differe
         if (other)
             mw_buffer_printf(&text, ", against %s in the old one", mw_bytes(other->reached_bytes));
         else
-            mw_buffer_printf(&text, ". It was not seen in the %s one", side == MW_NEW ? "old" : "new");
-        mw_add_finding(diagnosis, MW_KEEPER_FINDING, NULL, "In the %s run, %s.", side == MW_NEW ? "new" : "old", text.bytes);
+            mw_buffer_printf(&text, ". It was not seen in the %s one",
+                             side == MW_NEW ? "old" : "new");
+        mw_add_finding(diagnosis, MW_KEEPER_FINDING, NULL, "In the %s run, %s.",
+                       side == MW_NEW ? "new" : "old", text.bytes);
     }
 }
 

@@ -1,5 +1,5 @@
-/* Reads the graph of a real, sleeping process, whose ledger FUZZ_LEDGER names. The input says which of
- * its words are damaged on the way, and how. */
+/* Reads the graph of a real, sleeping process, whose ledger FUZZ_LEDGER names. The input says which
+ * of its words are damaged on the way, and how. */
 #include <sys/uio.h>
 
 #include "fuzz.h"
@@ -16,15 +16,17 @@ static struct {
 
 static uint64_t damaged(uint64_t word, uint64_t neighbour, uint64_t hash)
 {
-    const uint64_t choices[] = {0, 1, UINT64_MAX, hash, neighbour, word + 8, word - 16, word ^ UINT64_C(1) << hash % 64};
+    const uint64_t choices[] = {0,         1,        UINT64_MAX, hash,
+                                neighbour, word + 8, word - 16,  word ^ UINT64_C(1) << hash % 64};
     return choices[fuzz.input[(hash >> 8) % fuzz.input_size] % mw_countof(choices)];
 }
 
 static size_t read_damaged(struct mw_target *target, uint64_t address, void *ret, size_t size)
 {
     (void)target;
-    const ssize_t got = process_vm_readv(fuzz.follower.ledger.header.pid, &(struct iovec){ret, size}, 1,
-                                         &(struct iovec){(void *)address, size}, 1, 0);
+    const ssize_t got =
+        process_vm_readv(fuzz.follower.ledger.header.pid, &(struct iovec){ret, size}, 1,
+                         &(struct iovec){(void *)address, size}, 1, 0);
     const uint64_t seed = mw_hash_bytes(fuzz.input, fuzz.input_size, 0);
     const uint64_t rarity = (UINT64_C(16) << *fuzz.input % 10) - 1;
     uint64_t *words = ret;
@@ -48,7 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         return 0;
     fuzz.input = bytes, fuzz.input_size = size, fuzz.is_damaging = false;
     const uint32_t pid = (uint32_t)fuzz.follower.ledger.header.pid;
-    struct mw_target target = {&fuzz.scratch, fuzz.symbolizer, mw_format("/proc/%u", pid), .fetch = read_damaged, .reads_much = true};
+    struct mw_target target = {&fuzz.scratch, fuzz.symbolizer, mw_format("/proc/%u", pid),
+                               .fetch = read_damaged, .reads_much = true};
     mw_target_list_mappings(&target, pid);
     mw_vec_each (mapping, &target.mappings)
         mw_module_at(&target, mapping->start);

@@ -103,7 +103,9 @@ def test_each_kind_of_python_edge(version):
     ],
 )
 def test_other_heaps(options, env):
-    first = keepers_of(sys.executable, EDGES, "attribute", memwhy=SANITIZED, options=options, env=env)[0]
+    first = keepers_of(
+        sys.executable, EDGES, "attribute", memwhy=SANITIZED, options=options, env=env
+    )[0]
     assert first["name"] == "kept.inner.rows" and first["items"] == 60
 
 
@@ -113,18 +115,26 @@ def test_a_forked_child_keeps_memory_in_what_it_inherited():
 
 def test_two_keepers_that_share_blocks_are_both_named():
     pair = keepers_of(sys.executable, EDGES, "two_keepers")[:2]
-    assert {(each["name"], each["shared_with"]) for each in pair} == {("kept", "others"), ("others", "kept")}
+    assert {(each["name"], each["shared_with"]) for each in pair} == {
+        ("kept", "others"),
+        ("others", "kept"),
+    }
     assert all(each["retained_bytes"] < 10_000 and each["shared_bytes"] >= BLOBS for each in pair)
 
 
 def test_two_attributes_are_two_keepers():
     keepers = keepers_of(sys.executable, EDGES, "two_attributes")
-    assert [(each["name"], each["items"]) for each in keepers[:2]] == [("kept.inputs", 60), ("kept.outputs", 40)]
+    assert [(each["name"], each["items"]) for each in keepers[:2]] == [
+        ("kept.inputs", 60),
+        ("kept.outputs", 40),
+    ]
 
 
 @pytest.mark.parametrize(("kind", "secret"), [("private_key", "someone"), ("token_key", "4f9a8b")])
 def test_keys_that_are_data_are_not_recorded(kind, secret):
-    Path("job.py").write_text(EDGES.read_text().replace(secret, f'" "{secret[:2]}" "{secret[2:]}" "'))
+    Path("job.py").write_text(
+        EDGES.read_text().replace(secret, f'" "{secret[:2]}" "{secret[2:]}" "')
+    )
     first = keepers_of(sys.executable, "job.py", kind)[0]
     assert first["name"] == "kept" and "[key]" in words_of(first)
     Path("body.zst").write_bytes(Path(RECORDING).read_bytes()[32:])
@@ -172,7 +182,9 @@ NATIVE_KINDS = {
 }
 
 
-@pytest.mark.parametrize(("compiler", "level"), [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O1")])
+@pytest.mark.parametrize(
+    ("compiler", "level"), [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O1")]
+)
 def test_each_kind_of_native_root(compiler, level):
     program = build("keepers/native.cc", level, compiler=compiler)
     wrong = {}
@@ -216,7 +228,9 @@ def test_a_pool_block_behind_a_python_object():
     assert (first["retained_bytes"], first["blocks"]) == (64 << 20, 64)
     assert {"Buffer", "handle", "on_device"} <= set(words_of(first))
     assert answer["verdict"] == "retained" and kinds(answer)[:2] == ["keeper", "retained"]
-    assert "At the failure, outputs, a global list in pool_blocks.py, kept 64.00 MiB" in flat(result.stderr)
+    assert "At the failure, outputs, a global list in pool_blocks.py, kept 64.00 MiB" in flat(
+        result.stderr
+    )
     assert "A request for 1.00 MiB" in flat(result.stderr)
 
 
@@ -229,8 +243,14 @@ def test_growth_brings_looks_and_its_keeper_leads():
     result = run(build("keepers/grows.c"), "plain", 3)
     answer = read()
     process = answer["processes"][0]
-    assert answer["headline"].endswith(": kept keeps it") and kinds(answer)[:2] == ["keeper", "growth"]
-    assert [(each["name"], each["growing"]) for each in process["keepers"]] == [("kept", True), ("weights", False)]
+    assert answer["headline"].endswith(": kept keeps it") and kinds(answer)[:2] == [
+        "keeper",
+        "growth",
+    ]
+    assert [(each["name"], each["growing"]) for each in process["keepers"]] == [
+        ("kept", True),
+        ("weights", False),
+    ]
     assert len(process["looks"]) >= 3 and process["retained"][0]["name"] == "weights"
     assert "struct item *kept;" in result.stderr and "kept = item;" in result.stderr
     assert len(result.stderr.splitlines()) <= 24

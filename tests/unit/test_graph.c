@@ -14,7 +14,8 @@ static void add_blocks(struct mw_graph *graph, uint32_t count)
     mw_graph_merge(graph, &blocks);
 }
 
-static uint64_t bytes_reached(const struct mw_graph *graph, uint32_t id, uint32_t avoided, bool *is_seen)
+static uint64_t bytes_reached(const struct mw_graph *graph, uint32_t id, uint32_t avoided,
+                              bool *is_seen)
 {
     if (id == avoided || is_seen[id])
         return 0;
@@ -35,7 +36,8 @@ TEST(retained_sizes_are_what_removing_a_node_frees)
         add_blocks(&graph, count);
         for (uint32_t id = 0; id < count; id++)
             for (uint64_t left = 1 + random_below(most_edges); left; left--)
-                mw_graph_link(&graph, id, (uint32_t)((id + count - 1 + random_below(reach)) % count),
+                mw_graph_link(&graph, id,
+                              (uint32_t)((id + count - 1 + random_below(reach)) % count),
                               random_below(10) ? MW_POINTER : MW_DROPPED, MW_VIA_NOTHING, 0);
 
         bool is_reached[MOST_NODES] = {0};
@@ -46,7 +48,8 @@ TEST(retained_sizes_are_what_removing_a_node_frees)
             for (uint32_t up = is_reached[id] ? id : 0; up; up = dominators[up])
                 retained[up] += mw_node_at(&graph, id)->size;
         for (uint32_t id = 1; id < count; id++)
-            assert_int_equal(retained[id], whole - bytes_reached(&graph, 0, id, (bool[MOST_NODES]){0}));
+            assert_int_equal(retained[id],
+                             whole - bytes_reached(&graph, 0, id, (bool[MOST_NODES]){0}));
         mw_graph_deinit(&graph);
     }
 }
@@ -59,7 +62,8 @@ TEST(a_long_chain_needs_no_recursion_and_little_time)
     add_blocks(&graph, 2 * LONG_CHAIN);
     for (uint32_t id = 0; id < LONG_CHAIN; id++) {
         mw_graph_link(&graph, id, id + 1 < LONG_CHAIN ? id + 1 : 0, MW_POINTER, MW_VIA_NOTHING, 0);
-        for (uint32_t leaf = LONG_CHAIN; (id == 1 || id == LONG_CHAIN - 1) && leaf < 2 * LONG_CHAIN; leaf++)
+        for (uint32_t leaf = LONG_CHAIN; (id == 1 || id == LONG_CHAIN - 1) && leaf < 2 * LONG_CHAIN;
+             leaf++)
             mw_graph_link(&graph, id, leaf, MW_POINTER, MW_VIA_NOTHING, 0);
     }
     mw_autofree uint32_t *dominators = mw_find_dominators(&graph);
@@ -75,7 +79,8 @@ TEST(an_address_is_found_in_its_block)
     mw_nodes blocks = {0};
     uint64_t end = 1;
     for (int count = 0; count < 3000; count++) {
-        const uint64_t start = end + random_below(UINT64_C(1) << random_below(24)) * random_below(2);
+        const uint64_t start =
+            end + random_below(UINT64_C(1) << random_below(24)) * random_below(2);
         end = start + 1 + random_below(UINT64_C(1) << random_below(23));
         mw_nodes_add(&blocks, MW_NODE_BLOCK, start, end - start, 0);
     }
@@ -85,7 +90,8 @@ TEST(an_address_is_found_in_its_block)
         const struct mw_node *node = mw_node_at(&graph, id);
         assert_int_equal(mw_graph_find(&graph, node->address), id);
         assert_int_equal(mw_graph_find(&graph, node->address + random_below(node->size)), id);
-        assert_int_equal(mw_graph_find(&graph, node->address - UINT64_C(1)), mw_node_end(node - 1) == node->address ? id - 1 : 0);
+        assert_int_equal(mw_graph_find(&graph, node->address - UINT64_C(1)),
+                         mw_node_end(node - 1) == node->address ? id - 1 : 0);
     }
     assert_int_equal(mw_graph_find(&graph, end), 0);
     assert_int_equal(mw_graph_find(&graph, UINT64_MAX), 0);
@@ -111,5 +117,6 @@ TEST(inner_blocks_replace_the_one_around_them)
     mw_graph_deinit(&graph);
 }
 
-RUN_TESTS(CASE(retained_sizes_are_what_removing_a_node_frees), CASE(a_long_chain_needs_no_recursion_and_little_time),
+RUN_TESTS(CASE(retained_sizes_are_what_removing_a_node_frees),
+          CASE(a_long_chain_needs_no_recursion_and_little_time),
           CASE(an_address_is_found_in_its_block), CASE(inner_blocks_replace_the_one_around_them))

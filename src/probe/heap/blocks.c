@@ -17,8 +17,7 @@ static struct mw_region_table **root;
 bool mw_blocks_reset(struct mw_ledger_tables *ret)
 {
     root = mw_memory_take(sizeof(struct mw_region_table *) << ROOT_BITS);
-    *ret =
-        (struct mw_ledger_tables){(uintptr_t)root, 1 << ROOT_BITS, mw_large_blocks_address()};
+    *ret = (struct mw_ledger_tables){(uintptr_t)root, 1 << ROOT_BITS, mw_large_blocks_address()};
     return root;
 }
 

@@ -92,13 +92,16 @@ static void list_mappings(struct mw_scan *scan, uint64_t top, mw_nodes *ret)
 static void list_entries(const struct mw_scan *scan, mw_nodes *ret)
 {
     struct mw_ledger ledger;
-    mw_ledger_init(&ledger, scan->follower->path, 1 << MW_SECTION_DOMAIN | 1 << MW_SECTION_POOL | 1 << MW_SECTION_ENTRIES);
+    mw_ledger_init(&ledger, scan->follower->path,
+                   1 << MW_SECTION_DOMAIN | 1 << MW_SECTION_POOL | 1 << MW_SECTION_ENTRIES);
     for (size_t at = 0; at < MW_RECORD_COUNT(struct mw_ledger_entry, ledger.entries); at++) {
         const struct mw_ledger_entry *entry =
             &MW_RECORDS(struct mw_ledger_entry, ledger.entries)[at];
         const struct mw_ledger_pool *pool = mw_ledger_pool_of(&ledger, entry->domain);
-        /* CUDA's handles stand for the memory behind addresses, where the blocks that matter lie. */
-        const bool is_buffer = entry->kind == MW_ENTRY_HANDLE && entry->domain < ledger.domains.count &&
+        /* CUDA's handles stand for the memory behind addresses, where the blocks that matter lie.
+         */
+        const bool is_buffer = entry->kind == MW_ENTRY_HANDLE &&
+                               entry->domain < ledger.domains.count &&
                                mw_starts_with(ledger.domains.items[entry->domain]->name, "opencl");
         if (pool && (entry->kind == MW_ENTRY_BLOCK || is_buffer))
             mw_nodes_add(ret,

@@ -22,7 +22,8 @@ void mw_nodes_add(mw_nodes *nodes, enum mw_node_kind kind, uint64_t address, uin
                   uint32_t site)
 {
     if (address && address < MW_HIGHEST_ADDRESS - MW_LARGEST_NODE && size <= MW_LARGEST_NODE)
-        mw_vec_push(nodes, {address & MW_HIGHEST_ADDRESS, kind & 15, MW_UNREACHED, .size = size & MW_LARGEST_NODE, .site = site});
+        mw_vec_push(nodes, {address & MW_HIGHEST_ADDRESS, kind & 15, MW_UNREACHED,
+                            .size = size & MW_LARGEST_NODE, .site = site});
 }
 
 static int by_address(const void *a, const void *b)

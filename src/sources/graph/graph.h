@@ -48,7 +48,12 @@ enum mw_via {
     MW_VIA_VARIABLE, /* of a frame or a closure, or a parameter with a default */
 };
 
-enum { MW_WORD = 8, MW_OFFSET_UNIT = 16, MW_MANY_REFERENCES = 63, MW_LARGEST_VALUE = (1 << 24) - 1 };
+enum {
+    MW_WORD = 8,
+    MW_OFFSET_UNIT = 16,
+    MW_MANY_REFERENCES = 63,
+    MW_LARGEST_VALUE = (1 << 24) - 1
+};
 
 #define MW_HIGHEST_ADDRESS ((UINT64_C(1) << 48) - 1)
 #define MW_LARGEST_NODE ((UINT64_C(1) << 40) - 1)
@@ -58,7 +63,7 @@ struct mw_node {
     uint64_t kind : 4;
     uint64_t doubt : 3;
     uint64_t object_offset : 3; /* in units of MW_OFFSET_UNIT */
-    uint64_t references : 6; /* a Python object's count, up to MW_MANY_REFERENCES */
+    uint64_t references : 6;    /* a Python object's count, up to MW_MANY_REFERENCES */
     uint64_t size : 40;
     uint64_t type : 24;  /* an id in types.h, or 0 */
     uint32_t site;       /* its id in the ledger + 1, or 0; for a root, its id in roots.h */

@@ -68,7 +68,8 @@ static void read_stopped(const mw_held_threads *threads, void *context)
     if (!has_its_ledger(look))
         return;
     look->is_whole = mw_read_graph(&look->scan, threads);
-    look->request->has_more_blocks = !look->is_whole && look->scan.most_nodes == look->request->most_blocks;
+    look->request->has_more_blocks =
+        !look->is_whole && look->scan.most_nodes == look->request->most_blocks;
     look->error = look->is_whole || look->request->has_more_blocks ? 0 : ENOMEM;
 }
 
@@ -82,8 +83,9 @@ static void prepare(struct look *look)
             mw_module_at(&look->target, mapping->start);
     mw_python_init(&look->python, &look->target);
     mw_scan_init(&look->scan, &look->python, look->request->follower);
-    look->scan.most_nodes = mw_min(mw_min(look->scan.most_nodes, look->request->most_blocks ?: UINT64_MAX),
-                                   mw_memory_to_spare((int)look->task.pid) / SPARE_BYTES_PER_NODE);
+    look->scan.most_nodes =
+        mw_min(mw_min(look->scan.most_nodes, look->request->most_blocks ?: UINT64_MAX),
+               mw_memory_to_spare((int)look->task.pid) / SPARE_BYTES_PER_NODE);
 }
 
 static void take_look(void *context)

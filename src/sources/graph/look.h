@@ -29,5 +29,7 @@ struct mw_look_request {
     bool has_more_blocks; /* set by the look */
 };
 
-/* Fills in `ret`, except for its time. If the process has ended or has too many blocks, `ret` has none. */
-MW_MUST_CHECK struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_look_request *request, struct mw_look *ret);
+/* Fills in `ret`, except for its time. If the process has ended or has too many blocks, `ret` has
+ * none. */
+MW_MUST_CHECK struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_look_request *request,
+                                          struct mw_look *ret);

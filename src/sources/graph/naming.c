@@ -201,7 +201,8 @@ void mw_name_cycle(struct mw_path_finder *finder, uint32_t head, struct mw_stack
     mw_path_to(finder, last ?: head, &path);
     if (back && mw_vec_last(&path.steps)->node == last)
         mw_vec_push(&path.steps, mw_step_along(finder, mw_vec_last(&path.steps), back));
-    if (back && back->via == MW_VIA_ATTRIBUTES && path.steps.count > 2 && path.steps.items[2].via == MW_VIA_KEY)
+    if (back && back->via == MW_VIA_ATTRIBUTES && path.steps.count > 2 &&
+        path.steps.items[2].via == MW_VIA_KEY)
         path.steps.items[2].via = MW_VIA_ATTRIBUTE; /* the cycle was entered at an object's dict */
     mw_add_hops(&path, 1, path.steps.count, false, texts, keeper);
 

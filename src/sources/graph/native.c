@@ -39,9 +39,11 @@ static bool is_left_by_import(const struct mw_scan *scan, const struct mw_node *
 }
 
 /* A pool lists the blocks that it has handed out, but that is not what keeps them. */
-static bool is_bookkeeping_of(const struct mw_scan *scan, const struct mw_node *node, const struct mw_node *block)
+static bool is_bookkeeping_of(const struct mw_scan *scan, const struct mw_node *node,
+                              const struct mw_node *block)
 {
-    const uint32_t pool_module = block->kind == MW_NODE_POOLED ? mw_traits_of(scan, block).module : 0;
+    const uint32_t pool_module =
+        block->kind == MW_NODE_POOLED ? mw_traits_of(scan, block).module : 0;
     return pool_module && mw_traits_of(scan, node).module == pool_module;
 }
 
@@ -55,7 +57,8 @@ void mw_link_pointer(struct mw_scan *scan, uint32_t from, uint64_t pointer, enum
     /* What an import has left behind is full of stale words, and later blocks reuse their
      * addresses. */
     const struct mw_node *source = mw_node_at(&scan->graph, from);
-    if ((is_left_by_import(scan, source) && !mw_traits_of(scan, target).is_import) || is_bookkeeping_of(scan, source, target))
+    if ((is_left_by_import(scan, source) && !mw_traits_of(scan, target).is_import) ||
+        is_bookkeeping_of(scan, source, target))
         doubt = mw_max(doubt, MW_LIBRARY_POINTER);
     mw_graph_link(&scan->graph, from, to,
                   is_at_start(target, pointer) ? doubt : mw_max(doubt, MW_INTERIOR), via, value);

@@ -128,9 +128,9 @@ uint32_t mw_python_type_id(struct mw_scan *scan, uint64_t address)
         return scan->types.items[id].is_python ? id : 0;
     /* A class is a large block, and a built-in type lies in no block. */
     const struct mw_node *block = mw_node_at(&scan->graph, mw_graph_find(&scan->graph, address));
-    if (block->address
-            ? block->size <= LARGEST_SLOT || address - block->address > UINT64_C(4) * MW_PY_HEADER_SIZE
-            : !mw_target_mapping(scan->target, address))
+    if (block->address ? block->size <= LARGEST_SLOT ||
+                             address - block->address > UINT64_C(4) * MW_PY_HEADER_SIZE
+                       : !mw_target_mapping(scan->target, address))
         return 0;
     return mw_address_map_put(&scan->type_ids, address,
                               is_type(scan, address) ? add_type(scan, address) : 0);
@@ -141,7 +141,9 @@ uint32_t mw_python_type_id(struct mw_scan *scan, uint64_t address)
 static uint64_t debug_prefix_of(const uint64_t *words)
 {
     const uint64_t filler = UINT64_C(0xfdfdfdfdfdfdfd);
-    return words[1] >> 8 != filler ? 0 : words[3] >> 8 != filler ? MW_PY_HEADER_SIZE : 2 * MW_PY_HEADER_SIZE;
+    return words[1] >> 8 != filler   ? 0
+           : words[3] >> 8 != filler ? MW_PY_HEADER_SIZE
+                                     : 2 * MW_PY_HEADER_SIZE;
 }
 
 /* A dead object on a free list has a count of 0, or a link in its place. */

@@ -3,8 +3,8 @@
  */
 #include "sources/graph/scan.h"
 
-/* If other Python objects account for an object's reference count, any other pointer to it is stale or
- * borrowed. Python's own collector reasons the same way. */
+/* If other Python objects account for an object's reference count, any other pointer to it is stale
+ * or borrowed. Python's own collector reasons the same way. */
 static void drop_uncounted_edges(struct mw_graph *graph)
 {
     mw_vec_each (edge, &graph->edges) {
@@ -60,7 +60,7 @@ enum { SEEN_ONCE = 1, SEEN_TWICE = 2, IS_POINTED_TO = 4 };
 
 /* Returns the lowest id among the classes that it meets, or 0. */
 static uint32_t flood(const struct mw_scan *scan, uint32_t start, uint8_t mark, uint8_t *marks,
-                  mw_ids *pending)
+                      mw_ids *pending)
 {
     uint32_t lowest = 0;
     marks[start] |= mark;

@@ -84,7 +84,8 @@ bool mw_read_graph(struct mw_scan *scan, const mw_held_threads *threads)
     return true;
 }
 
-void mw_conclude_scan(struct mw_scan *scan, struct mw_paths *paths_ret, struct mw_stacks *texts, struct mw_look *ret)
+void mw_conclude_scan(struct mw_scan *scan, struct mw_paths *paths_ret, struct mw_stacks *texts,
+                      struct mw_look *ret)
 {
     ret->blocks = scan->graph.block_end - 1;
     mw_link_imported_blocks(scan);

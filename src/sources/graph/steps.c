@@ -52,8 +52,10 @@ struct mw_root mw_named_root(const struct mw_scan *scan, uint32_t node, uint64_t
         root.name = demangled(
             scan, (root.kind == MW_ROOT_GLOBAL ? mw_binary_variable_at : mw_binary_thread_local_at)(
                       binary, root.address + offset, &inside));
-        const char *function_end = root.name ? strstr(root.name, ")::") : NULL; /* of a static local */
-        root.name = function_end ? mw_intern(mw_scan_strings(scan), function_end + strlen(")::")) : root.name;
+        const char *function_end =
+            root.name ? strstr(root.name, ")::") : NULL; /* of a static local */
+        root.name = function_end ? mw_intern(mw_scan_strings(scan), function_end + strlen(")::"))
+                                 : root.name;
     }
     return root;
 }

@@ -59,7 +59,8 @@ static uint32_t calling_module(const struct mw_ledger *ledger, uint32_t node)
 {
     while (node) {
         const struct mw_ledger_node at = MW_RECORDS(struct mw_ledger_node, ledger->nodes)[node];
-        const struct mw_ledger_frame frame = MW_RECORDS(struct mw_ledger_frame, ledger->frames)[at.frame];
+        const struct mw_ledger_frame frame =
+            MW_RECORDS(struct mw_ledger_frame, ledger->frames)[at.frame];
         if (frame.tag != MW_FRAME_NATIVE || frame.module >= ledger->modules.count)
             break;
         if (!mw_module_is_probe(ledger->modules.items[frame.module]))
@@ -81,7 +82,8 @@ bool mw_follower_update(struct mw_follower *follower)
         if (life->node >= follower->imports.count)
             break;
         has_imported |= follower->imports.items[life->node];
-        mw_vec_push(&follower->sites, {life->domain, follower->imports.items[life->node], .module = calling_module(ledger, life->node)});
+        mw_vec_push(&follower->sites, {life->domain, follower->imports.items[life->node],
+                                       .module = calling_module(ledger, life->node)});
     }
     return has_imported;
 }

@@ -42,7 +42,7 @@ void mw_read_looks(struct mw_image *image, const char *ledger_path)
     struct mw_process *process = image->process;
     if (error) {
         mw_evidence_gap(image->reader->evidence, MW_NO_KEEPERS_GAP, NULL,
-                    "Its keepers are lost: %s.", error->message);
+                        "Its keepers are lost: %s.", error->message);
     } else {
         process->looks = read.processes.items->looks;
         read.processes.items->looks = (mw_looks){0};

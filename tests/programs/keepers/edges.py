@@ -40,7 +40,7 @@ class Plain:
     def keep(self):
         return self
 
-    @functools.lru_cache(maxsize=None)
+    @functools.cache
     def unbounded(self, number):
         return number
 

@@ -38,8 +38,8 @@ static int count_looks(void)
     static int count;
     glob_t found;
     struct stat status;
-    if (glob("*/*.looks", GLOB_PERIOD, NULL, &found) == 0 && stat(found.gl_pathv[0], &status) == 0 &&
-        memcmp(&status.st_mtim, &last, sizeof last) != 0)
+    if (glob("*/*.looks", GLOB_PERIOD, NULL, &found) == 0 &&
+        stat(found.gl_pathv[0], &status) == 0 && memcmp(&status.st_mtim, &last, sizeof last) != 0)
         last = status.st_mtim, count++;
     globfree(&found);
     return count;
