@@ -23,12 +23,14 @@ static void match_growth(const struct mw_blame *blame, const mw_growths *growths
     uint64_t sampled_bytes = 0;
     for (size_t i = 0; i < MW_KEEPER_SOURCES; i++)
         sampled_bytes += keeper->sources[i].bytes;
-    mw_vec_each (growth, growths)
-        if (!ranked->growth && bytes_from(blame, keeper, growth) > sampled_bytes / 8)
-            ranked->growth = growth;
-    ranked->bytes = ranked->growth && keeper->grown_bytes > keeper->reached_bytes / 8
-                        ? keeper->grown_bytes
-                        : keeper->reached_bytes;
+    uint64_t growing_bytes = 0;
+    mw_vec_each (growth, growths) {
+        const uint64_t bytes = bytes_from(blame, keeper, growth);
+        if (!ranked->growth && bytes > sampled_bytes / 16)
+            ranked->growth = growth, growing_bytes = bytes;
+    }
+    /* The sources are only the heaviest sites, so they are taken as a sample of the rest. */
+    ranked->bytes = ranked->growth ? mw_max(keeper->grown_bytes, (uint64_t)((double)keeper->reached_bytes * (double)growing_bytes / (double)sampled_bytes)) : keeper->reached_bytes;
 }
 
 static int tier_of(const struct mw_ranked_keeper *ranked)
@@ -58,6 +60,15 @@ static bool is_listed(const mw_ranked_keepers *all, const struct mw_keeper *keep
     return false;
 }
 
+/* Whether a later look has seen the keeper with which it once shared blocks. */
+static bool is_outdated_sharer(const mw_ranked_keepers *all, const struct mw_ranked_keeper *sharer)
+{
+    mw_vec_each (ranked, all)
+        if (ranked->look != sharer->look && mw_equal(ranked->keeper->name, sharer->keeper->shared_with))
+            return true;
+    return false;
+}
+
 mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_process *process,
                                   const mw_growths *growths)
 {
@@ -74,7 +85,7 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
                 is_on_device(process, failure->memory) == is_on_device(process, keeper->domain);
             ranked.bytes = ranked.is_at_failure ? keeper->reached_bytes : ranked.bytes;
             /* What only an earlier look saw may be gone. It still matters if it kept growth. */
-            if ((is_last || (ranked.growth && keeper->grown_bytes)) && !is_listed(&all, keeper))
+            if ((is_last || (ranked.growth && keeper->grown_bytes && !is_outdated_sharer(&all, &ranked))) && !is_listed(&all, keeper))
                 mw_vec_push(&all, ranked);
         }
     }

@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "sources/graph/gather.h"
 
-enum { MOST_GROWING = 8, MOST_OTHERS = 4, FEW_ITEMS = 8 };
+enum { MOST_GROWING = 8, MOST_OTHERS = 4, FEW_ITEMS = 8, GROWTH_WEIGHT = 8 };
+
+/* A doubtful path is believed if it leads to this many blocks of one kind. */
+enum { AGREEING_BLOCKS = 3 };
 
 /* A node's mark has its container's position + 1, and this bit if that retains it. */
 enum { IS_RETAINED = 0x80 };
@@ -14,7 +17,7 @@ struct batch {
     uint32_t site;
     uint32_t type;
     uint32_t typical; /* one of them, drawn by size */
-    uint64_t bytes;
+    struct mw_holding reached;
     struct mw_holding retained;
     struct mw_site_traits traits;
 };
@@ -103,8 +106,9 @@ static void sort_into_batches(const struct census *census, struct contents *ret)
                         {node->site, node->type, id, .traits = mw_traits_of(scan, node)});
         }
         struct batch *batch = &contents->batches.items[number];
-        batch->bytes += node->size;
-        if (mw_mix(id) % (batch->bytes + 1) < node->size)
+        batch->reached.bytes += node->size;
+        batch->reached.blocks++;
+        if (mw_mix(id) % (batch->reached.bytes + 1) < node->size)
             batch->typical = id;
         if (census->marks[id] & IS_RETAINED) {
             batch->retained.bytes += node->size;
@@ -133,55 +137,59 @@ static int by_site(const void *a, const void *b)
 {
     const struct batch *one = a;
     const struct batch *other = b;
-    return mw_compare(one->site, other->site) ?: mw_compare(other->bytes, one->bytes) ?: mw_compare(one->typical, other->typical);
+    return mw_compare(one->site, other->site) ?: mw_compare(other->reached.bytes, one->reached.bytes) ?: mw_compare(one->typical, other->typical);
 }
 
-/* Fills in the largest sites, and returns the largest batch of the first. In a keeper of growth, a
- * growing site comes before any other. */
-static const struct batch *find_sources(struct contents *contents, bool prefers_growth,
-                                        struct mw_keeper *keeper)
+/* Fills in the heaviest sites, and returns the largest batch of the first. Growing sites weigh more,
+ * but the others still count, since a site with few calls is not yet known to grow. */
+static const struct batch *find_sources(struct contents *contents, struct mw_keeper *keeper)
 {
     mw_vec_sort(&contents->batches, by_site);
     const struct batch *typical = contents->batches.items;
     const struct batch *end = typical + contents->batches.count;
+    uint64_t weights[MW_KEEPER_SOURCES] = {0};
     for (const struct batch *first = typical, *next; first < end; first = next) {
         struct mw_keeper_source source = {.site = first->site};
         for (next = first; next < end && next->site == first->site; next++)
-            source.bytes += next->bytes;
-        if (prefers_growth && !first->traits.is_growing)
-            continue;
-        typical = source.bytes > keeper->sources[0].bytes ? first : typical;
-        for (struct mw_keeper_source *place = keeper->sources;
-             place < keeper->sources + MW_KEEPER_SOURCES; place++) {
-            const struct mw_keeper_source displaced = source.bytes > place->bytes ? *place : source;
-            *place = source.bytes > place->bytes ? source : *place;
-            source = displaced;
+            source.bytes += next->reached.bytes;
+        const uint64_t weight = source.bytes * (first->traits.is_growing ? GROWTH_WEIGHT : 1);
+        typical = weight > weights[0] ? first : typical;
+        for (size_t at = MW_KEEPER_SOURCES; at-- && weight > weights[at];) {
+            if (at + 1 < MW_KEEPER_SOURCES)
+                weights[at + 1] = weights[at], keeper->sources[at + 1] = keeper->sources[at];
+            weights[at] = weight, keeper->sources[at] = source;
         }
     }
     return typical;
 }
 
-/* Returns a typical block. */
-static uint32_t measure(const struct census *census, struct contents *contents,
-                        struct mw_keeper *keeper)
+/* Returns the blocks that it reaches in the domain of `typical`, and counts those that it retains. */
+static struct mw_holding measure(const struct census *census, const struct contents *contents, const struct batch *typical, struct mw_keeper *keeper)
 {
-    uint64_t bytes = 0;
-    mw_vec_each (batch, &contents->batches) {
-        bytes += batch->bytes;
-        keeper->grown_bytes += batch->traits.is_growing ? batch->bytes : 0;
-    }
-    const struct batch *typical = find_sources(contents, keeper->grown_bytes >= bytes / 8, keeper);
+    struct mw_holding reached = {0};
     keeper->domain = domain_name(census, typical->traits.domain);
     mw_vec_each (batch, &contents->batches) {
+        keeper->grown_bytes += batch->traits.is_growing ? batch->reached.bytes : 0;
         if (batch->traits.domain != typical->traits.domain &&
             !(is_ordinary(keeper->domain) &&
               is_ordinary(domain_name(census, batch->traits.domain))))
             continue;
-        keeper->reached_bytes += batch->bytes;
+        reached.bytes += batch->reached.bytes;
+        reached.blocks += batch->reached.blocks;
         keeper->retained.bytes += batch->retained.bytes;
         keeper->retained.blocks += batch->retained.blocks;
     }
-    return typical->typical;
+    return reached;
+}
+
+/* One stale word in a library can lead to a large block. It is believed only if a variable points
+ * straight to it. */
+static bool may_be_chance(const struct census *census, const struct batch *batch)
+{
+    const struct mw_graph *graph = &census->finder.scan->graph;
+    const unsigned doubt = mw_node_at(graph, batch->typical)->doubt;
+    return doubt >= MW_LIBRARY_POINTER && doubt < MW_UNREACHED && batch->reached.blocks < AGREEING_BLOCKS &&
+           census->finder.paths->dominator[batch->typical] < graph->block_end;
 }
 
 /* The entries of a Python container. A dict's keys are not counted beside its values. */
@@ -235,10 +243,15 @@ static bool enters_unretained(const struct census *census, uint32_t from,
     return census->marks[edge->to] == number && (census->marks[from] & ~IS_RETAINED) != number;
 }
 
+struct way_in {
+    uint32_t from;
+    const struct mw_edge *edge; /* NULL if there is none */
+    size_t count;               /* of all such edges */
+};
+
 /* Of the edges that lead into a container's shared blocks from outside, the middle one. If one
  * other container has most of them, that is one of its. */
-static const struct mw_edge *typical_way_in(const struct census *census, size_t number,
-                                            uint32_t *from_ret)
+static struct way_in typical_way_in(const struct census *census, size_t number)
 {
     const struct mw_graph *graph = &census->finder.scan->graph;
     const uint32_t own = census->containers.items[number - 1].node;
@@ -249,26 +262,27 @@ static const struct mw_edge *typical_way_in(const struct census *census, size_t 
             mw_each_edge (edge, graph, id) {
                 if (id == own || !enters_unretained(census, id, edge, number))
                     continue;
-                *from_ret = id;
                 if (!left--)
-                    return edge;
+                    return (struct way_in){id, edge, count};
                 count += !pass;
             }
         }
     }
-    return NULL;
+    return (struct way_in){0};
 }
 
-static void add_sharer(struct census *census, size_t number, struct mw_look *look)
+/* Returns false if all that shares the blocks is a word or two that may be stale. */
+static bool add_sharer(struct census *census, size_t number, struct mw_look *look)
 {
-    uint32_t from = 0;
-    const struct mw_edge *edge = typical_way_in(census, number, &from);
+    const struct way_in way = typical_way_in(census, number);
     mw_autopath path = {0};
-    if (edge)
-        mw_path_to(&census->finder, from, &path);
-    if (!edge || mw_vec_last(&path.steps)->node != from)
-        return;
-    mw_vec_push(&path.steps, mw_step_along(&census->finder, mw_vec_last(&path.steps), edge));
+    if (way.edge)
+        mw_path_to(&census->finder, way.from, &path);
+    if (!way.edge || mw_vec_last(&path.steps)->node != way.from)
+        return true;
+    if (way.count < AGREEING_BLOCKS && way.edge->doubt != MW_CERTAIN && !path.root.is_users)
+        return false;
+    mw_vec_push(&path.steps, mw_step_along(&census->finder, mw_vec_last(&path.steps), way.edge));
     size_t named_steps = 1;
     for (; named_steps < path.steps.count; named_steps++) {
         const struct mw_step *step = &path.steps.items[named_steps];
@@ -286,10 +300,11 @@ static void add_sharer(struct census *census, size_t number, struct mw_look *loo
     describe(census, &path, named_steps, &other);
     if (other.name == first.name) {
         mw_vec_deinit(&other.path);
-        return;
+        return true;
     }
     mw_vec_last(&look->keepers)->shared_with = other.name;
     mw_vec_push(&look->keepers, other);
+    return true;
 }
 
 /* Cycles of one kind may have been entered at different blocks, and each thread has its own locals.
@@ -315,18 +330,23 @@ static void add_keeper(struct census *census, size_t number, struct contents *co
                        struct mw_look *look)
 {
     const struct mw_container *container = &census->containers.items[number - 1];
-    struct mw_keeper *keeper = mw_vec_push(
-        &look->keepers, {.items = count_items(&census->finder.scan->graph, container->fan)});
+    struct mw_keeper found = {.items = count_items(&census->finder.scan->graph, container->fan)};
+    const struct batch *typical = find_sources(contents, &found);
+    if (may_be_chance(census, typical))
+        return;
+    struct mw_keeper *keeper = mw_vec_push(&look->keepers, found);
+    const struct mw_holding reached = measure(census, contents, typical, keeper);
+    keeper->reached_bytes = reached.bytes;
     mw_autopath path = {0};
-    mw_path_to(&census->finder, measure(census, contents, keeper), &path);
+    mw_path_to(&census->finder, typical->typical, &path);
     size_t named_steps = 1;
     while (named_steps < path.steps.count &&
            path.steps.items[named_steps - 1].node != container->node)
         named_steps++;
     describe(census, &path, mw_min(named_steps + (container->member_size != 0), path.steps.count),
              keeper);
-    if (container->is_shared && keeper->root != MW_ROOT_CYCLE && keeper->root != MW_ROOT_UNKNOWN)
-        add_sharer(census, number, look);
+    if (container->is_shared && keeper->root != MW_ROOT_CYCLE && keeper->root != MW_ROOT_UNKNOWN && !add_sharer(census, number, look))
+        keeper->retained = reached;
     merge_last(look);
 }
 

@@ -21,7 +21,8 @@ enum { WIDEST_GAP = 48 };
 bool mw_is_users_module(const struct mw_scan *scan, const struct mw_module *module)
 {
     const char *path = mw_target_mapping(scan->target, module->start)->path;
-    return !module->is_libc && !mw_is_installed(&(struct mw_frame){.module = path}) &&
+    const struct mw_frame frame = {.module = path};
+    return !module->is_libc && !mw_is_installed(&frame) && !mw_component_of(&frame, NULL) &&
            !mw_is_installed_program(path) &&
            !(module == scan->python->module && mw_python_has_own_file(module->name));
 }

@@ -12,7 +12,7 @@ static unsigned delay_of(const struct mw_root *root)
         root->name || root->local || (!root->is_python && root->kind != MW_ROOT_LOCAL);
     if (!has_name)
         return LONGEST_DELAY;
-    return (root->is_users ? 0U : 6U) + (root->kind == MW_ROOT_LOCAL ? 4U : 0U);
+    return (root->is_users ? 0U : 6U) + (root->kind == MW_ROOT_LOCAL ? 4U : 0U) + root->is_alias;
 }
 
 void mw_paths_init(struct mw_paths *paths, const struct mw_scan *scan)

@@ -25,6 +25,9 @@ const struct mw_object_reader *mw_object_reader_for(const char *type_name);
 /* The id of the type at `address`, or 0 if no type is there. */
 uint32_t mw_python_type_id(struct mw_scan *scan, uint64_t address);
 
+/* NULL for a built-in type. */
+const char *mw_module_of_class(struct mw_scan *scan, uint64_t type);
+
 static inline unsigned mw_minor_of(const struct mw_scan *scan)
 {
     return scan->python->memory.layout->minor;

@@ -64,6 +64,12 @@ static void add_frame(struct mw_scan *scan, uint64_t frame)
 
 void mw_add_python_roots(struct mw_scan *scan)
 {
+    /* Modules come first, so that which of two names wins does not depend on what is running. */
+    for (uint32_t id = 1; id < scan->graph.block_end; id++) {
+        const struct mw_node *node = mw_node_at(&scan->graph, id);
+        if (node->kind == MW_NODE_OBJECT && mw_type_at(scan, id)->is_module)
+            add_globals(scan, mw_word_at(scan, mw_object_address(node) + MW_PY_MODULE_DICT), NULL);
+    }
     struct mw_python *python = scan->python;
     mw_python_list_threads(python);
     size_t frames_left = MOST_FRAMES;
@@ -76,9 +82,17 @@ void mw_add_python_roots(struct mw_scan *scan)
             frame = mw_python_step(python->memory, frame, &(struct mw_python_frame){0});
         }
     }
-    for (uint32_t id = 1; id < scan->graph.block_end; id++) {
-        const struct mw_node *node = mw_node_at(&scan->graph, id);
-        if (node->kind == MW_NODE_OBJECT && mw_type_at(scan, id)->is_module)
-            add_globals(scan, mw_word_at(scan, mw_object_address(node) + MW_PY_MODULE_DICT), NULL);
+}
+
+void mw_mark_aliases(struct mw_scan *scan)
+{
+    for (uint32_t id = scan->graph.block_end; id < scan->graph.nodes.count; id++) {
+        struct mw_root *root = &scan->roots.items[mw_node_at(&scan->graph, id)->site];
+        mw_each_edge (edge, &scan->graph, id) {
+            if (root->is_users || root->kind != MW_ROOT_GLOBAL || !(mw_type_at(scan, edge->to)->flags & MW_PY_IS_TYPE))
+                continue;
+            const char *home = mw_module_of_class(scan, mw_object_address(mw_node_at(&scan->graph, edge->to)));
+            root->is_alias = home && !mw_equal(home, root->scope);
+        }
     }
 }

@@ -89,6 +89,7 @@ void mw_conclude_scan(struct mw_scan *scan, struct mw_paths *paths_ret, struct m
 {
     ret->blocks = scan->graph.block_end - 1;
     mw_link_imported_blocks(scan);
+    mw_mark_aliases(scan);
     mw_add_native_roots(scan);
     mw_settle_reach(scan);
     mw_paths_init(paths_ret, scan);

@@ -42,6 +42,7 @@ struct mw_root {
     enum mw_root_kind kind;
     bool is_python;
     bool is_users;
+    bool is_alias;     /* a library's global for a class of another module */
     const char *name;  /* a native global is named later, from its address */
     const char *scope; /* the function of a local, or the module of a Python global */
     const char *file;
@@ -142,5 +143,6 @@ void mw_copy_native_roots(struct mw_scan *scan, const mw_held_threads *threads);
 /* Afterwards. The native blocks of Python's imports are half of a framework's graph, and seldom
  * change, so they are read while the process runs. */
 void mw_link_imported_blocks(struct mw_scan *scan);
+void mw_mark_aliases(struct mw_scan *scan);
 void mw_add_native_roots(struct mw_scan *scan);
 void mw_settle_reach(struct mw_scan *scan);

@@ -40,7 +40,7 @@ class Plain:
     def keep(self):
         return self
 
-    @functools.cache
+    @functools.lru_cache(maxsize=None)  # noqa: UP033 (for 3.8)
     def unbounded(self, number):
         return number
 
