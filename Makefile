@@ -55,6 +55,7 @@ bench: all wheels $(VENV)/ready
 	@scripts/install-packages bench
 	$(WHEELS)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(WHEELS)/bin/python bench/scale.py
+	$(WHEELS)/bin/python bench/keepers.py
 	$(WHEELS)/bin/python bench/explain.py
 	$(WHEELS)/bin/python bench/hang.py
 	$(WHEELS)/bin/python bench/check.py

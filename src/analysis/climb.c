@@ -1,5 +1,7 @@
 #include "analysis/climb.h"
 
+#include "base/median.h"
+
 struct gain {
     size_t generation;
     uint64_t work;
@@ -26,19 +28,13 @@ static gains gains_of(const struct mw_generation *generations, size_t count)
     return list;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return mw_compare(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* What is loaded at once at the start is no part of a climb that follows it. */
 static const struct gain *first_ordinary(const gains *list)
 {
     mw_autofree uint64_t *sizes = mw_zalloc(list->count, sizeof *sizes);
     mw_vec_each (gain, list)
         sizes[gain - list->items] = gain->bytes;
-    qsort(sizes, list->count, sizeof *sizes, ascending);
-    const uint64_t usual = sizes[list->count / 2];
+    const uint64_t usual = mw_median(sizes, list->count);
     const struct gain *first = list->items;
     while (first->bytes / 8 > usual)
         first++;

@@ -30,7 +30,11 @@ static void match_growth(const struct mw_blame *blame, const mw_growths *growths
             ranked->growth = growth, growing_bytes = bytes;
     }
     /* The sources are only the heaviest sites, so they are taken as a sample of the rest. */
-    ranked->bytes = ranked->growth ? mw_max(keeper->grown_bytes, (uint64_t)((double)keeper->reached_bytes * (double)growing_bytes / (double)sampled_bytes)) : keeper->reached_bytes;
+    ranked->bytes =
+        ranked->growth
+            ? mw_max(keeper->grown_bytes, (uint64_t)((double)keeper->reached_bytes *
+                                                     (double)growing_bytes / (double)sampled_bytes))
+            : keeper->reached_bytes;
 }
 
 static int tier_of(const struct mw_ranked_keeper *ranked)
@@ -60,11 +64,12 @@ static bool is_listed(const mw_ranked_keepers *all, const struct mw_keeper *keep
     return false;
 }
 
-/* Whether a later look has seen the keeper with which it once shared blocks. */
-static bool is_outdated_sharer(const mw_ranked_keepers *all, const struct mw_ranked_keeper *sharer)
+/* Whether a later look has found at least as much of its growth in another keeper. */
+static bool is_superseded(const mw_ranked_keepers *all, const struct mw_ranked_keeper *earlier)
 {
     mw_vec_each (ranked, all)
-        if (ranked->look != sharer->look && mw_equal(ranked->keeper->name, sharer->keeper->shared_with))
+        if (ranked->look != earlier->look && ranked->growth == earlier->growth &&
+            ranked->bytes >= earlier->bytes)
             return true;
     return false;
 }
@@ -85,7 +90,9 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
                 is_on_device(process, failure->memory) == is_on_device(process, keeper->domain);
             ranked.bytes = ranked.is_at_failure ? keeper->reached_bytes : ranked.bytes;
             /* What only an earlier look saw may be gone. It still matters if it kept growth. */
-            if ((is_last || (ranked.growth && keeper->grown_bytes && !is_outdated_sharer(&all, &ranked))) && !is_listed(&all, keeper))
+            if ((is_last ||
+                 (ranked.growth && keeper->grown_bytes && !is_superseded(&all, &ranked))) &&
+                !is_listed(&all, keeper))
                 mw_vec_push(&all, ranked);
         }
     }

@@ -1,5 +1,7 @@
 #include "analysis/profile.h"
 
+#include "base/median.h"
+
 /* The run is cut into slices of equal time, so that dense ticks weigh no more than sparse ones. */
 enum { SLICES = 240, WINDOWS = 8, LEAST_TICKS = 3, LEAST_STEPS = 7 };
 
@@ -49,18 +51,12 @@ static void cut(const mw_timeline *ticks, struct slices *slices)
     slices->count = slices->low[SLICES - 1] < slices->high[top] / 2 ? top : SLICES - 1;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return mw_compare(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static uint64_t median_of(const struct slices *slices)
 {
-    uint64_t sorted[SLICES];
+    uint64_t values[SLICES];
     for (size_t at = 0; at < SLICES; at++)
-        sorted[at] = slices->low[at];
-    qsort(sorted, SLICES, sizeof *sorted, ascending);
-    return sorted[SLICES / 2];
+        values[at] = slices->low[at];
+    return mw_median(values, SLICES);
 }
 
 /* The floor of each window but the first, which is start-up. Work that comes and goes does not

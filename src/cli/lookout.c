@@ -22,7 +22,7 @@ enum {
     PAUSES_PER_AGE = 64,
     PAUSE_PER_WORK = 20,
     KEPT_LOOKS = 8,
-    USUAL_NANOSECONDS_PER_BLOCK = 400
+    USUAL_NANOSECONDS_PER_BLOCK = 550
 };
 
 struct image {

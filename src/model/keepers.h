@@ -41,7 +41,8 @@ struct mw_keeper {
     MW_VEC(struct mw_hop) path; /* from the root to a typical block */
     uint32_t named_hops;        /* how many of them the name covers */
 
-    /* Where most of its blocks were allocated, the largest or a growing one first. The unused have no bytes. */
+    /* Where most of its blocks were allocated, the largest or a growing one first. The unused have
+     * no bytes. */
     struct mw_keeper_source {
         mw_stack stack;
         uint64_t bytes;

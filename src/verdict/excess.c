@@ -289,6 +289,7 @@ void mw_ask_excess(struct mw_diagnosis *diagnosis)
     mw_vec_each (excess, &excesses) {
         const struct words words = words_for(diagnosis, excess);
         if (!is_told(diagnosis, &words))
-            tell(diagnosis, excess, &words);
+            tell(diagnosis, excess, &words)->is_detail =
+                words.verdict == MW_VERDICT_CLEAN && mw_so_far(diagnosis)->has_keeper;
     }
 }

@@ -4,7 +4,7 @@
 #include "verdict/keeper_words.h"
 #include "verdict/rules.h"
 
-enum { MOST_TOLD = 3, LEAST_PERCENT = 34 };
+enum { MOST_TOLD = 3, LEAST_PERCENT = 34, FEW_STEPS = 3 };
 
 static const char *advice_for(struct mw_diagnosis *diagnosis, const struct mw_keeper *keeper)
 {
@@ -85,6 +85,13 @@ static bool explains_verdict(const struct mw_diagnosis *diagnosis,
            ranked->growth;
 }
 
+/* A loop's own variables have its latest items, and are not what keeps the earlier ones. */
+static bool has_only_current_items(const struct mw_ranked_keeper *ranked)
+{
+    return ranked->growth && !ranked->is_at_failure &&
+           ranked->bytes < FEW_STEPS * mw_growth_per_step(ranked->growth);
+}
+
 static void add_to_headline(struct mw_diagnosis *diagnosis, const struct mw_ranked_keeper *first,
                             const struct mw_ranked_keeper *second)
 {
@@ -115,7 +122,8 @@ void mw_ask_keepers(struct mw_diagnosis *diagnosis)
     for (const struct mw_ranked_keeper *ranked = first;
          ranked < first + mw_min(keepers->count, MOST_TOLD); ranked++) {
         if ((!ranked->growth && !ranked->is_at_failure) ||
-            mw_percent(ranked->bytes, first->bytes) < LEAST_PERCENT)
+            mw_percent(ranked->bytes, first->bytes) < LEAST_PERCENT ||
+            (ranked != first && has_only_current_items(ranked)))
             continue;
         if (ranked != first && !second && explains_verdict(diagnosis, ranked) &&
             ranked->look == first->look)

@@ -11,7 +11,7 @@
     RULE(check)                                                                                    \
     RULE(deadlock)                                                                                 \
     RULE(main_excess)                                                                              \
-    RULE(growth) RULE(shape) RULE(minor_growth) RULE(pools) RULE(excess) RULE(keepers)
+    RULE(growth) RULE(shape) RULE(minor_growth) RULE(pools) RULE(keepers) RULE(excess)
 
 /* Asked once, after those. */
 #define MW_WHOLE_RULES(RULE) RULE(peers) RULE(job) RULE(peak)

@@ -140,8 +140,8 @@ static int by_site(const void *a, const void *b)
     return mw_compare(one->site, other->site) ?: mw_compare(other->reached.bytes, one->reached.bytes) ?: mw_compare(one->typical, other->typical);
 }
 
-/* Fills in the heaviest sites, and returns the largest batch of the first. Growing sites weigh more,
- * but the others still count, since a site with few calls is not yet known to grow. */
+/* Fills in the heaviest sites, and returns the largest batch of the first. Growing sites weigh
+ * more, but the others still count, since a site with few calls is not yet known to grow. */
 static const struct batch *find_sources(struct contents *contents, struct mw_keeper *keeper)
 {
     mw_vec_sort(&contents->batches, by_site);
@@ -149,7 +149,8 @@ static const struct batch *find_sources(struct contents *contents, struct mw_kee
     const struct batch *end = typical + contents->batches.count;
     uint64_t weights[MW_KEEPER_SOURCES] = {0};
     for (const struct batch *first = typical, *next; first < end; first = next) {
-        struct mw_keeper_source source = {.site = first->site};
+        /* An import is no growth, even at a line that also leaks. */
+        struct mw_keeper_source source = {.site = first->traits.is_import ? 0 : first->site};
         for (next = first; next < end && next->site == first->site; next++)
             source.bytes += next->reached.bytes;
         const uint64_t weight = source.bytes * (first->traits.is_growing ? GROWTH_WEIGHT : 1);
@@ -163,8 +164,10 @@ static const struct batch *find_sources(struct contents *contents, struct mw_kee
     return typical;
 }
 
-/* Returns the blocks that it reaches in the domain of `typical`, and counts those that it retains. */
-static struct mw_holding measure(const struct census *census, const struct contents *contents, const struct batch *typical, struct mw_keeper *keeper)
+/* Returns the blocks that it reaches in the domain of `typical`, and counts those that it retains.
+ */
+static struct mw_holding measure(const struct census *census, const struct contents *contents,
+                                 const struct batch *typical, struct mw_keeper *keeper)
 {
     struct mw_holding reached = {0};
     keeper->domain = domain_name(census, typical->traits.domain);
@@ -188,7 +191,8 @@ static bool may_be_chance(const struct census *census, const struct batch *batch
 {
     const struct mw_graph *graph = &census->finder.scan->graph;
     const unsigned doubt = mw_node_at(graph, batch->typical)->doubt;
-    return doubt >= MW_LIBRARY_POINTER && doubt < MW_UNREACHED && batch->reached.blocks < AGREEING_BLOCKS &&
+    return doubt >= MW_LIBRARY_POINTER && doubt < MW_UNREACHED &&
+           batch->reached.blocks < AGREEING_BLOCKS &&
            census->finder.paths->dominator[batch->typical] < graph->block_end;
 }
 
@@ -345,7 +349,8 @@ static void add_keeper(struct census *census, size_t number, struct contents *co
         named_steps++;
     describe(census, &path, mw_min(named_steps + (container->member_size != 0), path.steps.count),
              keeper);
-    if (container->is_shared && keeper->root != MW_ROOT_CYCLE && keeper->root != MW_ROOT_UNKNOWN && !add_sharer(census, number, look))
+    if (container->is_shared && keeper->root != MW_ROOT_CYCLE && keeper->root != MW_ROOT_UNKNOWN &&
+        !add_sharer(census, number, look))
         keeper->retained = reached;
     merge_last(look);
 }

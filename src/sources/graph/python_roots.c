@@ -89,9 +89,11 @@ void mw_mark_aliases(struct mw_scan *scan)
     for (uint32_t id = scan->graph.block_end; id < scan->graph.nodes.count; id++) {
         struct mw_root *root = &scan->roots.items[mw_node_at(&scan->graph, id)->site];
         mw_each_edge (edge, &scan->graph, id) {
-            if (root->is_users || root->kind != MW_ROOT_GLOBAL || !(mw_type_at(scan, edge->to)->flags & MW_PY_IS_TYPE))
+            if (root->is_users || root->kind != MW_ROOT_GLOBAL ||
+                !(mw_type_at(scan, edge->to)->flags & MW_PY_IS_TYPE))
                 continue;
-            const char *home = mw_module_of_class(scan, mw_object_address(mw_node_at(&scan->graph, edge->to)));
+            const char *home =
+                mw_module_of_class(scan, mw_object_address(mw_node_at(&scan->graph, edge->to)));
             root->is_alias = home && !mw_equal(home, root->scope);
         }
     }

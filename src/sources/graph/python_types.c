@@ -178,7 +178,9 @@ static void classify(struct mw_scan *scan, struct mw_node *node)
 
 const char *mw_module_of_class(struct mw_scan *scan, uint64_t type)
 {
-    return mw_word_at(scan, type + MW_PY_TYPE_FLAGS) & MW_PY_IS_HEAP_TYPE ? mw_dict_text(scan, mw_word_at(scan, type + MW_PY_TYPE_DICT), "__module__") : NULL;
+    return mw_word_at(scan, type + MW_PY_TYPE_FLAGS) & MW_PY_IS_HEAP_TYPE
+               ? mw_dict_text(scan, mw_word_at(scan, type + MW_PY_TYPE_DICT), "__module__")
+               : NULL;
 }
 
 void mw_find_python_objects(struct mw_scan *scan)
@@ -192,7 +194,8 @@ void mw_find_python_objects(struct mw_scan *scan)
             classify(scan, node);
     }
     for (size_t id = 1; id < scan->types.count; id++) {
-        const char *module = mw_module_of_class(scan, scan->types.items[id].address); /* may add a type */
+        const char *module =
+            mw_module_of_class(scan, scan->types.items[id].address); /* may add a type */
         scan->types.items[id].module = module;
     }
 }
