@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -43,7 +42,7 @@ struct mw_lookout {
     const struct mw_options *options;
     char *fifo_path;
     int fifo;
-    int stop_signal;
+    int stop_pipe[2]; /* closing it is the signal, since that cannot fail */
     pthread_t thread;
     pthread_mutex_t lock;
     struct mw_looker looker;
@@ -190,7 +189,7 @@ static void keep_watch(void *context)
 {
     struct mw_lookout *lookout = context;
     for (uint64_t pause = SHORTEST_PAUSE;;) {
-        struct pollfd signals[] = {{lookout->stop_signal, POLLIN}, {lookout->fifo, POLLIN}};
+        struct pollfd signals[] = {{lookout->stop_pipe[0], POLLIN}, {lookout->fifo, POLLIN}};
         poll(signals, mw_countof(signals), (int)(pause / MW_MILLISECOND));
         if (signals[0].revents)
             return;
@@ -217,6 +216,22 @@ static void *run(void *context)
     return NULL;
 }
 
+static void release(struct mw_lookout *lookout)
+{
+    mw_vec_each (image, &lookout->images) {
+        forget(image);
+        free(image->path);
+    }
+    mw_vec_deinit(&lookout->images);
+    mw_hash_deinit(&lookout->image_index);
+    mw_looker_deinit(&lookout->looker);
+    mw_close_at(&lookout->fifo);
+    mw_close_at(&lookout->stop_pipe[0]);
+    mw_close_at(&lookout->stop_pipe[1]);
+    free(lookout->fifo_path);
+    free(lookout);
+}
+
 struct mw_lookout *mw_lookout_create(const char *folder, const struct mw_options *options)
 {
     if (options->no_keepers || (options->sample_bytes && !options->keepers))
@@ -226,18 +241,15 @@ struct mw_lookout *mw_lookout_create(const char *folder, const struct mw_options
                                    options,
                                    mw_format("%s/" MW_LOOK_FILE, folder),
                                    -1,
-                                   eventfd(0, EFD_CLOEXEC),
+                                   {-1, -1},
                                    .lock = PTHREAD_MUTEX_INITIALIZER};
     mw_looker_init(&lookout->looker, options->debug_folders.items);
     mkfifo(lookout->fifo_path, S_IRUSR | S_IWUSR);
     reopen_fifo(lookout);
-    if (lookout->stop_signal >= 0 && pthread_create(&lookout->thread, NULL, run, lookout) == 0)
+    if (pipe2(lookout->stop_pipe, O_CLOEXEC) == 0 &&
+        pthread_create(&lookout->thread, NULL, run, lookout) == 0)
         return lookout;
-    mw_close_at(&lookout->fifo);
-    mw_close_at(&lookout->stop_signal);
-    mw_looker_deinit(&lookout->looker);
-    free(lookout->fifo_path);
-    free(lookout);
+    release(lookout);
     return NULL;
 }
 
@@ -245,18 +257,9 @@ void mw_lookout_destroy(struct mw_lookout *lookout)
 {
     if (!lookout)
         return;
-    eventfd_write(lookout->stop_signal, 1);
+    mw_close_at(&lookout->stop_pipe[1]);
     pthread_join(lookout->thread, NULL);
-    mw_vec_each (image, &lookout->images) {
-        forget(image);
-        free(image->path);
-    }
-    mw_vec_deinit(&lookout->images);
-    mw_hash_deinit(&lookout->image_index);
-    mw_looker_deinit(&lookout->looker);
-    close(lookout->stop_signal);
-    free(lookout->fifo_path);
-    free(lookout);
+    release(lookout);
 }
 
 bool mw_lookout_suspend(struct mw_lookout *lookout)

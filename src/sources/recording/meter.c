@@ -37,7 +37,10 @@ struct mw_meter {
     uint64_t machine_kills;  /* as of the last round */
     bool machine_has_killed; /* since the round before */
     uint64_t next_survey_time;
-    uint64_t survey_work;
+    uint64_t survey_work; /* these two are of this round */
+    bool has_surveyed;
+    uint64_t last_work;
+    uint64_t last_survey_work;
 };
 
 struct mw_meter *mw_meter_create(const char *folder)
@@ -205,6 +208,7 @@ static void survey(struct mw_meter *meter, struct watched *watched, uint64_t res
     if (mw_now() < meter->next_survey_time)
         return;
     const uint64_t work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t count = watched->surveyor.count;
     struct mw_survey fresh;
     if (mw_survey_if_grown(&watched->surveyor, watched->ledger, readings->counter, resident,
                            &fresh)) {
@@ -217,6 +221,7 @@ static void survey(struct mw_meter *meter, struct watched *watched, uint64_t res
         mw_idle_forks_update(&watched->idle_forks, watched->process.pid, is_watched, meter);
     if (idle && idle->grown_bytes > readings->idle_fork.grown_bytes)
         readings->idle_fork = *idle;
+    meter->has_surveyed |= watched->surveyor.count != count;
     meter->survey_work += mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
 }
 
@@ -247,6 +252,15 @@ static bool read_process(struct mw_meter *meter, struct watched *watched)
     return !readings->saw_end;
 }
 
+/* One reading can take a hundred times as long as usual, while the process holds a lock that it
+ * needs. A pause in proportion would miss much of the run, so only two in a row count. */
+static uint64_t lesser_of_last_two(uint64_t *last, uint64_t work)
+{
+    const uint64_t lesser = mw_min(*last, work);
+    *last = work;
+    return lesser;
+}
+
 uint64_t mw_meter_read(struct mw_meter *meter)
 {
     uint64_t work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -256,12 +270,14 @@ uint64_t mw_meter_read(struct mw_meter *meter)
     meter->machine_has_killed = machine_kills > meter->machine_kills;
     meter->machine_kills = machine_kills;
     meter->survey_work = 0;
+    meter->has_surveyed = false;
     for (size_t at = meter->watched.count; at-- > 0;)
         if (!read_process(meter, &meter->watched.items[at]))
             unwatch(meter, at);
     if (meter->survey_work)
-        meter->next_survey_time = mw_now() + meter->survey_work * PAUSE_PER_SURVEY;
+        meter->next_survey_time =
+            mw_now() + PAUSE_PER_SURVEY * (meter->has_surveyed ? lesser_of_last_two(&meter->last_survey_work, meter->survey_work) : mw_min(meter->survey_work, meter->last_survey_work));
     work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work - meter->survey_work;
     uint64_t pause = mw_min((mw_now() - meter->start_time) / READINGS_PER_RUN, MW_SECOND / 2);
-    return mw_max(pause, work * PAUSE_PER_WORK);
+    return mw_max(pause, lesser_of_last_two(&meter->last_work, work) * PAUSE_PER_WORK);
 }
