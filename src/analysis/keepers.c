@@ -2,15 +2,29 @@
 
 #include "base/text.h"
 
+/* One helper may allocate both the weights and the leak, but the weights' stack is done by then. */
+static bool ended_before(const struct mw_growth *growth, mw_stack stack)
+{
+    mw_vec_each (site, &growth->domain->sites)
+        if (site->stack == stack)
+            return mw_last_call_of(site) < growth->start_work;
+    return false;
+}
+
+static bool is_part_of(const struct mw_blame *blame, mw_stack stack, const struct mw_growth *growth)
+{
+    return stack == growth->stack ||
+           (mw_same_place(blame->stacks, mw_place_of(blame, NULL, stack).frame, growth->place.frame) &&
+            !ended_before(growth, stack));
+}
+
 static uint64_t bytes_from(const struct mw_blame *blame, const struct mw_keeper *keeper,
                            const struct mw_growth *growth)
 {
     uint64_t bytes = 0;
     for (const struct mw_keeper_source *source = keeper->sources;
          source < keeper->sources + MW_KEEPER_SOURCES; source++)
-        if (source->stack &&
-            mw_same_place(blame->stacks, mw_place_of(blame, NULL, source->stack).frame,
-                          growth->place.frame))
+        if (source->stack && is_part_of(blame, source->stack, growth))
             bytes += source->bytes;
     return bytes;
 }

@@ -32,8 +32,15 @@ def place(name, marker):
 )
 def test_leaks(name, marker, phrase):
     _, answer = answer_for(name, "leak")
-    first = answer["findings"][0]["summary"]
+    first = next(found for found in answer["findings"] if found["kind"] != "keeper")["summary"]
     assert answer["verdict"] == "growing" and place(name, marker) in first and phrase in first
+
+
+def test_what_the_same_helper_loaded_is_no_keeper_of_growth():
+    succeed([MEMWHY, "run", "--keepers", "-o", RECORDING, PYTHON, PROGRAMS / "growth/phases.py"])
+    answer = json.loads(succeed([MEMWHY, "report", "--format=json", "--top=1", RECORDING]))
+    keepers = answer["processes"][0]["keepers"]
+    assert [keeper["name"] for keeper in keepers if keeper["growing"]] == ["kept"]
 
 
 @pytest.mark.parametrize(
@@ -62,4 +69,4 @@ def test_graphs_that_are_kept_until_memory_runs_out():
     result, answer = answer_for("kept_graphs_oom.py", limits={resource.RLIMIT_AS: 5500 << 20})
     assert "live blocks fill the memory (retained)" in flat(result.stderr)
     assert place("kept_graphs_oom.py", "out = model") in flat(result.stderr)
-    assert kinds(answer)[0] == "retained"
+    assert [kind for kind in kinds(answer) if kind != "keeper"][0] == "retained"
