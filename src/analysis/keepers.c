@@ -1,6 +1,10 @@
 #include "analysis/keepers.h"
 
 #include "base/text.h"
+#include "catalog/retention.h"
+
+/* Between two looks, less than this is the noise of any program that works. */
+#define LEAST_GAIN (128 * MW_KIB)
 
 /* One helper may allocate both the weights and the leak, but the weights' stack is done by then. */
 static bool ended_before(const struct mw_growth *growth, mw_stack stack)
@@ -53,6 +57,8 @@ static void match_growth(const struct mw_blame *blame, const mw_growths *growths
 
 static int tier_of(const struct mw_ranked_keeper *ranked)
 {
+    if (ranked->has_grown)
+        return 2;
     return ranked->is_at_failure ? 3 : !ranked->growth ? 0 : ranked->growth->is_growing ? 2 : 1;
 }
 
@@ -60,7 +66,7 @@ static int most_important_first(const void *a, const void *b)
 {
     const struct mw_ranked_keeper *one = a;
     const struct mw_ranked_keeper *other = b;
-    return mw_compare(tier_of(other), tier_of(one)) ?: mw_compare(other->bytes, one->bytes)
+    return mw_compare(tier_of(other), tier_of(one)) ?: mw_compare(other->weight, one->weight)
            ?: mw_compare(other->look, one->look) ?: mw_compare(one->keeper, other->keeper);
 }
 
@@ -68,6 +74,13 @@ static bool is_on_device(const struct mw_process *process, const char *name)
 {
     const struct mw_domain *domain = name ? mw_process_domain(process, name) : NULL;
     return domain && domain->pool && !mw_equal(name, "torch:cpu");
+}
+
+/* A snapshot cannot tell what came with the imports or was loaded at the start. */
+static bool is_likely_meant(const struct mw_keeper *keeper)
+{
+    return mw_keeps_weights(keeper) ||
+           (keeper->is_python && keeper->file && mw_is_installed(&(struct mw_frame){.file = keeper->file}));
 }
 
 static bool is_listed(const mw_ranked_keepers *all, const struct mw_keeper *keeper)
@@ -103,6 +116,11 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
                 is_last && look->is_at_failure && failure &&
                 is_on_device(process, failure->memory) == is_on_device(process, keeper->domain);
             ranked.bytes = ranked.is_at_failure ? keeper->reached_bytes : ranked.bytes;
+            ranked.has_grown = mw_is_snapshot(process) && keeper->grown_bytes >= LEAST_GAIN;
+            ranked.bytes = ranked.has_grown ? keeper->grown_bytes : ranked.bytes;
+            ranked.weight = mw_is_snapshot(process) && !ranked.has_grown && is_likely_meant(keeper)
+                                ? ranked.bytes / 4
+                                : ranked.bytes;
             /* What only an earlier look saw may be gone. It still matters if it kept growth. */
             if ((is_last ||
                  (ranked.growth && keeper->grown_bytes && !is_superseded(&all, &ranked))) &&

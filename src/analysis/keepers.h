@@ -9,6 +9,8 @@ struct mw_ranked_keeper {
     const struct mw_look *look;
     const struct mw_growth *growth; /* the most important one whose blocks it has, or NULL */
     uint64_t bytes;     /* that it has of any growth; without growth, all that it reaches */
+    uint64_t weight;    /* those bytes, or less if they are likely to be meant */
+    bool has_grown;     /* between the two looks of a snapshot */
     bool is_at_failure; /* it has memory of the kind that ran out */
 };
 

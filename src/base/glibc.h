@@ -29,3 +29,30 @@ static inline bool mw_is_heap_info(const struct mw_heap_info *info)
            info->previous % MW_ARENA_ALIGNMENT == 0 && info->size &&
            info->size <= info->writable_size && info->writable_size <= MW_ARENA_ALIGNMENT;
 }
+
+enum { MW_FAST_BINS = 10, MW_BINS = 127, MW_ARENA_SIZE = 2304, MW_LARGEST_LIBC_DATA = 64 << 10 };
+
+/* The part of `malloc_state` that glibc's versions share. The fast bins come just before it. */
+struct mw_arena {
+    uint64_t top;
+    uint64_t last_remainder;
+    uint64_t bins[MW_BINS][2];
+    uint32_t bin_map[4];
+    uint64_t next;
+    uint64_t next_free;
+    uint64_t attached_threads;
+    uint64_t system_bytes;
+};
+
+/* libc has no symbol for an arena. But its last bin is never used, and an empty bin points twice to
+ * the 16 bytes before itself. `words` is a copy of `size` bytes at `start`. Returns the address of
+ * the `struct mw_arena` in them, or 0. */
+static inline uint64_t mw_find_arena(const uint64_t *words, size_t size, uint64_t start)
+{
+    for (size_t at = size / sizeof *words; at-- > 1;) {
+        const uint64_t bin = start + (at - 1) * sizeof *words;
+        if (words[at] == bin - 16 && words[at - 1] == words[at])
+            return bin - offsetof(struct mw_arena, bins[MW_BINS - 1]);
+    }
+    return 0;
+}

@@ -42,6 +42,14 @@ const char *mw_retention_advice(const struct mw_keeper *keeper)
     return NULL;
 }
 
+bool mw_keeps_weights(const struct mw_keeper *keeper)
+{
+    mw_vec_each (hop, &keeper->path)
+        if (mw_equal(hop->type, "Parameter"))
+            return !mw_matches_any(keeper->type, MW_PATTERNS("list", "dict", "set", "collections.*"));
+    return false;
+}
+
 bool mw_is_plumbing_type(const char *type)
 {
     return mw_matches_any(type, MW_PATTERNS("c10::TensorImpl", "torch::autograd::*Meta"));

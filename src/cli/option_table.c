@@ -21,6 +21,10 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
                  "Matches the places that hold memory by function and source line, so the two\n"
                  "may be of different builds. The verdict is `growing` if a peak has grown.",
                  2, 2},
+    [MW_KEEPERS] = {"keepers", "PID...", "say what keeps the memory of running processes",
+                    "Names the variables that keep the memory, and totals it by type. It only reads:\n"
+                    "the processes need not have been started by memwhy, and they go on.",
+                    1, SIZE_MAX},
     [MW_HANG] = {"hang", "PID...", "say what the threads of running processes wait for",
                  "Shows every thread's Python and native stack, who waits for whom, and any\n"
                  "deadlock. The processes need not have been started by memwhy, and they go on.",
@@ -42,7 +46,9 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
 #define RUN (1U << MW_RUN | CHECK)
 #define REPORT (1U << MW_REPORT)
 #define DIFF (1U << MW_DIFF)
+#define KEEPERS (1U << MW_KEEPERS)
 #define HANG (1U << MW_HANG)
+#define LIVE (KEEPERS | HANG)
 #define EXPLAIN (1U << MW_EXPLAIN)
 #define ANSWER (REPORT | EXPLAIN)
 #define PACK (1U << MW_PACK)
@@ -73,11 +79,11 @@ const struct mw_option mw_option_table[] = {
      "those that get suppressions (default: definite,indirect,possible)"},
     {SETS(CHOICE, leak_check), CHECK, 0, "leak-check", "no|summary|yes|full",
      "any but no scans for leaks"},
-    {SETS(WORD, output), ANSWER | HANG | DIFF, 'o', "output", "FILE",
+    {SETS(WORD, output), ANSWER | LIVE | DIFF, 'o', "output", "FILE",
      "write there, not to standard output"},
     {SETS(CHOICE, format), ANSWER, 'f', "format", "text|json|html|massif|pprof|folded",
      "the format (default: text)"},
-    {SETS(CHOICE, format), HANG, 'f', "format", "text|json|html", "the format (default: text)"},
+    {SETS(CHOICE, format), LIVE, 'f', "format", "text|json|html", "the format (default: text)"},
     {SETS(CHOICE, format), DIFF, 'f', "format", "text|json", "the format (default: text)"},
     {SETS(FLAG, watch), REPORT, 'w', "watch", NULL,
      "answer again and again until the program ends"},
@@ -87,11 +93,15 @@ const struct mw_option mw_option_table[] = {
      "compare the largest process of that name, or rank:N"},
     {SETS(PERCENT, tolerance), DIFF, 0, "tolerance", "PERCENT",
      "growth that does not count (default: 5)"},
-    {SETS(FLAG, tree_of_processes), HANG, 't', "tree", NULL, "also look at all their descendants"},
-    {SETS(WORD, core), HANG, 0, "core", "FILE", "read a core dump instead of a process"},
+    {SETS(FLAG, tree_of_processes), LIVE, 't', "tree", NULL, "also look at all their descendants"},
+    {SETS(WORD, core), LIVE, 0, "core", "FILE", "read a core dump instead of a process"},
+    {SETS(SECONDS, interval), KEEPERS, 0, "interval", "SECONDS",
+     "look twice, so far apart, and put what grew first"},
+    {SETS(WORD, record), KEEPERS, 0, "record", "RECORDING",
+     "also keep a recording, for `diff` or `report`"},
     {SETS(SECONDS, interval), HANG, 0, "interval", "SECONDS",
      "how long to watch for progress (default: 0.15)"},
-    {SETS(WORD, process), HANG, 'p', "process", "PID|NAME|#N", "the one to show, of several"},
+    {SETS(WORD, process), LIVE, 'p', "process", "PID|NAME|#N", "the one to show, of several"},
     {SETS(WORD, process), ANSWER, 'p', "process", "PID|NAME|#N",
      "the process, or the event in a log, to show; also rank:N"},
     {SETS(WORD, domain), REPORT | DIFF, 'd', "domain", "NAME",
@@ -106,12 +116,12 @@ const struct mw_option mw_option_table[] = {
      "blame its callers, as for malloc; may have * and ?, and be repeated"},
     {SETS(COUNT, top), ANSWER | DIFF, 0, "top", "COUNT",
      "sites in JSON by each measure (default: 50; 0 for all)"},
-    {SETS(VERDICTS, fail_on), ANSWER | HANG | DIFF, 0, "fail-on", "VERDICT,...",
+    {SETS(VERDICTS, fail_on), ANSWER | LIVE | DIFF, 0, "fail-on", "VERDICT,...",
      "exit with status 1 on one of these verdicts"},
     {SETS(BUDGET, budgets), ANSWER | DIFF, 0, "peak-budget", "SIZE",
      "exit with status 1 if a peak exceeds it; DOMAIN=SIZE or resident=SIZE for one kind; may be "
      "repeated"},
-    {SETS(WORDS, debug_folders), RUN | REPORT | DIFF | HANG | PACK, 0, "debug-dir", "FOLDER",
+    {SETS(WORDS, debug_folders), RUN | REPORT | DIFF | LIVE | PACK, 0, "debug-dir", "FOLDER",
      "also look here for separate debug files; may be repeated"},
     {SETS(FLAG, python_objects), RUN, 0, "python-objects", NULL,
      "count each small Python object, not the arenas that hold them; slower"},

@@ -13,6 +13,7 @@ enum mw_command_id {
     MW_CHECK,
     MW_REPORT,
     MW_DIFF,
+    MW_KEEPERS,
     MW_HANG,
     MW_EXPLAIN,
     MW_PACK,
@@ -41,6 +42,7 @@ struct mw_options {
     bool python_objects;
     bool interpreter_frames;
     const char *core;
+    const char *record;
     bool tree_of_processes;
     uint64_t interval; /* these two are 0 unless given */
     uint64_t hang_after;

@@ -47,6 +47,14 @@ struct mw_coverage {
 
 #define MW_FULL_COVERAGE ((struct mw_coverage){true, true, true, true})
 
+/* These numbers are stored in recordings: add at the end. */
+enum mw_seen {
+    MW_SEEN_FROM_START,
+    MW_SEEN_FROM_MIDDLE, /* the probe was attached to it while it ran */
+    MW_SEEN_IN_SNAPSHOT, /* it has one or two looks and the totals of its domains, but no sites */
+    MW_SEEN_COUNT,
+};
+
 /* One program in one process: exec starts another with the same pid. In a log, one event. */
 struct mw_process {
     uint32_t pid;
@@ -70,6 +78,7 @@ struct mw_process {
     MW_VEC(struct mw_domain) domains;
     mw_looks looks; /* in order of time */
     enum mw_clock clock;
+    enum mw_seen seen;
     struct mw_coverage has;
     mw_gaps gaps;
 
@@ -135,6 +144,11 @@ static inline bool mw_ended_badly(const struct mw_process *process)
 static inline bool mw_is_event(const struct mw_process *process)
 {
     return process->event.line;
+}
+
+static inline bool mw_is_snapshot(const struct mw_process *process)
+{
+    return process->seen == MW_SEEN_IN_SNAPSHOT;
 }
 
 /* Its threads were looked at once, and nothing is known of its past. */

@@ -8,12 +8,21 @@ bool mw_same_keeper(const struct mw_keeper *one, const struct mw_keeper *other)
            mw_equal(one->function, other->function) && mw_equal(one->domain, other->domain);
 }
 
+const struct mw_type_total *mw_same_type_in(const struct mw_look *look, const struct mw_type_total *total)
+{
+    mw_vec_each (other, &look->types)
+        if (other->type == total->type && other->block_size == total->block_size)
+            return other;
+    return NULL;
+}
+
 void mw_look_deinit(struct mw_look *look)
 {
     mw_vec_each (keeper, &look->keepers)
         mw_vec_deinit(&keeper->path);
     mw_vec_deinit(&look->keepers);
     mw_vec_deinit(&look->tree);
+    mw_vec_deinit(&look->types);
 }
 
 const char *mw_root_name(enum mw_root_kind root)

@@ -36,7 +36,7 @@ struct mw_keeper {
     struct mw_holding retained;
     uint64_t reached_bytes;     /* those, and the bytes that it shares with others */
     const char *shared_with;    /* the name of another keeper of those, or NULL */
-    uint64_t grown_bytes;       /* the part of what it reaches that comes from growing sites */
+    uint64_t grown_bytes;       /* from growing sites; in a snapshot, gained since the look before */
     uint64_t items;             /* the entries that lead to that memory; 0 if they do not show */
     MW_VEC(struct mw_hop) path; /* from the root to a typical block */
     uint32_t named_hops;        /* how many of them the name covers */
@@ -64,19 +64,32 @@ struct mw_branch {
     struct mw_holding retained;
 };
 
+/* All objects of one type, each with the untyped blocks that it alone keeps. */
+struct mw_type_total {
+    const char *type;    /* NULL for blocks that no object keeps */
+    uint64_t block_size; /* of each of those */
+    uint64_t count;
+    uint64_t bytes;
+};
+
 struct mw_look {
     uint64_t time;
     uint64_t pause_time; /* for which the process was stopped */
     uint64_t blocks;     /* that were seen, Python's small objects among them */
+    uint64_t bytes;      /* in those; only in a snapshot */
     bool is_at_failure;
     MW_VEC(struct mw_keeper) keepers;
     MW_VEC(struct mw_branch) tree;
+    MW_VEC(struct mw_type_total) types; /* the largest first; only in a snapshot */
 };
 
 typedef MW_VEC(struct mw_look) mw_looks;
 
 /* Whether the two, perhaps of different looks or runs, are one variable. */
 bool mw_same_keeper(const struct mw_keeper *one, const struct mw_keeper *other);
+
+/* The row of `look` for the type of `total`, or NULL. */
+const struct mw_type_total *mw_same_type_in(const struct mw_look *look, const struct mw_type_total *total);
 
 void mw_look_deinit(struct mw_look *look);
 

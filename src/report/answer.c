@@ -122,11 +122,13 @@ static void write_gaps(struct mw_printer *printer, const struct mw_process *proc
 
 static void write_subject(struct mw_printer *printer, const struct mw_process *process)
 {
-    const size_t count = process->threads->all.count;
+    const size_t count = process->threads ? process->threads->all.count : 0;
     const size_t others = printer->view->evidence->processes.count - 1;
     mw_autobuffer facts = {0};
-    mw_buffer_printf(&facts, " (pid %u, %s thread%s)", process->pid, mw_count(count),
-                     mw_plural(count));
+    mw_buffer_printf(&facts, " (pid %u", process->pid);
+    if (count)
+        mw_buffer_printf(&facts, ", %s thread%s", mw_count(count), mw_plural(count));
+    mw_buffer_puts(&facts, ")");
     if (others)
         mw_buffer_printf(&facts, " and %s more", mw_count(others));
     mw_print(printer, MW_DIM, "  ");
@@ -155,7 +157,7 @@ void mw_print_verdict(struct mw_printer *printer, const struct mw_process *proce
                                      ? mw_format("%s (%s)", words, mw_verdict_name(verdict))
                                      : mw_format("%s", words);
     mw_print_paragraph(printer, MW_BOLD, 0, headline);
-    if (mw_has_only_threads(process))
+    if (mw_has_only_threads(process) || mw_is_snapshot(process))
         write_subject(printer, process);
     if (has_whole_screen(process))
         mw_print_newline(printer);

@@ -2,6 +2,7 @@
  * --format json, stacks are indexes into a list of frames, and sites are summed by place. */
 #include "report/export.h"
 #include "report/json.h"
+#include "report/parts.h"
 #include "verdict/subjects.h"
 
 enum { MOST_DETAILED = 8, MOST_DOMAINS = 8, MOST_PLACES = 100 };
@@ -142,6 +143,17 @@ static void add_domain(struct mw_json_writer *writer, json_t *object,
         mw_json_set(flames, "calls", flame_json(writer, domain, CALLS, nodes / 3));
 }
 
+static void add_parts(json_t *array, const struct mw_survey *survey)
+{
+    for (size_t part = 0; part < MW_PART_COUNT; part++) {
+        if (!survey->parts[part])
+            continue;
+        json_t *item = mw_json_item(array);
+        mw_json_string(item, "meaning", mw_part_names[part].meaning);
+        mw_json_integer(item, "bytes", survey->parts[part]);
+    }
+}
+
 static void add_details(struct mw_json_writer *writer, json_t *object,
                         const struct mw_process *process, size_t nodes)
 {
@@ -159,6 +171,8 @@ static void add_details(struct mw_json_writer *writer, json_t *object,
             add_domain(writer, mw_json_item(domains), *domain, nodes / (list.count > 3 ? 2 : 1));
     add_timeline(writer, object, "resident", NULL, &process->resident);
     mw_json_keepers(writer, object, process);
+    if (mw_is_snapshot(process) && process->surveys.count)
+        add_parts(mw_json_array(object, "parts"), mw_largest_survey(process));
     mw_json_faults(writer, object, process);
     if (process->check) {
         struct mw_domain leaks = mw_domain_of_leaks(process->check, LOST_KINDS);

@@ -96,6 +96,8 @@ void mw_json_usage(json_t *object, const struct mw_domain *domain, const struct 
         return;
     mw_json_integer(object, "peak_blocks", usage->at[MW_AT_PEAK].blocks);
     mw_json_integer(object, "live_blocks", usage->at[MW_AT_END].blocks);
+    if (!usage->calls && usage->at[MW_AT_END].blocks) /* they were found, and not recorded */
+        return;
     mw_json_integer(object, "allocations", usage->calls);
     mw_json_integer(object, "allocated_bytes", usage->allocated_bytes);
 }
@@ -200,6 +202,8 @@ void mw_json_identity(const struct mw_json_writer *writer, json_t *object,
     } else {
         mw_json_set(object, "forked", json_boolean(process->forked));
     }
+    if (process->seen)
+        mw_json_string(object, "seen", mw_is_snapshot(process) ? "snapshot" : "from-middle");
     if (judgement->headline)
         mw_json_string(object, "verdict", mw_verdict_name(judgement->verdict));
     mw_json_string(object, "headline", judgement->headline);

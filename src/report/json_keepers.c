@@ -23,7 +23,8 @@ static void set_keeper(struct mw_json_writer *writer, json_t *object,
     mw_json_nonzero(object, "items", keeper->items);
     mw_json_string(object, "shared_with", keeper->shared_with);
     mw_json_nonzero(object, "shared_bytes", mw_rest(keeper->reached_bytes, keeper->retained.bytes));
-    mw_json_set(object, "growing", json_boolean(ranked->growth && ranked->growth->is_growing));
+    mw_json_set(object, "growing", json_boolean(ranked->has_grown || (ranked->growth && ranked->growth->is_growing)));
+    mw_json_nonzero(object, "grown_bytes", ranked->has_grown ? ranked->bytes : 0);
     mw_json_integer(object, "time_ns", ranked->look->time);
     json_t *path = mw_json_array(object, "path");
     mw_vec_each (hop, &keeper->path) {
@@ -53,6 +54,22 @@ static void set_tree(json_t *object, const struct mw_look *look)
     }
 }
 
+static void set_types(json_t *object, const mw_looks *looks)
+{
+    const struct mw_look *look = mw_vec_last(looks);
+    json_t *types = look->types.count ? mw_json_array(object, "types") : NULL;
+    mw_vec_each (total, &look->types) {
+        json_t *item = mw_json_item(types);
+        mw_json_string(item, "type", total->type);
+        mw_json_nonzero(item, "block_bytes", total->block_size);
+        mw_json_integer(item, "count", total->count);
+        mw_json_integer(item, "bytes", total->bytes);
+        const struct mw_type_total *before = looks->count > 1 ? mw_same_type_in(look - 1, total) : NULL;
+        if (before)
+            mw_json_integer(item, "earlier_bytes", before->bytes);
+    }
+}
+
 void mw_json_keepers(struct mw_json_writer *writer, json_t *object,
                      const struct mw_process *process)
 {
@@ -70,4 +87,5 @@ void mw_json_keepers(struct mw_json_writer *writer, json_t *object,
         mw_json_set(item, "at_failure", json_boolean(look->is_at_failure));
     }
     set_tree(object, mw_vec_last(&process->looks));
+    set_types(object, &process->looks);
 }

@@ -90,6 +90,8 @@ void mw_print_kill(struct mw_printer *printer, const struct mw_process *process)
 void mw_print_heap_summary(struct mw_printer *printer, const struct mw_process *process);
 void mw_print_check(struct mw_printer *printer, const struct mw_check *check);
 
-/* Includes other processes' threads, unless one process was chosen or they are a log's events. */
 void mw_print_retained(struct mw_printer *printer, const struct mw_process *process);
+void mw_print_types(struct mw_printer *printer, const struct mw_process *process);
+
+/* Includes other processes' threads, unless one process was chosen or they are a log's events. */
 void mw_print_threads(struct mw_printer *printer, const struct mw_process *process);

@@ -58,7 +58,10 @@ void mw_print_resident(struct mw_printer *printer, const struct mw_process *proc
     const struct mw_survey *largest = mw_largest_survey(process);
     if (!largest)
         return;
-    mw_print_heading(printer, "Resident after %s: %s", mw_time(largest->time),
+    if (mw_is_snapshot(process))
+        mw_print_heading(printer, "Resident: %s", mw_bytes(mw_survey_total(largest)));
+    else
+        mw_print_heading(printer, "Resident after %s: %s", mw_time(largest->time),
                      mw_bytes(mw_survey_total(largest)));
     mw_print_largest_parts(printer, largest, SIZE_MAX);
     if (largest - process->surveys.items >= COLUMNS)

@@ -113,7 +113,7 @@ static void write_processes(struct mw_printer *printer)
         mw_print_line(printer, MW_DIM, "%22s%s more", "", mw_count(list.count - MOST_PROCESSES));
 }
 
-/* Lists the events of a log, or processes of which only the threads are known. */
+/* Lists the events of a log, or processes that were only looked at. */
 static void write_verdicts(struct mw_printer *printer, bool are_events)
 {
     const struct mw_evidence *evidence = printer->view->evidence;
@@ -130,6 +130,8 @@ static void write_verdicts(struct mw_printer *printer, bool are_events)
         } else {
             mw_print(printer, MW_PLAIN, "%7u  %-11s  ", process->pid,
                      mw_verdict_name(judgement->verdict));
+            if (mw_is_snapshot(process) && process->looks.count)
+                mw_print(printer, MW_PLAIN, "%12s  ", mw_bytes(mw_vec_last(&process->looks)->bytes));
             mw_print_fit(printer, MW_PLAIN, process->command ?: "?", 0);
             mw_print_newline(printer);
         }
@@ -142,6 +144,8 @@ static void write_verdicts(struct mw_printer *printer, bool are_events)
 static void write_domain(struct mw_printer *printer, const struct mw_process *process,
                          const struct mw_domain *domain)
 {
+    if (mw_is_snapshot(process))
+        return;
     mw_print_chart(printer, process, domain);
     write_call_tree(printer, process, domain);
     if (domain->pool)
@@ -163,6 +167,7 @@ static void write_details(struct mw_printer *printer)
         mw_print_check(printer, process->check);
     mw_print_threads(printer, process);
     mw_print_retained(printer, process);
+    mw_print_types(printer, process);
     for (size_t i = 0; i < (view->domain ? mw_min(subjects.count, 1) : subjects.count); i++)
         write_domain(printer, process, domains[i]);
     mw_autovec mw_domain_list others = mw_domains_by_peak(process);
@@ -171,7 +176,7 @@ static void write_details(struct mw_printer *printer)
             write_domain(printer, process, others.items[i]);
     mw_print_resident(printer, process);
     if (view->evidence->processes.count > 1 &&
-        (mw_is_event(process) || mw_has_only_threads(process)))
+        (mw_is_event(process) || mw_has_only_threads(process) || mw_is_snapshot(process)))
         write_verdicts(printer, mw_is_event(process));
     else if (view->evidence->processes.count > 1)
         write_processes(printer);

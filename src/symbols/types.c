@@ -130,25 +130,30 @@ struct mw_member mw_type_member(Dwarf_Die type, uint64_t offset, struct mw_stack
     return found;
 }
 
+static Dwarf_Die unwrapped(Dwarf_Die type)
+{
+    for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
+        Dwarf_Die bare = peeled(type);
+        if (!is_structure(bare) ||
+            !mw_matches_any(dwarf_diename(&bare),
+                           MW_PATTERNS("RcBox<*", "RcInner<*", "ArcInner<*", "LazyLock<*", "Lazy<*",
+                                       "OnceLock<*", "Mutex<*", "RwLock<*", "RefCell<*")))
+            break;
+        type = first_type_argument(bare);
+    }
+    return type;
+}
+
 const char *mw_type_name(Dwarf_Die type, struct mw_stacks *stacks)
 {
-    for (int depth = 0; depth < DEEPEST_NESTING && type.addr; depth++) {
-        Dwarf_Die bare = peeled(type);
-        Dwarf_Die named = bare.addr && dwarf_diename(&bare) ? bare : type;
-        const char *name = dwarf_diename(&named);
-        if (!is_structure(bare) || !name)
-            return NULL;
-        if (mw_matches_any(name,
-                           MW_PATTERNS("RcBox<*", "RcInner<*", "ArcInner<*", "LazyLock<*", "Lazy<*",
-                                       "OnceLock<*", "Mutex<*", "RwLock<*", "RefCell<*"))) {
-            type = first_type_argument(bare);
-            continue;
-        }
-        const bool has_scope = mw_equal(standard_scope(bare), "std") && dwarf_decl_file(&named);
-        return mw_intern_format(stacks, "%s%.*s", has_scope ? "std::" : "", (int)strcspn(name, "<"),
-                                name);
-    }
-    return NULL;
+    type = unwrapped(type);
+    Dwarf_Die bare = peeled(type);
+    Dwarf_Die named = bare.addr && dwarf_diename(&bare) ? bare : type;
+    const char *name = is_structure(bare) ? dwarf_diename(&named) : NULL;
+    if (!name)
+        return NULL;
+    const bool has_scope = mw_equal(standard_scope(bare), "std") && dwarf_decl_file(&named);
+    return mw_intern_format(stacks, "%s%.*s", has_scope ? "std::" : "", (int)strcspn(name, "<"), name);
 }
 
 Dwarf_Die mw_type_behind(Dwarf_Die pointer, uint64_t size)
@@ -199,4 +204,33 @@ Dwarf_Die mw_type_named(Dwarf *dwarf, const char *name)
 {
     Dwarf_Die type;
     return mw_dwarf_find(dwarf, is_structure_named, name, &type) ? type : (Dwarf_Die){0};
+}
+
+struct wanted_shape {
+    struct mw_shape shape;
+    struct mw_stacks *stacks;
+    const char *known_name; /* each unit has its own copy of a type */
+};
+
+static bool has_shape(Dwarf_Die *die, const void *context)
+{
+    const struct wanted_shape *wanted = context;
+    const struct mw_shape *shape = &wanted->shape;
+    if (!is_structure(*die) || shape->size - mw_type_size(*die) > shape->slack)
+        return false;
+    const Dwarf_Die pointee = mw_type_member(*die, shape->pointer_offset, wanted->stacks).pointee;
+    const char *name = is_structure(peeled(pointee)) && shape->pointee_size - mw_type_size(pointee) <= shape->slack
+                           ? mw_type_name(*die, wanted->stacks)
+                           : NULL;
+    return name && name != wanted->known_name && is_users(peeled(unwrapped(*die)));
+}
+
+Dwarf_Die mw_type_of_shape(Dwarf *dwarf, struct mw_shape shape, struct mw_stacks *stacks)
+{
+    struct wanted_shape wanted = {shape, stacks};
+    Dwarf_Die type, other;
+    if (!mw_dwarf_find(dwarf, has_shape, &wanted, &type))
+        return (Dwarf_Die){0};
+    wanted.known_name = mw_type_name(type, stacks);
+    return mw_dwarf_find(dwarf, has_shape, &wanted, &other) ? (Dwarf_Die){0} : type;
 }

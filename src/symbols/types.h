@@ -37,3 +37,15 @@ MW_MUST_CHECK bool mw_dwarf_find(Dwarf *dwarf, bool (*matches)(Dwarf_Die *die, c
 
 /* The structure or class of that name, which has no scope. */
 Dwarf_Die mw_type_named(Dwarf *dwarf, const char *name);
+
+/* A structure that points to another. Each size is that of the room it has, of which up to `slack`
+ * bytes may be unused. */
+struct mw_shape {
+    uint64_t size;
+    uint64_t pointer_offset;
+    uint64_t pointee_size;
+    uint64_t slack;
+};
+
+/* The user's structure of that shape, if there is just one. */
+Dwarf_Die mw_type_of_shape(Dwarf *dwarf, struct mw_shape shape, struct mw_stacks *stacks);

@@ -58,6 +58,48 @@ static void tell_keepers(struct mw_diagnosis *diagnosis, const struct mw_differe
     }
 }
 
+struct gain {
+    const struct mw_keeper *keeper;
+    const struct mw_keeper *before; /* NULL if it was not among the old one's largest */
+    uint64_t bytes;
+};
+
+static int largest_gain_first(const void *a, const void *b)
+{
+    const struct gain *one = a;
+    const struct gain *other = b;
+    return mw_compare(other->bytes, one->bytes) ?: mw_compare(one->keeper, other->keeper);
+}
+
+/* A snapshot has no sites, so its keepers are all that can be compared. */
+static void tell_keepers_of_snapshot(struct mw_diagnosis *diagnosis, const struct mw_difference *difference)
+{
+    const mw_ranked_keepers *earlier = mw_keepers_of(diagnosis, difference->processes[MW_OLD]);
+    uint64_t least_listed = earlier->count ? UINT64_MAX : 0;
+    mw_vec_each (ranked, earlier)
+        least_listed = mw_min(least_listed, ranked->keeper->reached_bytes);
+    mw_autovec MW_VEC(struct gain) gains = {0};
+    mw_vec_each (ranked, mw_keepers_of(diagnosis, difference->processes[MW_NEW])) {
+        const struct mw_keeper *before = counterpart(earlier, ranked->keeper);
+        const uint64_t bytes = ranked->keeper->reached_bytes;
+        const uint64_t gained = mw_rest(bytes, before ? before->reached_bytes : least_listed);
+        if (mw_percent(gained, bytes) >= LEAST_PERCENT)
+            mw_vec_push(&gains, {ranked->keeper, before, gained});
+    }
+    mw_vec_sort(&gains, largest_gain_first);
+    gains.count = mw_min(gains.count, MOST_TOLD);
+    mw_vec_each (gain, &gains) {
+        mw_autobuffer text = {0};
+        mw_add_keeper(&text, gain->keeper);
+        mw_buffer_printf(&text, " keeps %s", mw_bytes(gain->keeper->reached_bytes));
+        if (gain->before)
+            mw_buffer_printf(&text, ", against %s in the old one", mw_bytes(gain->before->reached_bytes));
+        else
+            mw_buffer_puts(&text, ". It is not among the largest in the old one");
+        mw_add_finding(diagnosis, MW_KEEPER_FINDING, NULL, "In the new recording, %s.", text.bytes);
+    }
+}
+
 static const char *headline_of(struct mw_diagnosis *diagnosis,
                                const struct mw_difference *difference)
 {
@@ -84,13 +126,16 @@ void mw_judge_difference(struct mw_diagnosis *diagnosis, const struct mw_differe
                          : is_changed                                ? after->verdict
                                                                      : MW_VERDICT_CLEAN;
     if (!difference->processes[MW_OLD]->domains.count ||
-        !difference->processes[MW_NEW]->domains.count)
+        !difference->processes[MW_NEW]->domains.count ||
+        (diagnosis->verdict == MW_VERDICT_CLEAN && mw_is_snapshot(difference->processes[MW_NEW])))
         diagnosis->verdict = MW_VERDICT_UNKNOWN;
     diagnosis->process = difference->processes[MW_NEW];
     if (is_changed && after->headline)
         mw_add_finding(diagnosis, "verdict", NULL, "The verdict was %s, and is now %s: %s.",
                        mw_verdict_name(before->verdict), mw_verdict_name(after->verdict),
                        after->headline);
+    if (mw_is_snapshot(difference->processes[MW_NEW]))
+        tell_keepers_of_snapshot(diagnosis, difference);
     tell_keepers(diagnosis, difference, MW_NEW);
     tell_keepers(diagnosis, difference, MW_OLD);
     mw_vec_each (comparison, &difference->comparisons)

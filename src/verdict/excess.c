@@ -235,7 +235,7 @@ void mw_ask_main_excess(struct mw_diagnosis *diagnosis)
     struct mw_judgement *judgement = mw_so_far(diagnosis);
     mw_autovec mw_excesses excesses = mw_find_excesses(diagnosis->process);
     const struct mw_excess *excess = main_excess(diagnosis, &excesses);
-    if (!excess || mw_has_fault(judgement))
+    if (!excess || mw_has_fault(judgement) || mw_is_snapshot(diagnosis->process))
         return;
     const mw_growths *growths = mw_growths_of(diagnosis, diagnosis->process);
     struct words words = words_for(diagnosis, excess);

@@ -6,7 +6,7 @@
 
 /* Asked of each process. The order is that of the findings, and settles ties between verdicts. */
 #define MW_PROCESS_RULES(RULE)                                                                     \
-    RULE(failure)                                                                                  \
+    RULE(snapshot) RULE(failure)                                                                                  \
     RULE(kill)                                                                                     \
     RULE(check)                                                                                    \
     RULE(deadlock)                                                                                 \

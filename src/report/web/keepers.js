@@ -18,8 +18,8 @@ function keeperView(keeper, process) {
     `${formatBytes(keeper.retained_bytes)} in ${counted(keeper.blocks, "block")}`,
     keeper.shared_with && `${formatBytes(keeper.shared_bytes ?? 0)} with ${keeper.shared_with}`,
     keeper.domain,
-    keeper.growing && "growing",
-    `after ${formatTime(keeper.time_ns, process.clock)}`,
+    keeper.grown_bytes ? `gained ${formatBytes(keeper.grown_bytes)}` : keeper.growing && "growing",
+    process.seen !== "snapshot" && `after ${formatTime(keeper.time_ns, process.clock)}`,
   ];
   return html(
     "div",
@@ -61,4 +61,19 @@ function keepersView(process) {
       ),
     ],
   );
+}
+
+function typesView(types) {
+  const columns = [
+    figureColumn("Bytes", "bytes"),
+    types.some((row) => row.earlier_bytes) && figureColumn("At the first look", "earlier_bytes"),
+    figureColumn("Count", "count", formatCount),
+    { title: "Type", view: (row) => row.type ?? `untyped, of ${formatBytes(row.block_bytes)}` },
+  ];
+  return section("By type", table(columns.filter(Boolean), types, 10));
+}
+
+function residentView(parts) {
+  const columns = [figureColumn("Bytes", "bytes"), textColumn("Part", "meaning")];
+  return section("Resident", table(columns, parts, parts.length));
 }

@@ -186,12 +186,14 @@ function show(at) {
   fill(main, {}, [
     verdictView(at),
     process.keepers && keepersView(process),
+    process.types && typesView(process.types),
+    process.parts && residentView(process.parts),
     isCause && failure,
     process.kill && killView(process),
     process.errors?.length > 0 && errorsView(process.errors),
     process.leaks && leaksView(process.leaks),
     process.threads && threadsView(process),
-    memoryView(process),
+    process.seen !== "snapshot" && memoryView(process),
     !isCause && failure,
     evidence.processes.length > 1 && processesView(at),
   ]);

@@ -2,6 +2,7 @@
 
 #include "base/glibc.h"
 #include "base/text.h"
+#include "sources/graph/free_chunks.h"
 
 enum { HEADER = 16, SMALLEST_CHUNK = 32, PREVIOUS_IS_IN_USE = 1, FLAGS = 7 };
 
@@ -9,8 +10,12 @@ enum { HEADER = 16, SMALLEST_CHUNK = 32, PREVIOUS_IS_IN_USE = 1, FLAGS = 7 };
  */
 enum { FURTHEST_FIRST_CHUNK = 4096, PROVING_CHUNKS = 4 };
 
-/* How much unknown memory is searched for chunks that have a mapping each. */
-enum { MOST_PAGES_SEARCHED = 1 << 16 };
+/* How many pages of unknown memory are still searched for chunks that have a mapping each. Past
+ * that, only the heaps of arenas are found. A page that was never touched costs far less. */
+struct budget {
+    size_t written;
+    size_t untouched;
+};
 
 static uint64_t size_at(struct mw_target *target, uint64_t chunk, uint64_t end)
 {
@@ -47,9 +52,10 @@ static void walk_heap(struct mw_scan *scan, uint64_t start, uint64_t end, mw_nod
 }
 
 /* Returns its size, or 0. An aligned block has a second header, which says how far it was moved. */
-static uint64_t add_mapped_chunk(struct mw_target *target, uint64_t chunk, uint64_t end,
+static uint64_t add_mapped_chunk(struct mw_scan *scan, uint64_t chunk, uint64_t end,
                                  mw_nodes *ret)
 {
+    struct mw_target *target = scan->target;
     const uint64_t size = size_at(target, chunk, end);
     if (!size || size % MW_PAGE_SIZE || mw_target_u64(target, chunk) ||
         mw_target_u64(target, chunk + MW_WORD) != (size | MW_IS_MMAPPED))
@@ -60,42 +66,68 @@ static uint64_t add_mapped_chunk(struct mw_target *target, uint64_t chunk, uint6
             mw_target_u64(target, chunk + shift + MW_WORD) != ((size - shift) | MW_IS_MMAPPED)))
         shift -= HEADER;
     mw_nodes_add(ret, MW_NODE_CHUNK, chunk + shift + HEADER, size - shift - HEADER, 0);
+    scan->mapped_chunk_bytes += size - shift - HEADER;
     return size;
 }
 
 /* The kernel joins neighbouring mappings, so one may hold several heaps and chunks. */
 static void search_mapping(struct mw_scan *scan, const struct mw_mapping *mapping,
-                           size_t *pages_left, mw_nodes *ret)
+                           struct budget *budget, mw_nodes *ret)
 {
     for (uint64_t at = mapping->start, size; at < mapping->end; at += size) {
         struct mw_heap_info heap;
         const uint32_t known = mw_graph_find(&scan->graph, at);
-        if (at % MW_ARENA_ALIGNMENT == 0 && mw_target_read(scan->target, at, &heap, sizeof heap) &&
+        if (!known && !mw_target_may_have_written(scan->target, at)) {
+            size = mw_round_up(at + 1, budget->untouched ? MW_PAGE_SIZE : MW_ARENA_ALIGNMENT) - at;
+            budget->untouched = mw_rest(budget->untouched, 1);
+        } else if (at % MW_ARENA_ALIGNMENT == 0 && mw_target_read(scan->target, at, &heap, sizeof heap) &&
             mw_is_heap_info(&heap) && heap.size <= mapping->end - at) {
             walk_heap(scan, at + sizeof heap, at + heap.size, ret);
             size = mw_round_up(heap.writable_size, MW_PAGE_SIZE);
         } else if (known) {
             size = mw_round_up(mw_node_end(mw_node_at(&scan->graph, known)) - at, MW_PAGE_SIZE);
-        } else if (!(size = add_mapped_chunk(scan->target, at, mapping->end, ret))) {
-            size = mw_round_up(at + 1, *pages_left ? MW_PAGE_SIZE : MW_ARENA_ALIGNMENT) - at;
-            *pages_left = mw_rest(*pages_left, 1);
+        } else if (!(size = add_mapped_chunk(scan, at, mapping->end, ret))) {
+            size = mw_round_up(at + 1, budget->written ? MW_PAGE_SIZE : MW_ARENA_ALIGNMENT) - at;
+            budget->written = mw_rest(budget->written, 1);
         }
     }
 }
 
+struct range {
+    uint64_t start;
+    uint64_t end;
+};
+
+/* A fork can split it in two mappings. A core dump does not name it, but the main arena knows. */
+static struct range find_main_heap(struct mw_target *target, uint64_t main_arena)
+{
+    struct range heap = {0};
+    mw_vec_each (mapping, &target->mappings)
+        if (mw_equal(mapping->path, "[heap]"))
+            heap = (struct range){heap.start ?: mapping->start, mapping->end};
+    struct mw_arena arena;
+    if (target->folder || !main_arena || !mw_target_read(target, main_arena, &arena, sizeof arena))
+        return heap;
+    heap.end = arena.top + (mw_target_u64(target, arena.top + MW_WORD) & ~(uint64_t)FLAGS);
+    heap.start = heap.end - mw_min(arena.system_bytes, heap.end);
+    return mw_target_mapping(target, heap.start) ? heap : (struct range){0};
+}
+
 void mw_list_chunks(struct mw_scan *scan, mw_nodes *ret)
 {
-    size_t pages_left = MOST_PAGES_SEARCHED;
-    const struct mw_mapping *mappings = scan->target->mappings.items;
-    for (size_t at = 0, count = scan->target->mappings.count; at < count; at++) {
-        if (mw_equal(mappings[at].path, "[heap]")) {
-            const uint64_t start = mappings[at].start;
-            while (at + 1 < count &&
-                   mappings[at + 1].path == mappings[at].path) /* as after a fork */
-                at++;
-            walk_heap(scan, start, mappings[at].end, ret);
-        } else if (mappings[at].is_writable && !mappings[at].is_shared && !mappings[at].path) {
-            search_mapping(scan, &mappings[at], &pages_left, ret);
-        }
+    struct budget budget = {4 * MW_GIB / MW_PAGE_SIZE, 256 * MW_GIB / MW_PAGE_SIZE};
+    const uint64_t main_arena = mw_find_main_arena(scan->target);
+    const struct range heap = find_main_heap(scan->target, main_arena);
+    mw_vec_each (mapping, &scan->target->mappings) {
+        if (heap.start >= mapping->start && heap.start < mapping->end)
+            walk_heap(scan, heap.start, heap.end, ret);
+        else if (mapping->is_writable && !mapping->is_shared && !mapping->path &&
+                 (mapping->start >= heap.end || mapping->end <= heap.start))
+            search_mapping(scan, mapping, &budget, ret);
     }
+    mw_drop_free_chunks(scan->target, main_arena, ret);
+    struct mw_holding *holding = &scan->domains.items[MW_FOUND_HEAP].holding;
+    holding->blocks = ret->count;
+    mw_vec_each (chunk, ret)
+        holding->bytes += chunk->size;
 }

@@ -3,6 +3,5 @@
 
 #include "sources/graph/scan.h"
 
-/* Appends the chunks that are in use, in order of address. Those in a thread's cache or a fast bin
- * look so too. */
+/* Fills an empty list with the chunks that are in use, in order of address. */
 void mw_list_chunks(struct mw_scan *scan, mw_nodes *ret);

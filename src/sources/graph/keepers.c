@@ -2,9 +2,10 @@
 #include "sources/graph/keepers.h"
 
 #include "base/text.h"
+#include "sources/graph/baseline.h"
 #include "sources/graph/gather.h"
 
-enum { MOST_GROWING = 8, MOST_OTHERS = 4, FEW_ITEMS = 8, GROWTH_WEIGHT = 8 };
+enum { MOST_GROWING = 8, MOST_OTHERS = 4, MOST_IN_SNAPSHOT = 8, FEW_ITEMS = 8, GROWTH_WEIGHT = 8 };
 
 /* A doubtful path is believed if it leads to this many blocks of one kind. */
 enum { AGREEING_BLOCKS = 3 };
@@ -32,6 +33,7 @@ struct census {
     struct mw_stacks *texts;
     mw_containers containers;
     uint8_t *marks; /* by node */
+    struct mw_baseline now; /* if the scan has an earlier one */
 };
 
 static void mark_nodes(struct census *census)
@@ -78,7 +80,7 @@ static void find_containers(struct census *census)
         }
         if (!has_any)
             continue;
-        mw_gather(&census->finder, weights, wants_growth ? MOST_GROWING : MOST_OTHERS,
+        mw_gather(&census->finder, weights, wants_growth ? MOST_GROWING : scan->follower ? MOST_OTHERS : MOST_IN_SNAPSHOT,
                   &census->containers);
         mark_nodes(census);
     }
@@ -96,7 +98,7 @@ static void sort_into_batches(const struct census *census, struct contents *ret)
         struct contents *contents = &ret[(census->marks[id] & ~IS_RETAINED) - 1];
         /* Blocks without a site are told apart by the magnitude of their size. */
         const uint64_t magnitude =
-            node->site ? 0 : (uint64_t)__builtin_clzll(node->size + UINT64_C(1));
+            scan->follower && node->site ? 0 : (uint64_t)__builtin_clzll(node->size + UINT64_C(1));
         const uint64_t key = magnitude << 56 | (uint64_t)node->type << 32 | node->site;
         uint32_t number;
         if (!mw_address_map_get(&contents->batch_ids, key, &number)) {
@@ -120,7 +122,9 @@ static void sort_into_batches(const struct census *census, struct contents *ret)
 static const char *domain_name(const struct census *census, uint16_t domain)
 {
     const struct mw_follower *follower = census->finder.scan->follower;
-    const char *name = follower && domain < follower->ledger.domains.count
+    if (!follower)
+        return mw_intern(census->texts, census->finder.scan->domains.items[domain].name);
+    const char *name = domain < follower->ledger.domains.count
                            ? follower->ledger.domains.items[domain]->name
                            : "";
     return mw_intern_bytes(census->texts, name, strnlen(name, MW_DOMAIN_NAME_SIZE))
@@ -341,6 +345,14 @@ static void add_keeper(struct census *census, size_t number, struct contents *co
     struct mw_keeper *keeper = mw_vec_push(&look->keepers, found);
     const struct mw_holding reached = measure(census, contents, typical, keeper);
     keeper->reached_bytes = reached.bytes;
+    const struct mw_scan *scan = census->finder.scan;
+    if (!scan->follower)
+        memset(keeper->sources, 0, sizeof keeper->sources);
+    /* A full cache has many new blocks too, but has lost as many. */
+    if (scan->baseline)
+        keeper->grown_bytes =
+            mw_min(keeper->grown_bytes,
+                   mw_gain_around(scan, census->finder.paths, &census->now, container->node));
     mw_autopath path = {0};
     mw_path_to(&census->finder, typical->typical, &path);
     size_t named_steps = 1;
@@ -359,6 +371,8 @@ void mw_find_keepers(const struct mw_scan *scan, const struct mw_paths *paths,
                      struct mw_stacks *texts, struct mw_look *ret)
 {
     struct census census = {{scan, paths}, texts, .marks = mw_zalloc(scan->graph.nodes.count, 1)};
+    if (scan->baseline)
+        mw_baseline_init(&census.now, scan, paths);
     find_containers(&census);
     mw_autofree struct contents *contents = mw_zalloc(census.containers.count, sizeof *contents);
     sort_into_batches(&census, contents);
@@ -370,5 +384,6 @@ void mw_find_keepers(const struct mw_scan *scan, const struct mw_paths *paths,
     }
     mw_vec_deinit(&census.containers);
     mw_path_finder_deinit(&census.finder);
+    mw_baseline_deinit(&census.now);
     free(census.marks);
 }

@@ -14,3 +14,6 @@ void mw_find_keepers(const struct mw_scan *scan, const struct mw_paths *paths,
 
 void mw_find_branches(const struct mw_scan *scan, const struct mw_paths *paths,
                       struct mw_stacks *texts, struct mw_look *ret);
+
+void mw_total_types(const struct mw_scan *scan, const struct mw_paths *paths,
+                    struct mw_stacks *texts, struct mw_look *ret);

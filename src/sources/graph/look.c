@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -88,6 +89,20 @@ static void prepare(struct look *look)
                mw_memory_to_spare((int)look->task.pid) / SPARE_BYTES_PER_NODE);
 }
 
+static void conclude(struct mw_scan *scan, struct mw_paths *paths,
+                     const struct mw_look_request *request, struct mw_look *ret)
+{
+    scan->baseline = request->baseline;
+    mw_conclude_scan(scan, paths, request->texts, ret);
+    if (request->on_result)
+        request->on_result(scan, paths, request->context);
+}
+
+static struct mw_error *too_little_memory(void)
+{
+    return mw_error_create("too little memory was left for memwhy to follow its pointers");
+}
+
 static void take_look(void *context)
 {
     struct look *look = context;
@@ -107,7 +122,7 @@ static void take_look(void *context)
         request->on_release(request->context);
     if (look->error || !look->is_whole)
         return;
-    mw_conclude_scan(&look->scan, &look->paths, request->texts, look->result);
+    conclude(&look->scan, &look->paths, request, look->result);
 }
 
 struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_look_request *request,
@@ -131,10 +146,35 @@ struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_look_request *re
     malloc_trim(0);
     if (looker->is_spent || look.error == ENOMEM) {
         mw_look_deinit(ret);
-        return mw_error_create("too little memory was left for memwhy to follow its pointers");
+        return too_little_memory();
     }
     if (!look.error || look.error == ESRCH || look.error == EFAULT)
         return NULL;
-    mw_autofree char *cause = mw_explain_refusal(&look.task, look.error);
+    mw_autofree char *cause = mw_explain_refusal(&look.task, look.error, NULL);
     return mw_error_create("memwhy may not stop it: %s", cause);
+}
+
+struct mw_error *mw_look_at_core(struct mw_core *core, struct mw_look_request *request,
+                                 struct mw_look *ret)
+{
+    *ret = (struct mw_look){0};
+    core->target.reads_much = true;
+    mw_autovec mw_held_threads threads = {0};
+    mw_vec_each (status, &core->threads) {
+        const struct user_regs_struct *raw = (const void *)status->pr_reg;
+        mw_vec_push(&threads, {.registers = mw_registers_of(raw), .handle = mw_handle_of(raw)});
+    }
+    struct mw_python python;
+    mw_python_init(&python, &core->target);
+    struct mw_scan scan;
+    mw_scan_init(&scan, &python, NULL);
+    scan.most_nodes = mw_min(scan.most_nodes, mw_memory_to_spare(getpid()) / BYTES_PER_NODE);
+    struct mw_paths paths = {0};
+    const bool is_whole = mw_read_graph(&scan, &threads);
+    if (is_whole)
+        conclude(&scan, &paths, request, ret);
+    mw_paths_deinit(&paths);
+    mw_scan_deinit(&scan);
+    mw_python_deinit(&python);
+    return is_whole ? NULL : too_little_memory();
 }

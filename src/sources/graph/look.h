@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 #include "model/evidence.h"
+#include "sources/graph/baseline.h"
+#include "sources/process/core_file.h"
 #include "sources/recording/follower.h"
 #include "symbols/symbolizer.h"
 
@@ -27,9 +29,17 @@ struct mw_look_request {
 
     uint64_t most_blocks; /* the look is given up if the process has more; 0 for no limit */
     bool has_more_blocks; /* set by the look */
+
+    /* For a process that is not recorded. Each may be NULL. */
+    const struct mw_baseline *baseline;
+    void (*on_result)(const struct mw_scan *scan, const struct mw_paths *paths, void *context);
 };
 
 /* Fills in `ret`, except for its time. If the process has ended or has too many blocks, `ret` has
  * none. */
 MW_MUST_CHECK struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_look_request *request,
                                           struct mw_look *ret);
+
+/* The same for a core dump, whose strings must be the looker's. */
+MW_MUST_CHECK struct mw_error *mw_look_at_core(struct mw_core *core, struct mw_look_request *request,
+                                               struct mw_look *ret);

@@ -104,7 +104,7 @@ static uint32_t add_class(struct mw_scan *scan, uint64_t vtable)
     return (uint32_t)scan->types.count - 1;
 }
 
-static uint32_t class_of(struct mw_scan *scan, uint64_t word)
+uint32_t mw_class_of(struct mw_scan *scan, uint64_t word)
 {
     uint32_t id = 0;
     if (word < MW_PAGE_SIZE || word % MW_WORD || mw_address_map_get(&scan->type_ids, word, &id))
@@ -142,7 +142,7 @@ static void search_block(struct mw_scan *scan, uint32_t id)
         if (!mw_target_read(scan->target, node->address + offset, words, size))
             return;
         if (!offset)
-            node->type = class_of(scan, words[0]) & MW_LARGEST_VALUE;
+            node->type = mw_class_of(scan, words[0]) & MW_LARGEST_VALUE;
         for (size_t at = 0; at < size / MW_WORD; at++)
             if (words[at] >= MW_PAGE_SIZE && words[at] <= MW_HIGHEST_ADDRESS)
                 mw_link_pointer(scan, id, words[at], MW_POINTER, MW_VIA_OFFSET,

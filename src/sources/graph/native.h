@@ -11,5 +11,8 @@ void mw_link_pointer(struct mw_scan *scan, uint32_t from, uint64_t pointer, enum
  * pointers into it are the collector's links, or borrowed views of its text. */
 uint32_t mw_pointee_of(const struct mw_graph *graph, uint64_t pointer);
 
+/* The id of the C++ class whose vtable `word` points to, or 0. */
+uint32_t mw_class_of(struct mw_scan *scan, uint64_t word);
+
 /* Whether it is neither installed nor the interpreter. */
 bool mw_is_users_module(const struct mw_scan *scan, const struct mw_module *module);

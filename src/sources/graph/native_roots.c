@@ -1,9 +1,6 @@
 /* The native roots: globals, thread-locals and the locals of each frame. Their words are copied
  * while the process is stopped. They are told apart and named later, since symbols are slow to
  * load. */
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "base/text.h"
 #include "catalog/components.h"
 #include "ledger/environment.h"
@@ -27,14 +24,7 @@ bool mw_is_users_module(const struct mw_scan *scan, const struct mw_module *modu
            !(module == scan->python->module && mw_python_has_own_file(module->name));
 }
 
-/* By its entry in /proc/PID/pagemap. Other pages hold no pointer into the heap, and are many. */
-static bool was_written(uint64_t state)
-{
-    enum { IS_OF_FILE = 61, IS_SWAPPED = 62, IS_PRESENT = 63 };
-    return (state >> IS_PRESENT || state >> IS_SWAPPED & 1) && !(state >> IS_OF_FILE & 1);
-}
-
-static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping, int pagemap)
+static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping)
 {
     const struct mw_module *module = mapping->is_writable && !mapping->is_shared
                                          ? mw_module_at(scan->target, mapping->start)
@@ -42,14 +32,9 @@ static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping,
     if (!module || mw_equal(module->name, MW_PROBE_NAME))
         return;
     const uint64_t end = mw_min(mw_min(mapping->end, module->end), mapping->start + LARGEST_DATA);
-    const size_t count = (end - mapping->start + MW_PAGE_SIZE - 1) / MW_PAGE_SIZE;
-    mw_autofree uint64_t *states = mw_zalloc(count, sizeof *states);
-    const bool has_states = pread(pagemap, states, count * sizeof *states,
-                                  (off_t)(mapping->start / MW_PAGE_SIZE * sizeof *states)) > 0;
-    for (size_t page = 0; page < count; page++) {
-        const uint64_t start = mapping->start + page * MW_PAGE_SIZE;
+    for (uint64_t start = mapping->start; start < end; start += MW_PAGE_SIZE) {
         uint64_t words[MW_PAGE_SIZE / MW_WORD];
-        if ((has_states && !was_written(states[page])) ||
+        if (!mw_target_may_have_written(scan->target, start) ||
             !mw_target_read(scan->target, start, words, sizeof words))
             continue;
         for (size_t at = 0; at < mw_countof(words) && start + at * MW_WORD < end; at++)
@@ -67,10 +52,8 @@ static uint64_t own_thread_locals(const struct mw_scan *scan)
 
 void mw_copy_native_roots(struct mw_scan *scan, const mw_held_threads *threads)
 {
-    mw_autofree char *path = mw_format("%s/pagemap", scan->target->folder ?: "");
-    mw_autoclose int pagemap = scan->target->folder ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     mw_vec_each (mapping, &scan->target->mappings)
-        copy_globals(scan, mapping, pagemap);
+        copy_globals(scan, mapping);
     mw_vec_each (thread, threads) {
         struct mw_thread_copy *copy = mw_vec_push(
             &scan->threads, {thread->registers, thread->handle, {thread->registers.values[MW_SP]}});

@@ -77,7 +77,8 @@ static void read_table(struct mw_scan *scan, uint64_t table, size_t count, uint6
             pool.arena_number != number)
             continue;
         struct mw_node *mapping = mw_node_at(&scan->graph, mw_graph_find(&scan->graph, first_pool));
-        mw_vec_push(ret, {first_pool, arena.carved_end, mapping->site});
+        mw_vec_push(ret, {first_pool, arena.carved_end,
+                          scan->follower ? mapping->site : mw_stand_in_site(MW_FOUND_MMAP, false)});
     }
 }
 
@@ -113,6 +114,8 @@ bool mw_list_python_slots(struct mw_scan *scan)
     }
     mw_vec_sort(&arenas, by_address);
     scan->has_arenas = arenas.count;
+    scan->domains.items[MW_FOUND_MMAP].holding =
+        (struct mw_holding){arenas.count * POOLS_PER_ARENA * pool_size, arenas.count};
 
     mw_autovec mw_nodes slots = {0};
     uint64_t pool = 0;

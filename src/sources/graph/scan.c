@@ -1,5 +1,6 @@
 #include "sources/graph/scan.h"
 
+#include "sources/graph/baseline.h"
 #include "sources/graph/keepers.h"
 
 void mw_scan_init(struct mw_scan *scan, struct mw_python *python,
@@ -9,6 +10,8 @@ void mw_scan_init(struct mw_scan *scan, struct mw_python *python,
     mw_graph_init(&scan->graph);
     mw_vec_push(&scan->types, {0});
     mw_vec_push(&scan->roots, {0}); /* for the top */
+    mw_vec_push(&scan->domains, {MW_HEAP});
+    mw_vec_push(&scan->domains, {MW_MMAP});
 }
 
 void mw_address_map_deinit(struct mw_address_map *map)
@@ -29,6 +32,7 @@ void mw_scan_deinit(struct mw_scan *scan)
     mw_address_map_deinit(&scan->type_ids);
     mw_address_map_deinit(&scan->name_ids);
     mw_vec_deinit(&scan->users_modules);
+    mw_vec_deinit(&scan->domains);
     mw_vec_each (thread, &scan->threads) {
         mw_buffer_deinit(&thread->stack.bytes);
         mw_buffer_deinit(&thread->thread_locals.bytes);
@@ -63,10 +67,12 @@ uint32_t mw_scan_add_root(struct mw_scan *scan, struct mw_root root)
 
 struct mw_site_traits mw_traits_of(const struct mw_scan *scan, const struct mw_node *node)
 {
-    return scan->follower && node->kind != MW_NODE_ROOT && node->site &&
-                   node->site <= scan->follower->sites.count
-               ? scan->follower->sites.items[node->site - 1]
-               : (struct mw_site_traits){0};
+    if (node->kind == MW_NODE_ROOT || !node->site)
+        return (struct mw_site_traits){0};
+    if (!scan->follower)
+        return (struct mw_site_traits){(uint16_t)(node->site / 2), .is_growing = node->site % 2};
+    return node->site <= scan->follower->sites.count ? scan->follower->sites.items[node->site - 1]
+                                                     : (struct mw_site_traits){0};
 }
 
 bool mw_read_graph(struct mw_scan *scan, const mw_held_threads *threads)
@@ -74,8 +80,11 @@ bool mw_read_graph(struct mw_scan *scan, const mw_held_threads *threads)
     const bool has_python = scan->python->memory.layout;
     if (!mw_list_blocks(scan) || (has_python && !mw_list_python_slots(scan)))
         return false;
-    if (has_python) {
+    if (has_python)
         mw_find_python_objects(scan);
+    if (!scan->follower)
+        mw_list_stated_blocks(scan);
+    if (has_python) {
         mw_add_python_roots(scan);
         mw_link_python_objects(scan);
     }
@@ -93,6 +102,10 @@ void mw_conclude_scan(struct mw_scan *scan, struct mw_paths *paths_ret, struct m
     mw_add_native_roots(scan);
     mw_settle_reach(scan);
     mw_paths_init(paths_ret, scan);
+    if (scan->baseline)
+        mw_mark_new_blocks(scan);
     mw_find_keepers(scan, paths_ret, texts, ret);
+    if (!scan->follower)
+        mw_total_types(scan, paths_ret, texts, ret);
     mw_find_branches(scan, paths_ret, texts, ret);
 }

@@ -9,6 +9,7 @@
 #include "sources/recording/follower.h"
 #include "symbols/variables.h"
 
+struct mw_baseline;
 struct mw_object_reader;
 
 /* A Python type, or a C++ class with a vtable. */
@@ -79,6 +80,14 @@ struct mw_address_map {
     struct mw_hash index;
 };
 
+/* What a process that is not recorded has of one kind of memory. */
+struct mw_found_domain {
+    const char *name;
+    struct mw_holding holding;
+};
+
+enum { MW_FOUND_HEAP, MW_FOUND_MMAP }; /* the first two of those */
+
 struct mw_scan {
     struct mw_target *target;
     struct mw_python *python;
@@ -93,6 +102,11 @@ struct mw_scan {
     MW_VEC(const char *) users_modules; /* Python's */
     bool has_arenas;                    /* so that Python keeps its small objects there */
     uint64_t type_type;                 /* the address of PyType_Type */
+
+    /* These three are for a process that is not recorded. */
+    MW_VEC(struct mw_found_domain) domains;
+    uint64_t mapped_chunk_bytes;
+    const struct mw_baseline *baseline; /* of an earlier look, or NULL */
 
     MW_VEC(struct mw_thread_copy) threads;
     MW_VEC(struct mw_sighted_pointer) global_pointers; /* by address */
@@ -110,6 +124,13 @@ uint32_t mw_address_map_put(struct mw_address_map *map, uint64_t address,
 
 /* Returns the root's node. */
 uint32_t mw_scan_add_root(struct mw_scan *scan, struct mw_root root);
+
+/* Without a ledger there are no sites. A node's `site` then has the number of its domain, and
+ * whether it is new since the baseline. */
+static inline uint32_t mw_stand_in_site(uint32_t domain, bool is_new)
+{
+    return domain * 2 + is_new;
+}
 
 struct mw_site_traits mw_traits_of(const struct mw_scan *scan, const struct mw_node *node);
 
@@ -135,6 +156,7 @@ MW_MUST_CHECK bool mw_read_graph(struct mw_scan *scan, const mw_held_threads *th
 MW_MUST_CHECK bool mw_list_blocks(struct mw_scan *scan);
 MW_MUST_CHECK bool mw_list_python_slots(struct mw_scan *scan);
 void mw_find_python_objects(struct mw_scan *scan);
+void mw_list_stated_blocks(struct mw_scan *scan);
 void mw_add_python_roots(struct mw_scan *scan);
 void mw_link_python_objects(struct mw_scan *scan);
 void mw_link_native_blocks(struct mw_scan *scan);

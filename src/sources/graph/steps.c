@@ -120,6 +120,25 @@ static Dwarf_Die layout_of_site(const struct mw_scan *scan, const struct mw_node
     return layout;
 }
 
+/* No variable leads to a cycle and so gives it a type. Without a site, only its shape is left. */
+static Dwarf_Die layout_of_cycle(const struct mw_scan *scan, uint32_t head)
+{
+    enum { CHUNK_SLACK = 15 };
+    const struct mw_module *program = mw_module_at(scan->target, scan->target->program_address);
+    const struct mw_source_index *index = program && mw_is_users_module(scan, program)
+                                              ? mw_binary_source(program->binary, &(uint64_t){0})
+                                              : NULL;
+    const struct mw_graph *graph = &scan->graph;
+    mw_each_edge (edge, graph, head) {
+        if (!index || edge->via != MW_VIA_OFFSET || !mw_node_at(graph, edge->to)->first_edge)
+            continue;
+        const struct mw_shape shape = {mw_node_at(graph, head)->size, (uint64_t)edge->value * MW_WORD,
+                                       mw_node_at(graph, edge->to)->size, CHUNK_SLACK};
+        return mw_type_of_shape(mw_source_dwarf(index), shape, mw_scan_strings(scan));
+    }
+    return (Dwarf_Die){0};
+}
+
 static Dwarf_Die layout_of(struct mw_path_finder *finder, uint32_t id)
 {
     const struct mw_scan *scan = finder->scan;
@@ -170,6 +189,9 @@ struct mw_step mw_step_along(struct mw_path_finder *finder, const struct mw_step
     if (type->is_python)
         return step;
     step.layout = layout_of(finder, step.node);
+    if (!type->name && mw_node_at(&scan->graph, step.node)->kind == MW_NODE_CHUNK &&
+        from->node >= scan->graph.block_end && mw_root_at(scan, from->node)->kind == MW_ROOT_CYCLE)
+        step.layout = layout_of_cycle(scan, step.node);
     step.layout_offset = step.layout.addr ? type->payload_offset : 0;
     if (!step.layout.addr && !type->name && edge->doubt != MW_INTERIOR &&
         mw_type_size(step.member.pointee) <= mw_node_at(&scan->graph, step.node)->size)

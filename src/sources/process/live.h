@@ -4,6 +4,8 @@
 #include "sources/process/blocker.h"
 #include "sources/process/process.h"
 
+#define MW_HANG_ALTERNATIVE "use `memwhy run --hang-after`"
+
 struct mw_live_thread {
     struct mw_task task; /* as of the last look */
     struct mw_capture capture;
@@ -22,7 +24,6 @@ struct mw_live {
     struct mw_target target;  /* must be first: read_memory casts it back */
     int memory;               /* -1 if it may not be read */
     struct mw_task task;      /* of a thread that has not ended */
-    const char *first_folder; /* $PWD at its start */
     uint64_t io_bytes;        /* at the start */
     struct mw_python python;
     MW_VEC(struct mw_live_thread) threads; /* parallel to seen->all */

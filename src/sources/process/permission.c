@@ -30,7 +30,7 @@ static bool is_undumpable(const struct mw_task *task)
     return stat(path, &status) == 0 && status.st_uid != task->user;
 }
 
-char *mw_explain_refusal(const struct mw_task *task, int error)
+char *mw_explain_refusal(const struct mw_task *task, int error, const char *alternative)
 {
     enum { YAMA_CHILDREN = 1, YAMA_NOBODY = 3 };
     const int scope = yama_scope();
@@ -47,8 +47,8 @@ char *mw_explain_refusal(const struct mw_task *task, int error)
             "a seccomp filter or a security module, as in some containers, forbids it");
     if (geteuid() == 0)
         return mw_format(
-            "root lacks CAP_SYS_PTRACE here; start the container with --cap-add=SYS_PTRACE, "
-            "or use `memwhy run --hang-after`");
+            "root lacks CAP_SYS_PTRACE here; start the container with --cap-add=SYS_PTRACE%s%s",
+            alternative ? ", or " : "", alternative ?: "");
     if (task->user != geteuid())
         return mw_format("it belongs to another user (uid %u); run memwhy as that user or as root",
                          task->user);
@@ -56,8 +56,9 @@ char *mw_explain_refusal(const struct mw_task *task, int error)
         return mw_format("it is not dumpable, as a setuid program is not; run memwhy as root");
     if (scope)
         return mw_format(
-            "Yama does not allow it (kernel.yama.ptrace_scope is %d); run memwhy as root%s", scope,
-            scope == YAMA_CHILDREN ? ", or use `memwhy run --hang-after`" : "");
+            "Yama does not allow it (kernel.yama.ptrace_scope is %d); run memwhy as root, have "
+            "root run `sysctl kernel.yama.ptrace_scope=0`%s%s", scope,
+            scope == YAMA_CHILDREN && alternative ? ", or " : "", scope == YAMA_CHILDREN && alternative ? alternative : "");
     return mw_format("it has another group or more capabilities, or a security module forbids it; "
                      "run memwhy as root");
 }

@@ -1,12 +1,14 @@
 #include "sources/process/target.h"
 
 #include <assert.h>
+#include <fcntl.h>
 
+#include "base/file.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "sources/process/task.h"
 
-enum { FEW_PAGES = 64, MANY_PAGES = 2048, READ_AHEAD = 16 };
+enum { FEW_PAGES = 64, MANY_PAGES = 2048, READ_AHEAD = 16, STATES_AT_ONCE = 256 };
 
 /* Neighbouring pages have neighbouring slots, so that one read can fill several. */
 struct mw_page_cache {
@@ -15,8 +17,19 @@ struct mw_page_cache {
     char pages[][MW_PAGE_SIZE];
 };
 
+/* A stretch of /proc/PID/pagemap. */
+struct mw_page_states {
+    int fd;
+    uint64_t first_page;
+    size_t count;
+    uint64_t entries[STATES_AT_ONCE];
+};
+
 void mw_target_deinit(struct mw_target *target)
 {
+    if (target->states)
+        mw_close_at(&target->states->fd);
+    free(target->states);
     mw_vec_each (module, &target->modules)
         free(*module);
     mw_vec_deinit(&target->modules);
@@ -150,8 +163,33 @@ void mw_target_copy(struct mw_target *target, uint64_t address, size_t most, str
     mw_buffer_resize(ret, fetch(target, address, mw_buffer_reserve(ret, most), most));
 }
 
+bool mw_target_may_have_written(struct mw_target *target, uint64_t address)
+{
+    enum { IS_OF_FILE = 61, IS_SWAPPED = 62, IS_PRESENT = 63 };
+    if (!target->folder)
+        return true;
+    if (!target->states) {
+        mw_autofree char *path = mw_format("%s/pagemap", target->folder);
+        target->states = mw_zalloc(1, sizeof *target->states);
+        target->states->fd = open(path, O_RDONLY | O_CLOEXEC);
+    }
+    struct mw_page_states *states = target->states;
+    const uint64_t page = address / MW_PAGE_SIZE;
+    if (page - states->first_page >= states->count) {
+        const ssize_t got = pread(states->fd, states->entries, sizeof states->entries,
+                                  (off_t)(page * sizeof *states->entries));
+        states->first_page = page;
+        states->count = (size_t)mw_max(got, 0) / sizeof *states->entries;
+    }
+    const uint64_t state = states->entries[page - states->first_page];
+    return !states->count ||
+           ((state >> IS_PRESENT || state >> IS_SWAPPED & 1) && !(state >> IS_OF_FILE & 1));
+}
+
 void mw_target_refresh(struct mw_target *target)
 {
+    if (target->states)
+        target->states->count = 0;
     if (target->cache)
         memset(target->cache->addresses, 0, (target->cache->mask + 1) * sizeof(uint64_t));
 }

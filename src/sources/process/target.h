@@ -35,6 +35,7 @@ struct mw_target {
     /* Reads inside one mapping, and returns how much it got. */
     size_t (*fetch)(struct mw_target *target, uint64_t address, void *ret, size_t size);
     struct mw_page_cache *cache;
+    struct mw_page_states *states;
     bool reads_much; /* so the cache is large, and reads ahead */
 
     /* A copy of a stack, made with its registers. Reads in its range use it instead of memory. */
@@ -63,6 +64,9 @@ uint64_t mw_target_uint(void *target, uintptr_t address, size_t size);
 
 /* Overwrites `ret` with up to `most` bytes, stopping at the end of the mapping. */
 void mw_target_copy(struct mw_target *target, uint64_t address, size_t most, struct mw_buffer *ret);
+
+/* False if the page is known to hold only zeros, or its file's contents. */
+bool mw_target_may_have_written(struct mw_target *target, uint64_t address);
 
 /* Empties the cache of pages, so that later reads see current memory. */
 void mw_target_refresh(struct mw_target *target);

@@ -48,5 +48,7 @@ void mw_add_descendants(mw_ids *pids);
 
 struct mw_activity mw_activity_of(const mw_ids *pids);
 
-/* Says why reading or tracing the task failed with errno value `error`. Free the result. */
-char *mw_explain_refusal(const struct mw_task *task, int error);
+/* Says why reading or tracing the task failed with errno value `error`, and what would help.
+ * `alternative` is a way that needs no more rights, such as "use `memwhy run`", or NULL. Free the
+ * result. */
+char *mw_explain_refusal(const struct mw_task *task, int error, const char *alternative);

@@ -9,9 +9,6 @@
 enum {
     MOST_CHUNKS = 50000,
     MOST_ARENAS = 4096,
-    BINS = 127,
-    LARGEST_SEARCH = 64 << 10,
-    ARENA_SIZE = 2304
 };
 
 #define FLAGS UINT64_C(7)
@@ -22,15 +19,6 @@ struct chunk {
     uint64_t size; /* with FLAGS */
     uint64_t next;
     uint64_t previous;
-};
-
-/* The part of `malloc_state` that all versions of glibc share. */
-struct arena {
-    uint64_t top;
-    uint64_t last_remainder;
-    uint64_t bins[BINS][2];
-    uint32_t bin_map[4];
-    uint64_t next;
 };
 
 static bool read_at(int memory, uint64_t address, void *ret, size_t size)
@@ -45,30 +33,21 @@ bool mw_is_arena_heap(int memory, uint64_t address)
            (!read_at(memory, address, &info, sizeof info) || mw_is_heap_info(&info));
 }
 
-/* libc has no symbol for an arena. But its last bin is never used, and an empty bin points twice to
- * the 16 bytes before itself. Returns the address of the `struct arena`, or 0. */
 static uint64_t find_arena(int memory, uint64_t start, size_t size)
 {
     mw_autofree uint64_t *words = mw_zalloc(size, 1);
-    if (!read_at(memory, start, words, size))
-        return 0;
-    for (size_t at = size / sizeof *words; at-- > 1;) {
-        const uint64_t bin = start + (at - 1) * sizeof *words;
-        if (words[at] == bin - offsetof(struct chunk, next) && words[at - 1] == words[at])
-            return bin - offsetof(struct arena, bins[BINS - 1]);
-    }
-    return 0;
+    return read_at(memory, start, words, size) ? mw_find_arena(words, size, start) : 0;
 }
 
 /* The program may change a list meanwhile. A broken link ends it, and so too little is counted. */
-static uint64_t free_bytes_in(int memory, uint64_t address, const struct arena *arena,
+static uint64_t free_bytes_in(int memory, uint64_t address, const struct mw_arena *arena,
                               uint64_t *chunks_left)
 {
     struct chunk chunk;
     uint64_t bytes =
         read_at(memory, arena->top, &chunk, 2 * sizeof chunk.size) ? chunk.size & ~FLAGS : 0;
-    for (size_t bin = 0; bin < BINS; bin++) {
-        const uint64_t head = address + offsetof(struct arena, bins) + bin * sizeof *arena->bins -
+    for (size_t bin = 0; bin < MW_BINS; bin++) {
+        const uint64_t head = address + offsetof(struct mw_arena, bins) + bin * sizeof *arena->bins -
                               offsetof(struct chunk, next);
         for (uint64_t previous = head, at = arena->bins[bin][0];
              at != head && *chunks_left && read_at(memory, at, &chunk, sizeof chunk) &&
@@ -82,12 +61,12 @@ static uint64_t free_bytes_in(int memory, uint64_t address, const struct arena *
 bool mw_arenas_read(int memory, uint64_t start, uint64_t end, struct mw_arenas *ret)
 {
     *ret = (struct mw_arenas){0};
-    const uint64_t first = find_arena(memory, start, mw_min(end - start, LARGEST_SEARCH));
+    const uint64_t first = find_arena(memory, start, mw_min(end - start, MW_LARGEST_LIBC_DATA));
     uint64_t chunks_left = MOST_CHUNKS;
-    struct arena arena;
+    struct mw_arena arena;
     for (uint64_t at = first;
          at && ret->count < MOST_ARENAS && read_at(memory, at, &arena, sizeof arena);
-         at = find_arena(memory, arena.next, ARENA_SIZE)) {
+         at = find_arena(memory, arena.next, MW_ARENA_SIZE)) {
         const uint64_t bytes = free_bytes_in(memory, at, &arena, &chunks_left);
         ret->count++;
         ret->free_bytes += bytes;

@@ -111,6 +111,10 @@ static void pass_process(struct mw_codec *codec)
     NUMBER(process->teardown_work);
     NUMBER(process->most_threads);
     STRING(process->runtime);
+    if (mw_codec_has_more(codec))
+        CHOICE(process->seen, MW_SEEN_COUNT);
+    if (codec->is_reading && mw_is_snapshot(process))
+        process->has = (struct mw_coverage){0};
 }
 
 static void pass_usage(struct mw_codec *codec, struct mw_usage *usage)
@@ -510,6 +514,17 @@ static void pass_keeper(struct mw_codec *codec)
     REQUIRE(keeper->name && keeper->domain && keeper->named_hops <= keeper->path.count);
 }
 
+static void pass_types(struct mw_codec *codec)
+{
+    NUMBER(codec->look->bytes);
+    EACH (total, &codec->look->types) {
+        STRING(total->type);
+        NUMBER(total->block_size);
+        NUMBER(total->count);
+        NUMBER(total->bytes);
+    }
+}
+
 const struct mw_chunk_kind mw_chunk_kinds[MW_CHUNK_COUNT] = {
     [MW_CHUNK_STRINGS] = {pass_strings, MW_OF_FILE},
     [MW_CHUNK_FRAMES] = {pass_frames, MW_OF_FILE},
@@ -542,4 +557,5 @@ const struct mw_chunk_kind mw_chunk_kinds[MW_CHUNK_COUNT] = {
     [MW_CHUNK_EFFORTS] = {pass_efforts, MW_OF_PROCESS},
     [MW_CHUNK_LOOK] = {pass_look, MW_OF_PROCESS},
     [MW_CHUNK_KEEPER] = {pass_keeper, MW_OF_LOOK},
+    [MW_CHUNK_TYPES] = {pass_types, MW_OF_LOOK},
 };

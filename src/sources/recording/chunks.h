@@ -36,6 +36,7 @@ enum mw_chunk_tag {
     MW_CHUNK_EFFORTS,
     MW_CHUNK_LOOK,
     MW_CHUNK_KEEPER,
+    MW_CHUNK_TYPES,
     MW_CHUNK_COUNT,
 };
 

@@ -164,6 +164,25 @@ static struct mw_error *check_replaceable(const char *path, const char *target, 
     return error;
 }
 
+struct mw_error *mw_recording_check_path(const char *path)
+{
+    mw_autofree char *target = NULL;
+    struct mw_error *error = resolve_output(path, &target);
+    return error ?: check_replaceable(path, target, &(bool){0});
+}
+
+struct mw_error *mw_recording_write(const char *path, const struct mw_evidence *evidence)
+{
+    struct mw_error *error = mw_recording_check_path(path);
+    if (error)
+        return error;
+    mw_autofree char *target = follow_link(path);
+    mw_autobuffer file = {0};
+    mw_format_encode(evidence, &file);
+    const int failure = mw_file_replace(target, file.bytes, file.size, true);
+    return failure ? mw_error_os(failure, "cannot write %s", path) : NULL;
+}
+
 struct mw_error *mw_draft_init(struct mw_draft *draft, const char *path, int main_pid,
                                char *const *command)
 {
