@@ -4,7 +4,11 @@
 #include "base/text.h"
 
 /* A little less than what makes a verdict, since the histories lag. */
-#define LEAST_GAIN (3 * MW_MIB)
+static uint64_t least_gain(const struct mw_ledger *ledger)
+{
+    const uint64_t live_bytes = ledger->header.heap_bytes + ledger->header.mmap_bytes;
+    return mw_min(mw_max(live_bytes / 32, 3 * MW_MIB), 6 * MW_MIB);
+}
 
 void mw_alarm_deinit(struct mw_alarm *alarm)
 {
@@ -110,8 +114,8 @@ bool mw_alarm_poll(struct mw_alarm *alarm, struct mw_follower *follower)
 {
     const bool is_importing = mw_follower_update(follower);
     const uint64_t in_sites = poll_histories(alarm, follower);
-    return poll_totals(alarm, &follower->ledger, is_importing) >= LEAST_GAIN ||
-           in_sites >= LEAST_GAIN;
+    return mw_max(poll_totals(alarm, &follower->ledger, is_importing), in_sites) >=
+           least_gain(&follower->ledger);
 }
 
 void mw_alarm_note_look(struct mw_alarm *alarm)

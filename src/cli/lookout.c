@@ -132,7 +132,7 @@ static void look_at(struct mw_lookout *lookout, struct subject *subject, bool is
     struct mw_error *error = mw_look_at(&lookout->looker, &request, &look);
     pthread_mutex_unlock(&lookout->lock);
     subject->stopped_time += look.pause_time;
-    subject->next_pause_time = request.has_more_blocks ? 2 * time_left : look.pause_time / 4 * 5;
+    subject->next_pause_time = (request.has_more_blocks ? time_left : look.pause_time) / 4 * 5;
     subject->has_failure_look |= is_at_failure;
     subject->is_refused = error;
     look.time = start;
