@@ -47,7 +47,7 @@ add_probe(memwhy-probe ${PROBE_SOURCES})
 # The same probe for `memwhy check`, with a heap and hooks of its own, in a folder of its own.
 file(GLOB_RECURSE CHECK_SOURCES CONFIGURE_DEPENDS src/probe/check/*.c)
 list(APPEND CHECK_SOURCES ${PROBE_SOURCES})
-list(FILTER CHECK_SOURCES EXCLUDE REGEX "/src/probe/hooks/malloc.c")
+list(FILTER CHECK_SOURCES EXCLUDE REGEX "/src/probe/(hooks/malloc.c|attach/)")
 
 function(add_check_probe name)
   add_probe(${name} ${CHECK_SOURCES})

@@ -35,7 +35,8 @@ test-gpu: test-build $(VENV)/ready
 
 soak: test-build $(VENV)/ready wheels
 	@scripts/install-packages soak
-	WHEELS=$(WHEELS) TRIES=170 $(VENV)/bin/pytest -n $(JOBS) tests/integration/test_faults.py tests/soak $(PYTEST_FLAGS)
+	WHEELS=$(WHEELS) TRIES=170 ATTACHES=1000 $(VENV)/bin/pytest -n $(JOBS) tests/integration/test_faults.py \
+		tests/integration/test_attach.py tests/wheels/test_running.py tests/soak $(PYTEST_FLAGS)
 
 fuzz: test-build $(VENV)/ready
 	@scripts/install-packages fuzz
@@ -56,6 +57,7 @@ bench: all wheels $(VENV)/ready
 	$(WHEELS)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(WHEELS)/bin/python bench/scale.py
 	$(WHEELS)/bin/python bench/keepers.py
+	$(WHEELS)/bin/python bench/running.py
 	$(WHEELS)/bin/python bench/explain.py
 	$(WHEELS)/bin/python bench/hang.py
 	$(WHEELS)/bin/python bench/check.py

@@ -136,6 +136,36 @@ static uint64_t bytes_without_sign(const mw_growths *growths, const struct mw_do
     return bytes;
 }
 
+static uint64_t unused_bytes_in(const struct mw_survey *survey)
+{
+    return survey->parts[MW_PART_PROBE] + survey->parts[MW_PART_FREE_HEAP];
+}
+
+/* How much more of the resident size came to be in use. The timeline is finer than the surveys. */
+static uint64_t resident_rise_of(const struct mw_process *process)
+{
+    const struct mw_survey *first = process->surveys.items;
+    uint64_t highest = 0;
+    mw_vec_each (tick, &process->resident)
+        highest = mw_max(highest, tick->bytes);
+    return mw_rest(mw_rest(highest, unused_bytes_in(mw_vec_last(&process->surveys))),
+                   mw_survey_total(first) - unused_bytes_in(first));
+}
+
+/* The frees of blocks from before the recording are not counted. So a full cache looks like growth
+ * until all its entries are new, but the process does not grow with it. */
+static void mark_replacements(const struct mw_process *process, mw_growths *growths)
+{
+    mw_vec_each (domain, &process->domains) {
+        const bool is_resident = mw_is_host_memory(domain) || mw_equal(domain->name, "torch:cpu");
+        if (!is_resident || bytes_without_sign(growths, domain) <= 2 * resident_rise_of(process))
+            continue;
+        mw_vec_each (growth, growths)
+            if (growth->domain == domain && !growth->loop.sign)
+                growth->loop.sign = MW_REPLACED_OLDER;
+    }
+}
+
 /* Of two that are nearly as large, the one in a pool or a device comes first. */
 static uint64_t rank_of(const struct mw_growth *growth)
 {
@@ -158,6 +188,8 @@ mw_growths mw_find_growths(const struct mw_blame *blame, const struct mw_process
         if (process->has.lives && may_grow(process, domain))
             mw_find_rises(blame, process, domain, &rises);
     mw_autovec mw_growths all = sum_by_place(blame, process, &rises);
+    if (process->seen == MW_SEEN_FROM_MIDDLE && process->surveys.count)
+        mark_replacements(process, &all);
 
     mw_growths growths = {0};
     mw_vec_each (growth, &all) {

@@ -13,6 +13,7 @@ enum mw_sign {
     MW_IN_ONE_CALL,   /* into a library */
     MW_NO_REPEAT,     /* the sites in use kept changing, so there was no loop */
     MW_FINISHED_TOOL, /* an installed program, with none of the user's code, ran to its end */
+    MW_REPLACED_OLDER, /* the recording starts in the middle, and the process did not grow with it */
     MW_SIGN_COUNT,
 };
 

@@ -7,6 +7,7 @@
 enum { MW_EXIT_ANSWERED, MW_EXIT_VERDICT_MATCHED, MW_EXIT_UNUSABLE };
 
 int mw_command_run(const struct mw_options *options);
+int mw_command_attach(const struct mw_options *options);
 int mw_command_report(const struct mw_options *options);
 int mw_command_diff(const struct mw_options *options);
 int mw_command_keepers(const struct mw_options *options);

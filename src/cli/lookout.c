@@ -92,7 +92,7 @@ static void answer(void *context)
     const struct mw_ledger_header *header = &follower->ledger.header;
     if (header->looks_asked == header->looks_answered)
         return;
-    mw_autoclose int fd = open(follower->path, O_WRONLY | O_CLOEXEC);
+    mw_autoclose int fd = open(follower->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     (void)!pwrite(fd, &header->looks_asked, sizeof header->looks_asked,
                   offsetof(struct mw_ledger_header, looks_answered));
 }

@@ -8,7 +8,7 @@
 static int (*const commands[MW_COMMAND_COUNT])(const struct mw_options *) = {
     [MW_RUN] = mw_command_run,   [MW_CHECK] = mw_command_run, [MW_REPORT] = mw_command_report,
     [MW_DIFF] = mw_command_diff, [MW_HANG] = mw_command_hang, [MW_EXPLAIN] = mw_command_explain,
-    [MW_PACK] = mw_command_pack, [MW_KEEPERS] = mw_command_keepers,
+    [MW_ATTACH] = mw_command_attach, [MW_PACK] = mw_command_pack, [MW_KEEPERS] = mw_command_keepers,
 };
 
 int mw_fail(struct mw_error *error)

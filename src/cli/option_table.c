@@ -12,6 +12,9 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
                   "As `run`, and also finds leaks, bad frees, writes outside a block or after its\n"
                   "free, overlapping copies and bad buffers in system calls.",
                   1, SIZE_MAX},
+    [MW_ATTACH] = {"attach", "PID", "record a running process from now on",
+                   "Records as `run` does, until the time is up, Ctrl-C, or the end of the process.\n"
+                   "Then the process goes on as before.", 1, 1},
     [MW_REPORT] =
         {"report", "RECORDING...", "say what holds the memory in a recording",
          "Answers from a recording that is finished, still being written, or was killed.\n"
@@ -44,6 +47,8 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
 /* Sets of commands. `check` takes the options of `run`. */
 #define CHECK (1U << MW_CHECK)
 #define RUN (1U << MW_RUN | CHECK)
+#define ATTACH (1U << MW_ATTACH)
+#define RECORD (RUN | ATTACH)
 #define REPORT (1U << MW_REPORT)
 #define DIFF (1U << MW_DIFF)
 #define KEEPERS (1U << MW_KEEPERS)
@@ -57,13 +62,14 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
 #define SETS(type, field) MW_OPTION_##type, offsetof(struct mw_options, field)
 
 const struct mw_option mw_option_table[] = {
-    {SETS(WORD, output), RUN, 'o', "output", "RECORDING",
+    {SETS(WORD, output), RECORD, 'o', "output", "RECORDING",
      "where to record; %r is the rank, %p the pid, %h the host (default: memwhy.PROGRAM.PID.mwhy)"},
-    {SETS(INTERVAL, sample_bytes), 1U << MW_RUN, 0, "sample", "[=BYTES]",
+    {SETS(SECONDS, duration), ATTACH, 0, "for", "SECONDS", "stop recording after so long"},
+    {SETS(INTERVAL, sample_bytes), 1U << MW_RUN | ATTACH, 0, "sample", "[=BYTES]",
      "estimate the heap from a sample, one block in about so many bytes (default: 64 KiB)"},
-    {SETS(FLAG, keepers), RUN, 0, "keepers", NULL,
+    {SETS(FLAG, keepers), RECORD, 0, "keepers", NULL,
      "look for what keeps the memory even under --sample, and however long it takes"},
-    {SETS(FLAG, no_keepers), RUN, 0, "no-keepers", NULL,
+    {SETS(FLAG, no_keepers), RECORD, 0, "no-keepers", NULL,
      "never stop the program to look for what keeps its memory"},
     {SETS(FLAG, guard), CHECK, 0, "guard", NULL,
      "put blocks against protected pages, to stop at a bad read or write; slower"},
@@ -112,7 +118,7 @@ const struct mw_option mw_option_table[] = {
      "fold smaller branches (default: 1)"},
     {SETS(CHOICE, tree.direction), ANSWER, 0, "direction", "callers|callees",
      "grow the tree from the allocation outwards (default), or from main inwards"},
-    {SETS(WORDS, allocators), RUN | ANSWER | DIFF, 0, "alloc-fn", "FUNCTION",
+    {SETS(WORDS, allocators), RECORD | ANSWER | DIFF, 0, "alloc-fn", "FUNCTION",
      "blame its callers, as for malloc; may have * and ?, and be repeated"},
     {SETS(COUNT, top), ANSWER | DIFF, 0, "top", "COUNT",
      "sites in JSON by each measure (default: 50; 0 for all)"},
@@ -121,15 +127,15 @@ const struct mw_option mw_option_table[] = {
     {SETS(BUDGET, budgets), ANSWER | DIFF, 0, "peak-budget", "SIZE",
      "exit with status 1 if a peak exceeds it; DOMAIN=SIZE or resident=SIZE for one kind; may be "
      "repeated"},
-    {SETS(WORDS, debug_folders), RUN | REPORT | DIFF | LIVE | PACK, 0, "debug-dir", "FOLDER",
+    {SETS(WORDS, debug_folders), RECORD | REPORT | DIFF | LIVE | PACK, 0, "debug-dir", "FOLDER",
      "also look here for separate debug files; may be repeated"},
     {SETS(FLAG, python_objects), RUN, 0, "python-objects", NULL,
      "count each small Python object, not the arenas that hold them; slower"},
-    {SETS(FLAG, interpreter_frames), RUN | HANG, 0, "interpreter-frames", NULL,
+    {SETS(FLAG, interpreter_frames), RECORD | HANG, 0, "interpreter-frames", NULL,
      "keep CPython's own native frames in the stacks"},
     {SETS(SECONDS, hang_after), RUN, 0, "hang-after", "SECONDS",
      "when it has stalled so long, print and record what its threads wait for"},
-    {SETS(FLAG, quiet), RUN, 'q', "quiet", NULL, "print no summary"},
+    {SETS(FLAG, quiet), RECORD, 'q', "quiet", NULL, "print no summary"},
     {SETS(FLAG, help), ALL, 'h', "help", NULL, "show this help"},
     {0},
 };

@@ -11,6 +11,7 @@
 enum mw_command_id {
     MW_RUN,
     MW_CHECK,
+    MW_ATTACH,
     MW_REPORT,
     MW_DIFF,
     MW_KEEPERS,
@@ -44,7 +45,8 @@ struct mw_options {
     const char *core;
     const char *record;
     bool tree_of_processes;
-    uint64_t interval; /* these two are 0 unless given */
+    uint64_t interval; /* these three are 0 unless given */
+    uint64_t duration;
     uint64_t hang_after;
     uint32_t fail_on; /* a bit for each verdict */
     mw_budgets budgets;

@@ -1,6 +1,5 @@
 /* memwhy run and memwhy check. */
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -10,6 +9,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/lookout.h"
+#include "cli/recorder.h"
 #include "cli/watchdog.h"
 #include "ledger/environment.h"
 #include "ledger/layout.h"
@@ -22,22 +22,6 @@
 
 /* As in a shell. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
-
-static struct mw_error *find_probe(bool checks, char **ret)
-{
-    mw_autofree char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
-        return mw_error_os(errno, "cannot find memwhy's own path in /proc");
-    mw_autofree char *folder = mw_folder_of(self);
-    mw_autofree char *path =
-        mw_format("%s../lib/%s" MW_PROBE_NAME, folder, checks ? "memwhy-check/" : "");
-    if (!(*ret = realpath(path, NULL)))
-        return mw_error_os(errno, "cannot find %s", path);
-    if (strpbrk(*ret, " :"))
-        return mw_error_create("cannot preload %s: the loader allows no space or colon in the path",
-                               *ret);
-    return NULL;
-}
 
 static int cannot_run(const char *name, int failure)
 {
@@ -100,18 +84,6 @@ static void abandon(void *draft)
     mw_draft_abandon(draft);
 }
 
-static void print_summary(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
-                          const char *path)
-{
-    const struct mw_view view = mw_view_for(diagnosis, options, STDERR_FILENO);
-    mw_autobuffer footer = {0};
-    mw_buffer_puts(&footer, *path == '-' ? "More: memwhy report -- " : "More: memwhy report ");
-    mw_buffer_add_shell_word(&footer, path, strlen(path));
-    mw_autobuffer out = {0};
-    mw_render_summary(&view, footer.bytes, &out);
-    (void)!mw_fd_write(STDERR_FILENO, out.bytes, out.size);
-}
-
 /* It ends the process, so what it reads is left for the system to free. */
 __attribute__((noreturn)) static void record(struct run *run)
 {
@@ -136,63 +108,10 @@ __attribute__((noreturn)) static void record(struct run *run)
     if (options->command == MW_CHECK)
         status = mw_checking_conclude(&diagnosis, options, status);
     if (evidence.processes.count && !options->quiet)
-        print_summary(&diagnosis, options, error ? run->draft.path : run->path.bytes);
+        mw_print_run_summary(&diagnosis, options, error ? run->draft.path : run->path.bytes);
     if (error)
         mw_error_report(error);
     mw_end_like(status);
-}
-
-static struct mw_error *write_options(const char *folder, const struct mw_options *options,
-                                      const struct mw_buffer *suppressions)
-{
-    mw_autofree char *interval = mw_format("%" PRIu64, options->sample_bytes);
-    const struct {
-        const char *name;
-        bool is_wanted;
-        const char *text;
-    } files[] = {
-        {MW_PYTHON_OBJECTS_FILE, options->python_objects},
-        {MW_INTERPRETER_FRAMES_FILE,
-         options->interpreter_frames || mw_checking_needs_interpreter(suppressions)},
-        {MW_GUARD_FILE, options->guard},
-        {MW_NO_LEAK_CHECK_FILE, options->leak_check == MW_NO_LEAK_CHECK},
-        {MW_SUPPRESSIONS_FILE, suppressions->size, suppressions->bytes},
-        {MW_SAMPLE_FILE, options->sample_bytes, interval},
-    };
-    for (size_t i = 0; i < mw_countof(files); i++) {
-        mw_autofree char *path = mw_format("%s/%s", folder, files[i].name);
-        const char *text = files[i].text ?: "";
-        const int failure =
-            files[i].is_wanted ? mw_file_replace(path, text, strlen(text), false) : 0;
-        if (failure)
-            return mw_error_os(failure, "cannot write %s", path);
-    }
-    return NULL;
-}
-
-/* Any other '%' stands for itself. */
-static struct mw_error *name_recording(const struct mw_options *options, int pid,
-                                       struct mw_buffer *ret)
-{
-    if (!options->output)
-        mw_buffer_printf(ret, "memwhy.%.100s.%d.mwhy", mw_basename(options->operands.items[0]),
-                         pid);
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, HOST_NAME_MAX);
-    const char *rank = mw_environment_rank(environ);
-    for (const char *at = options->output ?: ""; *at; at++) {
-        if (*at != '%' || !at[1] || !strchr("rph%", at[1]))
-            mw_buffer_add(ret, at, 1);
-        else if (*++at == 'p')
-            mw_buffer_printf(ret, "%d", pid);
-        else if (*at == 'r' && !rank)
-            return mw_error_create("%s has %%r, but no launcher has set a rank: RANK, "
-                                   "OMPI_COMM_WORLD_RANK, PMIX_RANK, PMI_RANK or SLURM_PROCID",
-                                   options->output);
-        else
-            mw_buffer_puts(ret, *at == 'r' ? rank : *at == 'h' ? host : "%");
-    }
-    return NULL;
 }
 
 int mw_command_run(const struct mw_options *options)
@@ -211,14 +130,14 @@ int mw_command_run(const struct mw_options *options)
     struct mw_error *error;
     mw_autobuffer suppressions = {0};
     if ((error = mw_checking_prepare(options, &suppressions)) ||
-        (error = find_probe(options->command == MW_CHECK, &probe)) ||
+        (error = mw_find_probe(options->command == MW_CHECK, &probe)) ||
         (error = mw_child_init(&run.child, program, argv, probe, kind != MW_PROGRAM_FOREIGN)))
         return mw_fail(error);
 
     mw_on_out_of_memory(abandon, &run.draft);
-    error = name_recording(options, run.child.pid, &run.path);
-    error = error ?: mw_draft_init(&run.draft, mw_buffer_text(&run.path), run.child.pid, argv);
-    error = error ?: write_options(run.draft.folder, options, &suppressions);
+    error = mw_name_recording(options, argv[0], run.child.pid, &run.path);
+    error = error ?: mw_draft_init(&run.draft, mw_buffer_text(&run.path), run.child.pid, argv, false);
+    error = error ?: mw_write_probe_options(run.draft.folder, options, &suppressions);
     if (!error && kind != MW_PROGRAM_ORDINARY)
         mw_unseen_add(run.draft.folder, kind, program);
     /* It must listen before the program can run out of memory. */

@@ -30,6 +30,9 @@
 #define MW_GUARD_FILE "guard"
 #define MW_NO_LEAK_CHECK_FILE "no-leak-check"
 
+/* A file there that memwhy keeps locked while it records. */
+#define MW_RECORDER_FILE "recorder"
+
 /* A FIFO there that memwhy listens on while it looks for keepers; see probe/core/look.h. */
 #define MW_LOOK_FILE "look"
 
@@ -74,6 +77,7 @@ struct mw_ledger_header {
     char rank[MW_RANK_SIZE];
     uint64_t sample_interval; /* 0 if every heap block is recorded */
     struct mw_ledger_tables tables;
+    uint64_t is_attached; /* the image began before the recording did */
     uint32_t looks_asked;
     uint32_t looks_answered; /* the only field that memwhy writes */
 

@@ -32,6 +32,7 @@ struct mw_gap {
 
 typedef MW_VEC(struct mw_gap) mw_gaps;
 
+#define MW_FROM_MIDDLE_GAP "starts-in-middle"
 #define MW_UNREADABLE_GAP "unreadable" /* one of several recordings */
 
 /* Massif can also measure time by the work done. */

@@ -18,6 +18,7 @@ enum mw_part {
     MW_PART_INHERITED, /* in a forked process: pages that it still shares with its parent */
     MW_PART_COPIED,    /* and pages that it no longer shares, because one of them wrote there */
     MW_PART_STATIC,    /* static data that starts as zeros */
+    MW_PART_EARLIER,   /* allocated before the probe was attached */
     MW_PART_COUNT,
 };
 

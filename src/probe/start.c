@@ -28,7 +28,7 @@ const struct mw_carrier *mw_probe_init(void)
     static bool is_done;
     if (!is_done) { /* so there is one thread: starting another would have allocated */
         mw_linker_bind_to_libc();
-        mw_launch_read();
+        mw_launch_read(NULL);
         mw_real_resolve();
         mw_syscall(madvise, &mw_gate, sizeof mw_gate, MADV_WIPEONFORK);
         is_done = true;
@@ -38,7 +38,7 @@ const struct mw_carrier *mw_probe_init(void)
     return mw_launch.carrier.probe ? &mw_launch.carrier : NULL;
 }
 
-static bool open_ledger(void)
+static bool open_ledger(bool is_attached)
 {
     char stat[512];
     mw_sys_read_text("/proc/self/stat", stat, sizeof stat);
@@ -47,7 +47,8 @@ static bool open_ledger(void)
         .parent_pid = (int)mw_syscall(getppid),
         .birth = mw_proc_birth(stat),
         .start_time = mw_now(),
-        .forked = images > 0,
+        .forked = images > 0 && !is_attached,
+        .is_attached = is_attached,
         .start_date = mw_launch.date,
         .first_break = (uint64_t)mw_syscall(brk),
         .has_libc_malloc = mw_real.is_libc_malloc,
@@ -62,13 +63,13 @@ static bool open_ledger(void)
     return true;
 }
 
-static void start_image(void)
+void mw_start_image(bool is_attached)
 {
     memset(__start_mw_per_image, 0,
            (uintptr_t)__stop_mw_per_image - (uintptr_t)__start_mw_per_image);
     __asm__ volatile("" ::: "memory"); /* the compiler cannot tell which variables that changed */
     mw_threads_init();
-    if (open_ledger() && mw_modules_reset() && mw_rules_reset() && mw_stacks_reset() &&
+    if (open_ledger(is_attached) && mw_modules_reset() && mw_rules_reset() && mw_stacks_reset() &&
         mw_domain_init(&mw_heap, "heap") && mw_blocks_reset(&mw_header->tables) &&
         mw_python_stacks_reset() && mw_failures_reset() && mw_sampling_reset() &&
         (!MW_IS_CHECKING || mw_check_reset()))
@@ -85,7 +86,7 @@ MW_NOINLINE bool mw_hook_admit(void)
     mw_hook_switch(MW_IN_PROBE);
     if (!mw_acquire(mw_gate.image) && mw_lock(&mw_gate.start_lock, MW_LOCK_START)) {
         if (!mw_gate.image && !mw_probe_stopped())
-            start_image();
+            mw_start_image(false);
         mw_unlock(&mw_gate.start_lock);
     }
     uint32_t image = mw_acquire(mw_gate.image);
@@ -105,11 +106,16 @@ static void forget_parent(void)
     mw_gate.pid = (int)mw_syscall(getpid);
 }
 
+void mw_watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_parent);
+}
+
 /* Starts even a program that never allocates, so that its recording is not empty. */
 __attribute__((constructor)) static void probe_loaded(void)
 {
     if (mw_hook_enter()) {
-        pthread_atfork(NULL, NULL, forget_parent);
+        mw_watch_for_forks();
         mw_interpreter_spare_free_threaded();
         mw_hook_leave();
     }

@@ -117,6 +117,7 @@ static void set_growth(struct mw_json_writer *writer, json_t *object,
         [MW_IN_ONE_CALL] = "one-call",
         [MW_NO_REPEAT] = "no-repeat",
         [MW_FINISHED_TOOL] = "finished-tool",
+        [MW_REPLACED_OLDER] = "replaced-older",
     };
     mw_json_string(object, "domain", growth->domain->name);
     mw_json_integer(object, "bytes", growth->place.holding.bytes);

@@ -19,6 +19,7 @@ static const struct mw_part_name {
     [MW_PART_STACKS] = {"stack_bytes", "stacks"},
     [MW_PART_INHERITED] = {"inherited_bytes", "still shared with the parent process", true},
     [MW_PART_COPIED] = {"copied_bytes", "copied from the parent process on a write", true},
+    [MW_PART_EARLIER] = {"earlier_bytes", "allocated before the recording began", true},
     [MW_PART_PROBE] = {"memwhy_bytes", "memwhy's own tables"},
     [MW_PART_OTHER] = {"other_bytes", "unexplained"},
 };

@@ -118,7 +118,8 @@ void mw_judge_difference(struct mw_diagnosis *diagnosis, const struct mw_differe
 {
     const struct mw_judgement *before = mw_judgement_of(diagnosis, gravest[MW_OLD]);
     const struct mw_judgement *after = mw_judgement_of(diagnosis, gravest[MW_NEW]);
-    const bool is_changed = after->verdict != before->verdict;
+    /* A snapshot's verdict is about its own two looks, and so says nothing of the other side. */
+    const bool is_changed = after->verdict != before->verdict && !mw_is_snapshot(gravest[MW_NEW]);
     diagnosis->findings.count = 0;
     diagnosis->headline = headline_of(diagnosis, difference);
     diagnosis->verdict = is_changed && mw_is_notable(after->verdict) ? after->verdict

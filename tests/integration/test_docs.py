@@ -35,6 +35,8 @@ OPTION_TABLES = {
     "check": ("check.md", "Leaks and heap misuse"),
     "report": ("usage.md", "memwhy report"),
     "diff": ("reports.md", "What changed"),
+    "keepers": ("running.md", "memwhy keepers"),
+    "attach": ("running.md", "memwhy attach"),
     "hang": ("hang.md", "Deadlocks and stalls"),
     "pack": ("usage.md", "memwhy pack"),
 }
@@ -42,6 +44,7 @@ OPTION_TABLES = {
 # These commands take another's options but for a few, and their pages say so.
 BORROWED = {
     "check": ("run", {"--sample"}),
+    "attach": ("run", {"--python-objects", "--hang-after"}),
     "explain": ("report", {"--domain", "--debug-dir", "--watch", "--interval"}),
 }
 
@@ -104,6 +107,7 @@ JSON_SECTIONS = {
     "Growth": [definition("growth")],
     "A keeper": [definition("keeper")],
     "A branch": [definition("branch")],
+    "A type": [definition("type")],
     "A survey": [definition("survey")],
     "A failure": [definition("oom")],
     "A kill": [of_process("kill")],

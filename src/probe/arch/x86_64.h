@@ -1,6 +1,7 @@
 /* All that the probe knows about x86-64. Another processor needs a file like this one. */
 #pragma once
 
+#include <elf.h>
 #include <emmintrin.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -106,6 +107,12 @@ MW_INLINE const void *mw_choose(uintptr_t condition, const void *a, const void *
                 "jmp *%rax");                                                                      \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Whether the loader writes a symbol's address, as a whole word, for this kind of relocation. */
+static inline bool mw_is_address_relocation(uint64_t type)
+{
+    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
 
 /* Where a thread's own code stands. */
 struct mw_interruption {

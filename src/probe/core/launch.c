@@ -13,15 +13,17 @@ struct mw_launch mw_launch;
  * set before any library can call malloc. */
 extern void *__libc_stack_end;
 
-void mw_launch_read(void)
+void mw_launch_read(const char *ledgers)
 {
+    mw_launch.command_size = 0;
     char *const *word = (char *const *)__libc_stack_end + 1;
     for (; *word; word++) {
         size_t size = mw_min(strlen(*word) + 1, sizeof mw_launch.command - mw_launch.command_size);
         memcpy(mw_launch.command + mw_launch.command_size, *word, size);
         mw_launch.command_size += size;
     }
-    const char *ledgers = mw_environment_get(word + 1, MW_LEDGER_VARIABLE);
+    if (!mw_linker_is_late())
+        ledgers = mw_environment_get(word + 1, MW_LEDGER_VARIABLE);
     if (ledgers && *ledgers && strlen(ledgers) < sizeof mw_launch.ledgers) {
         stpcpy(mw_launch.ledgers, ledgers);
         mw_launch.carrier = (struct mw_carrier){mw_linker_self()->l_name, mw_launch.ledgers};

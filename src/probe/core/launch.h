@@ -16,7 +16,8 @@ extern struct mw_launch {
     uint64_t date;
 } mw_launch;
 
-void mw_launch_read(void);
+/* A preloaded probe finds the folder of the ledgers in the environment. An attached one is told. */
+void mw_launch_read(const char *ledgers);
 
 /* An option is a file in the ledgers' folder; layout.h names them. A missing one reads as "". */
 bool mw_probe_has_option(const char *file);

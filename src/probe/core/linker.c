@@ -10,6 +10,7 @@
 enum { HIDDEN_VERSION = 0x8000 };
 
 static const struct link_map *last_at_start;
+static bool is_late;
 
 const struct link_map *mw_linker_first(void)
 {
@@ -22,6 +23,24 @@ const struct link_map *mw_linker_self(void)
     while (object->l_ld != _DYNAMIC)
         object = object->l_next;
     return object;
+}
+
+bool mw_linker_is_late(void)
+{
+    return is_late;
+}
+
+const struct link_map *mw_linker_after_probe(void)
+{
+    return (is_late ? mw_linker_first() : mw_linker_self())->l_next;
+}
+
+bool mw_linker_is_early(const struct link_map *object)
+{
+    for (const struct link_map *early = last_at_start; early; early = early->l_prev)
+        if (early == object)
+            return true;
+    return false;
 }
 
 struct symbol_tables {
@@ -118,7 +137,7 @@ const struct link_map *mw_linker_provider(const struct link_map *start, const ch
     /* An object that is being unloaded stays in the list for a moment after it was unmapped. */
     bool unloading = mw_peek(_r_debug.r_state) == RT_DELETE;
     for (const struct link_map *object = start; object; object = object->l_next)
-        if ((!unloading || mw_sys_readable((uintptr_t)object->l_ld)) &&
+        if (object->l_ld != _DYNAMIC && (!unloading || mw_sys_readable((uintptr_t)object->l_ld)) &&
             mw_linker_defined_in(object, name))
             return object;
     return NULL;
@@ -155,17 +174,13 @@ const struct link_map *mw_linker_provider_for(const struct link_map *user, const
                                               bool or_any)
 {
     enum { MOST_STEPS = 2 };
-    const struct link_map *const first = mw_linker_provider(mw_linker_self()->l_next, name);
+    const struct link_map *const first = mw_linker_provider(mw_linker_after_probe(), name);
     if (!first || !user || mw_peek(_r_debug.r_state) == RT_DELETE ||
         (or_any && !mw_linker_provider(first->l_next, name)))
         return or_any ? first : NULL;
     /* One that is there from the start, such as a preloaded layer, comes first for everyone. */
-    for (const struct link_map *early = mw_linker_self(); early; early = early->l_next) {
-        if (early == first)
-            return first;
-        if (early == last_at_start)
-            break;
-    }
+    if (mw_linker_is_early(first))
+        return first;
     for (unsigned distance = 0; distance <= MOST_STEPS + 1; distance++)
         for (const struct link_map *any = first; any; any = mw_linker_provider(any->l_next, name))
             if (distance ? needs(user, any, distance - 1) : user == any)
@@ -175,16 +190,37 @@ const struct link_map *mw_linker_provider_for(const struct link_map *user, const
 
 void *mw_linker_next(const char *name)
 {
-    const struct link_map *object = mw_linker_provider(mw_linker_self()->l_next, name);
+    const struct link_map *object = mw_linker_provider(mw_linker_after_probe(), name);
     return object ? mw_linker_defined_in(object, name) : NULL;
 }
 
-static void rebind(void **slot, void *function)
+void mw_linker_visit_imports(const struct link_map *object,
+                             void (*visit)(const struct mw_import *, void *), void *context)
 {
-    uintptr_t page = (uintptr_t)slot & -(uintptr_t)MW_PAGE;
-    if (function && function != *slot &&
+    const struct symbol_tables tables = find_tables(object);
+    for (int is_plt = 1; tables.symbols && tables.names && is_plt >= 0; is_plt--) {
+        const ElfW(Rela) *entries = dynamic_table(object, is_plt ? DT_JMPREL : DT_RELA);
+        const size_t count = dynamic_value(object, is_plt ? DT_PLTRELSZ : DT_RELASZ) / sizeof *entries;
+        /* Those that only add the object's address come first. */
+        for (size_t i = is_plt ? 0 : dynamic_value(object, DT_RELACOUNT); entries && i < count; i++) {
+            const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
+            if (mw_is_address_relocation(ELF64_R_TYPE(entries[i].r_info)) && !entries[i].r_addend &&
+                ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
+                visit(&(struct mw_import){(void **)(object->l_addr + entries[i].r_offset),
+                                          tables.names + symbol->st_name, is_plt,
+                                          symbol->st_shndx == SHN_UNDEF},
+                      context);
+        }
+    }
+}
+
+static void bind_to(const struct mw_import *import, void *libc)
+{
+    void *function = import->is_undefined ? mw_linker_defined_in(libc, import->name) : NULL;
+    uintptr_t page = (uintptr_t)import->slot & -(uintptr_t)MW_PAGE;
+    if (function && function != *import->slot &&
         mw_syscall(mprotect, page, MW_PAGE, PROT_READ | PROT_WRITE) == 0) {
-        *slot = function;
+        *import->slot = function;
         mw_syscall(mprotect, page, MW_PAGE, PROT_READ);
     }
 }
@@ -192,20 +228,13 @@ static void rebind(void **slot, void *function)
 void mw_linker_bind_to_libc(void)
 {
     const struct link_map *self = mw_linker_self();
-    for (last_at_start = self; last_at_start->l_next;)
+    const struct link_map *libc = mw_linker_provider(mw_linker_first(), "gnu_get_libc_version");
+    for (const struct link_map *later = libc; later; later = later->l_next)
+        is_late |= later == self;
+    for (last_at_start = is_late ? libc : self; !is_late && last_at_start->l_next;)
         last_at_start = last_at_start->l_next;
-    const struct link_map *libc = mw_linker_provider(self->l_next, "gnu_get_libc_version");
-    const struct symbol_tables tables = find_tables(self);
-    for (int is_plt = 0; libc && is_plt <= 1; is_plt++) {
-        const ElfW(Rela) *entries = dynamic_table(self, is_plt ? DT_JMPREL : DT_RELA);
-        const size_t size = dynamic_value(self, is_plt ? DT_PLTRELSZ : DT_RELASZ);
-        for (size_t i = 0; i < size / sizeof *entries; i++) {
-            const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
-            if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-                rebind((void **)(self->l_addr + entries[i].r_offset),
-                       mw_linker_defined_in(libc, tables.names + symbol->st_name));
-        }
-    }
+    if (libc)
+        mw_linker_visit_imports(self, bind_to, (void *)libc);
 }
 
 const ElfW(Phdr) * mw_linker_segments(uintptr_t start, size_t *count_ret)

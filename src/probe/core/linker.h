@@ -14,10 +14,19 @@
 const struct link_map *mw_linker_first(void);
 const struct link_map *mw_linker_self(void);
 
+/* Whether the probe was loaded into a running process, and so comes after libc in that order. */
+bool mw_linker_is_late(void);
+
+/* The first of the libraries that the probe stands in front of, or would if it were preloaded. */
+const struct link_map *mw_linker_after_probe(void);
+
+/* Whether it is known to have been loaded at the start. Such an object is searched first by all. */
+bool mw_linker_is_early(const struct link_map *object);
+
 /* The default version of a symbol that `object` itself defines, or NULL. */
 void *mw_linker_defined_in(const struct link_map *object, const char *name);
 
-/* The first object, from `start` on, that defines `name`, or NULL. */
+/* The first object, from `start` on, that defines `name` and is not the probe; or NULL. */
 const struct link_map *mw_linker_provider(const struct link_map *start, const char *name);
 
 /* Of the objects after the probe that define `name`, the one that `user` would be bound to: itself
@@ -34,6 +43,17 @@ void *mw_linker_next(const char *name);
 /* Makes the probe's own calls of libc go to libc. The program or another preloaded library may
  * have replaced any function with one that allocates, lies about the time or is not yet ready. */
 void mw_linker_bind_to_libc(void);
+
+/* A word that the loader fills in with the address of a function. */
+struct mw_import {
+    void **slot;
+    const char *name;
+    bool may_be_lazy; /* so that it may still point to the loader's stub */
+    bool is_undefined; /* in that object */
+};
+
+void mw_linker_visit_imports(const struct link_map *object,
+                             void (*visit)(const struct mw_import *import, void *context), void *context);
 
 /* Where an object lies in memory. */
 struct mw_object {

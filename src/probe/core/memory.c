@@ -66,6 +66,18 @@ static void unmap_labelled(char *pages, size_t size)
     mw_poke(mapped_bytes, mapped_bytes - mw_round_up(size + sizeof **link, MW_PAGE));
 }
 
+void mw_memory_release_all(void)
+{
+    struct label **const lists[] = {&slabs, &large_chunks};
+    for (size_t i = 0; i < mw_countof(lists); i++) {
+        for (struct label *label; (label = *lists[i]);) {
+            *lists[i] = label->next;
+            mw_syscall(munmap, (char *)label - label->size, label->size + sizeof *label);
+        }
+    }
+    mapped_bytes = 0;
+}
+
 uint64_t mw_memory_size(void)
 {
     return mw_peek(mapped_bytes);

@@ -11,6 +11,9 @@ void mw_memory_give_back(void *chunk, size_t size);
 /* Frees the pages of a large chunk but keeps its addresses. Those pages then read as zeros. */
 void mw_memory_discard(void *chunk, size_t size);
 
+/* Once the recording has stopped, and no other thread is inside the probe. */
+void mw_memory_release_all(void);
+
 /* The size of all its mappings. */
 uint64_t mw_memory_size(void);
 

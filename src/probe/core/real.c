@@ -9,7 +9,7 @@ static bool is_replaced(const char *name)
 {
     if (mw_linker_defined_in(mw_linker_first(), name))
         return true;
-    const struct link_map *object = mw_linker_provider(mw_linker_self()->l_next, name);
+    const struct link_map *object = mw_linker_provider(mw_linker_after_probe(), name);
     return object && !mw_linker_defined_in(object, "malloc") &&
            !mw_linker_defined_in(object, "_ZSt15get_new_handlerv");
 }

@@ -133,15 +133,26 @@ bool mw_store_add(enum mw_section_tag tag, const void *bytes, size_t size)
     return room;
 }
 
+static void unmap_extents_from(unsigned first)
+{
+    for (; store.extent_count > first; store.extent_count--)
+        mw_syscall(munmap, store.extents[store.extent_count - 1].start,
+                   store.extents[store.extent_count - 1].size);
+}
+
+void mw_store_close(void)
+{
+    mw_publish(mw_header, NULL);
+    unmap_extents_from(0);
+}
+
 bool mw_store_open(const char *folder, const struct mw_ledger_header *identity)
 {
     /* A parent's header stays mapped until it is known whether it must tell of a failure here. */
     struct mw_ledger_header *parents = mw_header;
     const struct extent parents_first = store.extents[0];
     mw_header = NULL;
-    for (; store.extent_count > 1; store.extent_count--)
-        mw_syscall(munmap, store.extents[store.extent_count - 1].start,
-                   store.extents[store.extent_count - 1].size);
+    unmap_extents_from(1);
     store.extent_count = 0;
     store.lock = 0;
     store.file_size = store.retry_time = 0;

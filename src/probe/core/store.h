@@ -7,6 +7,9 @@
 /* Starts a ledger in `folder`. In a forked child, first leaves the parent's. */
 MW_MUST_CHECK bool mw_store_open(const char *folder, const struct mw_ledger_header *identity);
 
+/* Once the recording has stopped, and no other thread is inside the probe. */
+void mw_store_close(void);
+
 /* Adds a section and returns its zeroed room, or NULL. Readers see none of it until the commit. */
 void *mw_store_section(enum mw_section_tag tag, size_t size);
 void mw_store_commit(void *room, size_t used);

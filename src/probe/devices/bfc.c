@@ -72,6 +72,7 @@ MW_FOREIGN_HOOK(void *, mw_bfc_allocate,
     if (!mw_hook_enter_nested(&outer))
         return real(self, alignment, size, attributes);
     struct mw_pool *pool = mw_pool_find(&bfc, (uintptr_t)self) ?: create_pool(self, real);
+    const uint32_t image = mw_local.image; /* memwhy may attach anew meanwhile */
     mw_hook_switch(outer);
 
     allocating = self;
@@ -82,7 +83,7 @@ MW_FOREIGN_HOOK(void *, mw_bfc_allocate,
                                        .extent =
                                            block && chunk_size ? chunk_size(self, block) : size,
                                        .owner = (uintptr_t)self};
-    if (!pool || !mw_hook_enter_nested(&outer))
+    if (!pool || image != mw_peek(mw_gate.image) || !mw_hook_enter_nested(&outer))
         return block;
     if (block)
         mw_pool_hand_out(pool, entry, MW_ORIGIN);

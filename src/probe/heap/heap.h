@@ -23,6 +23,9 @@ void mw_heap_record(struct mw_heap_call call, void *block, size_t size);
 void mw_heap_record_at(uint32_t site, void *block, size_t size, bool is_resize);
 void mw_heap_subtract(struct mw_block block);
 
+/* Our malloc, whatever the loader binds that name to. */
+void *mw_malloc_hook(size_t size);
+
 /* Undoes the taking and subtracting of a block. */
 void mw_heap_restore(void *block, size_t size, uint32_t site);
 

@@ -1,14 +1,27 @@
 #include "probe/heap/sample.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "probe/core/launch.h"
-#include "probe/core/memory.h"
 #include "probe/core/store.h"
+#include "probe/core/sys.h"
 
 struct mw_sampling mw_sampling;
 
 static uint64_t draws;
+
+/* It is never unmapped, since free reads it without entering the probe. */
+static bool clear_filter(void)
+{
+    if (mw_sampling.filter)
+        return memset(mw_sampling.filter, 0, 1 << MW_FILTER_BITS);
+    mw_publish(mw_sampling.filter, mw_sys_map(1 << MW_FILTER_BITS));
+    if (!mw_sampling.filter)
+        mw_probe_stop(MW_TROUBLE_NO_MEMORY);
+    return mw_sampling.filter;
+}
 
 bool mw_sampling_reset(void)
 {
@@ -16,7 +29,7 @@ bool mw_sampling_reset(void)
     char text[24];
     mw_probe_read_option(MW_SAMPLE_FILE, text, sizeof text);
     const uint64_t interval = mw_min(mw_proc_number(text, ""), MW_LONGEST_INTERVAL);
-    if (interval && !(mw_sampling.filter = mw_memory_take(1 << MW_FILTER_BITS)))
+    if (interval && !clear_filter())
         return false;
     draws = mw_now();
     mw_header->sample_interval = mw_sampling.interval = interval;

@@ -2,6 +2,7 @@
  * any name that is not a driver's reaches the real dlsym by a jump, as if we were not there. */
 #include <dlfcn.h>
 
+#include "probe/attach/errands.h"
 #include "probe/hooks/driver.h"
 #include "probe/unwind/modules.h"
 
@@ -47,8 +48,10 @@ lookup *mw_dlsym_route(void *handle, const char *name, const void *caller);
 
 __attribute__((used)) lookup *mw_dlsym_route(void *handle, const char *name, const void *caller)
 {
-    const bool is_ours =
-        name && mw_wrapped_named(name) && (handle != RTLD_NEXT || comes_before_probe(caller));
+    if (!MW_IS_CHECKING && mw_linker_is_late())
+        mw_run_errands(); /* a library that was just loaded is about to be called */
+    const bool is_ours = name && mw_wrapped_named(name) &&
+                         (handle != RTLD_NEXT || (!mw_linker_is_late() && comes_before_probe(caller)));
     return is_ours ? find_for_driver : find_dlsym();
 }
 

@@ -53,12 +53,17 @@ static void note_exit(int status, void *unused MW_UNUSED)
     check_at_exit();
 }
 
-__attribute__((constructor)) static void watch_for_exit(void)
+void mw_watch_for_exit(void)
+{
+    on_exit(note_exit, NULL);
+    if (MW_IS_CHECKING)
+        at_quick_exit(check_at_exit);
+}
+
+__attribute__((constructor)) static void probe_loaded(void)
 {
     if (mw_hook_enter()) {
-        on_exit(note_exit, NULL);
-        if (MW_IS_CHECKING)
-            at_quick_exit(check_at_exit);
+        mw_watch_for_exit();
         mw_hook_leave();
     }
 }

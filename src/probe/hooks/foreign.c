@@ -1,6 +1,5 @@
 #include "probe/hooks/foreign.h"
 
-#include "probe/core/memory.h"
 #include "probe/start.h"
 #include "probe/unwind/modules.h"
 
@@ -16,6 +15,16 @@ struct mw_binding {
 };
 
 static struct mw_binding *all_bindings;
+
+/* They outlive a recording, and so are not in the probe's memory. Once they are used up, a new
+ * caller's function is looked up on each call. */
+static struct mw_binding *take_binding(void)
+{
+    static struct mw_binding bindings[2048];
+    static uint64_t used;
+    const uint64_t number = __atomic_fetch_add(&used, 1, __ATOMIC_RELAXED);
+    return number < mw_countof(bindings) ? &bindings[number] : NULL;
+}
 
 static void push(struct mw_binding **list, struct mw_binding *binding, struct mw_binding **link)
 {
@@ -40,7 +49,7 @@ static MW_NOINLINE void *bind(struct mw_foreign *function, const void *caller)
     const struct mw_object object = object_at(caller);
     const struct link_map *provider = mw_modules_provider(function->name, object.link, true);
     void *found = provider ? mw_linker_defined_in(provider, function->name) : NULL;
-    struct mw_binding *binding = mw_memory_take(sizeof *binding);
+    struct mw_binding *binding = take_binding();
     if (binding) {
         *binding = (struct mw_binding){object.start, object.end - object.start, found, object.link,
                                        provider};
@@ -70,5 +79,13 @@ MW_NOINLINE void mw_foreign_loader_frees(const void *block)
 {
     for (struct mw_binding *known = mw_acquire(all_bindings); known; known = known->next_of_all)
         if (known->caller == block || known->provider == block)
+            mw_poke(known->size, 0);
+}
+
+void mw_foreign_forget_unloaded(void)
+{
+    for (struct mw_binding *known = mw_acquire(all_bindings); known; known = known->next_of_all)
+        if (object_at((void *)known->start).link != known->caller ||
+            object_at(known->function).link != known->provider)
             mw_poke(known->size, 0);
 }

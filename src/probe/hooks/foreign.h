@@ -33,3 +33,6 @@ bool mw_foreign_is_near(const char *symbol, const void *caller);
 
 /* The loader frees this block, which may be its record of an object that it has unloaded. */
 void mw_foreign_loader_frees(const void *block);
+
+/* For when the loader's frees have gone unseen for a while. */
+void mw_foreign_forget_unloaded(void);

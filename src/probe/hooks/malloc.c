@@ -44,6 +44,8 @@ MW_EXPORT void *malloc(size_t size)
     return block;
 }
 
+__typeof__(mw_malloc_hook) mw_malloc_hook __attribute__((alias("malloc")));
+
 MW_EXPORT void *calloc(size_t count, size_t size)
 {
     return RECORDED(calloc(count, size), mw_array_size(count, size));

@@ -81,6 +81,11 @@ bool mw_modules_find(uintptr_t address, struct mw_object *ret)
     return found;
 }
 
+bool mw_modules_is_finished(uintptr_t address)
+{
+    return find_object && find_object(address, &(struct found_object){0}) == 0;
+}
+
 const struct link_map *mw_modules_provider(const char *name, const struct link_map *user,
                                            bool or_any)
 {
@@ -90,6 +95,17 @@ const struct link_map *mw_modules_provider(const char *name, const struct link_m
     if (is_locked)
         mw_unlock(&modules.lock);
     return provider;
+}
+
+const struct link_map *mw_modules_last(void)
+{
+    if (!mw_lock(&modules.lock, MW_LOCK_MODULES))
+        return NULL;
+    const struct link_map *object = mw_linker_first();
+    for (const struct link_map *next; (next = mw_peek(object->l_next));)
+        object = next;
+    mw_unlock(&modules.lock);
+    return object;
 }
 
 void *mw_modules_next_symbol(const char *name)

@@ -11,6 +11,9 @@ MW_MUST_CHECK bool mw_modules_reset(void);
 
 MW_MUST_CHECK bool mw_modules_find(uintptr_t address, struct mw_object *ret);
 
+/* Whether the loader is known to have finished with the object there. glibc tells from 2.35 on. */
+bool mw_modules_is_finished(uintptr_t address);
+
 /* The id of the frame at `address`, or MW_FRAME_UNNAMED if the ledger has no room. */
 uint32_t mw_modules_frame(const struct mw_object *object, uintptr_t address);
 
@@ -21,6 +24,9 @@ const struct mw_ledger_frame *mw_modules_frame_at(uint32_t id);
 /* If `link` is the loader's record of an object that has frames, forgets it and tells where it
  * was. The record must not be freed until this returns. */
 MW_MUST_CHECK bool mw_modules_retire(const void *link, struct mw_object *ret);
+
+/* The object that was loaded last. Only compare it: it may be unloaded at any time. */
+const struct link_map *mw_modules_last(void);
 
 /* mw_linker_provider_for and mw_linker_next, for when other threads may be running. */
 const struct link_map *mw_modules_provider(const char *name, const struct link_map *user,

@@ -1,6 +1,7 @@
 #include "probe/unwind/shortcut.h"
 
 #include "probe/core/memory.h"
+#include "probe/probe.h"
 
 enum {
     /* Learning from one walk in so many costs little where nothing repeats. It is a prime, so as
@@ -10,7 +11,7 @@ enum {
     ENTRIES = 1 << MW_SHORTCUT_BITS,
 };
 
-static uint32_t tables_made;
+static MW_PER_IMAGE uint32_t tables_made;
 
 static bool add_word(struct mw_shortcut *shortcut, const struct mw_origin *origin,
                      const uintptr_t *word)

@@ -126,7 +126,7 @@ bool mw_list_blocks(struct mw_scan *scan)
         mw_nodes_sort(&blocks, 0);
         mw_graph_merge(&scan->graph, &blocks);
     }
-    if (!header || header->forked || header->sample_interval) {
+    if (!header || header->forked || header->is_attached || header->sample_interval) {
         mw_list_chunks(scan, &blocks);
         mw_graph_merge(&scan->graph, &blocks);
     }

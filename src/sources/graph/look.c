@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -41,11 +40,7 @@ void mw_looker_deinit(struct mw_looker *looker)
 
 static size_t read_memory(struct mw_target *target, uint64_t address, void *ret, size_t size)
 {
-    const struct iovec to = {ret, size};
-    const struct iovec from = {(void *)address, size};
-    const ssize_t got =
-        process_vm_readv((pid_t)((struct look *)target)->task.tid, &to, 1, &from, 1, 0);
-    return (size_t)mw_max(got, 0);
+    return mw_task_read_memory(((struct look *)target)->task.tid, address, ret, size);
 }
 
 /* After an exec the process has another ledger. */

@@ -42,7 +42,7 @@ static void set_domains(const struct mw_scan *scan, struct mw_stacks *texts, str
 static bool is_other_malloc(struct mw_target *target, const struct mw_mapping *mapping)
 {
     const struct mw_module *module = mapping->module;
-    return module && !module->is_libc && mw_module_find(module, "malloc", NULL) &&
+    return mw_has_other_malloc(module) &&
            !mw_equal(module->name, MW_PROBE_NAME) &&
            (module != mw_module_at(target, target->program_address) ||
             !mw_module_find(module, "__libc_malloc", NULL));

@@ -3,8 +3,10 @@
 
 #include <assert.h>
 #include <elf.h>
+#include <linux/audit.h>
 #include <sys/user.h>
 
+#include "base/buffer.h"
 #include "model/threads.h"
 
 #ifndef __x86_64__
@@ -39,6 +41,9 @@ static inline void mw_register_set(struct mw_registers *registers, unsigned numb
 bool mw_register_survives_calls(unsigned number);
 
 enum { MW_NO_SYSCALL = -1 };
+
+/* Kernel-internal error numbers for a system call that will be restarted. */
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 /* The system call in which a thread is blocked. */
 struct mw_syscall {
@@ -81,3 +86,47 @@ struct mw_destination mw_stub_at(const uint8_t code[static MW_STUB_SIZE], uint64
 
 /* The target of a 32-bit conditional branch, or 0. Reads fewer than MW_LONGEST_CALL bytes. */
 uint64_t mw_branch_at(const uint8_t *code, uint64_t start);
+
+/* Finds the instructions that return from a signal handler in a copy of libc's code, or gives NULL. */
+const uint8_t *mw_find_signal_return(const uint8_t *code, size_t size);
+
+/* Decodes __errno_location. Returns the address of the word with errno's offset from a thread's
+ * handle, or 0. */
+uint64_t mw_errno_offset_at(const uint8_t code[static MW_STUB_SIZE], uint64_t start);
+
+/* All that a call may change in a thread. */
+struct mw_thread_state {
+    struct user_regs_struct registers;
+    uint64_t signal_mask;
+    size_t vector_size;
+    uint8_t vectors[16 << 10]; /* as ptrace gives them */
+};
+
+enum { MW_VECTOR_NOTE = NT_X86_XSTATE, MW_AUDIT_ARCH = AUDIT_ARCH_X86_64 };
+
+/* A call of function(text, number) that returns into `signal_return`. */
+struct mw_remote_call {
+    uint64_t function;
+    const char *text; /* may be NULL */
+    uint64_t number;
+    uint64_t signal_return;
+};
+
+/* Lays out the call on the thread's stack as if it were a signal handler's, so that the thread
+ * restores itself afterwards whether or not it is still traced. `stack_ret` gets the bytes to put
+ * at the stack pointer of the registers that are returned. */
+struct user_regs_struct mw_prepare_call(const struct mw_thread_state *state,
+                                        const struct mw_remote_call *call, struct mw_buffer *stack_ret);
+
+/* These registers make a thread return at once from the call that `start` began. */
+struct user_regs_struct mw_abandoning(struct user_regs_struct start, uint64_t signal_return);
+
+/* For a thread that is entering or leaving a system call: its number, and its arguments. */
+struct mw_syscall mw_current_syscall(const struct user_regs_struct *raw);
+
+/* Whether a stop has interrupted a system call that the kernel would restart. */
+bool mw_is_interrupted(const struct user_regs_struct *raw);
+
+/* A sleep's deadline is kept in the kernel, and a return from a signal discards it. If the thread
+ * was in such a call, this edits `raw` so that it can stand in for that return as it begins. */
+bool mw_resume_sleep(struct user_regs_struct *raw);

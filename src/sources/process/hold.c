@@ -20,14 +20,6 @@ struct hold {
     int error;
 };
 
-/* Stopping such a call would cut a write short, or fail an ioctl. */
-static bool would_notice_stop(const struct mw_syscall *call)
-{
-    const struct mw_syscall_kind kind = mw_syscall_kind(call->number);
-    return call->number != MW_NO_SYSCALL &&
-           (kind.if_stopped == MW_STOP_VISIBLE || kind.wait == MW_WAIT_OUTPUT);
-}
-
 static void await_stops(struct hold *hold, struct mw_pause *pauses, size_t count, size_t first)
 {
     const uint64_t deadline = mw_now() + LONGEST_WAIT;
@@ -54,7 +46,7 @@ static bool stop_new_threads(struct hold *hold)
         mw_vec_push(&hold->tids, task->tid);
         struct mw_held_thread *thread = mw_vec_push(&hold->threads, {*task});
         struct mw_syscall call;
-        if (mw_task_read_syscall(task->tid, &call, &thread->registers) && would_notice_stop(&call))
+        if (mw_task_read_syscall(task->tid, &call, &thread->registers) && mw_would_notice_stop(&call))
             continue;
         if (ptrace(PTRACE_SEIZE, task->tid, NULL, NULL) == 0 &&
             ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0) {

@@ -235,6 +235,16 @@ uint64_t mw_module_find(const struct mw_module *module, const char *name, uint64
     return address ? address + module->bias : 0;
 }
 
+/* An allocator is a small library, and searching the symbols of a large one is slow. */
+bool mw_has_other_malloc(const struct mw_module *module)
+{
+    if (!module || module->is_libc || module->end - module->start > 32 * MW_MIB)
+        return false;
+    if (!module->malloc)
+        ((struct mw_module *)module)->malloc = mw_module_find(module, "malloc", NULL) ? MW_OWN_MALLOC : MW_NO_MALLOC;
+    return module->malloc == MW_OWN_MALLOC;
+}
+
 /* glibc exports the field's width, count and offset for debuggers, as three 32-bit words. */
 static uint64_t find_tid_offset(struct mw_target *target)
 {

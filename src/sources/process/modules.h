@@ -10,6 +10,7 @@ struct mw_module {
     const char *name; /* without its folder */
     struct mw_binary *binary;
     uint64_t thread_local_size; /* rounded up to their alignment */
+    enum { MW_MALLOC_UNASKED, MW_NO_MALLOC, MW_OWN_MALLOC } malloc;
     bool is_libc;               /* or another part of glibc */
 };
 
@@ -24,6 +25,9 @@ const char *mw_variable_at(struct mw_target *target, uint64_t address);
 
 /* The address of an exported symbol, or 0. `module` and `size_ret` may be NULL. */
 uint64_t mw_module_find(const struct mw_module *module, const char *name, uint64_t *size_ret);
+
+/* Whether it has a malloc that is not libc's. The probe has one. `module` may be NULL. */
+bool mw_has_other_malloc(const struct mw_module *module);
 
 /* The address of the tid field for a pthread_t, or 0 if `handle` is not one. The tid there is in
  * the target's own pid namespace. */

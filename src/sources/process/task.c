@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/uio.h>
 
 #include "base/file.h"
 #include "base/procfs.h"
@@ -54,6 +55,26 @@ bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret, struct mw_regist
     mw_register_set(registers_ret, MW_SP, strtoull(at, &at, 16));
     mw_register_set(registers_ret, MW_PC, strtoull(at, &at, 16));
     return registers_ret->values[MW_SP];
+}
+
+bool mw_would_notice_stop(const struct mw_syscall *call)
+{
+    const struct mw_syscall_kind kind = mw_syscall_kind(call->number);
+    return call->number != MW_NO_SYSCALL &&
+           (kind.if_stopped == MW_STOP_VISIBLE || kind.wait == MW_WAIT_OUTPUT);
+}
+
+size_t mw_task_read_memory(uint32_t tid, uint64_t address, void *ret, size_t size)
+{
+    const ssize_t got = process_vm_readv((pid_t)tid, &(struct iovec){ret, size}, 1,
+                                         &(struct iovec){(void *)address, size}, 1, 0);
+    return (size_t)mw_max(got, 0);
+}
+
+bool mw_task_write_memory(uint32_t tid, uint64_t address, const void *bytes, size_t size)
+{
+    return process_vm_writev((pid_t)tid, &(struct iovec){(void *)bytes, size}, 1,
+                             &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
 }
 
 static mw_ids list_numbers(const char *folder)

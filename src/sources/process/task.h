@@ -38,6 +38,13 @@ MW_MUST_CHECK bool mw_task_read(uint32_t tid, struct mw_task *ret);
 MW_MUST_CHECK bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret,
                                         struct mw_registers *registers_ret);
 
+/* Whether stopping a thread in this call would cut a write short, or fail an ioctl. */
+bool mw_would_notice_stop(const struct mw_syscall *call);
+
+/* Returns how many bytes it got. */
+size_t mw_task_read_memory(uint32_t tid, uint64_t address, void *ret, size_t size);
+bool mw_task_write_memory(uint32_t tid, uint64_t address, const void *bytes, size_t size);
+
 /* The bytes that its process has read and written. The kernel leaves out send and recv. */
 uint64_t mw_task_io_bytes(uint32_t tid);
 

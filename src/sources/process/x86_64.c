@@ -4,9 +4,6 @@
 
 #include "sources/process/arch.h"
 
-/* Kernel-internal error numbers for a system call that will be restarted. */
-enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
-
 /* Older headers lack these. */
 enum { IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441, FUTEX_WAITV = 449 };
 
@@ -138,4 +135,10 @@ struct mw_destination mw_stub_at(const uint8_t code[static MW_STUB_SIZE], uint64
 uint64_t mw_branch_at(const uint8_t *code, uint64_t start)
 {
     return code[0] == 0x0f && (code[1] & 0xf0) == 0x80 ? relative(code + 6, start + 6) : 0;
+}
+
+uint64_t mw_errno_offset_at(const uint8_t code[static MW_STUB_SIZE], uint64_t start)
+{
+    const size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
+    return memcmp(code + at, "\x48\x8b\x05", 3) == 0 ? relative(code + at + 7, start + at + 7) : 0;
 }

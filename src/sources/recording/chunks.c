@@ -156,7 +156,7 @@ static void pass_survey(struct mw_codec *codec)
 {
     struct mw_survey *survey = ONE_OF(&codec->process->surveys);
     NUMBER(survey->time);
-    for (size_t part = 0; part < MW_PART_COUNT && mw_codec_has_more(codec); part++)
+    for (size_t part = 0; part < MW_PART_EARLIER && mw_codec_has_more(codec); part++)
         NUMBER(survey->parts[part]);
     if (!mw_codec_has_more(codec))
         return;
@@ -168,6 +168,8 @@ static void pass_survey(struct mw_codec *codec)
     NUMBER(survey->tmpfs_files);
     NUMBER(survey->tmpfs_bytes);
     NUMBER(survey->unnamed_tmpfs_bytes);
+    if (mw_codec_has_more(codec))
+        NUMBER(survey->parts[MW_PART_EARLIER]);
 }
 
 static void pass_efforts(struct mw_codec *codec)

@@ -132,6 +132,7 @@ void mw_image_read(const struct mw_image_reader *reader, const char *path, struc
         .pid = (uint32_t)header->pid,
         .parent_pid = (uint32_t)header->parent_pid,
         .forked = header->forked,
+        .seen = header->is_attached ? MW_SEEN_FROM_MIDDLE : MW_SEEN_FROM_START,
         .has = MW_FULL_COVERAGE,
     };
     ret->rank =

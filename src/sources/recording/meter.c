@@ -137,7 +137,7 @@ static void save(const struct watched *watched)
 {
     const struct mw_readings *readings = watched->readings;
     mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, watched->ledger);
-    mw_autoclose int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    mw_autoclose int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     const char *end = (const char *)&readings->series.ticks[readings->series.count];
     if (fd >= 0) /* on a full disk the report does without */
         (void)!mw_fd_write(fd, readings, (size_t)(end - (const char *)readings));

@@ -184,7 +184,7 @@ struct mw_error *mw_recording_write(const char *path, const struct mw_evidence *
 }
 
 struct mw_error *mw_draft_init(struct mw_draft *draft, const char *path, int main_pid,
-                               char *const *command)
+                               char *const *command, bool is_attached)
 {
     *draft = (struct mw_draft){.lock = -1};
     bool exists;
@@ -194,6 +194,7 @@ struct mw_error *mw_draft_init(struct mw_draft *draft, const char *path, int mai
         return error;
 
     mw_stub_init(&draft->stub, main_pid, command);
+    draft->stub.is_attached = is_attached;
     int failure = mw_stub_create_folder(&draft->stub, draft->path);
     if (failure)
         return mw_error_os(failure, "cannot write %s", path);

@@ -38,7 +38,7 @@ struct mw_draft {
 /* Puts a stub at `path`. What is there may only be an empty file or a recording that is over.
  * A draft that fails, or is cut short, must be abandoned too. */
 MW_MUST_CHECK struct mw_error *mw_draft_init(struct mw_draft *draft, const char *path, int main_pid,
-                                             char *const *command);
+                                             char *const *command, bool is_attached);
 void mw_draft_deinit(struct mw_draft *draft);
 
 /* One of these follows: the program has started, or it could not and all goes back as it was. */

@@ -146,6 +146,15 @@ static uint64_t take_copied(struct sums *sums, bool is_first, uint64_t *inherite
     return taken + take(&sums->of[ARENA], most - taken);
 }
 
+/* What has no explanation at first was there before the probe. That cannot grow. */
+static uint64_t take_earlier(struct sums *sums, bool is_first, uint64_t *earlier)
+{
+    if (is_first)
+        *earlier = sums->of[ANONYMOUS] + sums->of[ARENA];
+    const uint64_t taken = take(&sums->of[ANONYMOUS], *earlier);
+    return taken + take(&sums->of[ARENA], *earlier - taken);
+}
+
 void mw_smaps_divide(const char *smaps, int memory, const struct mw_ledger_header *header,
                      bool is_first, uint64_t *inherited, struct mw_survey *survey)
 {
@@ -164,7 +173,10 @@ void mw_smaps_divide(const char *smaps, int memory, const struct mw_ledger_heade
         survey->arenas = arenas.count;
         survey->largest_arena_free_bytes = arenas.largest_free_bytes;
     }
-    parts[MW_PART_FREE_HEAP] = take(&sums.of[ARENA], has_lists ? arenas.free_bytes : UINT64_MAX);
+    parts[MW_PART_FREE_HEAP] = take(&sums.of[ARENA], has_lists ? arenas.free_bytes : 0);
+    if (header->is_attached)
+        parts[MW_PART_EARLIER] = take_earlier(&sums, is_first, inherited);
+    parts[MW_PART_FREE_HEAP] += take(&sums.of[ARENA], has_lists ? 0 : UINT64_MAX);
     parts[MW_PART_HEADERS] = sums.of[ARENA];
     parts[MW_PART_FILES] = sums.of[FILES];
     parts[MW_PART_STATIC] = sums.of[STATIC_DATA];

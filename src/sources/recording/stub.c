@@ -13,7 +13,6 @@
 #include "ledger/layout.h"
 
 #define FOLDER_MARK ".ledgers-"
-#define LOCK_FILE "recorder"
 
 uint64_t mw_birth_of(int pid)
 {
@@ -99,7 +98,7 @@ static void remove_own_files(const char *folder)
             mw_ends_with(entry->d_name, MW_RESIDENT_SUFFIX) ||
             mw_ends_with(entry->d_name, MW_LOOKS_SUFFIX) ||
             mw_matches_any(entry->d_name,
-                           MW_PATTERNS(LOCK_FILE, MW_UNSEEN_FILE, MW_INTERPRETER_FRAMES_FILE,
+                           MW_PATTERNS(MW_RECORDER_FILE, MW_UNSEEN_FILE, MW_INTERPRETER_FRAMES_FILE,
                                        MW_PYTHON_OBJECTS_FILE, MW_STALL_FILE, MW_GUARD_FILE,
                                        MW_SAMPLE_FILE, MW_NO_LEAK_CHECK_FILE, MW_SUPPRESSIONS_FILE,
                                        MW_LOOK_FILE)))
@@ -132,7 +131,7 @@ bool mw_stub_sees_alive(const struct mw_stub *stub, struct mw_lifetime process)
 static int open_lock(const struct mw_stub *stub, const char *path, int flags)
 {
     mw_autofree char *folder = mw_stub_folder(stub, path);
-    mw_autofree char *file = mw_format("%s/" LOCK_FILE, folder);
+    mw_autofree char *file = mw_format("%s/" MW_RECORDER_FILE, folder);
     return open(file, flags | O_CLOEXEC | O_NONBLOCK, 0600);
 }
 
@@ -152,6 +151,6 @@ bool mw_stub_runs_elsewhere(const struct mw_stub *stub, const char *path)
 
 bool mw_stub_is_running(const struct mw_stub *stub, const char *path)
 {
-    return mw_stub_sees_alive(stub, stub->recorder) || mw_stub_sees_alive(stub, stub->main) ||
+    return mw_stub_sees_alive(stub, stub->recorder) || (!stub->is_attached && mw_stub_sees_alive(stub, stub->main)) ||
            mw_stub_runs_elsewhere(stub, path);
 }

@@ -48,6 +48,9 @@ void mw_note_troubles(struct mw_evidence *evidence, struct mw_symbolizer *symbol
         mw_evidence_gap(evidence, "sampled", NULL,
                         "The heap's figures are estimates: blocks under %s were sampled.",
                         mw_bytes(ledger->header.sample_interval));
+    if (ledger->header.is_attached)
+        mw_evidence_gap(evidence, MW_FROM_MIDDLE_GAP, "`memwhy keepers` has the older blocks.",
+                        "The recording starts in the middle, and does not follow exec.");
     if (ledger->damaged)
         mw_evidence_gap(evidence, "incomplete", NULL,
                         "The ledger of %s (pid %u) is damaged; only its start was read.", program,

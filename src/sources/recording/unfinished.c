@@ -82,7 +82,7 @@ static void set_ending(const struct mw_stub *stub, const struct entry *entry,
     if (entry->replaced_time) {
         process->ending = MW_REPLACED;
         end_time = entry->replaced_time;
-    } else if (entry->is_main && stub->end_time) {
+    } else if (entry->is_main && stub->end_time && !stub->is_attached) {
         bool signaled = WIFSIGNALED(stub->wait_status);
         process->ending = signaled ? MW_SIGNALED : MW_EXITED;
         process->end_code =
@@ -91,7 +91,7 @@ static void set_ending(const struct mw_stub *stub, const struct entry *entry,
     } else if (mw_stub_sees_alive(stub,
                                   (struct mw_lifetime){entry->header.pid, entry->header.birth})) {
         process->ending = MW_RUNNING;
-        end_time = mw_now();
+        end_time = !stub->is_attached ? mw_now() : stub->end_time ?: mw_stub_sees_alive(stub, stub->recorder) ? mw_now() : 0;
     } else if (entry->header.has_exit_status) {
         process->ending = MW_EXITED;
         process->end_code = entry->header.exit_status;

@@ -1,0 +1,93 @@
+#include "cli/recorder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/checking.h"
+#include "cli/commands.h"
+#include "ledger/layout.h"
+#include "sources/recording/stub.h"
+
+struct mw_error *mw_find_probe(bool checks, char **ret)
+{
+    mw_autofree char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return mw_error_os(errno, "cannot find memwhy's own path in /proc");
+    mw_autofree char *folder = mw_folder_of(self);
+    mw_autofree char *path =
+        mw_format("%s../lib/%s" MW_PROBE_NAME, folder, checks ? "memwhy-check/" : "");
+    if (!(*ret = realpath(path, NULL)))
+        return mw_error_os(errno, "cannot find %s", path);
+    if (strpbrk(*ret, " :"))
+        return mw_error_create("cannot preload %s: the loader allows no space or colon in the path",
+                               *ret);
+    return NULL;
+}
+
+void mw_print_run_summary(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
+                          const char *path)
+{
+    const struct mw_view view = mw_view_for(diagnosis, options, STDERR_FILENO);
+    mw_autobuffer footer = {0};
+    mw_buffer_puts(&footer, *path == '-' ? "More: memwhy report -- " : "More: memwhy report ");
+    mw_buffer_add_shell_word(&footer, path, strlen(path));
+    mw_autobuffer out = {0};
+    mw_render_summary(&view, footer.bytes, &out);
+    (void)!mw_fd_write(STDERR_FILENO, out.bytes, out.size);
+}
+
+struct mw_error *mw_write_probe_options(const char *folder, const struct mw_options *options,
+                                      const struct mw_buffer *suppressions)
+{
+    mw_autofree char *interval = mw_format("%" PRIu64, options->sample_bytes);
+    const struct {
+        const char *name;
+        bool is_wanted;
+        const char *text;
+    } files[] = {
+        {MW_PYTHON_OBJECTS_FILE, options->python_objects},
+        {MW_INTERPRETER_FRAMES_FILE,
+         options->interpreter_frames || mw_checking_needs_interpreter(suppressions)},
+        {MW_GUARD_FILE, options->guard},
+        {MW_NO_LEAK_CHECK_FILE, options->leak_check == MW_NO_LEAK_CHECK},
+        {MW_SUPPRESSIONS_FILE, suppressions->size, suppressions->bytes},
+        {MW_SAMPLE_FILE, options->sample_bytes, interval},
+    };
+    for (size_t i = 0; i < mw_countof(files); i++) {
+        mw_autofree char *path = mw_format("%s/%s", folder, files[i].name);
+        const char *text = files[i].text ?: "";
+        const int failure =
+            files[i].is_wanted ? mw_file_replace(path, text, strlen(text), false) : 0;
+        if (failure)
+            return mw_error_os(failure, "cannot write %s", path);
+    }
+    return NULL;
+}
+
+/* Any other '%' stands for itself. */
+struct mw_error *mw_name_recording(const struct mw_options *options, const char *program, int pid,
+                                       struct mw_buffer *ret)
+{
+    if (!options->output)
+        mw_buffer_printf(ret, "memwhy.%.100s.%d.mwhy", mw_basename(program),
+                         pid);
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    const char *rank = mw_environment_rank(environ);
+    for (const char *at = options->output ?: ""; *at; at++) {
+        if (*at != '%' || !at[1] || !strchr("rph%", at[1]))
+            mw_buffer_add(ret, at, 1);
+        else if (*++at == 'p')
+            mw_buffer_printf(ret, "%d", pid);
+        else if (*at == 'r' && !rank)
+            return mw_error_create("%s has %%r, but no launcher has set a rank: RANK, "
+                                   "OMPI_COMM_WORLD_RANK, PMIX_RANK, PMI_RANK or SLURM_PROCID",
+                                   options->output);
+        else
+            mw_buffer_puts(ret, *at == 'r' ? rank : *at == 'h' ? host : "%");
+    }
+    return NULL;
+}

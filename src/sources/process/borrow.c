@@ -1,0 +1,326 @@
+#include "sources/process/borrow.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "sources/process/identity.h"
+#include "sources/process/pause.h"
+#include "sources/process/safe_point.h"
+
+#define LONGEST_STOPPING (200 * MW_MILLISECOND)
+#define LONGEST_LOCK_WAIT MW_SECOND
+#define LONGEST_CALL (30 * MW_SECOND)
+#define LISTING_INTERVAL (20 * MW_MILLISECOND)
+
+/* What waitid says of a stop. Any other value is a signal that is about to be delivered. */
+enum { ENDED = -2, RUNNING = -1, AT_SYSCALL = SIGTRAP | 0x80, INTERRUPTED = PTRACE_EVENT_STOP << 8 | SIGTRAP };
+
+enum outcome { TRY_AGAIN, START_AFRESH, DONE, FAILED };
+
+struct loan {
+    struct mw_borrower *borrower;
+    struct mw_remote_call call;
+    uint64_t deadline;
+    enum outcome outcome;
+    struct mw_error *error;
+    bool is_choosy; /* it passes over threads whose timeout would start again */
+
+    uint32_t tid;
+    struct mw_thread_state state;
+    struct user_regs_struct start;
+};
+
+static size_t read_memory(struct mw_target *target, uint64_t address, void *ret, size_t size)
+{
+    return mw_task_read_memory(((struct mw_borrower *)target)->task.tid, address, ret, size);
+}
+
+void mw_borrower_init(struct mw_borrower *borrower, const struct mw_task *task,
+                      struct mw_evidence *scratch, struct mw_symbolizer *symbolizer)
+{
+    *borrower = (struct mw_borrower){{scratch, symbolizer, mw_format("/proc/%u", task->tid), .fetch = read_memory}, *task};
+    mw_borrower_refresh(borrower);
+}
+
+void mw_borrower_deinit(struct mw_borrower *borrower)
+{
+    mw_target_deinit(&borrower->target);
+    free(borrower->dlerror);
+}
+
+void mw_borrower_refresh(struct mw_borrower *borrower)
+{
+    mw_target_list_mappings(&borrower->target, borrower->task.tid);
+    mw_target_refresh(&borrower->target);
+}
+
+const struct mw_module *mw_borrower_module(struct mw_borrower *borrower, const char *const *patterns)
+{
+    mw_vec_each (mapping, &borrower->target.mappings) {
+        const struct mw_module *module = mapping->path && mw_matches_any(mw_basename(mapping->path), patterns)
+                                             ? mw_module_at(&borrower->target, mapping->start)
+                                             : NULL;
+        if (module)
+            return module;
+    }
+    return NULL;
+}
+
+bool mw_borrower_prepare(struct mw_borrower *borrower, const struct mw_module *libc)
+{
+    struct mw_target *target = &borrower->target;
+    const uint64_t locator = mw_module_find(libc, "__errno_location", NULL);
+    const struct mw_mapping *mapping = mw_target_mapping(target, locator);
+    if (!mapping)
+        return false;
+    mw_autobuffer code = {0};
+    mw_target_copy(target, mapping->start, SIZE_MAX, &code);
+    const uint8_t *found = code.size ? mw_find_signal_return((uint8_t *)code.bytes, code.size) : NULL;
+    borrower->signal_return = found ? mapping->start + (uint64_t)(found - (uint8_t *)code.bytes) : 0;
+
+    uint8_t stub[MW_STUB_SIZE];
+    mw_target_read(target, locator, stub, sizeof stub);
+    borrower->errno_offset_address = mw_errno_offset_at(stub, locator);
+    const uint64_t errno_place = mw_module_find(libc, "errno", NULL);
+    const uint64_t dlerror_place = mw_module_find(libc, "__libc_dlerror_result", NULL);
+    borrower->dlerror_distance = errno_place && dlerror_place ? dlerror_place - errno_place : 0;
+
+    /* So that no file is opened, and no symbols are loaded, while a thread waits. */
+    mw_function_at(target, locator);
+    mw_vec_each (each, &target->mappings)
+        mw_has_other_malloc(each->offset || !each->path ? NULL : mw_module_at(target, each->start));
+    return found;
+}
+
+/* The stop is not reaped, so that a signal which caused it is delivered even if memwhy dies. */
+static int await_stop(uint32_t tid, uint64_t timeout)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (const uint64_t deadline = mw_now() + timeout;;) {
+        siginfo_t event = {0};
+        if (waitid(P_PID, tid, &event, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0)
+            return ENDED;
+        if (event.si_pid)
+            return event.si_code == CLD_TRAPPED ? event.si_status : ENDED;
+        if (mw_now() >= deadline)
+            return RUNNING;
+        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = MW_MILLISECOND});
+    }
+}
+
+static long signal_of(int stop)
+{
+    return stop > 0 && stop < NSIG ? stop : 0;
+}
+
+static enum outcome fail(struct loan *loan, const char *cause)
+{
+    loan->error = mw_error_create("%s", cause);
+    return FAILED;
+}
+
+static bool save_state(struct loan *loan)
+{
+    struct mw_thread_state *state = &loan->state;
+    struct iovec vectors = {state->vectors, sizeof state->vectors};
+    const bool is_saved = ptrace(PTRACE_GETREGSET, loan->tid, MW_VECTOR_NOTE, &vectors) == 0 &&
+                          ptrace(PTRACE_GETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) == 0;
+    state->vector_size = vectors.iov_len;
+    return is_saved && vectors.iov_len < sizeof state->vectors;
+}
+
+/* A handler must not run inside the call, so all signals wait until it has returned. */
+static bool start_call(struct loan *loan)
+{
+    mw_autobuffer stack = {0};
+    loan->start = mw_prepare_call(&loan->state, &loan->call, &stack);
+    if (!mw_task_write_memory(loan->tid, mw_registers_of(&loan->start).values[MW_SP], stack.bytes, stack.size) ||
+        ptrace(PTRACE_SETREGS, loan->tid, NULL, &loan->start) != 0)
+        return false;
+    ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
+    return true;
+}
+
+/* The holder of the loader's lock may in turn be waiting for this thread. A call that has done
+ * nothing but wait for it is given up. */
+static bool abandon_if_waiting(struct loan *loan)
+{
+    struct user_regs_struct raw;
+    if (ptrace(PTRACE_GETREGS, loan->tid, NULL, &raw) != 0 || !mw_is_interrupted(&raw) ||
+        !mw_is_loader(mw_module_at(&loan->borrower->target, mw_current_syscall(&raw).arguments[0])))
+        return false;
+    raw = mw_abandoning(loan->start, loan->call.signal_return);
+    return ptrace(PTRACE_SETREGS, loan->tid, NULL, &raw) == 0;
+}
+
+/* Runs the thread until it is about to return from the call. */
+static enum outcome follow_call(struct loan *loan)
+{
+    enum outcome outcome = DONE;
+    bool has_only_waited = true;
+    const uint64_t start_time = mw_now();
+    for (int stop = INTERRUPTED;;) {
+        if (stop != RUNNING)
+            ptrace(PTRACE_SYSCALL, loan->tid, NULL, signal_of(stop));
+        stop = await_stop(loan->tid, LONGEST_LOCK_WAIT / 8);
+        const uint64_t taken = mw_now() - start_time;
+        if (stop == ENDED)
+            return fail(loan, "it has ended");
+        if (taken > LONGEST_CALL)
+            return fail(loan, "the thread that was borrowed has not come back");
+        const bool may_abandon = has_only_waited && outcome == DONE && taken > LONGEST_LOCK_WAIT;
+        if (stop == RUNNING && may_abandon)
+            ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
+        struct user_regs_struct raw;
+        if (stop != AT_SYSCALL || ptrace(PTRACE_GETREGS, loan->tid, NULL, &raw) != 0)
+            continue;
+        const long number = mw_current_syscall(&raw).number;
+        if (number == SYS_rt_sigreturn &&
+            mw_registers_of(&raw).values[MW_SP] > mw_registers_of(&loan->start).values[MW_SP])
+            return outcome;
+        has_only_waited &= number == SYS_futex;
+        if (may_abandon && has_only_waited && abandon_if_waiting(loan))
+            outcome = TRY_AGAIN;
+    }
+}
+
+/* Leaves the thread as it was found, so that the kernel decides how its system call goes on. */
+static void finish_call(struct loan *loan)
+{
+    struct mw_thread_state *state = &loan->state;
+    struct user_regs_struct sleeping = state->registers;
+    if (mw_resume_sleep(&sleeping)) {
+        if (ptrace(PTRACE_SETREGSET, loan->tid, MW_VECTOR_NOTE, &(struct iovec){state->vectors, state->vector_size}) == 0 &&
+            ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) == 0)
+            ptrace(PTRACE_SETREGS, loan->tid, NULL, &sleeping);
+    } else if (mw_is_interrupted(&state->registers)) {
+        ptrace(PTRACE_SYSCALL, loan->tid, NULL, NULL);
+        if (await_stop(loan->tid, LONGEST_CALL) != AT_SYSCALL)
+            return;
+        ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
+        ptrace(PTRACE_CONT, loan->tid, NULL, NULL);
+        if (await_stop(loan->tid, LONGEST_CALL) >> 8 == PTRACE_EVENT_STOP)
+            ptrace(PTRACE_SETREGS, loan->tid, NULL, &state->registers);
+    }
+}
+
+static void take_dlerror(struct mw_borrower *borrower, uint64_t address)
+{
+    enum { MESSAGE = 8, LONGEST_MESSAGE = 512 };
+    struct mw_target *target = &borrower->target;
+    mw_target_refresh(target);
+    const uint64_t result = mw_target_u64(target, address);
+    mw_autobuffer text = {0};
+    if (result) {
+        mw_borrower_refresh(borrower);
+        mw_target_copy(target, mw_target_u64(target, result + MESSAGE), LONGEST_MESSAGE, &text);
+    }
+    free(borrower->dlerror);
+    borrower->dlerror = text.size ? mw_format("%s", text.bytes) : NULL;
+}
+
+/* The thread may be about to read errno or dlerror(), and dlopen would free the text of the latter. */
+static enum outcome make_call(struct loan *loan)
+{
+    struct mw_borrower *borrower = loan->borrower;
+    const uint64_t errno_offset = mw_target_u64(&borrower->target, borrower->errno_offset_address);
+    const uint64_t errno_address = errno_offset ? mw_handle_of(&loan->state.registers) + errno_offset : 0;
+    const uint64_t dlerror_address = errno_address && borrower->dlerror_distance ? errno_address + borrower->dlerror_distance : 0;
+    const uint32_t errno_value = mw_target_u32(&borrower->target, errno_address);
+    const uint64_t dlerror_value = mw_target_u64(&borrower->target, dlerror_address);
+    if (!save_state(loan) || !start_call(loan))
+        return fail(loan, "the registers of its thread cannot be saved and set");
+    if (dlerror_value)
+        mw_task_write_memory(loan->tid, dlerror_address, &(uint64_t){0}, sizeof(uint64_t));
+    const enum outcome outcome = follow_call(loan);
+    if (outcome == FAILED)
+        return outcome;
+    take_dlerror(borrower, dlerror_address);
+    mw_task_write_memory(loan->tid, errno_address, &errno_value, sizeof errno_value);
+    mw_task_write_memory(loan->tid, dlerror_address, &dlerror_value, sizeof dlerror_value);
+    finish_call(loan);
+    return outcome;
+}
+
+static bool is_worth_stopping(const struct loan *loan)
+{
+    struct mw_syscall call;
+    if (!mw_task_read_syscall(loan->tid, &call, &(struct mw_registers){0}) || call.number == MW_NO_SYSCALL)
+        return true;
+    return !mw_would_notice_stop(&call) &&
+           !(loan->is_choosy && mw_syscall_kind(call.number).if_stopped == MW_STOP_EINTR);
+}
+
+static enum outcome try_thread(struct loan *loan)
+{
+    struct mw_borrower *borrower = loan->borrower;
+    if (ptrace(PTRACE_SEIZE, loan->tid, NULL, PTRACE_O_TRACESYSGOOD) != 0) {
+        const int error = errno;
+        struct mw_task task;
+        if (!mw_task_read(loan->tid, &task) || error == ESRCH)
+            return TRY_AGAIN;
+        mw_autofree char *cause = mw_explain_refusal(&task, error, MW_RUN_ALTERNATIVE);
+        return fail(loan, cause);
+    }
+    ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
+    const int stop = await_stop(loan->tid, LONGEST_STOPPING);
+    const uint64_t stop_time = mw_now();
+    struct mw_pause pause = {loan->tid};
+    if (stop < 0 || !mw_pause_has_begun(&pause) || pause.error)
+        return START_AFRESH;
+    loan->state.registers = pause.registers;
+    mw_target_refresh(&borrower->target);
+    enum outcome outcome = TRY_AGAIN;
+    if (stop >> 8 == PTRACE_EVENT_STOP && stop != INTERRUPTED)
+        outcome = fail(loan, "it is stopped; let it go on first, as with `kill -CONT`");
+    else if (stop == INTERRUPTED && mw_is_at_safe_point(&borrower->target, &pause.registers))
+        outcome = make_call(loan);
+    ptrace(PTRACE_DETACH, loan->tid, NULL, signal_of(stop));
+    borrower->longest_pause = mw_max(borrower->longest_pause, mw_now() - stop_time);
+    return outcome;
+}
+
+/* A thread that does not stop can be released only by the tracer's end, so it then starts afresh. */
+static void try_threads(void *context)
+{
+    struct loan *loan = context;
+    prctl(PR_SET_TIMERSLACK, 1); /* a rare safe point takes thousands of tries */
+    mw_autovec mw_tasks tasks = mw_list_threads(loan->borrower->task.pid);
+    loan->outcome = tasks.count ? TRY_AGAIN : fail(loan, "it has ended");
+    const uint64_t end_time = mw_now() + LISTING_INTERVAL;
+    for (size_t at = 0; loan->outcome == TRY_AGAIN && (at < tasks.count || mw_now() < end_time); at++) {
+        loan->tid = tasks.items[at % tasks.count].tid;
+        if (is_worth_stopping(loan))
+            loan->outcome = try_thread(loan);
+        if ((at + 1) % tasks.count == 0 && loan->outcome == TRY_AGAIN) {
+            loan->is_choosy = false;
+            mw_sleep(mw_mix(mw_now()) % (40 * MW_MICROSECOND)); /* so as not to fall into step with a loop */
+        }
+    }
+}
+
+struct mw_error *mw_borrow_for_call(struct mw_borrower *borrower, uint64_t function,
+                                    const char *text, uint64_t number, uint64_t patience)
+{
+    mw_autofree struct loan *loan = mw_zalloc(1, sizeof *loan);
+    *loan = (struct loan){borrower, {function, text, number, borrower->signal_return}, mw_now() + patience, .is_choosy = true};
+    while (loan->outcome != DONE && loan->outcome != FAILED) {
+        if (mw_now() > loan->deadline)
+            return mw_error_create("none of its threads came to a place where it is safe to borrow, "
+                                   "outside malloc, the loader and generated code, in %s", mw_time(patience));
+        mw_borrower_refresh(borrower);
+        if (!mw_run_tracer(try_threads, loan))
+            mw_out_of_memory();
+    }
+    return loan->error;
+}

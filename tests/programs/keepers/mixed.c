@@ -1,0 +1,28 @@
+/* Blocks of every kind that glibc has: in several arenas, mapped, aligned, and many freed ones in
+ * the threads' caches and the fast bins. */
+#include "../common.h"
+
+static pthread_barrier_t done;
+
+static void *fill(void *unused)
+{
+    void *blocks[4000];
+    for (int i = 0; i < 4000; i++)
+        blocks[i] = i % 500 == 1 ? aligned_alloc(4096, 2 * MIB) : malloc(i % 4 ? 40 : 16 + i % 1000);
+    for (int i = 0; i < 4000; i += 2)
+        free(blocks[i]);
+    KEEP(&blocks);
+    pthread_barrier_wait(&done);
+    pause();
+    return NULL;
+}
+
+int main(void)
+{
+    pthread_barrier_init(&done, NULL, 5);
+    for (int i = 0; i < 4; i++)
+        pthread_create(&(pthread_t){0}, NULL, fill, NULL);
+    pthread_barrier_wait(&done);
+    write(STDOUT_FILENO, "ready\n", 6);
+    pause();
+}
