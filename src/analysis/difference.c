@@ -58,7 +58,8 @@ static void add_comparison(const struct mw_blame *blame, struct mw_difference *d
     int64_t growth = 0;
     mw_vec_each (change, &comparison.changes)
         growth += change->frame || mw_equal(name, MW_HEAP) ? change->growth : 0;
-    if (mw_is_snapshot(difference->processes[MW_OLD]) || mw_is_snapshot(difference->processes[MW_NEW]))
+    if (mw_is_snapshot(difference->processes[MW_OLD]) ||
+        mw_is_snapshot(difference->processes[MW_NEW]))
         growth = mw_signed_change(comparison.bytes[MW_OLD], comparison.bytes[MW_NEW]);
     const uint64_t size = (uint64_t)llabs(growth);
     const struct mw_domain *either = comparison.domains[MW_NEW] ?: comparison.domains[MW_OLD];

@@ -69,8 +69,8 @@ static void add_to_place(const struct mw_blame *blame, const struct mw_rise *ris
         return;
     }
     place.holding = place.largest_site = rise->gained;
-    mw_vec_push(growths,
-                {rise->domain, place, rise->stack, rise->start_work, rise->start_time, rise->end_time, loop});
+    mw_vec_push(growths, {rise->domain, place, rise->stack, rise->start_work, rise->start_time,
+                          rise->end_time, loop});
 }
 
 static uint64_t peak_around(const struct mw_process *process, const struct mw_domain *domain)

@@ -18,7 +18,8 @@ static bool ended_before(const struct mw_growth *growth, mw_stack stack)
 static bool is_part_of(const struct mw_blame *blame, mw_stack stack, const struct mw_growth *growth)
 {
     return stack == growth->stack ||
-           (mw_same_place(blame->stacks, mw_place_of(blame, NULL, stack).frame, growth->place.frame) &&
+           (mw_same_place(blame->stacks, mw_place_of(blame, NULL, stack).frame,
+                          growth->place.frame) &&
             !ended_before(growth, stack));
 }
 
@@ -79,8 +80,8 @@ static bool is_on_device(const struct mw_process *process, const char *name)
 /* A snapshot cannot tell what came with the imports or was loaded at the start. */
 static bool is_likely_meant(const struct mw_keeper *keeper)
 {
-    return mw_keeps_weights(keeper) ||
-           (keeper->is_python && keeper->file && mw_is_installed(&(struct mw_frame){.file = keeper->file}));
+    return mw_keeps_weights(keeper) || (keeper->is_python && keeper->file &&
+                                        mw_is_installed(&(struct mw_frame){.file = keeper->file}));
 }
 
 static bool is_listed(const mw_ranked_keepers *all, const struct mw_keeper *keeper)

@@ -6,14 +6,15 @@
 
 enum mw_sign {
     MW_NO_SIGN,
-    MW_FILLED,        /* the same work went on, and it grew no more */
-    MW_LOADED,        /* its loop kept most of what it allocated, and then other work began */
-    MW_LOOP_ENDED,    /* much other work followed */
-    MW_USED_UP,       /* later work made something as large, and then it was freed */
-    MW_IN_ONE_CALL,   /* into a library */
-    MW_NO_REPEAT,     /* the sites in use kept changing, so there was no loop */
-    MW_FINISHED_TOOL, /* an installed program, with none of the user's code, ran to its end */
-    MW_REPLACED_OLDER, /* the recording starts in the middle, and the process did not grow with it */
+    MW_FILLED,         /* the same work went on, and it grew no more */
+    MW_LOADED,         /* its loop kept most of what it allocated, and then other work began */
+    MW_LOOP_ENDED,     /* much other work followed */
+    MW_USED_UP,        /* later work made something as large, and then it was freed */
+    MW_IN_ONE_CALL,    /* into a library */
+    MW_NO_REPEAT,      /* the sites in use kept changing, so there was no loop */
+    MW_FINISHED_TOOL,  /* an installed program, with none of the user's code, ran to its end */
+    MW_REPLACED_OLDER, /* the recording starts in the middle, and the process did not grow with it
+                        */
     MW_SIGN_COUNT,
 };
 

@@ -46,7 +46,8 @@ bool mw_keeps_weights(const struct mw_keeper *keeper)
 {
     mw_vec_each (hop, &keeper->path)
         if (mw_equal(hop->type, "Parameter"))
-            return !mw_matches_any(keeper->type, MW_PATTERNS("list", "dict", "set", "collections.*"));
+            return !mw_matches_any(keeper->type,
+                                   MW_PATTERNS("list", "dict", "set", "collections.*"));
     return false;
 }
 

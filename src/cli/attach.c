@@ -44,7 +44,8 @@ static struct mw_error *begin(struct attach_run *run, const struct mw_task *task
     struct mw_draft *draft = &run->draft;
     char *const command[] = {(char *)task->name, NULL};
     struct mw_error *error = mw_name_recording(options, task->name, (int)task->pid, &run->path);
-    error = error ?: mw_draft_init(draft, mw_buffer_text(&run->path), (int)task->pid, command, true);
+    error =
+        error ?: mw_draft_init(draft, mw_buffer_text(&run->path), (int)task->pid, command, true);
     error = error ?: mw_write_probe_options(draft->folder, options, &(struct mw_buffer){0});
     run->lookout = error ? NULL : mw_lookout_create(draft->folder, options);
     error = error ?: mw_attach(&run->attacher, draft->folder);
@@ -73,8 +74,10 @@ static void supervise(struct attach_run *run, struct mw_symbolizer *symbolizer)
     mw_draft_note_ending(&run->draft, 0);
     struct mw_error *error = mw_detach(&run->attacher);
     if (error)
-        mw_error_report(mw_error_create("the recording has ended, but the process keeps the probe's "
-                                        "tables until the next attach: %s", error->message));
+        mw_error_report(
+            mw_error_create("the recording has ended, but the process keeps the probe's "
+                            "tables until the next attach: %s",
+                            error->message));
     mw_error_destroy(error);
     mw_warmup_destroy(warmup);
 }
@@ -85,7 +88,8 @@ static struct mw_error *record(struct attach_run *run)
     mw_draft_confirm(&run->draft);
     if (!options->quiet)
         fprintf(stderr, "memwhy: recording process %u %s%s\n", run->attacher.borrower.task.pid,
-                options->duration ? "for " : "until Ctrl-C", options->duration ? mw_time(options->duration) : "");
+                options->duration ? "for " : "until Ctrl-C",
+                options->duration ? mw_time(options->duration) : "");
     struct mw_symbolizer *symbolizer = mw_symbolizer_create(options->debug_folders.items);
     supervise(run, symbolizer);
 

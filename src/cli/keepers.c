@@ -9,13 +9,15 @@
 static struct mw_error *check_options(const struct mw_options *options)
 {
     if (options->core && options->interval)
-        return mw_error_create("a core dump does not change, so --interval does not go with --core");
+        return mw_error_create(
+            "a core dump does not change, so --interval does not go with --core");
     if (options->record && mw_equal(options->record, options->output))
         return mw_error_create("--record and --output need a file each");
     return options->record ? mw_recording_check_path(options->record) : NULL;
 }
 
-static struct mw_error *take_snapshot(const struct mw_options *options, struct mw_evidence *evidence)
+static struct mw_error *take_snapshot(const struct mw_options *options,
+                                      struct mw_evidence *evidence)
 {
     mw_autovec mw_ids pids = {0};
     struct mw_error *error = check_options(options) ?: mw_choose_pids(options, &pids);

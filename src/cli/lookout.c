@@ -237,12 +237,8 @@ struct mw_lookout *mw_lookout_create(const char *folder, const struct mw_options
     if (options->no_keepers || (options->sample_bytes && !options->keepers))
         return NULL;
     struct mw_lookout *lookout = mw_zalloc(1, sizeof *lookout);
-    *lookout = (struct mw_lookout){folder,
-                                   options,
-                                   mw_format("%s/" MW_LOOK_FILE, folder),
-                                   -1,
-                                   {-1, -1},
-                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    *lookout = (struct mw_lookout){folder, options,  mw_format("%s/" MW_LOOK_FILE, folder),
+                                   -1,     {-1, -1}, .lock = PTHREAD_MUTEX_INITIALIZER};
     mw_looker_init(&lookout->looker, options->debug_folders.items);
     mkfifo(lookout->fifo_path, S_IRUSR | S_IWUSR);
     reopen_fifo(lookout);

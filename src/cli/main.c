@@ -6,8 +6,8 @@
 #include "cli/option_table.h"
 
 static int (*const commands[MW_COMMAND_COUNT])(const struct mw_options *) = {
-    [MW_RUN] = mw_command_run,   [MW_CHECK] = mw_command_run, [MW_REPORT] = mw_command_report,
-    [MW_DIFF] = mw_command_diff, [MW_HANG] = mw_command_hang, [MW_EXPLAIN] = mw_command_explain,
+    [MW_RUN] = mw_command_run,       [MW_CHECK] = mw_command_run, [MW_REPORT] = mw_command_report,
+    [MW_DIFF] = mw_command_diff,     [MW_HANG] = mw_command_hang, [MW_EXPLAIN] = mw_command_explain,
     [MW_ATTACH] = mw_command_attach, [MW_PACK] = mw_command_pack, [MW_KEEPERS] = mw_command_keepers,
 };
 

@@ -12,9 +12,11 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
                   "As `run`, and also finds leaks, bad frees, writes outside a block or after its\n"
                   "free, overlapping copies and bad buffers in system calls.",
                   1, SIZE_MAX},
-    [MW_ATTACH] = {"attach", "PID", "record a running process from now on",
-                   "Records as `run` does, until the time is up, Ctrl-C, or the end of the process.\n"
-                   "Then the process goes on as before.", 1, 1},
+    [MW_ATTACH] =
+        {"attach", "PID", "record a running process from now on",
+         "Records as `run` does, until the time is up, Ctrl-C, or the end of the process.\n"
+         "Then the process goes on as before.",
+         1, 1},
     [MW_REPORT] =
         {"report", "RECORDING...", "say what holds the memory in a recording",
          "Answers from a recording that is finished, still being written, or was killed.\n"
@@ -24,10 +26,11 @@ const struct mw_command mw_commands[MW_COMMAND_COUNT] = {
                  "Matches the places that hold memory by function and source line, so the two\n"
                  "may be of different builds. The verdict is `growing` if a peak has grown.",
                  2, 2},
-    [MW_KEEPERS] = {"keepers", "PID...", "say what keeps the memory of running processes",
-                    "Names the variables that keep the memory, and totals it by type. It only reads:\n"
-                    "the processes need not have been started by memwhy, and they go on.",
-                    1, SIZE_MAX},
+    [MW_KEEPERS] =
+        {"keepers", "PID...", "say what keeps the memory of running processes",
+         "Names the variables that keep the memory, and totals it by type. It only reads:\n"
+         "the processes need not have been started by memwhy, and they go on.",
+         1, SIZE_MAX},
     [MW_HANG] = {"hang", "PID...", "say what the threads of running processes wait for",
                  "Shows every thread's Python and native stack, who waits for whom, and any\n"
                  "deadlock. The processes need not have been started by memwhy, and they go on.",

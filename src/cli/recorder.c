@@ -40,7 +40,7 @@ void mw_print_run_summary(const struct mw_diagnosis *diagnosis, const struct mw_
 }
 
 struct mw_error *mw_write_probe_options(const char *folder, const struct mw_options *options,
-                                      const struct mw_buffer *suppressions)
+                                        const struct mw_buffer *suppressions)
 {
     mw_autofree char *interval = mw_format("%" PRIu64, options->sample_bytes);
     const struct {
@@ -69,11 +69,10 @@ struct mw_error *mw_write_probe_options(const char *folder, const struct mw_opti
 
 /* Any other '%' stands for itself. */
 struct mw_error *mw_name_recording(const struct mw_options *options, const char *program, int pid,
-                                       struct mw_buffer *ret)
+                                   struct mw_buffer *ret)
 {
     if (!options->output)
-        mw_buffer_printf(ret, "memwhy.%.100s.%d.mwhy", mw_basename(program),
-                         pid);
+        mw_buffer_printf(ret, "memwhy.%.100s.%d.mwhy", mw_basename(program), pid);
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     const char *rank = mw_environment_rank(environ);

@@ -8,12 +8,15 @@
 MW_MUST_CHECK struct mw_error *mw_find_probe(bool checks, char **ret);
 
 /* Expands --output, or makes a name up. */
-MW_MUST_CHECK struct mw_error *mw_name_recording(const struct mw_options *options, const char *program, int pid,
+MW_MUST_CHECK struct mw_error *mw_name_recording(const struct mw_options *options,
+                                                 const char *program, int pid,
                                                  struct mw_buffer *ret);
 
 /* Puts the options that the probe reads into the folder of the ledgers. */
-MW_MUST_CHECK struct mw_error *mw_write_probe_options(const char *folder, const struct mw_options *options,
+MW_MUST_CHECK struct mw_error *mw_write_probe_options(const char *folder,
+                                                      const struct mw_options *options,
                                                       const struct mw_buffer *suppressions);
 
 /* On standard error. */
-void mw_print_run_summary(const struct mw_diagnosis *diagnosis, const struct mw_options *options, const char *path);
+void mw_print_run_summary(const struct mw_diagnosis *diagnosis, const struct mw_options *options,
+                          const char *path);

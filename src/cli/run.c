@@ -136,7 +136,8 @@ int mw_command_run(const struct mw_options *options)
 
     mw_on_out_of_memory(abandon, &run.draft);
     error = mw_name_recording(options, argv[0], run.child.pid, &run.path);
-    error = error ?: mw_draft_init(&run.draft, mw_buffer_text(&run.path), run.child.pid, argv, false);
+    error =
+        error ?: mw_draft_init(&run.draft, mw_buffer_text(&run.path), run.child.pid, argv, false);
     error = error ?: mw_write_probe_options(run.draft.folder, options, &suppressions);
     if (!error && kind != MW_PROGRAM_ORDINARY)
         mw_unseen_add(run.draft.folder, kind, program);

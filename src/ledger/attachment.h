@@ -15,7 +15,7 @@
 struct mw_attachment {
     uint32_t version; /* MW_LEDGER_VERSION, once the rest is filled in */
     uint16_t is_preloaded;
-    uint16_t may_leave; /* set by memwhy, and cleared once the probe has left */
+    uint16_t may_leave;       /* set by memwhy, and cleared once the probe has left */
     uint64_t stopped_address; /* write 1 to this byte, and then 0 to the 32 bits at the next */
     uint64_t image_address;
     int64_t phase_offset; /* from a thread's handle to a byte that is 0 outside the hooks */

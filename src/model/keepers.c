@@ -8,7 +8,8 @@ bool mw_same_keeper(const struct mw_keeper *one, const struct mw_keeper *other)
            mw_equal(one->function, other->function) && mw_equal(one->domain, other->domain);
 }
 
-const struct mw_type_total *mw_same_type_in(const struct mw_look *look, const struct mw_type_total *total)
+const struct mw_type_total *mw_same_type_in(const struct mw_look *look,
+                                            const struct mw_type_total *total)
 {
     mw_vec_each (other, &look->types)
         if (other->type == total->type && other->block_size == total->block_size)

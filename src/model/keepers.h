@@ -34,10 +34,10 @@ struct mw_keeper {
     bool is_python;
     const char *domain;
     struct mw_holding retained;
-    uint64_t reached_bytes;     /* those, and the bytes that it shares with others */
-    const char *shared_with;    /* the name of another keeper of those, or NULL */
-    uint64_t grown_bytes;       /* from growing sites; in a snapshot, gained since the look before */
-    uint64_t items;             /* the entries that lead to that memory; 0 if they do not show */
+    uint64_t reached_bytes;  /* those, and the bytes that it shares with others */
+    const char *shared_with; /* the name of another keeper of those, or NULL */
+    uint64_t grown_bytes;    /* from growing sites; in a snapshot, gained since the look before */
+    uint64_t items;          /* the entries that lead to that memory; 0 if they do not show */
     MW_VEC(struct mw_hop) path; /* from the root to a typical block */
     uint32_t named_hops;        /* how many of them the name covers */
 
@@ -89,7 +89,8 @@ typedef MW_VEC(struct mw_look) mw_looks;
 bool mw_same_keeper(const struct mw_keeper *one, const struct mw_keeper *other);
 
 /* The row of `look` for the type of `total`, or NULL. */
-const struct mw_type_total *mw_same_type_in(const struct mw_look *look, const struct mw_type_total *total);
+const struct mw_type_total *mw_same_type_in(const struct mw_look *look,
+                                            const struct mw_type_total *total);
 
 void mw_look_deinit(struct mw_look *look);
 

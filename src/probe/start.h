@@ -10,7 +10,8 @@
  * program needs in order to be recorded, or NULL if this one runs without memwhy. */
 const struct mw_carrier *mw_probe_init(void);
 
-/* Starts a recording, while no other thread is inside the probe. If it fails, the probe is stopped. */
+/* Starts a recording, while no other thread is inside the probe. If it fails, the probe is stopped.
+ */
 void mw_start_image(bool is_attached);
 
 /* Each is called once. They register handlers with libc. */

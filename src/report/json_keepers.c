@@ -23,7 +23,8 @@ static void set_keeper(struct mw_json_writer *writer, json_t *object,
     mw_json_nonzero(object, "items", keeper->items);
     mw_json_string(object, "shared_with", keeper->shared_with);
     mw_json_nonzero(object, "shared_bytes", mw_rest(keeper->reached_bytes, keeper->retained.bytes));
-    mw_json_set(object, "growing", json_boolean(ranked->has_grown || (ranked->growth && ranked->growth->is_growing)));
+    mw_json_set(object, "growing",
+                json_boolean(ranked->has_grown || (ranked->growth && ranked->growth->is_growing)));
     mw_json_nonzero(object, "grown_bytes", ranked->has_grown ? ranked->bytes : 0);
     mw_json_integer(object, "time_ns", ranked->look->time);
     json_t *path = mw_json_array(object, "path");
@@ -64,7 +65,8 @@ static void set_types(json_t *object, const mw_looks *looks)
         mw_json_nonzero(item, "block_bytes", total->block_size);
         mw_json_integer(item, "count", total->count);
         mw_json_integer(item, "bytes", total->bytes);
-        const struct mw_type_total *before = looks->count > 1 ? mw_same_type_in(look - 1, total) : NULL;
+        const struct mw_type_total *before =
+            looks->count > 1 ? mw_same_type_in(look - 1, total) : NULL;
         if (before)
             mw_json_integer(item, "earlier_bytes", before->bytes);
     }

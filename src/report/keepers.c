@@ -12,7 +12,8 @@ void mw_print_retained(struct mw_printer *printer, const struct mw_process *proc
     if (mw_is_snapshot(process))
         mw_print_heading(printer, "What would be freed without each");
     else
-        mw_print_heading(printer, "What would be freed without each, after %s", mw_time(look->time));
+        mw_print_heading(printer, "What would be freed without each, after %s",
+                         mw_time(look->time));
     uint64_t whole = 0;
     mw_vec_each (branch, &look->tree)
         whole += branch->depth ? 0 : branch->retained.bytes;
@@ -49,7 +50,8 @@ void mw_print_types(struct mw_printer *printer, const struct mw_process *process
         mw_print(printer, MW_PLAIN, "%12s", mw_bytes(total->bytes));
         const struct mw_type_total *before = has_changes ? mw_same_type_in(look - 1, total) : NULL;
         const int64_t change = before ? mw_signed_change(before->bytes, total->bytes) : 0;
-        mw_autofree char *text = mw_format("%c%s", change < 0 ? '-' : '+', mw_bytes((uint64_t)llabs(change)));
+        mw_autofree char *text =
+            mw_format("%c%s", change < 0 ? '-' : '+', mw_bytes((uint64_t)llabs(change)));
         if (has_changes)
             mw_print(printer, MW_WARNING, " %13s", !before ? "new" : change ? text : "");
         mw_print(printer, MW_PLAIN, " %12s  ", mw_count(total->count));

@@ -62,7 +62,7 @@ void mw_print_resident(struct mw_printer *printer, const struct mw_process *proc
         mw_print_heading(printer, "Resident: %s", mw_bytes(mw_survey_total(largest)));
     else
         mw_print_heading(printer, "Resident after %s: %s", mw_time(largest->time),
-                     mw_bytes(mw_survey_total(largest)));
+                         mw_bytes(mw_survey_total(largest)));
     mw_print_largest_parts(printer, largest, SIZE_MAX);
     if (largest - process->surveys.items >= COLUMNS)
         write_earlier_surveys(printer, process->surveys.items, largest);

@@ -131,7 +131,8 @@ static void write_verdicts(struct mw_printer *printer, bool are_events)
             mw_print(printer, MW_PLAIN, "%7u  %-11s  ", process->pid,
                      mw_verdict_name(judgement->verdict));
             if (mw_is_snapshot(process) && process->looks.count)
-                mw_print(printer, MW_PLAIN, "%12s  ", mw_bytes(mw_vec_last(&process->looks)->bytes));
+                mw_print(printer, MW_PLAIN, "%12s  ",
+                         mw_bytes(mw_vec_last(&process->looks)->bytes));
             mw_print_fit(printer, MW_PLAIN, process->command ?: "?", 0);
             mw_print_newline(printer);
         }

@@ -55,7 +55,8 @@ const char *mw_binary_variable_at(struct mw_binary *binary, uint64_t address, ui
 const char *mw_binary_thread_local_at(struct mw_binary *binary, uint64_t offset,
                                       uint64_t *offset_ret);
 
-/* The address of the function or variable with that name, or 0. For a thread-local it is its offset. */
+/* The address of the function or variable with that name, or 0. For a thread-local it is its
+ * offset. */
 uint64_t mw_binary_address_of(const struct mw_binary *binary, const char *wanted,
                               uint64_t *size_ret);
 

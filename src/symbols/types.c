@@ -135,9 +135,9 @@ static Dwarf_Die unwrapped(Dwarf_Die type)
     for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
         Dwarf_Die bare = peeled(type);
         if (!is_structure(bare) ||
-            !mw_matches_any(dwarf_diename(&bare),
-                           MW_PATTERNS("RcBox<*", "RcInner<*", "ArcInner<*", "LazyLock<*", "Lazy<*",
-                                       "OnceLock<*", "Mutex<*", "RwLock<*", "RefCell<*")))
+            !mw_matches_any(dwarf_diename(&bare), MW_PATTERNS("RcBox<*", "RcInner<*", "ArcInner<*",
+                                                              "LazyLock<*", "Lazy<*", "OnceLock<*",
+                                                              "Mutex<*", "RwLock<*", "RefCell<*")))
             break;
         type = first_type_argument(bare);
     }
@@ -153,7 +153,8 @@ const char *mw_type_name(Dwarf_Die type, struct mw_stacks *stacks)
     if (!name)
         return NULL;
     const bool has_scope = mw_equal(standard_scope(bare), "std") && dwarf_decl_file(&named);
-    return mw_intern_format(stacks, "%s%.*s", has_scope ? "std::" : "", (int)strcspn(name, "<"), name);
+    return mw_intern_format(stacks, "%s%.*s", has_scope ? "std::" : "", (int)strcspn(name, "<"),
+                            name);
 }
 
 Dwarf_Die mw_type_behind(Dwarf_Die pointer, uint64_t size)
@@ -219,9 +220,10 @@ static bool has_shape(Dwarf_Die *die, const void *context)
     if (!is_structure(*die) || shape->size - mw_type_size(*die) > shape->slack)
         return false;
     const Dwarf_Die pointee = mw_type_member(*die, shape->pointer_offset, wanted->stacks).pointee;
-    const char *name = is_structure(peeled(pointee)) && shape->pointee_size - mw_type_size(pointee) <= shape->slack
-                           ? mw_type_name(*die, wanted->stacks)
-                           : NULL;
+    const char *name =
+        is_structure(peeled(pointee)) && shape->pointee_size - mw_type_size(pointee) <= shape->slack
+            ? mw_type_name(*die, wanted->stacks)
+            : NULL;
     return name && name != wanted->known_name && is_users(peeled(unwrapped(*die)));
 }
 

@@ -70,8 +70,9 @@ void mw_diagnosis_init(struct mw_diagnosis *diagnosis, const struct mw_evidence 
     diagnosis->process = NULL;
     if (evidence->processes.count) {
         const struct mw_process *first = evidence->processes.items;
-        diagnosis->focus = mw_gravest(diagnosis, evidence,
-                                      first->has.timeline || mw_is_snapshot(first) ? mw_leading_process(evidence) : first);
+        diagnosis->focus = mw_gravest(
+            diagnosis, evidence,
+            first->has.timeline || mw_is_snapshot(first) ? mw_leading_process(evidence) : first);
         diagnosis->verdict = mw_judgement_of(diagnosis, diagnosis->focus)->verdict;
         MW_WHOLE_RULES(ASK)
     }

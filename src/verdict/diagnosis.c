@@ -10,7 +10,8 @@ static bool is_graver(enum mw_verdict one, enum mw_verdict other)
 bool mw_missed_part_of_run(const struct mw_evidence *evidence)
 {
     mw_vec_each (gap, &evidence->gaps)
-        if (mw_matches_any(gap->kind, MW_PATTERNS("incomplete", "own-allocator", "*-program", MW_FROM_MIDDLE_GAP)))
+        if (mw_matches_any(gap->kind, MW_PATTERNS("incomplete", "own-allocator", "*-program",
+                                                  MW_FROM_MIDDLE_GAP)))
             return true;
     return false;
 }

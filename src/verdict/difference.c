@@ -72,7 +72,8 @@ static int largest_gain_first(const void *a, const void *b)
 }
 
 /* A snapshot has no sites, so its keepers are all that can be compared. */
-static void tell_keepers_of_snapshot(struct mw_diagnosis *diagnosis, const struct mw_difference *difference)
+static void tell_keepers_of_snapshot(struct mw_diagnosis *diagnosis,
+                                     const struct mw_difference *difference)
 {
     const mw_ranked_keepers *earlier = mw_keepers_of(diagnosis, difference->processes[MW_OLD]);
     uint64_t least_listed = earlier->count ? UINT64_MAX : 0;
@@ -93,7 +94,8 @@ static void tell_keepers_of_snapshot(struct mw_diagnosis *diagnosis, const struc
         mw_add_keeper(&text, gain->keeper);
         mw_buffer_printf(&text, " keeps %s", mw_bytes(gain->keeper->reached_bytes));
         if (gain->before)
-            mw_buffer_printf(&text, ", against %s in the old one", mw_bytes(gain->before->reached_bytes));
+            mw_buffer_printf(&text, ", against %s in the old one",
+                             mw_bytes(gain->before->reached_bytes));
         else
             mw_buffer_puts(&text, ". It is not among the largest in the old one");
         mw_add_finding(diagnosis, MW_KEEPER_FINDING, NULL, "In the new recording, %s.", text.bytes);

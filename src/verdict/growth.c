@@ -17,7 +17,8 @@ static const char *const signs[MW_SIGN_COUNT] = {
     [MW_IN_ONE_CALL] = "It all grew inside one call into a library, which was building its result.",
     [MW_NO_REPEAT] = "The work did not repeat meanwhile, so it looks like one result being built.",
     [MW_FINISHED_TOOL] = "It grew until this installed program ended, which may be meant.",
-    [MW_REPLACED_OLDER] = "The memory in use did not grow with it, so it may only have replaced older blocks.",
+    [MW_REPLACED_OLDER] =
+        "The memory in use did not grow with it, so it may only have replaced older blocks.",
 };
 
 /* The runtime whose heap this is, or NULL. Its stacks say only who happened to need more room. */

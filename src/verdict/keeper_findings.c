@@ -45,12 +45,13 @@ void mw_add_keeper_holding(struct mw_buffer *out, const struct mw_keeper *keeper
         mw_buffer_puts(out, " that no variable reaches");
 }
 
-struct mw_finding *mw_add_keeper_finding(struct mw_diagnosis *diagnosis, const struct mw_keeper *keeper, const char *summary)
+struct mw_finding *mw_add_keeper_finding(struct mw_diagnosis *diagnosis,
+                                         const struct mw_keeper *keeper, const char *summary)
 {
     mw_autobuffer path = {0};
     mw_add_keeper_path(&path, keeper);
-    struct mw_finding *finding = mw_add_finding(diagnosis, MW_KEEPER_FINDING,
-                                                advice_for(diagnosis, keeper), "%s", summary);
+    struct mw_finding *finding =
+        mw_add_finding(diagnosis, MW_KEEPER_FINDING, advice_for(diagnosis, keeper), "%s", summary);
     finding->path = mw_intern(&diagnosis->texts, path.bytes);
     finding->lines[0] = keeper->declaration;
     finding->lines[1] = keeper->use;

@@ -7,4 +7,5 @@
 void mw_add_keeper_holding(struct mw_buffer *out, const struct mw_keeper *keeper, const char *verb);
 
 /* With its path, its lines and its advice. */
-struct mw_finding *mw_add_keeper_finding(struct mw_diagnosis *diagnosis, const struct mw_keeper *keeper, const char *summary);
+struct mw_finding *mw_add_keeper_finding(struct mw_diagnosis *diagnosis,
+                                         const struct mw_keeper *keeper, const char *summary);

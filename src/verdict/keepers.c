@@ -6,7 +6,8 @@
 
 enum { MOST_TOLD = 3, LEAST_PERCENT = 34, FEW_STEPS = 3 };
 
-static struct mw_finding *tell(struct mw_diagnosis *diagnosis, const struct mw_ranked_keeper *ranked)
+static struct mw_finding *tell(struct mw_diagnosis *diagnosis,
+                               const struct mw_ranked_keeper *ranked)
 {
     mw_autobuffer text = {0};
     if (ranked->look->is_at_failure)

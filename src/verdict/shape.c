@@ -215,7 +215,8 @@ void mw_ask_shape(struct mw_diagnosis *diagnosis)
 {
     const struct mw_process *process = diagnosis->process;
     const struct mw_judgement *judgement = mw_so_far(diagnosis);
-    if (judgement->verdict == MW_VERDICT_GROWING || judgement->is_about_resident || mw_is_snapshot(process))
+    if (judgement->verdict == MW_VERDICT_GROWING || judgement->is_about_resident ||
+        mw_is_snapshot(process))
         return;
     const struct mw_trend trend =
         process->has.lives ? (struct mw_trend){0} : mw_find_trend(&diagnosis->blame, process);

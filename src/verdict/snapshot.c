@@ -40,7 +40,8 @@ static void tell_keepers(struct mw_diagnosis *diagnosis)
             continue;
         tell_keeper(diagnosis, ranked);
         mw_vec_last(&diagnosis->findings)->is_detail =
-            ranked->has_grown != first->has_grown || mw_percent(ranked->weight, first->weight) < LEAST_PERCENT;
+            ranked->has_grown != first->has_grown ||
+            mw_percent(ranked->weight, first->weight) < LEAST_PERCENT;
     }
 }
 
@@ -55,8 +56,8 @@ static void tell_unexplained(struct mw_diagnosis *diagnosis)
     const uint64_t gain = mw_rest(bytes, process->surveys.items->parts[MW_PART_OTHER]);
     mw_gaps_add(&diagnosis->texts, &diagnosis->gaps, "unexplained-memory",
                 "`memwhy attach` records who maps more.",
-                "%s of the %s resident is unexplained%s: neither malloc nor Python has it.", mw_bytes(bytes),
-                mw_bytes(mw_survey_total(last)),
+                "%s of the %s resident is unexplained%s: neither malloc nor Python has it.",
+                mw_bytes(bytes), mw_bytes(mw_survey_total(last)),
                 gain >= MW_MIB ? mw_say(diagnosis, ", and grew by %s", mw_bytes(gain)) : "");
 }
 
@@ -71,15 +72,20 @@ static void conclude(struct mw_diagnosis *diagnosis)
     if (first && first->keeper->root != MW_ROOT_UNKNOWN)
         mw_add_keeper_name(&name, first->keeper);
     /* Memory that only moved from one keeper to another is no growth. */
-    if (first && first->has_grown && mw_rest(found, process->looks.items->bytes) >= first->bytes / 2)
+    if (first && first->has_grown &&
+        mw_rest(found, process->looks.items->bytes) >= first->bytes / 2)
         mw_conclude(diagnosis, MW_VERDICT_GROWING, "Memory grew by %s in %s%s%s%s",
                     mw_bytes(first->bytes), mw_time(interval), name.size ? ": " : "",
                     mw_buffer_text(&name), name.size ? " keeps it" : "");
     else
-        mw_conclude(diagnosis, MW_VERDICT_UNKNOWN, "%s%s %s%s",
-                    interval ? mw_say(diagnosis, "No keeper gained new memory in %s. ", mw_time(interval)) : "",
-                    "Live blocks take", mw_bytes(found),
-                    name.size ? mw_say(diagnosis, "; %s keeps %s", name.bytes, mw_bytes(first->keeper->reached_bytes)) : "");
+        mw_conclude(
+            diagnosis, MW_VERDICT_UNKNOWN, "%s%s %s%s",
+            interval ? mw_say(diagnosis, "No keeper gained new memory in %s. ", mw_time(interval))
+                     : "",
+            "Live blocks take", mw_bytes(found),
+            name.size ? mw_say(diagnosis, "; %s keeps %s", name.bytes,
+                               mw_bytes(first->keeper->reached_bytes))
+                      : "");
 }
 
 void mw_ask_snapshot(struct mw_diagnosis *diagnosis)

@@ -228,7 +228,10 @@ def test_a_filter_that_memwhy_has_too_is_tried():
 def test_the_process_of_another_user():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        for part, path in [("bin", MEMWHY), ("lib", Path(MEMWHY).parents[1] / "lib/libmemwhy-probe.so")]:
+        for part, path in [
+            ("bin", MEMWHY),
+            ("lib", Path(MEMWHY).parents[1] / "lib/libmemwhy-probe.so"),
+        ]:
             Path(folder, part).mkdir()
             shutil.copy(path, Path(folder, part))
         program = shutil.copy(build("attach/target.c"), folder)

@@ -9,13 +9,14 @@ from harness import LIBRARIES, MEMWHY, build, execute, succeed
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc; mount -t devtmpfs dev /dev; chmod 1777 /tmp; chmod 755 /; cd /tmp
-sleep 600 | su user -c '/bin/target cache' &
+run_as() { id=$1; shift; /bin/become --reuid=$id --regid=$id --clear-groups "$@"; }
+sleep 600 | run_as 1000 /bin/target cache &
 sleep 5
 for level in 0 1 2 3; do
     echo $level > /proc/sys/kernel/yama/ptrace_scope
-    for user in user root; do
+    for user in 1000 0; do
         for command in keepers "attach -q --for=0.1 -o $user.mwhy"; do
-            answer=$(su $user -c "/bin/memwhy $command $(pidof target)" 2>&1)
+            answer=$(run_as $user /bin/memwhy $command $(pidof target) 2>&1)
             echo "RESULT $level $user ${command%% *} $? $(echo "$answer" | head -n 1)"
         done
     done
@@ -26,7 +27,8 @@ poweroff -f
 
 def make_root_folder():
     programs = [MEMWHY, build("attach/target.c"), shutil.which("busybox")]
-    for folder in "bin", "lib", "etc", "proc", "dev", "tmp":
+    programs.append(shutil.copy(shutil.which("setpriv"), "become"))  # busybox has a lesser one
+    for folder in "bin", "lib", "proc", "dev", "tmp":
         Path("root", folder).mkdir(parents=True)
     for program in programs:
         shutil.copy(program, "root/bin")
@@ -34,7 +36,6 @@ def make_root_folder():
             Path(f"root{library}").parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(library, f"root{library}")
     shutil.copy(LIBRARIES / "libmemwhy-probe.so", "root/lib")
-    Path("root/etc/passwd").write_text("root::0:0::/tmp:/bin/sh\nuser::1000:1000::/tmp:/bin/sh\n")
     Path("root/init").write_text(INIT)
     Path("root/init").chmod(0o755)
     succeed(["sh", "-c", "find . | busybox cpio -o -H newc -R 0:0 > ../initrd"], cwd="root")
@@ -49,7 +50,7 @@ def test_each_level_is_named():
     results = re.findall(r"RESULT (\d) (\w+) (\w+) (\d+) ?(.*)", console)
     assert len(results) == 16, console
     for level, user, command, status, text in results:
-        if level == "0" or (user == "root" and level != "3"):
+        if level == "0" or (user == "0" and level != "3"):
             assert status == "0" and (command == "attach" or "kept keeps" in text), text
         elif level == "3":
             assert status == "2" and "Yama forbids all tracing" in text, text

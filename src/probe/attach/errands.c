@@ -22,7 +22,9 @@ static __thread uint8_t calls __attribute__((tls_model("initial-exec")));
 static bool has_recorder(void)
 {
     const int folder = mw_sys_open(mw_launch.ledgers, O_PATH);
-    const long fd = folder < 0 ? folder : mw_syscall(openat, folder, MW_RECORDER_FILE, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const long fd = folder < 0 ? folder
+                               : mw_syscall(openat, folder, MW_RECORDER_FILE,
+                                            O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     const bool is_gone = fd < 0 ? fd == -ENOENT : mw_syscall(flock, fd, LOCK_SH | LOCK_NB) == 0;
     mw_syscall(close, fd);
     mw_syscall(close, folder);
@@ -33,7 +35,8 @@ static bool has_recorder_gone(void)
 {
     uint64_t due_time = mw_peek(next_check_time);
     const uint64_t now = mw_clock_read(CLOCK_MONOTONIC_COARSE);
-    return now >= due_time && mw_compare_swap(next_check_time, due_time, now + CHECK_INTERVAL) && !has_recorder();
+    return now >= due_time && mw_compare_swap(next_check_time, due_time, now + CHECK_INTERVAL) &&
+           !has_recorder();
 }
 
 static void leave_if_allowed(const void *context MW_UNUSED)
@@ -42,7 +45,8 @@ static void leave_if_allowed(const void *context MW_UNUSED)
         mw_leave();
 }
 
-/* Without memwhy, nothing can tell when the other threads are done with the tables, so those stay. */
+/* Without memwhy, nothing can tell when the other threads are done with the tables, so those stay.
+ */
 static void undo_if_stopped(const void *context MW_UNUSED)
 {
     if (mw_probe_stopped())

@@ -37,7 +37,8 @@ static struct redirection *redirection_for(const char *name)
 /* A new program would keep a preloaded probe for good, so it is not followed. */
 static bool starts_programs(const char *name)
 {
-    static const char *const prefixes[] = {"exec", "fexec", "posix_spawn", "system", "popen", "quick_exit"};
+    static const char *const prefixes[] = {"exec",   "fexec", "posix_spawn",
+                                           "system", "popen", "quick_exit"};
     for (size_t i = 0; i < mw_countof(prefixes); i++)
         if (mw_starts_with(name, prefixes[i]))
             return true;
@@ -57,7 +58,8 @@ void mw_redirect_init(void)
         if (!row->foreign && !row->wrapped && !is_annotation(row)) {
             /* The C++ runtime's operators are left alone, since they call malloc. */
             const struct link_map *provider = mw_linker_provider(mw_linker_first(), row->name);
-            if (starts_programs(row->name) || provider == mw_linker_first() || !mw_linker_is_early(provider) ||
+            if (starts_programs(row->name) || provider == mw_linker_first() ||
+                !mw_linker_is_early(provider) ||
                 (mw_starts_with(row->name, "_Z") && !mw_linker_defined_in(provider, "malloc")))
                 continue;
             redirection.real = mw_linker_defined_in(provider, row->name);
@@ -83,8 +85,9 @@ static void redirect_import(const struct mw_import *import, void *context)
     if (!redirection->row)
         return;
     void *value = mw_peek(*import->slot);
-    const bool is_unbound = import->may_be_lazy && mw_object_has(&pass->object, value) &&
-                            (import->is_undefined || value != mw_linker_defined_in(pass->link, import->name));
+    const bool is_unbound =
+        import->may_be_lazy && mw_object_has(&pass->object, value) &&
+        (import->is_undefined || value != mw_linker_defined_in(pass->link, import->name));
     /* A caller may be between its test for NULL and its call, so that one is never undone. */
     if (is_annotation(redirection->row)) {
         if (!pass->is_undoing && (!value || is_unbound))
@@ -93,15 +96,18 @@ static void redirect_import(const struct mw_import *import, void *context)
     }
     void *real = redirection->real;
     if (!real) {
-        const struct link_map *provider = mw_linker_provider_for(pass->link, import->name, !is_unbound);
+        const struct link_map *provider =
+            mw_linker_provider_for(pass->link, import->name, !is_unbound);
         real = provider ? mw_linker_defined_in(provider, import->name) : NULL;
     }
     /* A slot that has any other function was bound in a way of its own, which must stay. */
     if (real && (pass->is_undoing ? value == redirection->hook : value == real || is_unbound))
-        mw_object_replace(&pass->object, import->slot, value, pass->is_undoing ? real : redirection->hook);
+        mw_object_replace(&pass->object, import->slot, value,
+                          pass->is_undoing ? real : redirection->hook);
 }
 
-/* The loader keeps pointers of its own to the allocator. Its calls tell that objects come and go. */
+/* The loader keeps pointers of its own to the allocator. Its calls tell that objects come and go.
+ */
 static void *loaders_hook_for(void *value)
 {
     return value == (void *)mw_real.calloc ? (void *)mw_loaders_calloc
@@ -132,7 +138,9 @@ static void list_driver_functions(void)
     drivers.count = drivers.highest = 0;
     drivers.lowest = UINTPTR_MAX;
     for (const struct mw_hook *row = __start_mw_hooks; row != __stop_mw_hooks; row++) {
-        void *address = row->wrapped && drivers.count < MOST_DRIVER_FUNCTIONS ? mw_linker_next(row->name) : NULL;
+        void *address = row->wrapped && drivers.count < MOST_DRIVER_FUNCTIONS
+                            ? mw_linker_next(row->name)
+                            : NULL;
         if (!address)
             continue;
         drivers.functions[drivers.count++] = (struct driver_function){address, row->wrapped};
@@ -162,7 +170,8 @@ static void redirect_object(struct pass *pass)
 {
     struct mw_open_object *object = &pass->object;
     if (mw_object_has(object, (void *)mw_real.loader_start)) {
-        mw_object_replace_values(object, 1, UINTPTR_MAX, pass->is_undoing ? loaders_real_for : loaders_hook_for);
+        mw_object_replace_values(object, 1, UINTPTR_MAX,
+                                 pass->is_undoing ? loaders_real_for : loaders_hook_for);
     } else if (!mw_object_has(object, redirections)) {
         mw_linker_visit_imports(pass->link, redirect_import, pass);
         if (drivers.count && !is_driver(object))
@@ -207,7 +216,8 @@ bool mw_undo_redirection(void)
     if (mw_peek(_r_debug.r_state) == RT_DELETE)
         return false;
     if (last_redirected)
-        dl_iterate_phdr(visit_object, &(struct pass){.is_undoing = true, .link = mw_linker_first()});
+        dl_iterate_phdr(visit_object,
+                        &(struct pass){.is_undoing = true, .link = mw_linker_first()});
     mw_poke(last_redirected, NULL);
     return true;
 }

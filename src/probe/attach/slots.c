@@ -52,7 +52,8 @@ bool mw_object_has(const struct mw_open_object *object, const void *address)
 {
     for (size_t i = 0; i < object->segment_count; i++)
         if (object->segments[i].p_type == PT_LOAD &&
-            (uintptr_t)address - object->bias - object->segments[i].p_vaddr < object->segments[i].p_memsz)
+            (uintptr_t)address - object->bias - object->segments[i].p_vaddr <
+                object->segments[i].p_memsz)
             return true;
     return false;
 }
@@ -63,7 +64,8 @@ void mw_object_replace(struct mw_open_object *object, void **slot, void *old, vo
     const bool is_protected = address >= object->protected_start && address < object->protected_end;
     if (is_protected && !object->is_unprotected)
         object->is_unprotected = protect(object, PROT_READ | PROT_WRITE);
-    if (address % sizeof *slot == 0 && (is_protected ? object->is_unprotected : is_writable(address)))
+    if (address % sizeof *slot == 0 &&
+        (is_protected ? object->is_unprotected : is_writable(address)))
         mw_compare_swap(*slot, old, new);
 }
 
@@ -75,7 +77,8 @@ void mw_object_replace_values(struct mw_open_object *object, uintptr_t lowest, u
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
             continue;
         const uintptr_t start = mw_round_up(object->bias + segment->p_vaddr, sizeof(void *));
-        const uintptr_t end = object->bias + segment->p_vaddr + mw_min(segment->p_memsz, MOST_SEARCHED_BYTES);
+        const uintptr_t end =
+            object->bias + segment->p_vaddr + mw_min(segment->p_memsz, MOST_SEARCHED_BYTES);
         for (uintptr_t at = start; at + sizeof(void *) <= end; at += sizeof(void *)) {
             if ((at == start || at % MW_PAGE == 0) && !mw_sys_readable(at))
                 break;

@@ -24,6 +24,7 @@ bool mw_object_has(const struct mw_open_object *object, const void *address);
 /* Does nothing unless the slot still has `old`. */
 void mw_object_replace(struct mw_open_object *object, void **slot, void *old, void *new);
 
-/* Replaces each word of its writable data from `lowest` to `highest` for which `choose` has another. */
+/* Replaces each word of its writable data from `lowest` to `highest` for which `choose` has
+ * another. */
 void mw_object_replace_values(struct mw_open_object *object, uintptr_t lowest, uintptr_t highest,
                               void *(*choose)(void *value));

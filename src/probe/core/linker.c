@@ -200,9 +200,11 @@ void mw_linker_visit_imports(const struct link_map *object,
     const struct symbol_tables tables = find_tables(object);
     for (int is_plt = 1; tables.symbols && tables.names && is_plt >= 0; is_plt--) {
         const ElfW(Rela) *entries = dynamic_table(object, is_plt ? DT_JMPREL : DT_RELA);
-        const size_t count = dynamic_value(object, is_plt ? DT_PLTRELSZ : DT_RELASZ) / sizeof *entries;
+        const size_t count =
+            dynamic_value(object, is_plt ? DT_PLTRELSZ : DT_RELASZ) / sizeof *entries;
         /* Those that only add the object's address come first. */
-        for (size_t i = is_plt ? 0 : dynamic_value(object, DT_RELACOUNT); entries && i < count; i++) {
+        for (size_t i = is_plt ? 0 : dynamic_value(object, DT_RELACOUNT); entries && i < count;
+             i++) {
             const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
             if (mw_is_address_relocation(ELF64_R_TYPE(entries[i].r_info)) && !entries[i].r_addend &&
                 ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)

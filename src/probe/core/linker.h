@@ -48,12 +48,13 @@ void mw_linker_bind_to_libc(void);
 struct mw_import {
     void **slot;
     const char *name;
-    bool may_be_lazy; /* so that it may still point to the loader's stub */
+    bool may_be_lazy;  /* so that it may still point to the loader's stub */
     bool is_undefined; /* in that object */
 };
 
 void mw_linker_visit_imports(const struct link_map *object,
-                             void (*visit)(const struct mw_import *import, void *context), void *context);
+                             void (*visit)(const struct mw_import *import, void *context),
+                             void *context);
 
 /* Where an object lies in memory. */
 struct mw_object {

@@ -50,8 +50,9 @@ __attribute__((used)) lookup *mw_dlsym_route(void *handle, const char *name, con
 {
     if (!MW_IS_CHECKING && mw_linker_is_late())
         mw_run_errands(); /* a library that was just loaded is about to be called */
-    const bool is_ours = name && mw_wrapped_named(name) &&
-                         (handle != RTLD_NEXT || (!mw_linker_is_late() && comes_before_probe(caller)));
+    const bool is_ours =
+        name && mw_wrapped_named(name) &&
+        (handle != RTLD_NEXT || (!mw_linker_is_late() && comes_before_probe(caller)));
     return is_ours ? find_for_driver : find_dlsym();
 }
 

@@ -92,9 +92,9 @@ static struct mw_block take_stack(pthread_t thread)
     MW_EXPORT int name parameters                                                                  \
     {                                                                                              \
         const struct mw_block stack = take_stack(thread);                                          \
-        const uint32_t image = mw_local.image; /* memwhy may attach anew meanwhile */ \
+        const uint32_t image = mw_local.image; /* memwhy may attach anew meanwhile */              \
         const int failure = real_##name arguments;                                                 \
-        if (stack.found && image == mw_peek(mw_gate.image) && mw_hook_enter()) {                                                      \
+        if (stack.found && image == mw_peek(mw_gate.image) && mw_hook_enter()) {                   \
             mw_thread_stacks_finish(thread, stack, !failure);                                      \
             mw_hook_leave();                                                                       \
         }                                                                                          \

@@ -3,10 +3,8 @@
 /* The address of a local is that of its function's current instruction, so it is left out. */
 static uint64_t key_of(const struct mw_root *root)
 {
-    const uint64_t parts[] = {root->kind,
-                              (uintptr_t)(root->local ? root->local->name : root->name),
-                              (uintptr_t)root->scope,
-                              root->module ? root->module->start : 0,
+    const uint64_t parts[] = {root->kind, (uintptr_t)(root->local ? root->local->name : root->name),
+                              (uintptr_t)root->scope, root->module ? root->module->start : 0,
                               root->kind == MW_ROOT_LOCAL ? 0 : root->address};
     return mw_hash_bytes(parts, sizeof parts, 0);
 }
@@ -27,7 +25,8 @@ void mw_baseline_init(struct mw_baseline *baseline, const struct mw_scan *scan,
         const uint64_t key = key_of(mw_root_at(scan, id));
         uint32_t number;
         if (!mw_address_map_get(&baseline->root_ids, key, &number)) {
-            number = mw_address_map_put(&baseline->root_ids, key, (uint32_t)baseline->root_bytes.count);
+            number =
+                mw_address_map_put(&baseline->root_ids, key, (uint32_t)baseline->root_bytes.count);
             mw_vec_push(&baseline->root_bytes, 0);
         }
         baseline->root_bytes.items[number] += reached[id];
@@ -58,10 +57,12 @@ void mw_mark_new_blocks(struct mw_scan *scan)
 
 static int at_address(const void *address, const void *block)
 {
-    return mw_compare(*(const uint64_t *)address, ((const struct mw_earlier_block *)block)->address);
+    return mw_compare(*(const uint64_t *)address,
+                      ((const struct mw_earlier_block *)block)->address);
 }
 
-static uint64_t reached_in(const struct mw_baseline *baseline, const struct mw_scan *scan, uint32_t node)
+static uint64_t reached_in(const struct mw_baseline *baseline, const struct mw_scan *scan,
+                           uint32_t node)
 {
     uint32_t number;
     if (node >= scan->graph.block_end)
@@ -69,8 +70,8 @@ static uint64_t reached_in(const struct mw_baseline *baseline, const struct mw_s
                    ? baseline->root_bytes.items[number]
                    : 0;
     const uint64_t address = mw_node_at(&scan->graph, node)->address;
-    const struct mw_earlier_block *block =
-        bsearch(&address, baseline->blocks.items, baseline->blocks.count, sizeof *block, at_address);
+    const struct mw_earlier_block *block = bsearch(
+        &address, baseline->blocks.items, baseline->blocks.count, sizeof *block, at_address);
     return block ? block->reached_bytes : 0;
 }
 

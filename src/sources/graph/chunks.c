@@ -52,8 +52,7 @@ static void walk_heap(struct mw_scan *scan, uint64_t start, uint64_t end, mw_nod
 }
 
 /* Returns its size, or 0. An aligned block has a second header, which says how far it was moved. */
-static uint64_t add_mapped_chunk(struct mw_scan *scan, uint64_t chunk, uint64_t end,
-                                 mw_nodes *ret)
+static uint64_t add_mapped_chunk(struct mw_scan *scan, uint64_t chunk, uint64_t end, mw_nodes *ret)
 {
     struct mw_target *target = scan->target;
     const uint64_t size = size_at(target, chunk, end);
@@ -80,8 +79,9 @@ static void search_mapping(struct mw_scan *scan, const struct mw_mapping *mappin
         if (!known && !mw_target_may_have_written(scan->target, at)) {
             size = mw_round_up(at + 1, budget->untouched ? MW_PAGE_SIZE : MW_ARENA_ALIGNMENT) - at;
             budget->untouched = mw_rest(budget->untouched, 1);
-        } else if (at % MW_ARENA_ALIGNMENT == 0 && mw_target_read(scan->target, at, &heap, sizeof heap) &&
-            mw_is_heap_info(&heap) && heap.size <= mapping->end - at) {
+        } else if (at % MW_ARENA_ALIGNMENT == 0 &&
+                   mw_target_read(scan->target, at, &heap, sizeof heap) && mw_is_heap_info(&heap) &&
+                   heap.size <= mapping->end - at) {
             walk_heap(scan, at + sizeof heap, at + heap.size, ret);
             size = mw_round_up(heap.writable_size, MW_PAGE_SIZE);
         } else if (known) {

@@ -41,7 +41,8 @@ struct search {
 
 static int at_address(const void *address, const void *node)
 {
-    return mw_compare(*(const uint64_t *)address, (uint64_t)((const struct mw_node *)node)->address);
+    return mw_compare(*(const uint64_t *)address,
+                      (uint64_t)((const struct mw_node *)node)->address);
 }
 
 /* Marks the chunks of a list as free, if all have the size of its bin and it has an end. A link
@@ -66,13 +67,16 @@ static bool follow(struct search *search, uint64_t link, uint64_t offset, size_t
 static void follow_fast_bins(struct search *search, uint64_t main_arena)
 {
     uint64_t arena = main_arena;
-    for (size_t count = 0; arena && count < MOST_ARENAS && (!count || arena != main_arena); count++) {
+    for (size_t count = 0; arena && count < MOST_ARENAS && (!count || arena != main_arena);
+         count++) {
         for (size_t bin = 0; bin < MW_FAST_BINS; bin++) {
-            const uint64_t first = mw_target_u64(search->target, arena - (MW_FAST_BINS - bin) * MW_WORD);
+            const uint64_t first =
+                mw_target_u64(search->target, arena - (MW_FAST_BINS - bin) * MW_WORD);
             if (!follow(search, first, HEADER, bin, true))
                 follow(search, first, HEADER, bin, false);
         }
-        const uint64_t next = mw_target_u64(search->target, arena + offsetof(struct mw_arena, next));
+        const uint64_t next =
+            mw_target_u64(search->target, arena + offsetof(struct mw_arena, next));
         arena = find_arena(search->target, next, MW_ARENA_SIZE);
     }
 }
@@ -95,7 +99,8 @@ static uint64_t heads_in(const struct mw_node *chunk)
 static void follow_cache(struct search *search, const struct mw_node *cache)
 {
     for (size_t bin = 0; bin < CACHE_BINS; bin++) {
-        const uint64_t first = mw_target_u64(search->target, cache->address + heads_in(cache) + bin * MW_WORD);
+        const uint64_t first =
+            mw_target_u64(search->target, cache->address + heads_in(cache) + bin * MW_WORD);
         if (first % SIZE_STEP || !mw_target_mapping(search->target, first))
             continue;
         const uint64_t key = mw_target_u64(search->target, first + MW_WORD);

@@ -32,7 +32,7 @@ struct census {
     struct mw_path_finder finder;
     struct mw_stacks *texts;
     mw_containers containers;
-    uint8_t *marks; /* by node */
+    uint8_t *marks;         /* by node */
     struct mw_baseline now; /* if the scan has an earlier one */
 };
 
@@ -80,7 +80,10 @@ static void find_containers(struct census *census)
         }
         if (!has_any)
             continue;
-        mw_gather(&census->finder, weights, wants_growth ? MOST_GROWING : scan->follower ? MOST_OTHERS : MOST_IN_SNAPSHOT,
+        mw_gather(&census->finder, weights,
+                  wants_growth     ? MOST_GROWING
+                  : scan->follower ? MOST_OTHERS
+                                   : MOST_IN_SNAPSHOT,
                   &census->containers);
         mark_nodes(census);
     }
@@ -124,9 +127,8 @@ static const char *domain_name(const struct census *census, uint16_t domain)
     const struct mw_follower *follower = census->finder.scan->follower;
     if (!follower)
         return mw_intern(census->texts, census->finder.scan->domains.items[domain].name);
-    const char *name = domain < follower->ledger.domains.count
-                           ? follower->ledger.domains.items[domain]->name
-                           : "";
+    const char *name =
+        domain < follower->ledger.domains.count ? follower->ledger.domains.items[domain]->name : "";
     return mw_intern_bytes(census->texts, name, strnlen(name, MW_DOMAIN_NAME_SIZE))
                ?: mw_intern(census->texts, MW_HEAP);
 }

@@ -41,5 +41,5 @@ MW_MUST_CHECK struct mw_error *mw_look_at(struct mw_looker *looker, struct mw_lo
                                           struct mw_look *ret);
 
 /* The same for a core dump, whose strings must be the looker's. */
-MW_MUST_CHECK struct mw_error *mw_look_at_core(struct mw_core *core, struct mw_look_request *request,
-                                               struct mw_look *ret);
+MW_MUST_CHECK struct mw_error *
+mw_look_at_core(struct mw_core *core, struct mw_look_request *request, struct mw_look *ret);

@@ -30,7 +30,8 @@ static struct mw_process *process_of(const struct subject *subject)
     return &subject->snapshots->request->evidence->processes.items[subject->position];
 }
 
-static void set_domains(const struct mw_scan *scan, struct mw_stacks *texts, struct mw_process *process)
+static void set_domains(const struct mw_scan *scan, struct mw_stacks *texts,
+                        struct mw_process *process)
 {
     process->domains.count = 0;
     mw_vec_each (found, &scan->domains)
@@ -42,8 +43,7 @@ static void set_domains(const struct mw_scan *scan, struct mw_stacks *texts, str
 static bool is_other_malloc(struct mw_target *target, const struct mw_mapping *mapping)
 {
     const struct mw_module *module = mapping->module;
-    return mw_has_other_malloc(module) &&
-           !mw_equal(module->name, MW_PROBE_NAME) &&
+    return mw_has_other_malloc(module) && !mw_equal(module->name, MW_PROBE_NAME) &&
            (module != mw_module_at(target, target->program_address) ||
             !mw_module_find(module, "__libc_malloc", NULL));
 }
@@ -69,11 +69,11 @@ static void take_result(const struct mw_scan *scan, const struct mw_paths *paths
     const struct mw_snapshot_request *request = subject->snapshots->request;
     set_domains(scan, &request->evidence->stacks, process_of(subject));
     note_unseen_heaps(scan, request->evidence, process_of(subject));
-    subject->totals =
-        (struct mw_ledger_header){.has_libc_malloc = scan->domains.items[MW_FOUND_HEAP].holding.blocks != 0,
-                                  .heap_bytes = scan->domains.items[MW_FOUND_HEAP].holding.bytes,
-                                  .mmap_bytes = scan->domains.items[MW_FOUND_MMAP].holding.bytes,
-                                  .mapped_heap_bytes = (int64_t)scan->mapped_chunk_bytes};
+    subject->totals = (struct mw_ledger_header){
+        .has_libc_malloc = scan->domains.items[MW_FOUND_HEAP].holding.blocks != 0,
+        .heap_bytes = scan->domains.items[MW_FOUND_HEAP].holding.bytes,
+        .mmap_bytes = scan->domains.items[MW_FOUND_MMAP].holding.bytes,
+        .mapped_heap_bytes = (int64_t)scan->mapped_chunk_bytes};
     if (request->interval && !scan->baseline)
         mw_baseline_init(&subject->baseline, scan, paths);
 }
@@ -109,9 +109,9 @@ static struct mw_error *look_at(struct subject *subject)
     struct mw_look look;
     struct mw_error *cause = mw_look_at(&snapshots->looker, &request, &look);
     if (cause || !look.pause_time || !mw_task_read(subject->task.tid, &(struct mw_task){0})) {
-        struct mw_error *error =
-            mw_error_create("cannot look at process %u%s: %s", subject->task.pid,
-                            process->looks.count ? " again" : "", cause ? cause->message : "it has ended");
+        struct mw_error *error = mw_error_create(
+            "cannot look at process %u%s: %s", subject->task.pid,
+            process->looks.count ? " again" : "", cause ? cause->message : "it has ended");
         mw_error_destroy(cause);
         mw_look_deinit(&look);
         return error;
@@ -167,7 +167,8 @@ static void finish(struct snapshots *snapshots)
     mw_looker_deinit(&snapshots->looker);
 }
 
-struct mw_error *mw_snapshot_processes(const struct mw_snapshot_request *request, const mw_ids *named)
+struct mw_error *mw_snapshot_processes(const struct mw_snapshot_request *request,
+                                       const mw_ids *named)
 {
     mw_autovec mw_ids pids = {0};
     mw_vec_each (pid, named)
@@ -182,7 +183,8 @@ struct mw_error *mw_snapshot_processes(const struct mw_snapshot_request *request
         struct subject subject = {&snapshots};
         struct mw_error *error = mw_find_process(pids.items[i], &subject.task);
         const bool is_gone_descendant = error && i >= named->count;
-        if (!error && !is_listed(request->evidence, subject.task.pid) && !(error = look_first(&subject)))
+        if (!error && !is_listed(request->evidence, subject.task.pid) &&
+            !(error = look_first(&subject)))
             mw_vec_push(&subjects, subject);
         if (error && !is_gone_descendant)
             mw_note_unread(request->evidence, error);
@@ -206,12 +208,14 @@ struct mw_error *mw_snapshot_core(const struct mw_snapshot_request *request, con
     mw_looker_init(&snapshots.looker, request->debug_folders);
     struct mw_stacks *texts = &request->evidence->stacks;
     struct mw_core core;
-    struct mw_error *error = mw_core_init(&core, path, &snapshots.looker.scratch, snapshots.looker.symbolizer);
+    struct mw_error *error =
+        mw_core_init(&core, path, &snapshots.looker.scratch, snapshots.looker.symbolizer);
     if (!error) {
         struct subject subject = {&snapshots, .position = request->evidence->processes.count};
         struct mw_process *process = mw_core_add_process(&core, request->evidence);
         process->seen = MW_SEEN_IN_SNAPSHOT;
-        struct mw_look_request asked = {.texts = texts, .context = &subject, .on_result = take_result};
+        struct mw_look_request asked = {
+            .texts = texts, .context = &subject, .on_result = take_result};
         struct mw_look *look = mw_vec_push(&process->looks, {0});
         error = mw_look_at_core(&core, &asked, look);
         find_lines(texts, &(struct mw_source_place){"", ".", core.date}, 1, look);

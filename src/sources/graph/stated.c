@@ -32,10 +32,10 @@ static void add_storage(struct mw_scan *scan, const struct mw_node *node, mw_nod
         return;
     const uint64_t kind = mw_target_uint(target, node->address + DEVICE, 1);
     const int8_t index = (int8_t)mw_target_uint(target, node->address + DEVICE + 1, 1);
-    const char *domain =
-        kind == CPU ? "torch:cpu"
-                    : mw_intern_format(mw_scan_strings(scan), "torch:%s:%d",
-                                       kind == XPU ? "xpu" : "cuda", mw_max(index, 0));
+    const char *domain = kind == CPU
+                             ? "torch:cpu"
+                             : mw_intern_format(mw_scan_strings(scan), "torch:%s:%d",
+                                                kind == XPU ? "xpu" : "cuda", mw_max(index, 0));
     if (kind == CPU || kind == CUDA || kind == HIP || kind == XPU)
         add_stated(scan, domain, mw_target_u64(target, node->address + DATA),
                    mw_target_u64(target, node->address + SIZE), ret);
@@ -44,7 +44,15 @@ static void add_storage(struct mw_scan *scan, const struct mw_node *node, mw_nod
 /* An array that owns its data has no gaps, so its longest axis spans all of it. */
 static void add_array(struct mw_scan *scan, uint64_t array, mw_nodes *ret)
 {
-    enum { DATA = 16, AXES = 24, SHAPE = 32, STRIDES = 40, FLAGS = 64, OWNS_DATA = 4, MOST_AXES = 64 };
+    enum {
+        DATA = 16,
+        AXES = 24,
+        SHAPE = 32,
+        STRIDES = 40,
+        FLAGS = 64,
+        OWNS_DATA = 4,
+        MOST_AXES = 64
+    };
     struct mw_target *target = scan->target;
     if (!(mw_target_u64(target, array + FLAGS) & OWNS_DATA))
         return;

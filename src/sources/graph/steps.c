@@ -132,7 +132,8 @@ static Dwarf_Die layout_of_cycle(const struct mw_scan *scan, uint32_t head)
     mw_each_edge (edge, graph, head) {
         if (!index || edge->via != MW_VIA_OFFSET || !mw_node_at(graph, edge->to)->first_edge)
             continue;
-        const struct mw_shape shape = {mw_node_at(graph, head)->size, (uint64_t)edge->value * MW_WORD,
+        const struct mw_shape shape = {mw_node_at(graph, head)->size,
+                                       (uint64_t)edge->value * MW_WORD,
                                        mw_node_at(graph, edge->to)->size, CHUNK_SLACK};
         return mw_type_of_shape(mw_source_dwarf(index), shape, mw_scan_strings(scan));
     }

@@ -87,7 +87,8 @@ struct mw_destination mw_stub_at(const uint8_t code[static MW_STUB_SIZE], uint64
 /* The target of a 32-bit conditional branch, or 0. Reads fewer than MW_LONGEST_CALL bytes. */
 uint64_t mw_branch_at(const uint8_t *code, uint64_t start);
 
-/* Finds the instructions that return from a signal handler in a copy of libc's code, or gives NULL. */
+/* Finds the instructions that return from a signal handler in a copy of libc's code, or gives NULL.
+ */
 const uint8_t *mw_find_signal_return(const uint8_t *code, size_t size);
 
 /* Decodes __errno_location. Returns the address of the word with errno's offset from a thread's
@@ -116,7 +117,8 @@ struct mw_remote_call {
  * restores itself afterwards whether or not it is still traced. `stack_ret` gets the bytes to put
  * at the stack pointer of the registers that are returned. */
 struct user_regs_struct mw_prepare_call(const struct mw_thread_state *state,
-                                        const struct mw_remote_call *call, struct mw_buffer *stack_ret);
+                                        const struct mw_remote_call *call,
+                                        struct mw_buffer *stack_ret);
 
 /* These registers make a thread return at once from the call that `start` began. */
 struct user_regs_struct mw_abandoning(struct user_regs_struct start, uint64_t signal_return);

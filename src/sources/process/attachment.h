@@ -11,15 +11,15 @@ struct mw_attacher {
     int lock; /* which keeps a second memwhy from attaching */
     const char *probe_path;
     uint64_t dlopen;
-    uint64_t attach;             /* these two are 0 until the probe is loaded */
+    uint64_t attach; /* these two are 0 until the probe is loaded */
     uint64_t attachment_address;
     struct mw_attachment attachment;
 };
 
 /* Finds out whether it is safe, and changes nothing in the process. Call mw_attacher_deinit even if
  * it fails. `probe_path` must outlive the attacher. */
-MW_MUST_CHECK struct mw_error *mw_attacher_init(struct mw_attacher *attacher, const struct mw_task *task,
-                                                const char *probe_path);
+MW_MUST_CHECK struct mw_error *mw_attacher_init(struct mw_attacher *attacher,
+                                                const struct mw_task *task, const char *probe_path);
 void mw_attacher_deinit(struct mw_attacher *attacher);
 
 /* Lets the process write to the folder, which is memwhy's own, and then starts the recording. */

@@ -21,7 +21,12 @@
 #define LISTING_INTERVAL (20 * MW_MILLISECOND)
 
 /* What waitid says of a stop. Any other value is a signal that is about to be delivered. */
-enum { ENDED = -2, RUNNING = -1, AT_SYSCALL = SIGTRAP | 0x80, INTERRUPTED = PTRACE_EVENT_STOP << 8 | SIGTRAP };
+enum {
+    ENDED = -2,
+    RUNNING = -1,
+    AT_SYSCALL = SIGTRAP | 0x80,
+    INTERRUPTED = PTRACE_EVENT_STOP << 8 | SIGTRAP
+};
 
 enum outcome { TRY_AGAIN, START_AFRESH, DONE, FAILED };
 
@@ -46,7 +51,8 @@ static size_t read_memory(struct mw_target *target, uint64_t address, void *ret,
 void mw_borrower_init(struct mw_borrower *borrower, const struct mw_task *task,
                       struct mw_evidence *scratch, struct mw_symbolizer *symbolizer)
 {
-    *borrower = (struct mw_borrower){{scratch, symbolizer, mw_format("/proc/%u", task->tid), .fetch = read_memory}, *task};
+    *borrower = (struct mw_borrower){
+        {scratch, symbolizer, mw_format("/proc/%u", task->tid), .fetch = read_memory}, *task};
     mw_borrower_refresh(borrower);
 }
 
@@ -62,12 +68,14 @@ void mw_borrower_refresh(struct mw_borrower *borrower)
     mw_target_refresh(&borrower->target);
 }
 
-const struct mw_module *mw_borrower_module(struct mw_borrower *borrower, const char *const *patterns)
+const struct mw_module *mw_borrower_module(struct mw_borrower *borrower,
+                                           const char *const *patterns)
 {
     mw_vec_each (mapping, &borrower->target.mappings) {
-        const struct mw_module *module = mapping->path && mw_matches_any(mw_basename(mapping->path), patterns)
-                                             ? mw_module_at(&borrower->target, mapping->start)
-                                             : NULL;
+        const struct mw_module *module =
+            mapping->path && mw_matches_any(mw_basename(mapping->path), patterns)
+                ? mw_module_at(&borrower->target, mapping->start)
+                : NULL;
         if (module)
             return module;
     }
@@ -83,8 +91,10 @@ bool mw_borrower_prepare(struct mw_borrower *borrower, const struct mw_module *l
         return false;
     mw_autobuffer code = {0};
     mw_target_copy(target, mapping->start, SIZE_MAX, &code);
-    const uint8_t *found = code.size ? mw_find_signal_return((uint8_t *)code.bytes, code.size) : NULL;
-    borrower->signal_return = found ? mapping->start + (uint64_t)(found - (uint8_t *)code.bytes) : 0;
+    const uint8_t *found =
+        code.size ? mw_find_signal_return((uint8_t *)code.bytes, code.size) : NULL;
+    borrower->signal_return =
+        found ? mapping->start + (uint64_t)(found - (uint8_t *)code.bytes) : 0;
 
     uint8_t stub[MW_STUB_SIZE];
     mw_target_read(target, locator, stub, sizeof stub);
@@ -133,8 +143,9 @@ static bool save_state(struct loan *loan)
 {
     struct mw_thread_state *state = &loan->state;
     struct iovec vectors = {state->vectors, sizeof state->vectors};
-    const bool is_saved = ptrace(PTRACE_GETREGSET, loan->tid, MW_VECTOR_NOTE, &vectors) == 0 &&
-                          ptrace(PTRACE_GETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) == 0;
+    const bool is_saved =
+        ptrace(PTRACE_GETREGSET, loan->tid, MW_VECTOR_NOTE, &vectors) == 0 &&
+        ptrace(PTRACE_GETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) == 0;
     state->vector_size = vectors.iov_len;
     return is_saved && vectors.iov_len < sizeof state->vectors;
 }
@@ -144,7 +155,8 @@ static bool start_call(struct loan *loan)
 {
     mw_autobuffer stack = {0};
     loan->start = mw_prepare_call(&loan->state, &loan->call, &stack);
-    if (!mw_task_write_memory(loan->tid, mw_registers_of(&loan->start).values[MW_SP], stack.bytes, stack.size) ||
+    if (!mw_task_write_memory(loan->tid, mw_registers_of(&loan->start).values[MW_SP], stack.bytes,
+                              stack.size) ||
         ptrace(PTRACE_SETREGS, loan->tid, NULL, &loan->start) != 0)
         return false;
     ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
@@ -200,8 +212,10 @@ static void finish_call(struct loan *loan)
     struct mw_thread_state *state = &loan->state;
     struct user_regs_struct sleeping = state->registers;
     if (mw_resume_sleep(&sleeping)) {
-        if (ptrace(PTRACE_SETREGSET, loan->tid, MW_VECTOR_NOTE, &(struct iovec){state->vectors, state->vector_size}) == 0 &&
-            ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) == 0)
+        if (ptrace(PTRACE_SETREGSET, loan->tid, MW_VECTOR_NOTE,
+                   &(struct iovec){state->vectors, state->vector_size}) == 0 &&
+            ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) ==
+                0)
             ptrace(PTRACE_SETREGS, loan->tid, NULL, &sleeping);
     } else if (mw_is_interrupted(&state->registers)) {
         ptrace(PTRACE_SYSCALL, loan->tid, NULL, NULL);
@@ -229,13 +243,17 @@ static void take_dlerror(struct mw_borrower *borrower, uint64_t address)
     borrower->dlerror = text.size ? mw_format("%s", text.bytes) : NULL;
 }
 
-/* The thread may be about to read errno or dlerror(), and dlopen would free the text of the latter. */
+/* The thread may be about to read errno or dlerror(), and dlopen would free the text of the latter.
+ */
 static enum outcome make_call(struct loan *loan)
 {
     struct mw_borrower *borrower = loan->borrower;
     const uint64_t errno_offset = mw_target_u64(&borrower->target, borrower->errno_offset_address);
-    const uint64_t errno_address = errno_offset ? mw_handle_of(&loan->state.registers) + errno_offset : 0;
-    const uint64_t dlerror_address = errno_address && borrower->dlerror_distance ? errno_address + borrower->dlerror_distance : 0;
+    const uint64_t errno_address =
+        errno_offset ? mw_handle_of(&loan->state.registers) + errno_offset : 0;
+    const uint64_t dlerror_address = errno_address && borrower->dlerror_distance
+                                         ? errno_address + borrower->dlerror_distance
+                                         : 0;
     const uint32_t errno_value = mw_target_u32(&borrower->target, errno_address);
     const uint64_t dlerror_value = mw_target_u64(&borrower->target, dlerror_address);
     if (!save_state(loan) || !start_call(loan))
@@ -255,7 +273,8 @@ static enum outcome make_call(struct loan *loan)
 static bool is_worth_stopping(const struct loan *loan)
 {
     struct mw_syscall call;
-    if (!mw_task_read_syscall(loan->tid, &call, &(struct mw_registers){0}) || call.number == MW_NO_SYSCALL)
+    if (!mw_task_read_syscall(loan->tid, &call, &(struct mw_registers){0}) ||
+        call.number == MW_NO_SYSCALL)
         return true;
     return !mw_would_notice_stop(&call) &&
            !(loan->is_choosy && mw_syscall_kind(call.number).if_stopped == MW_STOP_EINTR);
@@ -290,7 +309,8 @@ static enum outcome try_thread(struct loan *loan)
     return outcome;
 }
 
-/* A thread that does not stop can be released only by the tracer's end, so it then starts afresh. */
+/* A thread that does not stop can be released only by the tracer's end, so it then starts afresh.
+ */
 static void try_threads(void *context)
 {
     struct loan *loan = context;
@@ -298,13 +318,15 @@ static void try_threads(void *context)
     mw_autovec mw_tasks tasks = mw_list_threads(loan->borrower->task.pid);
     loan->outcome = tasks.count ? TRY_AGAIN : fail(loan, "it has ended");
     const uint64_t end_time = mw_now() + LISTING_INTERVAL;
-    for (size_t at = 0; loan->outcome == TRY_AGAIN && (at < tasks.count || mw_now() < end_time); at++) {
+    for (size_t at = 0; loan->outcome == TRY_AGAIN && (at < tasks.count || mw_now() < end_time);
+         at++) {
         loan->tid = tasks.items[at % tasks.count].tid;
         if (is_worth_stopping(loan))
             loan->outcome = try_thread(loan);
         if ((at + 1) % tasks.count == 0 && loan->outcome == TRY_AGAIN) {
             loan->is_choosy = false;
-            mw_sleep(mw_mix(mw_now()) % (40 * MW_MICROSECOND)); /* so as not to fall into step with a loop */
+            mw_sleep(mw_mix(mw_now()) %
+                     (40 * MW_MICROSECOND)); /* so as not to fall into step with a loop */
         }
     }
 }
@@ -313,11 +335,16 @@ struct mw_error *mw_borrow_for_call(struct mw_borrower *borrower, uint64_t funct
                                     const char *text, uint64_t number, uint64_t patience)
 {
     mw_autofree struct loan *loan = mw_zalloc(1, sizeof *loan);
-    *loan = (struct loan){borrower, {function, text, number, borrower->signal_return}, mw_now() + patience, .is_choosy = true};
+    *loan = (struct loan){borrower,
+                          {function, text, number, borrower->signal_return},
+                          mw_now() + patience,
+                          .is_choosy = true};
     while (loan->outcome != DONE && loan->outcome != FAILED) {
         if (mw_now() > loan->deadline)
-            return mw_error_create("none of its threads came to a place where it is safe to borrow, "
-                                   "outside malloc, the loader and generated code, in %s", mw_time(patience));
+            return mw_error_create(
+                "none of its threads came to a place where it is safe to borrow, "
+                "outside malloc, the loader and generated code, in %s",
+                mw_time(patience));
         mw_borrower_refresh(borrower);
         if (!mw_run_tracer(try_threads, loan))
             mw_out_of_memory();

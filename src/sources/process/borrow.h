@@ -28,11 +28,13 @@ void mw_borrower_deinit(struct mw_borrower *borrower);
 void mw_borrower_refresh(struct mw_borrower *borrower);
 
 /* The first module whose file has one of these names, or NULL. */
-const struct mw_module *mw_borrower_module(struct mw_borrower *borrower, const char *const *patterns);
+const struct mw_module *mw_borrower_module(struct mw_borrower *borrower,
+                                           const char *const *patterns);
 
 /* Does all that needs no thread. Returns false if that libc lacks what it takes. */
 MW_MUST_CHECK bool mw_borrower_prepare(struct mw_borrower *borrower, const struct mw_module *libc);
 
 /* Calls function(text, number), and returns once that has. `text` may be NULL. */
 MW_MUST_CHECK struct mw_error *mw_borrow_for_call(struct mw_borrower *borrower, uint64_t function,
-                                                  const char *text, uint64_t number, uint64_t patience);
+                                                  const char *text, uint64_t number,
+                                                  uint64_t patience);

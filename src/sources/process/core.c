@@ -80,7 +80,8 @@ static void add_process(struct mw_core *core, const struct mw_inspection *inspec
 struct mw_error *mw_inspect_core(const struct mw_inspection *inspection, const char *path)
 {
     struct mw_core core;
-    struct mw_error *error = mw_core_init(&core, path, inspection->evidence, inspection->symbolizer);
+    struct mw_error *error =
+        mw_core_init(&core, path, inspection->evidence, inspection->symbolizer);
     if (!error)
         add_process(&core, inspection);
     mw_core_deinit(&core);

@@ -87,7 +87,8 @@ static void add_anonymous_mappings(struct mw_core *core)
     mw_vec_sort(&target->mappings, by_address);
 }
 
-static struct mw_error *read_segments(struct mw_core *core, Elf *elf, const char *path, uint64_t size)
+static struct mw_error *read_segments(struct mw_core *core, Elf *elf, const char *path,
+                                      uint64_t size)
 {
     GElf_Ehdr header;
     size_t count = 0;

@@ -65,8 +65,9 @@ static void note_pause_error(struct mw_live *live, struct mw_live_thread *thread
         thread->has_ended = true;
     if (thread->has_ended || has_registers(thread))
         return;
-    mw_autofree char *cause = error == ETIMEDOUT ? mw_format("it is busy in the kernel")
-                                                 : mw_explain_refusal(&thread->task, error, MW_HANG_ALTERNATIVE);
+    mw_autofree char *cause = error == ETIMEDOUT
+                                  ? mw_format("it is busy in the kernel")
+                                  : mw_explain_refusal(&thread->task, error, MW_HANG_ALTERNATIVE);
     mw_evidence_gap(
         live->target.evidence, "unstopped", NULL,
         "A running thread of process %u could not be stopped, and lacks its native stack: %s.",

@@ -46,7 +46,8 @@ static bool stop_new_threads(struct hold *hold)
         mw_vec_push(&hold->tids, task->tid);
         struct mw_held_thread *thread = mw_vec_push(&hold->threads, {*task});
         struct mw_syscall call;
-        if (mw_task_read_syscall(task->tid, &call, &thread->registers) && mw_would_notice_stop(&call))
+        if (mw_task_read_syscall(task->tid, &call, &thread->registers) &&
+            mw_would_notice_stop(&call))
             continue;
         if (ptrace(PTRACE_SEIZE, task->tid, NULL, NULL) == 0 &&
             ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0) {

@@ -82,11 +82,14 @@ void mw_find_source_places(const struct mw_task *task, struct mw_stacks *strings
     mw_autofree char **variables = split_environment(&environment);
     const char *root = mw_intern_format(strings, "/proc/%u/root", task->tid);
     const char *first_folder = mw_environment_get(variables, "PWD") ?: "";
-    ret[0] = (struct mw_source_place){root, mw_intern_format(strings, "/proc/%u/cwd", task->tid), date};
-    ret[1] = (struct mw_source_place){root, mw_intern_format(strings, "%s%s", root, first_folder), date};
+    ret[0] =
+        (struct mw_source_place){root, mw_intern_format(strings, "/proc/%u/cwd", task->tid), date};
+    ret[1] =
+        (struct mw_source_place){root, mw_intern_format(strings, "%s%s", root, first_folder), date};
 }
 
 void mw_note_unread(struct mw_evidence *evidence, const struct mw_error *error)
 {
-    mw_evidence_gap(evidence, "unread", NULL, "%c%s.", toupper(*error->message), error->message + 1);
+    mw_evidence_gap(evidence, "unread", NULL, "%c%s.", toupper(*error->message),
+                    error->message + 1);
 }

@@ -13,7 +13,8 @@ MW_MUST_CHECK struct mw_error *mw_find_process(uint32_t pid, struct mw_task *ret
 
 /* Fails if its memory may not be read, or is that of a 32-bit program. `ret` gets a descriptor of
  * that memory, or -1. `alternative` is as in mw_explain_refusal. */
-MW_MUST_CHECK struct mw_error *mw_open_memory(const struct mw_task *task, const char *alternative, int *ret);
+MW_MUST_CHECK struct mw_error *mw_open_memory(const struct mw_task *task, const char *alternative,
+                                              int *ret);
 
 /* Adds the process, with its ids, its rank and its command alone. */
 struct mw_process *mw_add_running_process(const struct mw_task *task, struct mw_evidence *evidence);

@@ -21,10 +21,10 @@ struct mw_live_thread {
 };
 
 struct mw_live {
-    struct mw_target target;  /* must be first: read_memory casts it back */
-    int memory;               /* -1 if it may not be read */
-    struct mw_task task;      /* of a thread that has not ended */
-    uint64_t io_bytes;        /* at the start */
+    struct mw_target target; /* must be first: read_memory casts it back */
+    int memory;              /* -1 if it may not be read */
+    struct mw_task task;     /* of a thread that has not ended */
+    uint64_t io_bytes;       /* at the start */
     struct mw_python python;
     MW_VEC(struct mw_live_thread) threads; /* parallel to seen->all */
     struct mw_hash thread_index;           /* by own_tid */

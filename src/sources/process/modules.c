@@ -241,7 +241,8 @@ bool mw_has_other_malloc(const struct mw_module *module)
     if (!module || module->is_libc || module->end - module->start > 32 * MW_MIB)
         return false;
     if (!module->malloc)
-        ((struct mw_module *)module)->malloc = mw_module_find(module, "malloc", NULL) ? MW_OWN_MALLOC : MW_NO_MALLOC;
+        ((struct mw_module *)module)->malloc =
+            mw_module_find(module, "malloc", NULL) ? MW_OWN_MALLOC : MW_NO_MALLOC;
     return module->malloc == MW_OWN_MALLOC;
 }
 

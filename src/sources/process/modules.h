@@ -11,7 +11,7 @@ struct mw_module {
     struct mw_binary *binary;
     uint64_t thread_local_size; /* rounded up to their alignment */
     enum { MW_MALLOC_UNASKED, MW_NO_MALLOC, MW_OWN_MALLOC } malloc;
-    bool is_libc;               /* or another part of glibc */
+    bool is_libc; /* or another part of glibc */
 };
 
 /* NULL if there is none. */

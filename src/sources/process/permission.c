@@ -57,8 +57,9 @@ char *mw_explain_refusal(const struct mw_task *task, int error, const char *alte
     if (scope)
         return mw_format(
             "Yama does not allow it (kernel.yama.ptrace_scope is %d); run memwhy as root, have "
-            "root run `sysctl kernel.yama.ptrace_scope=0`%s%s", scope,
-            scope == YAMA_CHILDREN && alternative ? ", or " : "", scope == YAMA_CHILDREN && alternative ? alternative : "");
+            "root run `sysctl kernel.yama.ptrace_scope=0`%s%s",
+            scope, scope == YAMA_CHILDREN && alternative ? ", or " : "",
+            scope == YAMA_CHILDREN && alternative ? alternative : "");
     return mw_format("it has another group or more capabilities, or a security module forbids it; "
                      "run memwhy as root");
 }

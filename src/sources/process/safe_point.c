@@ -31,9 +31,11 @@ static bool waits_for_the_program(struct mw_target *target, const struct user_re
     const enum mw_wait wait = mw_syscall_kind(call.number).wait;
     if (!mw_is_interrupted(raw) || wait == MW_WAIT_KERNEL || wait == MW_WAIT_OUTPUT)
         return false;
-    return wait != MW_WAIT_FUTEX || (call.arguments[1] & (uint64_t)FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET ||
+    return wait != MW_WAIT_FUTEX ||
+           (call.arguments[1] & (uint64_t)FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET ||
            mw_matches_any(mw_function_at(target, entry_address),
-                          MW_PATTERNS("syscall", "*pthread_mutex_lock", "*pthread_barrier_wait", "*pthread_cond_*wait"));
+                          MW_PATTERNS("syscall", "*pthread_mutex_lock", "*pthread_barrier_wait",
+                                      "*pthread_cond_*wait"));
 }
 
 static bool is_system(const struct mw_module *module)
@@ -65,9 +67,11 @@ bool mw_is_at_safe_point(struct mw_target *target, const struct user_regs_struct
             part = IN_START_UP;
         else if (part != IN_START_UP)
             part = IN_PROGRAM;
-        else if (frame != mw_vec_last(&stack.frames) || frame->address - target->program_address > LONGEST_ENTRY_CODE)
+        else if (frame != mw_vec_last(&stack.frames) ||
+                 frame->address - target->program_address > LONGEST_ENTRY_CODE)
             part = UNSAFE;
     }
     mw_vec_deinit(&stack.frames);
-    return part == IN_START_UP && (!entry_address || waits_for_the_program(target, raw, entry_address));
+    return part == IN_START_UP &&
+           (!entry_address || waits_for_the_program(target, raw, entry_address));
 }

@@ -11,12 +11,34 @@
 #include "base/text.h"
 #include "sources/process/pause.h"
 
-static const uint32_t needed_calls[] = {
-    SYS_brk, SYS_close, SYS_faccessat, SYS_fallocate, SYS_fcntl, SYS_flock, SYS_fstat, SYS_futex,
-    SYS_getcwd, SYS_getpid, SYS_getppid, SYS_madvise, SYS_mknodat, SYS_mmap, SYS_mprotect,
-    SYS_munmap, SYS_nanosleep, SYS_newfstatat, SYS_openat, SYS_pread64, SYS_prlimit64,
-    SYS_pwrite64, SYS_read, SYS_readlinkat, SYS_restart_syscall, SYS_rt_sigprocmask,
-    SYS_rt_sigreturn, SYS_sched_yield};
+static const uint32_t needed_calls[] = {SYS_brk,
+                                        SYS_close,
+                                        SYS_faccessat,
+                                        SYS_fallocate,
+                                        SYS_fcntl,
+                                        SYS_flock,
+                                        SYS_fstat,
+                                        SYS_futex,
+                                        SYS_getcwd,
+                                        SYS_getpid,
+                                        SYS_getppid,
+                                        SYS_madvise,
+                                        SYS_mknodat,
+                                        SYS_mmap,
+                                        SYS_mprotect,
+                                        SYS_munmap,
+                                        SYS_nanosleep,
+                                        SYS_newfstatat,
+                                        SYS_openat,
+                                        SYS_pread64,
+                                        SYS_prlimit64,
+                                        SYS_pwrite64,
+                                        SYS_read,
+                                        SYS_readlinkat,
+                                        SYS_restart_syscall,
+                                        SYS_rt_sigprocmask,
+                                        SYS_rt_sigreturn,
+                                        SYS_sched_yield};
 
 /* What is known of the filter's accumulator before an instruction. */
 struct knowledge {
@@ -93,10 +115,12 @@ static void read_filters(const struct mw_pause *pause, void *context)
     enum reading *reading = context;
     static struct sock_filter filter[BPF_MAXINSNS];
     long length;
-    for (size_t number = 0; (length = ptrace(PTRACE_SECCOMP_GET_FILTER, pause->tid, number, filter)) > 0; number++) {
+    for (size_t number = 0;
+         (length = ptrace(PTRACE_SECCOMP_GET_FILTER, pause->tid, number, filter)) > 0; number++) {
         *reading = mw_max(*reading, HARMLESS);
         for (size_t i = 0; i < mw_countof(needed_calls); i++)
-            *reading = mw_filter_may_kill(filter, (size_t)length, needed_calls[i]) ? MAY_KILL : *reading;
+            *reading =
+                mw_filter_may_kill(filter, (size_t)length, needed_calls[i]) ? MAY_KILL : *reading;
     }
 }
 
@@ -112,7 +136,8 @@ static bool has_our_filters(uint32_t tid, uint64_t count)
 {
     mw_autobuffer ours = mw_task_file((uint32_t)getpid(), "cgroup");
     mw_autobuffer theirs = mw_task_file(tid, "cgroup");
-    return count != UINT64_MAX && count == filter_count_of((uint32_t)getpid()) && mw_equal(ours.bytes, theirs.bytes);
+    return count != UINT64_MAX && count == filter_count_of((uint32_t)getpid()) &&
+           mw_equal(ours.bytes, theirs.bytes);
 }
 
 /* A child makes each call, with arguments that are not valid. */
@@ -145,8 +170,9 @@ const char *mw_seccomp_objection(uint32_t pid)
         else
             mw_pause_threads(&(struct mw_pause){task->tid}, 1, read_filters, &reading);
         if (reading != HARMLESS)
-            return reading == MAY_KILL ? "its seccomp filter may kill it for a system call that the probe makes"
-                                       : "it has a seccomp filter that may kill it, which only root can read";
+            return reading == MAY_KILL
+                       ? "its seccomp filter may kill it for a system call that the probe makes"
+                       : "it has a seccomp filter that may kill it, which only root can read";
     }
     return NULL;
 }

@@ -27,17 +27,20 @@ const uint8_t *mw_find_signal_return(const uint8_t *code, size_t size)
 {
     static const char wide[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
     static const char narrow[] = "\xb8\x0f\0\0\0\x0f\x05";
-    return memmem(code, size, wide, sizeof wide - 1) ?: memmem(code, size, narrow, sizeof narrow - 1);
+    return memmem(code, size, wide, sizeof wide - 1)
+               ?: memmem(code, size, narrow, sizeof narrow - 1);
 }
 
 bool mw_is_interrupted(const struct user_regs_struct *raw)
 {
-    return (long)raw->orig_rax >= 0 && -raw->rax >= ERESTARTSYS && -raw->rax <= ERESTART_RESTARTBLOCK;
+    return (long)raw->orig_rax >= 0 && -raw->rax >= ERESTARTSYS &&
+           -raw->rax <= ERESTART_RESTARTBLOCK;
 }
 
 struct mw_syscall mw_current_syscall(const struct user_regs_struct *raw)
 {
-    return (struct mw_syscall){(long)raw->orig_rax, {raw->rdi, raw->rsi, raw->rdx, raw->r10, raw->r8, raw->r9}};
+    return (struct mw_syscall){(long)raw->orig_rax,
+                               {raw->rdi, raw->rsi, raw->rdx, raw->r10, raw->r8, raw->r9}};
 }
 
 bool mw_resume_sleep(struct user_regs_struct *raw)
@@ -57,10 +60,12 @@ static void add_vectors(const struct mw_thread_state *state, struct mw_buffer *r
     memcpy(&features, state->vectors + HEADER, sizeof features);
     uint32_t size = LEAST_VECTOR_SIZE;
     for (unsigned feature = 2, length, offset, unused; feature < 64; feature++)
-        if (features >> feature & 1 && __get_cpuid_count(0xd, feature, &length, &offset, &unused, &unused))
+        if (features >> feature & 1 &&
+            __get_cpuid_count(0xd, feature, &length, &offset, &unused, &unused))
             size = mw_max(size, offset + length);
     size = (uint32_t)mw_min(size, state->vector_size);
-    const struct _fpx_sw_bytes description = {FP_XSTATE_MAGIC1, size + (uint32_t)FP_XSTATE_MAGIC2_SIZE, features | 3, size};
+    const struct _fpx_sw_bytes description = {
+        FP_XSTATE_MAGIC1, size + (uint32_t)FP_XSTATE_MAGIC2_SIZE, features | 3, size};
     const size_t start = ret->size;
     mw_buffer_add(ret, state->vectors, size);
     memcpy(ret->bytes + start + SOFTWARE_BYTES, &description, sizeof description);
@@ -70,18 +75,32 @@ static void add_vectors(const struct mw_thread_state *state, struct mw_buffer *r
 static struct sigcontext context_of(const struct user_regs_struct *raw, uint64_t vectors)
 {
     const bool restarts = mw_is_interrupted(raw);
-    return (struct sigcontext){
-        .r8 = raw->r8, .r9 = raw->r9, .r10 = raw->r10, .r11 = raw->r11,
-        .r12 = raw->r12, .r13 = raw->r13, .r14 = raw->r14, .r15 = raw->r15,
-        .rdi = raw->rdi, .rsi = raw->rsi, .rbp = raw->rbp, .rbx = raw->rbx,
-        .rdx = raw->rdx, .rcx = raw->rcx, .rsp = raw->rsp, .eflags = raw->eflags,
-        .rax = restarts ? raw->orig_rax : raw->rax,
-        .rip = restarts ? raw->rip - SYSCALL_SIZE : raw->rip,
-        .cs = (uint16_t)raw->cs, .__pad0 = (uint16_t)raw->ss, .__fpstate_word = vectors};
+    return (struct sigcontext){.r8 = raw->r8,
+                               .r9 = raw->r9,
+                               .r10 = raw->r10,
+                               .r11 = raw->r11,
+                               .r12 = raw->r12,
+                               .r13 = raw->r13,
+                               .r14 = raw->r14,
+                               .r15 = raw->r15,
+                               .rdi = raw->rdi,
+                               .rsi = raw->rsi,
+                               .rbp = raw->rbp,
+                               .rbx = raw->rbx,
+                               .rdx = raw->rdx,
+                               .rcx = raw->rcx,
+                               .rsp = raw->rsp,
+                               .eflags = raw->eflags,
+                               .rax = restarts ? raw->orig_rax : raw->rax,
+                               .rip = restarts ? raw->rip - SYSCALL_SIZE : raw->rip,
+                               .cs = (uint16_t)raw->cs,
+                               .__pad0 = (uint16_t)raw->ss,
+                               .__fpstate_word = vectors};
 }
 
 struct user_regs_struct mw_prepare_call(const struct mw_thread_state *state,
-                                        const struct mw_remote_call *call, struct mw_buffer *stack_ret)
+                                        const struct mw_remote_call *call,
+                                        struct mw_buffer *stack_ret)
 {
     enum { HAS_VECTORS = 1, HAS_SS = 2 | 4 };
     /* A function starts with its stack pointer 8 bytes below a multiple of 16. */
@@ -96,10 +115,10 @@ struct user_regs_struct mw_prepare_call(const struct mw_thread_state *state,
         ((state->registers.rsp - RED_ZONE - stack_ret->size) & -(uint64_t)VECTOR_ALIGNMENT) - 8;
 
     /* The flags of the signal stack are not valid together, so the kernel leaves it as it is. */
-    const struct signal_frame frame = {call->signal_return, HAS_VECTORS | HAS_SS,
-                                       .signal_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
-                                       .context = context_of(&state->registers, bottom + vectors_offset),
-                                       .signal_mask = state->signal_mask};
+    const struct signal_frame frame = {
+        call->signal_return, HAS_VECTORS | HAS_SS, .signal_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
+        .context = context_of(&state->registers, bottom + vectors_offset),
+        .signal_mask = state->signal_mask};
     memcpy(stack_ret->bytes, &frame, sizeof frame);
     struct user_regs_struct start = state->registers;
     start.rip = call->function;

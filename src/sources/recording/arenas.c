@@ -47,8 +47,8 @@ static uint64_t free_bytes_in(int memory, uint64_t address, const struct mw_aren
     uint64_t bytes =
         read_at(memory, arena->top, &chunk, 2 * sizeof chunk.size) ? chunk.size & ~FLAGS : 0;
     for (size_t bin = 0; bin < MW_BINS; bin++) {
-        const uint64_t head = address + offsetof(struct mw_arena, bins) + bin * sizeof *arena->bins -
-                              offsetof(struct chunk, next);
+        const uint64_t head = address + offsetof(struct mw_arena, bins) +
+                              bin * sizeof *arena->bins - offsetof(struct chunk, next);
         for (uint64_t previous = head, at = arena->bins[bin][0];
              at != head && *chunks_left && read_at(memory, at, &chunk, sizeof chunk) &&
              chunk.previous == previous;

@@ -137,7 +137,8 @@ static void save(const struct watched *watched)
 {
     const struct mw_readings *readings = watched->readings;
     mw_autofree char *path = mw_format("%s" MW_RESIDENT_SUFFIX, watched->ledger);
-    mw_autoclose int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    mw_autoclose int fd =
+        open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     const char *end = (const char *)&readings->series.ticks[readings->series.count];
     if (fd >= 0) /* on a full disk the report does without */
         (void)!mw_fd_write(fd, readings, (size_t)(end - (const char *)readings));
@@ -276,7 +277,10 @@ uint64_t mw_meter_read(struct mw_meter *meter)
             unwatch(meter, at);
     if (meter->survey_work)
         meter->next_survey_time =
-            mw_now() + PAUSE_PER_SURVEY * (meter->has_surveyed ? lesser_of_last_two(&meter->last_survey_work, meter->survey_work) : mw_min(meter->survey_work, meter->last_survey_work));
+            mw_now() + PAUSE_PER_SURVEY *
+                           (meter->has_surveyed
+                                ? lesser_of_last_two(&meter->last_survey_work, meter->survey_work)
+                                : mw_min(meter->survey_work, meter->last_survey_work));
     work = mw_clock_read(CLOCK_THREAD_CPUTIME_ID) - work - meter->survey_work;
     uint64_t pause = mw_min((mw_now() - meter->start_time) / READINGS_PER_RUN, MW_SECOND / 2);
     return mw_max(pause, lesser_of_last_two(&meter->last_work, work) * PAUSE_PER_WORK);

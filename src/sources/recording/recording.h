@@ -17,7 +17,8 @@ MW_MUST_CHECK struct mw_error *mw_recording_pack(const char *path, struct mw_sym
 MW_MUST_CHECK struct mw_error *mw_recording_check_path(const char *path);
 
 /* Writes evidence that was not recorded by the probe as a finished recording. */
-MW_MUST_CHECK struct mw_error *mw_recording_write(const char *path, const struct mw_evidence *evidence);
+MW_MUST_CHECK struct mw_error *mw_recording_write(const char *path,
+                                                  const struct mw_evidence *evidence);
 
 /* Whether the file at `path` is a recording, finished or not. */
 bool mw_is_recording(const char *path);

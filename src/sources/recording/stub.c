@@ -151,6 +151,7 @@ bool mw_stub_runs_elsewhere(const struct mw_stub *stub, const char *path)
 
 bool mw_stub_is_running(const struct mw_stub *stub, const char *path)
 {
-    return mw_stub_sees_alive(stub, stub->recorder) || (!stub->is_attached && mw_stub_sees_alive(stub, stub->main)) ||
+    return mw_stub_sees_alive(stub, stub->recorder) ||
+           (!stub->is_attached && mw_stub_sees_alive(stub, stub->main)) ||
            mw_stub_runs_elsewhere(stub, path);
 }

@@ -30,7 +30,8 @@ struct mw_stub {
     struct mw_lifetime recorder;
     struct mw_lifetime main;
     uint64_t date; /* of `start_time` */
-    uint64_t is_attached; /* so `wait_status` is not known, and the recording ends with its recorder */
+    uint64_t
+        is_attached; /* so `wait_status` is not known, and the recording ends with its recorder */
     char host[72];
     char rank[MW_RANK_SIZE];
     char boot_id[40];

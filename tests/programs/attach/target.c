@@ -1,6 +1,6 @@
 /* A program for memwhy to attach to. It works in the way that argv[1] names, checks every result,
- * and says "ready". A line on its input ends it, or SIGUSR1 if its only thread is busy. It then prints
- * how much went wrong. */
+ * and says "ready". A line on its input ends it, or SIGUSR1 if its only thread is busy. It then
+ * prints how much went wrong. */
 #include "../common.h"
 
 #include <dlfcn.h>
@@ -171,9 +171,10 @@ int main(int argc, char **argv)
         void *(*run)(void *);
         int threads; /* 0 if it waits in the main one */
     } modes[] = {
-        {"allocate", allocate, 3}, {"compute", compute}, {"dlopen", load},
-        {"plugin", leak_in_plugin, 1}, {"leak", leak, 1}, {"cache", replace, 1},
-        {"fork", fork_often, 1}, {"read", in_read}, {"epoll", in_epoll}, {"sleep", in_sleep},
+        {"allocate", allocate, 3},     {"compute", compute}, {"dlopen", load},
+        {"plugin", leak_in_plugin, 1}, {"leak", leak, 1},    {"cache", replace, 1},
+        {"fork", fork_often, 1},       {"read", in_read},    {"epoll", in_epoll},
+        {"sleep", in_sleep},
     };
     size_t mode = 0;
     while (strcmp(modes[mode].name, argv[1]))

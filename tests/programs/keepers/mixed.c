@@ -8,7 +8,8 @@ static void *fill(void *unused)
 {
     void *blocks[4000];
     for (int i = 0; i < 4000; i++)
-        blocks[i] = i % 500 == 1 ? aligned_alloc(4096, 2 * MIB) : malloc(i % 4 ? 40 : 16 + i % 1000);
+        blocks[i] =
+            i % 500 == 1 ? aligned_alloc(4096, 2 * MIB) : malloc(i % 4 ? 40 : 16 + i % 1000);
     for (int i = 0; i < 4000; i += 2)
         free(blocks[i]);
     KEEP(&blocks);
