@@ -5,10 +5,11 @@
 #include "verdict/diagnosis.h"
 
 /* Asked of each process. The order is that of the findings, and settles ties between verdicts. */
-#define MW_PROCESS_RULES(RULE)                                                                     \
-    RULE(snapshot)                                                                                 \
-    RULE(failure) RULE(kill) RULE(check) RULE(deadlock) RULE(main_excess) RULE(growth) RULE(shape) \
-        RULE(minor_growth) RULE(pools) RULE(keepers) RULE(excess)
+/* clang-format off */
+#define MW_PROCESS_RULES(RULE) \
+    RULE(snapshot) RULE(failure) RULE(kill) RULE(check) RULE(deadlock) RULE(main_excess) \
+    RULE(growth) RULE(shape) RULE(minor_growth) RULE(pools) RULE(keepers) RULE(excess)
+/* clang-format on */
 
 /* Asked once, after those. */
 #define MW_WHOLE_RULES(RULE) RULE(peers) RULE(job) RULE(peak)

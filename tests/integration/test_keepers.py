@@ -1,4 +1,4 @@
-"""What keeps the memory. Most programs here fail an allocation, so that a look comes at a known point."""
+"""What keeps the memory. Most programs here fail an allocation, to get a look at that point."""
 
 import shutil
 import sys

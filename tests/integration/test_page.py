@@ -150,4 +150,13 @@ def test_keepers_have_a_path_and_a_tree(show):
     top = keepers.locator(".retained > details").first
     expect(top).to_contain_text("kept")
     top.locator("summary").click()
-    expect(top).to_contain_text("60 × ValueError")
+    expect(top).to_contain_text("60 \N{MULTIPLICATION SIGN} ValueError")
+
+
+def test_a_snapshot_has_its_keepers_types_and_parts(show):
+    page = show("report", DATA / "format-2-snapshot.mwhy")
+    expect(page.get_by_role("region", name="Keepers")).to_contain_text("gained 45.23 MiB")
+    expect(page.get_by_role("region", name="By type").locator("tbody tr").first).to_contain_text(
+        "bytes"
+    )
+    expect(page.get_by_role("region", name="Resident")).to_contain_text("live heap blocks")

@@ -69,4 +69,4 @@ def test_graphs_that_are_kept_until_memory_runs_out():
     result, answer = answer_for("kept_graphs_oom.py", limits={resource.RLIMIT_AS: 5500 << 20})
     assert "live blocks fill the memory (retained)" in flat(result.stderr)
     assert place("kept_graphs_oom.py", "out = model") in flat(result.stderr)
-    assert [kind for kind in kinds(answer) if kind != "keeper"][0] == "retained"
+    assert next(kind for kind in kinds(answer) if kind != "keeper") == "retained"

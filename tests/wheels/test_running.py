@@ -25,10 +25,8 @@ HOLDS = """
 import sys, torch
 model = torch.nn.Linear(4000, 4000)
 outputs = [torch.ones(250_000) for _ in range(40)]
-on_device = [
-    torch._C._construct_storage_from_data_pointer((1 << 44) + (n << 24), torch.device("cuda:1"), 1 << 24)
-    for n in range(20)
-]
+storage_at = torch._C._construct_storage_from_data_pointer
+on_device = [storage_at(1 << 44 | n << 24, torch.device("cuda:1"), 1 << 24) for n in range(20)]
 print("ready", flush=True)
 sys.stdin.read()
 """

@@ -99,6 +99,7 @@ uint64_t mw_errno_offset_at(const uint8_t code[static MW_STUB_SIZE], uint64_t st
 struct mw_thread_state {
     struct user_regs_struct registers;
     uint64_t signal_mask;
+    unsigned vector_note; /* MW_VECTOR_NOTE, or NT_PRFPREG on a processor without those */
     size_t vector_size;
     uint8_t vectors[16 << 10]; /* as ptrace gives them */
 };

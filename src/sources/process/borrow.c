@@ -143,8 +143,11 @@ static bool save_state(struct loan *loan)
 {
     struct mw_thread_state *state = &loan->state;
     struct iovec vectors = {state->vectors, sizeof state->vectors};
+    state->vector_note = MW_VECTOR_NOTE;
+    if (ptrace(PTRACE_GETREGSET, loan->tid, state->vector_note, &vectors) != 0 && errno == ENODEV)
+        state->vector_note = NT_PRFPREG;
     const bool is_saved =
-        ptrace(PTRACE_GETREGSET, loan->tid, MW_VECTOR_NOTE, &vectors) == 0 &&
+        ptrace(PTRACE_GETREGSET, loan->tid, state->vector_note, &vectors) == 0 &&
         ptrace(PTRACE_GETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) == 0;
     state->vector_size = vectors.iov_len;
     return is_saved && vectors.iov_len < sizeof state->vectors;
@@ -212,7 +215,7 @@ static void finish_call(struct loan *loan)
     struct mw_thread_state *state = &loan->state;
     struct user_regs_struct sleeping = state->registers;
     if (mw_resume_sleep(&sleeping)) {
-        if (ptrace(PTRACE_SETREGSET, loan->tid, MW_VECTOR_NOTE,
+        if (ptrace(PTRACE_SETREGSET, loan->tid, state->vector_note,
                    &(struct iovec){state->vectors, state->vector_size}) == 0 &&
             ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) ==
                 0)

@@ -56,6 +56,10 @@ bool mw_resume_sleep(struct user_regs_struct *raw)
  * the thread may use, so it ends after the last one that is in use. */
 static void add_vectors(const struct mw_thread_state *state, struct mw_buffer *ret)
 {
+    if (state->vector_note == NT_PRFPREG) {
+        mw_buffer_add(ret, state->vectors, state->vector_size);
+        return;
+    }
     uint64_t features;
     memcpy(&features, state->vectors + HEADER, sizeof features);
     uint32_t size = LEAST_VECTOR_SIZE;

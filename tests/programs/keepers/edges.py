@@ -40,11 +40,11 @@ class Plain:
     def keep(self):
         return self
 
-    @functools.lru_cache(maxsize=None)  # noqa: UP033 (for 3.8)
+    @functools.lru_cache(maxsize=None)  # noqa: B019, UP033 (3.8 has no `cache`)
     def unbounded(self, number):
         return number
 
-    @functools.lru_cache(maxsize=1000)
+    @functools.lru_cache(maxsize=1000)  # noqa: B019
     def bounded(self, number):
         return number
 
@@ -117,7 +117,7 @@ def closure():
 
 @kind
 def default():
-    def remember(item, other=None, seen=[]):
+    def remember(item, other=None, seen=[]):  # noqa: B006
         seen.append(item)
 
     for blob in blobs():

@@ -1,4 +1,4 @@
-"""Leaks through PyTorch, NumPy and pandas. Each ends by failing an allocation, which brings a look."""
+"""Leaks through PyTorch, NumPy and pandas. Each fails an allocation, which brings a look."""
 
 import ctypes
 import os

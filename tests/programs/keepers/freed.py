@@ -1,5 +1,5 @@
-"""Builds a tangle, of which another variable shares a part. With "measure", it prints the blocks and
-bytes that deleting the tangle frees. Otherwise it fails an allocation, which brings a look."""
+"""Builds a tangle, of which another variable shares a part. With "measure", it prints the blocks
+and bytes that deleting the tangle frees. Otherwise it fails an allocation, which brings a look."""
 
 import ctypes
 import gc

@@ -1,4 +1,4 @@
-"""Holds a large table and a full cache. With an argument it also leaks; a line of input leaks more."""
+"""Holds a large table and a full cache. It leaks with an argument, or for a line of input."""
 
 import sys
 import time
