@@ -1,15 +1,14 @@
-#include "probe/attach/entry.h"
-
+/* Where `memwhy attach` enters the probe; see ledger/attachment.h. */
 #include <pthread.h>
 
+#include "probe/attach/errands.h"
+#include "probe/attach/leave.h"
 #include "probe/attach/redirect.h"
 #include "probe/core/launch.h"
-#include "probe/core/memory.h"
-#include "probe/core/store.h"
 #include "probe/hooks/foreign.h"
 #include "probe/start.h"
 
-struct mw_attachment memwhy_attachment;
+MW_EXPORT void memwhy_attach(const char *ledgers);
 
 /* While the loader runs constructors, its list cannot change. */
 __attribute__((constructor)) static void probe_loaded(void)
@@ -17,7 +16,8 @@ __attribute__((constructor)) static void probe_loaded(void)
     mw_probe_init();
     if (mw_linker_is_late()) {
         mw_poke(mw_gate.stopped, true);
-        mw_redirect_init();
+        mw_redirect_init(
+            (struct mw_late_hooks){mw_attached_malloc, mw_loaders_calloc, mw_loaders_free});
         mw_watch_for_forks();
         mw_watch_for_exit();
     }
@@ -29,17 +29,6 @@ __attribute__((constructor)) static void probe_loaded(void)
                                (uintptr_t)&mw_gate.image,
                                (int64_t)((uintptr_t)&mw_local.phase - (uintptr_t)pthread_self())};
     mw_publish(memwhy_attachment.version, MW_LEDGER_VERSION);
-}
-
-void mw_leave(void)
-{
-    mw_probe_stop(0);
-    if (!mw_undo_redirection())
-        return;
-    mw_launch.carrier.probe = NULL;
-    mw_store_close();
-    mw_memory_release_all();
-    mw_publish(memwhy_attachment.may_leave, false);
 }
 
 static void attach(const void *ledgers)

@@ -5,7 +5,7 @@
 #include <sys/file.h>
 
 #include "base/clock.h"
-#include "probe/attach/entry.h"
+#include "probe/attach/leave.h"
 #include "probe/attach/redirect.h"
 #include "probe/core/launch.h"
 #include "probe/core/sys.h"

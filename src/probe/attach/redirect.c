@@ -1,7 +1,6 @@
 #include "probe/attach/redirect.h"
 
 #include "base/text.h"
-#include "probe/attach/errands.h"
 #include "probe/attach/slots.h"
 #include "probe/core/real.h"
 #include "probe/hooks/driver.h"
@@ -15,6 +14,7 @@ static struct redirection {
     void *real; /* NULL if it depends on the caller */
 } redirections[SLOT_COUNT];
 
+static struct mw_late_hooks late_hooks;
 static const struct link_map *last_redirected;
 
 static size_t home_of(const char *name)
@@ -51,8 +51,9 @@ static bool is_annotation(const struct mw_hook *row)
     return mw_linker_same_name(row->name, "memwhy_note");
 }
 
-void mw_redirect_init(void)
+void mw_redirect_init(struct mw_late_hooks hooks)
 {
+    late_hooks = hooks;
     for (const struct mw_hook *row = __start_mw_hooks; row != __stop_mw_hooks; row++) {
         struct redirection redirection = {row, row->hook};
         if (!row->foreign && !row->wrapped && !is_annotation(row)) {
@@ -65,7 +66,7 @@ void mw_redirect_init(void)
             redirection.real = mw_linker_defined_in(provider, row->name);
         }
         if (redirection.real == (void *)mw_real.malloc)
-            redirection.hook = mw_attached_malloc;
+            redirection.hook = hooks.malloc;
         *redirection_for(row->name) = redirection;
     }
 }
@@ -110,15 +111,15 @@ static void redirect_import(const struct mw_import *import, void *context)
  */
 static void *loaders_hook_for(void *value)
 {
-    return value == (void *)mw_real.calloc ? (void *)mw_loaders_calloc
-           : value == (void *)mw_real.free ? (void *)mw_loaders_free
+    return value == (void *)mw_real.calloc ? late_hooks.loaders_calloc
+           : value == (void *)mw_real.free ? late_hooks.loaders_free
                                            : NULL;
 }
 
 static void *loaders_real_for(void *value)
 {
-    return value == (void *)mw_loaders_calloc ? (void *)mw_real.calloc
-           : value == (void *)mw_loaders_free ? (void *)mw_real.free
+    return value == late_hooks.loaders_calloc ? (void *)mw_real.calloc
+           : value == late_hooks.loaders_free ? (void *)mw_real.free
                                               : NULL;
 }
 

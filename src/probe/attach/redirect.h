@@ -4,8 +4,15 @@
 
 #include "probe/core/linker.h"
 
+/* These are used beside the table of hooks. */
+struct mw_late_hooks {
+    void *malloc;
+    void *loaders_calloc;
+    void *loaders_free;
+};
+
 /* Once, while the probe is being loaded. */
-void mw_redirect_init(void);
+void mw_redirect_init(struct mw_late_hooks hooks);
 
 /* Calls `run` while no other thread can change the loader's list. The next two need that, and
  * return false if they must be called again later. */

@@ -1,11 +1,10 @@
-/* The probe's side of ledger/attachment.h. */
+/* How an attached probe leaves the process, once memwhy has allowed it. */
 #pragma once
 
 #include "ledger/attachment.h"
 #include "probe/probe.h"
 
 MW_EXPORT extern struct mw_attachment memwhy_attachment;
-MW_EXPORT void memwhy_attach(const char *ledgers);
 
 /* Undoes the redirection and frees the tables. No other thread may be using them, and the loader
  * must be locked. */
