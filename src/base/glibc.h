@@ -1,5 +1,7 @@
-/* What is relied on of the layout of glibc's malloc. */
+/* What is relied on of the layout of glibc's malloc and loader. */
 #pragma once
+
+#include <pthread.h>
 
 #include "base/compiler.h"
 
@@ -53,6 +55,27 @@ static inline uint64_t mw_find_arena(const uint64_t *words, size_t size, uint64_
         const uint64_t bin = start + (at - 1) * sizeof *words;
         if (words[at] == bin - 16 && words[at - 1] == words[at])
             return bin - offsetof(struct mw_arena, bins[MW_BINS - 1]);
+    }
+    return 0;
+}
+
+#define MW_LOADER_STATE "_rtld_global"
+
+enum { MW_LOADER_STATE_SEARCHED = 4096 };
+
+/* The lock that guards the loader's list, and that dl_iterate_phdr holds, is the second of two
+ * recursive mutexes in a row in the loader's state. Returns its offset there, or 0. */
+static inline size_t mw_find_list_lock(const void *state, size_t size)
+{
+    for (size_t at = 0; at + 2 * sizeof(pthread_mutex_t) <= size; at += sizeof(void *)) {
+        const pthread_mutex_t *pair = (const void *)((const char *)state + at);
+        bool is_pair = true;
+        for (int i = 0; i < 2; i++)
+            is_pair &= pair[i].__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP &&
+                       !pair[i].__data.__spins && !pair[i].__data.__list.__prev &&
+                       !pair[i].__data.__list.__next;
+        if (is_pair)
+            return at + sizeof *pair;
     }
     return 0;
 }

@@ -71,6 +71,7 @@ static void supervise(struct attach_run *run, struct mw_symbolizer *symbolizer)
     mw_meter_read(meter);
     mw_meter_destroy(meter);
     mw_lookout_destroy(run->lookout);
+    run->draft.stub.was_replaced = mw_was_replaced(&run->attacher);
     mw_draft_note_ending(&run->draft, 0);
     struct mw_error *error = mw_detach(&run->attacher);
     if (error)
@@ -122,7 +123,7 @@ static struct mw_error *find_target(const struct mw_options *options, struct mw_
 
 int mw_command_attach(const struct mw_options *options)
 {
-    struct mw_task task;
+    struct mw_task task = {0};
     mw_autofree char *probe = NULL;
     struct mw_error *error = find_target(options, &task) ?: mw_find_probe(false, &probe);
     if (error)
@@ -130,6 +131,7 @@ int mw_command_attach(const struct mw_options *options)
     struct attach_run run = {options, .draft.lock = -1};
     block_signals(&run.endings);
     error = mw_attacher_init(&run.attacher, &task, probe);
+    run.attacher.borrower.cancelling = run.endings;
     error = error ?: begin(&run, &task);
     error = error ?: record(&run);
     mw_attacher_deinit(&run.attacher);

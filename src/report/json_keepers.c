@@ -55,9 +55,8 @@ static void set_tree(json_t *object, const struct mw_look *look)
     }
 }
 
-static void set_types(json_t *object, const mw_looks *looks)
+static void set_types(json_t *object, const struct mw_look *look, const struct mw_look *earlier)
 {
-    const struct mw_look *look = mw_vec_last(looks);
     json_t *types = look->types.count ? mw_json_array(object, "types") : NULL;
     mw_vec_each (total, &look->types) {
         json_t *item = mw_json_item(types);
@@ -65,8 +64,7 @@ static void set_types(json_t *object, const mw_looks *looks)
         mw_json_nonzero(item, "block_bytes", total->block_size);
         mw_json_integer(item, "count", total->count);
         mw_json_integer(item, "bytes", total->bytes);
-        const struct mw_type_total *before =
-            looks->count > 1 ? mw_same_type_in(look - 1, total) : NULL;
+        const struct mw_type_total *before = earlier ? mw_same_type_in(earlier, total) : NULL;
         if (before)
             mw_json_integer(item, "earlier_bytes", before->bytes);
     }
@@ -87,7 +85,9 @@ void mw_json_keepers(struct mw_json_writer *writer, json_t *object,
         mw_json_integer(item, "stopped_ns", look->pause_time);
         mw_json_integer(item, "blocks", look->blocks);
         mw_json_set(item, "at_failure", json_boolean(look->is_at_failure));
+        if (look == mw_vec_last(&process->looks)) {
+            set_tree(object, look);
+            set_types(object, look, look > process->looks.items ? look - 1 : NULL);
+        }
     }
-    set_tree(object, mw_vec_last(&process->looks));
-    set_types(object, &process->looks);
 }

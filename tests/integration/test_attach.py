@@ -264,3 +264,47 @@ def test_bad_operands():
     with started(sys.executable, "-c", "print('ready', flush=True); input()") as process:
         result = execute([MEMWHY, "attach", "-o", "notes", process.pid])
     assert "is not a recording" in flat(result.stderr) and Path("notes").read_text() == "mine"
+
+
+LISTS_LIBRARIES = """
+import ctypes, select, sys, threading, time
+word = ctypes.c_void_p
+callback = ctypes.CFUNCTYPE(ctypes.c_int, word, word, word)(lambda *_: 0)
+def list_libraries():
+    while True:
+        ctypes.CDLL(None).dl_iterate_phdr(callback, None)
+        time.sleep(0.001)
+threading.Thread(target=list_libraries, daemon=True).start()
+print("ready", flush=True)
+while not select.select([sys.stdin], [], [], 0)[0]:
+    for _ in range(50):
+        blocks = [bytes(1000) for _ in range(1000)]
+print(0)
+"""
+
+
+@pytest.mark.parametrize("round_", range(4))
+def test_a_thread_that_holds_the_loaders_list_and_wants_the_gil(round_):
+    with started(sys.executable, "-c", LISTS_LIBRARIES, running=2) as process:
+        attach(process.pid, "--for=0.05")
+        ends_well(process, "python")
+
+
+def test_an_exec_ends_the_recording():
+    program = "import os; print('ready', flush=True); input(); os.execlp('sleep', 'sleep', '300')"
+    with started(sys.executable, "-c", program) as process, attached(process.pid) as memwhy:
+        process.stdin.write(b"go\n")
+        process.stdin.flush()
+        assert memwhy.wait() == 0
+    assert read()["processes"][0]["state"] == "replaced"
+
+
+def test_ctrl_c_ends_the_search_for_a_thread():
+    program = "import os; print('ready', flush=True); os.write(os.pipe()[1], bytes(1 << 20))"
+    with started(sys.executable, "-c", program) as process:
+        command = [MEMWHY, "attach", "-o", RECORDING, str(process.pid)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as memwhy:
+            wait_until(Path(RECORDING).exists)
+            memwhy.send_signal(signal.SIGINT)
+            assert "was interrupted" in memwhy.communicate()[1] and memwhy.returncode == 2
+    assert not os.listdir()

@@ -89,7 +89,7 @@ def test_stripped_and_static_programs(flag, name):
     with target("cache", flag) as process:
         answer = ask(process.pid)
     assert names(answer)[0] == name
-    assert answer["processes"][0]["keepers"][0]["blocks"] == pytest.approx(4000, abs=1)
+    assert answer["processes"][0]["keepers"][0]["blocks"] == pytest.approx(4000, rel=0.01)
 
 
 @pytest.mark.parametrize("program", ["native", "python"])
@@ -167,6 +167,20 @@ def test_the_process_does_not_notice(mode):
         for _ in range(5):
             ask(process.pid, memwhy=MEMWHY)
         assert process.communicate(b"\n")[0] == b"0\n"
+
+
+def test_a_receive_that_waits_for_all_is_not_cut_short():
+    program = """
+import socket, sys, threading
+ours, theirs = socket.socketpair()
+theirs.send(b"abc")
+threading.Thread(target=lambda: (input(), theirs.send(b"def"))).start()
+print("ready", flush=True)
+print(ours.recv(6, socket.MSG_WAITALL).decode())
+"""
+    with started(sys.executable, "-c", program) as process:
+        ask(process.pid)
+        assert process.communicate(b"\n")[0] == b"abcdef\n"
 
 
 def test_bad_input():

@@ -3,6 +3,7 @@
 
 #include "probe/attach/errands.h"
 #include "probe/attach/leave.h"
+#include "probe/attach/list_lock.h"
 #include "probe/attach/redirect.h"
 #include "probe/core/launch.h"
 #include "probe/hooks/foreign.h"
@@ -49,5 +50,5 @@ static void attach(const void *ledgers)
 
 void memwhy_attach(const char *ledgers)
 {
-    mw_with_loader_locked(attach, ledgers);
+    mw_with_list_locked(attach, ledgers);
 }

@@ -6,11 +6,11 @@
 
 #include "base/clock.h"
 #include "probe/attach/leave.h"
+#include "probe/attach/list_lock.h"
 #include "probe/attach/redirect.h"
 #include "probe/core/launch.h"
 #include "probe/core/sys.h"
 #include "probe/heap/heap.h"
-#include "probe/unwind/modules.h"
 
 #define CHECK_INTERVAL (100 * MW_MILLISECOND)
 
@@ -59,8 +59,6 @@ static void redirect_if_recording(const void *context MW_UNUSED)
         mw_poke(has_loader_news, true);
 }
 
-/* The loader's lock is taken only when there is something to change, since its holder may be
- * waiting for a lock of the program's. */
 void mw_run_errands(void)
 {
     if (mw_local.phase != MW_IN_PROGRAM || !mw_last_redirected())
@@ -71,12 +69,12 @@ void mw_run_errands(void)
     if (has_news)
         mw_poke(has_loader_news, false);
     if (mw_acquire(memwhy_attachment.may_leave)) {
-        mw_with_loader_locked(leave_if_allowed, NULL);
+        mw_with_list_locked_if_free(leave_if_allowed);
     } else if (has_recorder_gone()) {
         mw_probe_stop(0);
-        mw_with_loader_locked(undo_if_stopped, NULL);
-    } else if (is_recording && has_news && mw_modules_last() != mw_last_redirected()) {
-        mw_with_loader_locked(redirect_if_recording, NULL);
+        mw_with_list_locked_if_free(undo_if_stopped);
+    } else if (is_recording && has_news && !mw_with_list_locked_if_free(redirect_if_recording)) {
+        mw_poke(has_loader_news, true);
     }
     mw_hook_leave();
 }

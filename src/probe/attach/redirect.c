@@ -233,20 +233,3 @@ void mw_redirect_loader_frees(const void *block)
     if (block && block == mw_peek(last_redirected))
         mw_poke(last_redirected, ((const struct link_map *)block)->l_prev);
 }
-
-struct errand {
-    void (*run)(const void *);
-    const void *context;
-};
-
-static int run_once(struct dl_phdr_info *info MW_UNUSED, size_t size MW_UNUSED, void *context)
-{
-    const struct errand *errand = context;
-    errand->run(errand->context);
-    return true;
-}
-
-void mw_with_loader_locked(void (*run)(const void *), const void *context)
-{
-    dl_iterate_phdr(run_once, &(struct errand){run, context});
-}

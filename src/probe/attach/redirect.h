@@ -14,11 +14,8 @@ struct mw_late_hooks {
 /* Once, while the probe is being loaded. */
 void mw_redirect_init(struct mw_late_hooks hooks);
 
-/* Calls `run` while no other thread can change the loader's list. The next two need that, and
- * return false if they must be called again later. */
-void mw_with_loader_locked(void (*run)(const void *context), const void *context);
-
-/* Redirects the objects that were loaded since the last call. */
+/* Redirects the objects that were loaded since the last call. This and the next need the lock of
+ * list_lock.h, and return false if they must be called again later. */
 bool mw_redirect_new_objects(void);
 bool mw_undo_redirection(void);
 

@@ -97,17 +97,6 @@ const struct link_map *mw_modules_provider(const char *name, const struct link_m
     return provider;
 }
 
-const struct link_map *mw_modules_last(void)
-{
-    if (!mw_lock(&modules.lock, MW_LOCK_MODULES))
-        return NULL;
-    const struct link_map *object = mw_linker_first();
-    for (const struct link_map *next; (next = mw_peek(object->l_next));)
-        object = next;
-    mw_unlock(&modules.lock);
-    return object;
-}
-
 void *mw_modules_next_symbol(const char *name)
 {
     const struct link_map *provider = mw_modules_provider(name, NULL, true);

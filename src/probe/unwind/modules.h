@@ -25,9 +25,6 @@ const struct mw_ledger_frame *mw_modules_frame_at(uint32_t id);
  * was. The record must not be freed until this returns. */
 MW_MUST_CHECK bool mw_modules_retire(const void *link, struct mw_object *ret);
 
-/* The object that was loaded last. Only compare it: it may be unloaded at any time. */
-const struct link_map *mw_modules_last(void);
-
 /* mw_linker_provider_for and mw_linker_next, for when other threads may be running. */
 const struct link_map *mw_modules_provider(const char *name, const struct link_map *user,
                                            bool or_any);

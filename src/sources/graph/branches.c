@@ -94,7 +94,7 @@ static void add_children(struct tree *tree, const struct group *parents, uint32_
             sibling = tree->next[child];
             const uint64_t key = key_of(tree, child, parents->count);
             uint32_t number;
-            if (!mw_address_map_get(&group_ids, key, &number)) {
+            if (!groups.count || !mw_address_map_get(&group_ids, key, &number)) {
                 number = mw_address_map_put(&group_ids, key, (uint32_t)groups.count);
                 mw_vec_push(&groups, {0});
             }

@@ -8,13 +8,18 @@ enum { HEADER = 16, SMALLEST_CHUNK = 32, PREVIOUS_IS_IN_USE = 1, FLAGS = 7 };
 
 /* The first heap of an arena begins with the arena itself, whose size depends on glibc's version.
  */
-enum { FURTHEST_FIRST_CHUNK = 4096, PROVING_CHUNKS = 4 };
+enum { FURTHEST_FIRST_CHUNK = 4096, MOST_FOREIGN_BYTES = 256 << 20, PROVING_CHUNKS = 4 };
 
 /* How many pages of unknown memory are still searched for chunks that have a mapping each. Past
  * that, only the heaps of arenas are found. A page that was never touched costs far less. */
 struct budget {
     size_t written;
     size_t untouched;
+};
+
+struct range {
+    uint64_t start;
+    uint64_t end;
 };
 
 static uint64_t size_at(struct mw_target *target, uint64_t chunk, uint64_t end)
@@ -38,17 +43,36 @@ static bool starts_chain(struct mw_target *target, uint64_t chunk, uint64_t end)
     return true;
 }
 
-/* The last chunk is the heap's free top. A block may use the first word of the next chunk. */
-static void walk_heap(struct mw_scan *scan, uint64_t start, uint64_t end, mw_nodes *ret)
+/* The last chunk is the heap's free top. A block may use the first word of the next chunk. Returns
+ * where the chain ends. */
+static uint64_t walk_chain(struct mw_scan *scan, uint64_t chunk, uint64_t end, mw_nodes *ret)
 {
-    uint64_t chunk = mw_round_up(start, HEADER);
-    while (chunk < start + FURTHEST_FIRST_CHUNK && !starts_chain(scan->target, chunk, end))
-        chunk += HEADER;
     for (uint64_t size; (size = size_at(scan->target, chunk, end)) && chunk + size < end &&
                         ret->count <= scan->most_nodes;
          chunk += size)
         if (mw_target_u64(scan->target, chunk + size + MW_WORD) & PREVIOUS_IS_IN_USE)
             mw_nodes_add(ret, MW_NODE_CHUNK, chunk + HEADER, size - MW_WORD, 0);
+    return chunk;
+}
+
+/* Where the program has called sbrk itself, malloc ends its chain with a header that has no block,
+ * and starts another after that memory. Up to `most_skipped` bytes are searched for the starts. */
+static void walk_heap(struct mw_scan *scan, struct range heap, uint64_t most_skipped, mw_nodes *ret)
+{
+    uint64_t chunk = mw_round_up(heap.start, HEADER);
+    do {
+        for (; most_skipped && chunk < heap.end && !starts_chain(scan->target, chunk, heap.end);
+             chunk += HEADER)
+            most_skipped -= HEADER;
+        chunk = walk_chain(scan, chunk, heap.end, ret);
+    } while (most_skipped && chunk < heap.end &&
+             (mw_target_u64(scan->target, chunk + MW_WORD) & ~(uint64_t)FLAGS) == HEADER);
+}
+
+static bool is_moved_by(struct mw_target *target, uint64_t chunk, uint64_t size, uint64_t shift)
+{
+    return shift < size && mw_target_u64(target, chunk + shift) == shift &&
+           mw_target_u64(target, chunk + shift + MW_WORD) == ((size - shift) | MW_IS_MMAPPED);
 }
 
 /* Returns its size, or 0. An aligned block has a second header, which says how far it was moved. */
@@ -59,21 +83,27 @@ static uint64_t add_mapped_chunk(struct mw_scan *scan, uint64_t chunk, uint64_t 
     if (!size || size % MW_PAGE_SIZE || mw_target_u64(target, chunk) ||
         mw_target_u64(target, chunk + MW_WORD) != (size | MW_IS_MMAPPED))
         return 0;
-    uint64_t shift = MW_PAGE_SIZE - HEADER;
-    while (shift &&
-           (mw_target_u64(target, chunk + shift) != shift ||
-            mw_target_u64(target, chunk + shift + MW_WORD) != ((size - shift) | MW_IS_MMAPPED)))
-        shift -= HEADER;
+    uint64_t shift = 0;
+    for (uint64_t alignment = SMALLEST_CHUNK; !shift && alignment < size; alignment *= 2) {
+        /* malloc leaves room for a whole chunk before it. */
+        const uint64_t candidate =
+            mw_round_up(chunk + HEADER + SMALLEST_CHUNK, alignment) - HEADER - chunk;
+        shift = mw_target_may_have_written(target, chunk + candidate) &&
+                        is_moved_by(target, chunk, size, candidate)
+                    ? candidate
+                    : 0;
+    }
     mw_nodes_add(ret, MW_NODE_CHUNK, chunk + shift + HEADER, size - shift - HEADER, 0);
     scan->mapped_chunk_bytes += size - shift - HEADER;
     return size;
 }
 
-/* The kernel joins neighbouring mappings, so one may hold several heaps and chunks. */
-static void search_mapping(struct mw_scan *scan, const struct mw_mapping *mapping,
-                           struct budget *budget, mw_nodes *ret)
+/* The kernel joins neighbouring mappings, and madvise and mlock split them. So a stretch of
+ * them is searched as one, and may hold several heaps and chunks. */
+static void search_stretch(struct mw_scan *scan, struct range stretch, struct budget *budget,
+                           mw_nodes *ret)
 {
-    for (uint64_t at = mapping->start, size; at < mapping->end; at += size) {
+    for (uint64_t at = stretch.start, size; at < stretch.end; at += size) {
         struct mw_heap_info heap;
         const uint32_t known = mw_graph_find(&scan->graph, at);
         if (!known && !mw_target_may_have_written(scan->target, at)) {
@@ -81,22 +111,18 @@ static void search_mapping(struct mw_scan *scan, const struct mw_mapping *mappin
             budget->untouched = mw_rest(budget->untouched, 1);
         } else if (at % MW_ARENA_ALIGNMENT == 0 &&
                    mw_target_read(scan->target, at, &heap, sizeof heap) && mw_is_heap_info(&heap) &&
-                   heap.size <= mapping->end - at) {
-            walk_heap(scan, at + sizeof heap, at + heap.size, ret);
+                   heap.size <= stretch.end - at) {
+            walk_heap(scan, (struct range){at + sizeof heap, at + heap.size}, FURTHEST_FIRST_CHUNK,
+                      ret);
             size = mw_round_up(heap.writable_size, MW_PAGE_SIZE);
         } else if (known) {
             size = mw_round_up(mw_node_end(mw_node_at(&scan->graph, known)) - at, MW_PAGE_SIZE);
-        } else if (!(size = add_mapped_chunk(scan, at, mapping->end, ret))) {
+        } else if (!(size = add_mapped_chunk(scan, at, stretch.end, ret))) {
             size = mw_round_up(at + 1, budget->written ? MW_PAGE_SIZE : MW_ARENA_ALIGNMENT) - at;
             budget->written = mw_rest(budget->written, 1);
         }
     }
 }
-
-struct range {
-    uint64_t start;
-    uint64_t end;
-};
 
 /* A fork can split it in two mappings. A core dump does not name it, but the main arena knows. */
 static struct range find_main_heap(struct mw_target *target, uint64_t main_arena)
@@ -118,13 +144,19 @@ void mw_list_chunks(struct mw_scan *scan, mw_nodes *ret)
     struct budget budget = {4 * MW_GIB / MW_PAGE_SIZE, 256 * MW_GIB / MW_PAGE_SIZE};
     const uint64_t main_arena = mw_find_main_arena(scan->target);
     const struct range heap = find_main_heap(scan->target, main_arena);
+    struct range stretch = {0};
     mw_vec_each (mapping, &scan->target->mappings) {
+        const bool is_searched = mapping->is_writable && !mapping->is_shared && !mapping->path &&
+                                 (mapping->start >= heap.end || mapping->end <= heap.start);
+        if (!is_searched || mapping->start != stretch.end) {
+            search_stretch(scan, stretch, &budget, ret);
+            stretch = (struct range){mapping->start, mapping->start};
+        }
+        stretch.end = is_searched ? mapping->end : stretch.end;
         if (heap.start >= mapping->start && heap.start < mapping->end)
-            walk_heap(scan, heap.start, heap.end, ret);
-        else if (mapping->is_writable && !mapping->is_shared && !mapping->path &&
-                 (mapping->start >= heap.end || mapping->end <= heap.start))
-            search_mapping(scan, mapping, &budget, ret);
+            walk_heap(scan, heap, MOST_FOREIGN_BYTES, ret);
     }
+    search_stretch(scan, stretch, &budget, ret);
     mw_drop_free_chunks(scan->target, main_arena, ret);
     struct mw_holding *holding = &scan->domains.items[MW_FOUND_HEAP].holding;
     holding->blocks = ret->count;

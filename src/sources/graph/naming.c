@@ -157,7 +157,8 @@ void mw_add_hops(const struct mw_path *path, size_t first, size_t end, bool is_e
         const bool is_inner = mw_matches_any(step->type, MW_PATTERNS("std::_*"));
         const struct mw_hop hop = {via_of(step, is_exact, texts),
                                    is_inner ? NULL : mw_intern(texts, step->type)};
-        struct mw_hop *last = keeper->path.count ? mw_vec_last(&keeper->path) : NULL;
+        struct mw_hop *last =
+            keeper->path.items && keeper->path.count ? mw_vec_last(&keeper->path) : NULL;
         if (last && at && is_same_variable(path, at))
             last->type = hop.type;
         else if (step->via != MW_VIA_ATTRIBUTES && (hop.via || hop.type) &&

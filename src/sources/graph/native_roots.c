@@ -108,6 +108,8 @@ static void add_globals(struct mw_scan *scan)
     struct mw_root root = {MW_ROOT_GLOBAL};
     mw_vec_each (pointer, &scan->global_pointers) {
         const struct mw_module *module = mw_module_at(scan->target, pointer->address);
+        if (!module)
+            continue;
         if (module != root.module)
             root = (struct mw_root){MW_ROOT_GLOBAL, .is_users = mw_is_users_module(scan, module),
                                     .module = module};

@@ -127,6 +127,9 @@ struct user_regs_struct mw_abandoning(struct user_regs_struct start, uint64_t si
 /* For a thread that is entering or leaving a system call: its number, and its arguments. */
 struct mw_syscall mw_current_syscall(const struct user_regs_struct *raw);
 
+/* Whether the thread is leaving a write that has not taken all its bytes. */
+bool mw_was_cut_short(const struct user_regs_struct *raw);
+
 /* Whether a stop has interrupted a system call that the kernel would restart. */
 bool mw_is_interrupted(const struct user_regs_struct *raw);
 

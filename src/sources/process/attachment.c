@@ -250,6 +250,16 @@ bool mw_is_still_attached(struct mw_attacher *attacher)
     return is_same;
 }
 
+/* A process that is ending has no mappings. */
+bool mw_was_replaced(struct mw_attacher *attacher)
+{
+    if (mw_is_still_attached(attacher))
+        return false;
+    mw_borrower_refresh(&attacher->borrower);
+    return attacher->borrower.target.mappings.count &&
+           !mw_borrower_module(&attacher->borrower, MW_PATTERNS(MW_PROBE_NAME));
+}
+
 /* A busy process leaves by itself at once, and is the kind in which a safe point is hard to find.
  */
 static bool leaves_by_itself(struct mw_attacher *attacher)

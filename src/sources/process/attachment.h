@@ -28,5 +28,7 @@ MW_MUST_CHECK struct mw_error *mw_attach(struct mw_attacher *attacher, const cha
 /* False once the process has ended, or has become another program. */
 bool mw_is_still_attached(struct mw_attacher *attacher);
 
+bool mw_was_replaced(struct mw_attacher *attacher);
+
 /* The recording always ends. An error says why the probe still has its memory. */
 MW_MUST_CHECK struct mw_error *mw_detach(struct mw_attacher *attacher);

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/glibc.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "sources/process/identity.h"
@@ -18,6 +19,8 @@
 #define LONGEST_STOPPING (200 * MW_MILLISECOND)
 #define LONGEST_LOCK_WAIT MW_SECOND
 #define LONGEST_CALL (30 * MW_SECOND)
+#define SETTLING_TIME (2 * MW_MILLISECOND)
+#define WRITERS_REST (200 * MW_MILLISECOND)
 #define LISTING_INTERVAL (20 * MW_MILLISECOND)
 
 /* What waitid says of a stop. Any other value is a signal that is about to be delivered. */
@@ -36,7 +39,13 @@ struct loan {
     uint64_t deadline;
     enum outcome outcome;
     struct mw_error *error;
-    bool is_choosy; /* it passes over threads whose timeout would start again */
+    bool is_choosy; /* it takes only a thread that waits, and whose timeout would not start again */
+    size_t thread_count;
+    MW_VEC(struct writer {
+        uint32_t tid;
+        uint64_t time;
+    })
+    writers; /* that were last seen in a call which a stop would cut short */
 
     uint32_t tid;
     struct mw_thread_state state;
@@ -102,6 +111,12 @@ bool mw_borrower_prepare(struct mw_borrower *borrower, const struct mw_module *l
     const uint64_t errno_place = mw_module_find(libc, "errno", NULL);
     const uint64_t dlerror_place = mw_module_find(libc, "__libc_dlerror_result", NULL);
     borrower->dlerror_distance = errno_place && dlerror_place ? dlerror_place - errno_place : 0;
+
+    const uint64_t state =
+        mw_module_find(mw_borrower_module(borrower, MW_PATTERNS("ld-*")), MW_LOADER_STATE, NULL);
+    mw_target_copy(target, state, MW_LOADER_STATE_SEARCHED, &code);
+    const size_t offset = mw_find_list_lock(code.bytes, code.size);
+    borrower->list_lock = offset ? state + offset : 0;
 
     /* So that no file is opened, and no symbols are loaded, while a thread waits. */
     mw_function_at(target, locator);
@@ -192,7 +207,8 @@ static enum outcome follow_call(struct loan *loan)
         if (stop == ENDED)
             return fail(loan, "it has ended");
         if (taken > LONGEST_CALL)
-            return fail(loan, "the thread that was borrowed has not come back");
+            return fail(loan, "the thread that was borrowed has not come back, and may be stuck; "
+                              "`memwhy hang` shows where");
         const bool may_abandon = has_only_waited && outcome == DONE && taken > LONGEST_LOCK_WAIT;
         if (stop == RUNNING && may_abandon)
             ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
@@ -273,14 +289,47 @@ static enum outcome make_call(struct loan *loan)
     return outcome;
 }
 
-static bool is_worth_stopping(const struct loan *loan)
+static struct writer *writer_of(struct loan *loan)
+{
+    mw_vec_each (writer, &loan->writers)
+        if (writer->tid == loan->tid)
+            return writer;
+    return NULL;
+}
+
+static void note_writer(struct loan *loan)
+{
+    (writer_of(loan) ?: mw_vec_push(&loan->writers, {loan->tid}))->time = mw_now();
+}
+
+/* /proc does not show the call of a thread that is running in the kernel. One that was writing a
+ * moment ago may well be at it still. */
+static bool is_worth_stopping(struct loan *loan)
 {
     struct mw_syscall call;
-    if (!mw_task_read_syscall(loan->tid, &call, &(struct mw_registers){0}) ||
-        call.number == MW_NO_SYSCALL)
-        return true;
-    return !mw_would_notice_stop(&call) &&
-           !(loan->is_choosy && mw_syscall_kind(call.number).if_stopped == MW_STOP_EINTR);
+    const bool is_in_call = mw_task_read_syscall(loan->tid, &call, &(struct mw_registers){0}) &&
+                            call.number != MW_NO_SYSCALL;
+    if (!is_in_call)
+        return !loan->is_choosy &&
+               !(writer_of(loan) && mw_now() - writer_of(loan)->time < WRITERS_REST);
+    if (!mw_would_notice_stop(&call))
+        return !loan->is_choosy || mw_syscall_kind(call.number).if_stopped == MW_STOP_HIDDEN;
+    if (mw_syscall_kind(call.number).takes_descriptor)
+        note_writer(loan);
+    return false;
+}
+
+/* dlopen takes that lock when it is too late to give up, and the holder may be waiting for a lock
+ * of the stopped thread's, such as the GIL. Those that were about to take it get a moment to do so.
+ */
+static bool is_list_locked(struct loan *loan)
+{
+    struct mw_borrower *borrower = loan->borrower;
+    if (loan->thread_count > 1 && !mw_is_interrupted(&loan->state.registers))
+        mw_sleep(SETTLING_TIME);
+    mw_target_refresh(&borrower->target);
+    return mw_target_u32(&borrower->target,
+                         borrower->list_lock + offsetof(pthread_mutex_t, __data.__owner));
 }
 
 static enum outcome try_thread(struct loan *loan)
@@ -296,7 +345,6 @@ static enum outcome try_thread(struct loan *loan)
     }
     ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
     const int stop = await_stop(loan->tid, LONGEST_STOPPING);
-    const uint64_t stop_time = mw_now();
     struct mw_pause pause = {loan->tid};
     if (stop < 0 || !mw_pause_has_begun(&pause) || pause.error)
         return START_AFRESH;
@@ -305,10 +353,12 @@ static enum outcome try_thread(struct loan *loan)
     enum outcome outcome = TRY_AGAIN;
     if (stop >> 8 == PTRACE_EVENT_STOP && stop != INTERRUPTED)
         outcome = fail(loan, "it is stopped; let it go on first, as with `kill -CONT`");
-    else if (stop == INTERRUPTED && mw_is_at_safe_point(&borrower->target, &pause.registers))
+    else if (stop == INTERRUPTED && mw_is_at_safe_point(&borrower->target, &pause.registers) &&
+             !is_list_locked(loan))
         outcome = make_call(loan);
     ptrace(PTRACE_DETACH, loan->tid, NULL, signal_of(stop));
-    borrower->longest_pause = mw_max(borrower->longest_pause, mw_now() - stop_time);
+    if (mw_was_cut_short(&pause.registers))
+        note_writer(loan);
     return outcome;
 }
 
@@ -320,6 +370,7 @@ static void try_threads(void *context)
     prctl(PR_SET_TIMERSLACK, 1); /* a rare safe point takes thousands of tries */
     mw_autovec mw_tasks tasks = mw_list_threads(loan->borrower->task.pid);
     loan->outcome = tasks.count ? TRY_AGAIN : fail(loan, "it has ended");
+    loan->thread_count = tasks.count;
     const uint64_t end_time = mw_now() + LISTING_INTERVAL;
     for (size_t at = 0; loan->outcome == TRY_AGAIN && (at < tasks.count || mw_now() < end_time);
          at++) {
@@ -328,10 +379,25 @@ static void try_threads(void *context)
             loan->outcome = try_thread(loan);
         if ((at + 1) % tasks.count == 0 && loan->outcome == TRY_AGAIN) {
             loan->is_choosy = false;
-            mw_sleep(mw_mix(mw_now()) %
-                     (40 * MW_MICROSECOND)); /* so as not to fall into step with a loop */
+            /* A random pause does not fall into step with a loop. */
+            mw_sleep(mw_mix(mw_now()) % (40 * MW_MICROSECOND));
         }
     }
+}
+
+static struct mw_error *reason_to_give_up(const struct loan *loan, uint64_t patience)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    sigandset(&pending, &pending, &loan->borrower->cancelling);
+    if (!sigisemptyset(&pending))
+        return mw_error_create("memwhy was interrupted");
+    if (mw_now() <= loan->deadline)
+        return NULL;
+    return mw_error_create("no thread was safe to borrow in %s, being %s", mw_time(patience),
+                           loan->writers.count >= loan->thread_count
+                               ? "in a write or an ioctl that a stop would cut short"
+                               : "in libc, malloc, the loader or generated code");
 }
 
 struct mw_error *mw_borrow_for_call(struct mw_borrower *borrower, uint64_t function,
@@ -342,15 +408,13 @@ struct mw_error *mw_borrow_for_call(struct mw_borrower *borrower, uint64_t funct
                           {function, text, number, borrower->signal_return},
                           mw_now() + patience,
                           .is_choosy = true};
-    while (loan->outcome != DONE && loan->outcome != FAILED) {
-        if (mw_now() > loan->deadline)
-            return mw_error_create(
-                "none of its threads came to a place where it is safe to borrow, "
-                "outside malloc, the loader and generated code, in %s",
-                mw_time(patience));
+    while (loan->outcome != DONE && !loan->error) {
         mw_borrower_refresh(borrower);
         if (!mw_run_tracer(try_threads, loan))
             mw_out_of_memory();
+        if (loan->outcome != DONE && !loan->error)
+            loan->error = reason_to_give_up(loan, patience);
     }
+    mw_vec_deinit(&loan->writers);
     return loan->error;
 }

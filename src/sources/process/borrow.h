@@ -6,6 +6,8 @@
  * be waited for. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/error.h"
 #include "sources/process/modules.h"
 #include "sources/process/task.h"
@@ -16,8 +18,9 @@ struct mw_borrower {
     uint64_t signal_return;
     uint64_t errno_offset_address; /* these two are 0 if they are not known */
     uint64_t dlerror_distance;     /* from errno, among a thread's variables */
-    uint64_t longest_pause;
-    char *dlerror; /* what the last call left for dlerror(), or NULL */
+    uint64_t list_lock;            /* the address of the loader's; 0 if it is not known */
+    sigset_t cancelling;           /* blocked signals for which the search for a thread ends */
+    char *dlerror;                 /* what the last call left for dlerror(), or NULL */
 };
 
 void mw_borrower_init(struct mw_borrower *borrower, const struct mw_task *task,

@@ -9,7 +9,7 @@
 /* A thread that takes longer is deep in the kernel, and changes little from there. */
 #define LONGEST_WAIT (200 * MW_MILLISECOND)
 
-enum { MOST_LISTINGS = 8 };
+enum { MOST_LISTINGS = 8, GLANCES = 32 };
 
 struct hold {
     uint32_t pid;
@@ -34,6 +34,17 @@ static void await_stops(struct hold *hold, struct mw_pause *pauses, size_t count
     }
 }
 
+/* /proc does not show the call of a thread that is running in the kernel, but a writer soon waits.
+ */
+static bool must_be_left_running(struct mw_held_thread *thread)
+{
+    struct mw_syscall call;
+    for (int glance = 0; glance < GLANCES; glance++)
+        if (mw_task_read_syscall(thread->task.tid, &call, &thread->registers))
+            return mw_would_notice_stop(&call);
+    return false;
+}
+
 /* Returns whether there were any. */
 static bool stop_new_threads(struct hold *hold)
 {
@@ -45,9 +56,7 @@ static bool stop_new_threads(struct hold *hold)
             continue;
         mw_vec_push(&hold->tids, task->tid);
         struct mw_held_thread *thread = mw_vec_push(&hold->threads, {*task});
-        struct mw_syscall call;
-        if (mw_task_read_syscall(task->tid, &call, &thread->registers) &&
-            mw_would_notice_stop(&call))
+        if (must_be_left_running(thread))
             continue;
         if (ptrace(PTRACE_SEIZE, task->tid, NULL, NULL) == 0 &&
             ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0) {

@@ -58,8 +58,11 @@ bool mw_is_at_safe_point(struct mw_target *target, const struct user_regs_struct
     uint64_t entry_address = 0;
     mw_vec_each (frame, &stack.frames) {
         const struct mw_module *module = mw_module_at(target, frame->address);
+        const bool is_entry_point = frame == mw_vec_last(&stack.frames) &&
+                                    frame->address - target->program_address <= LONGEST_ENTRY_CODE;
         if (part == UNSAFE || !module || frame->is_signal_frame || mw_is_loader(module) ||
-            mw_has_other_malloc(module))
+            mw_has_other_malloc(module) ||
+            (part == IN_START_UP && !is_system(module) && !is_entry_point))
             part = UNSAFE;
         else if (is_system(module) && part == IN_WAIT)
             entry_address = frame->address;
@@ -67,9 +70,6 @@ bool mw_is_at_safe_point(struct mw_target *target, const struct user_regs_struct
             part = IN_START_UP;
         else if (part != IN_START_UP)
             part = IN_PROGRAM;
-        else if (frame != mw_vec_last(&stack.frames) ||
-                 frame->address - target->program_address > LONGEST_ENTRY_CODE)
-            part = UNSAFE;
     }
     mw_vec_deinit(&stack.frames);
     return part == IN_START_UP &&

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "base/file.h"
@@ -60,8 +62,11 @@ bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret, struct mw_regist
 bool mw_would_notice_stop(const struct mw_syscall *call)
 {
     const struct mw_syscall_kind kind = mw_syscall_kind(call->number);
+    const bool gathers = call->number == SYS_recvmmsg ||
+                         (call->number == SYS_recvfrom && call->arguments[3] & MSG_WAITALL) ||
+                         (call->number == SYS_recvmsg && call->arguments[2] & MSG_WAITALL);
     return call->number != MW_NO_SYSCALL &&
-           (kind.if_stopped == MW_STOP_VISIBLE || kind.wait == MW_WAIT_OUTPUT);
+           (kind.if_stopped == MW_STOP_VISIBLE || kind.wait == MW_WAIT_OUTPUT || gathers);
 }
 
 size_t mw_task_read_memory(uint32_t tid, uint64_t address, void *ret, size_t size)

@@ -38,7 +38,7 @@ MW_MUST_CHECK bool mw_task_read(uint32_t tid, struct mw_task *ret);
 MW_MUST_CHECK bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret,
                                         struct mw_registers *registers_ret);
 
-/* Whether stopping a thread in this call would cut a write short, or fail an ioctl. */
+/* Whether stopping a thread in this call would cut a transfer short, or fail an ioctl. */
 bool mw_would_notice_stop(const struct mw_syscall *call);
 
 /* Returns how many bytes it got. */

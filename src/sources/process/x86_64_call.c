@@ -43,6 +43,11 @@ struct mw_syscall mw_current_syscall(const struct user_regs_struct *raw)
                                {raw->rdi, raw->rsi, raw->rdx, raw->r10, raw->r8, raw->r9}};
 }
 
+bool mw_was_cut_short(const struct user_regs_struct *raw)
+{
+    return (raw->orig_rax == SYS_write || raw->orig_rax == SYS_sendto) && raw->rax < raw->rdx;
+}
+
 bool mw_resume_sleep(struct user_regs_struct *raw)
 {
     if (!mw_is_interrupted(raw) || -raw->rax != ERESTART_RESTARTBLOCK)

@@ -168,7 +168,7 @@ struct mw_error *mw_recording_check_path(const char *path)
 {
     mw_autofree char *target = NULL;
     struct mw_error *error = resolve_output(path, &target);
-    return error ?: check_replaceable(path, target, &(bool){0});
+    return target ? check_replaceable(path, target, &(bool){0}) : error;
 }
 
 struct mw_error *mw_recording_write(const char *path, const struct mw_evidence *evidence)

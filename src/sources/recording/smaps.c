@@ -1,5 +1,6 @@
 #include "sources/recording/smaps.h"
 
+#include "base/glibc.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "ledger/environment.h"
@@ -17,6 +18,7 @@ struct mapping {
     bool is_accessible;
     bool is_writable; /* and private */
     bool is_the_probes;
+    bool is_of_thread_arena;
     const char *name; /* ends with its line */
     uint64_t resident;
     uint64_t shared; /* with another process */
@@ -52,6 +54,9 @@ static enum kind kind_of(const struct mapping *mapping, const struct mapping *be
         (mapping->resident && mw_is_arena_heap(memory, mapping->start)))
         return ARENA;
     const bool follows = below->end == mapping->start;
+    /* madvise and mlock split an arena's heap, which has its stretch of addresses to itself. */
+    if (follows && below->is_of_thread_arena && mapping->start % MW_ARENA_ALIGNMENT)
+        return ARENA;
     if (follows && *below->name == '/' && below->is_writable)
         return STATIC_DATA;
     const bool is_guarded = follows && !below->is_accessible && *below->name != '/' &&
@@ -100,6 +105,8 @@ static struct sums add_up(const char *smaps, bool is_forked, int memory)
                 sums.inherited -= below.shared;
             }
             kind = kind_of(&mapping, &below, memory);
+            mapping.is_of_thread_arena =
+                kind == ARENA && *mapping.name != '[' && mapping.is_writable;
             const bool may_be_inherited = is_forked && *mapping.name != '/' && kind != PROBE;
             mapping.shared = may_be_inherited ? mw_min(mapping.shared, mapping.resident) : 0;
             sums.of[kind] += mapping.resident - mapping.shared;

@@ -32,6 +32,7 @@ struct mw_stub {
     uint64_t date; /* of `start_time` */
     uint64_t
         is_attached; /* so `wait_status` is not known, and the recording ends with its recorder */
+    uint64_t was_replaced; /* the attached process called exec */
     char host[72];
     char rank[MW_RANK_SIZE];
     char boot_id[40];

@@ -82,6 +82,9 @@ static void set_ending(const struct mw_stub *stub, const struct entry *entry,
     if (entry->replaced_time) {
         process->ending = MW_REPLACED;
         end_time = entry->replaced_time;
+    } else if (entry->is_main && stub->was_replaced) {
+        process->ending = MW_REPLACED;
+        end_time = stub->end_time;
     } else if (entry->is_main && stub->end_time && !stub->is_attached) {
         bool signaled = WIFSIGNALED(stub->wait_status);
         process->ending = signaled ? MW_SIGNALED : MW_EXITED;
