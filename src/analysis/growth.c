@@ -63,14 +63,14 @@ static void add_to_place(const struct mw_blame *blame, const struct mw_rise *ris
             continue;
         growth->place.holding.bytes += rise->gained.bytes;
         growth->place.holding.blocks += rise->gained.blocks;
-        growth->start_work = mw_min(growth->start_work, rise->start_work);
         growth->start_time = mw_min(growth->start_time, rise->start_time);
         growth->end_time = mw_max(growth->end_time, rise->end_time);
         return;
     }
     place.holding = place.largest_site = rise->gained;
-    mw_vec_push(growths, {rise->domain, place, rise->stack, rise->start_work, rise->start_time,
-                          rise->end_time, loop});
+    mw_vec_push(growths,
+                {rise->domain, place, rise->stack, rise->start_work / 2 + rise->end_work / 2,
+                 rise->start_time, rise->end_time, loop});
 }
 
 static uint64_t peak_around(const struct mw_process *process, const struct mw_domain *domain)

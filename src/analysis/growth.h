@@ -10,7 +10,7 @@ struct mw_growth {
     const struct mw_domain *domain;
     struct mw_place place; /* holding what it has gained */
     mw_stack stack;        /* of its largest site */
-    uint64_t start_work;
+    uint64_t middle_work;  /* of its largest site's climb */
     uint64_t start_time;
     uint64_t end_time;
     struct mw_loop loop;

@@ -6,37 +6,45 @@
 /* Between two looks, less than this is the noise of any program that works. */
 #define LEAST_GAIN (128 * MW_KIB)
 
-/* One helper may allocate both the weights and the leak, but the weights' stack is done by then. */
-static bool ended_before(const struct mw_growth *growth, mw_stack stack)
+/* One line may also have allocated the weights, or a buffer on its first call. Those stacks are
+ * soon done. */
+static bool ended_early(const struct mw_process *process, const struct mw_growth *growth,
+                        mw_stack stack)
 {
-    mw_vec_each (site, &growth->domain->sites)
-        if (site->stack == stack)
-            return mw_last_call_of(site) < growth->start_work;
-    return false;
+    bool is_known = false;
+    mw_vec_each (domain, &process->domains) {
+        mw_vec_each (site, &domain->sites) {
+            if (site->stack == stack && mw_last_call_of(site) >= growth->middle_work)
+                return false;
+            is_known |= site->stack == stack;
+        }
+    }
+    return is_known;
 }
 
-static bool is_part_of(const struct mw_blame *blame, mw_stack stack, const struct mw_growth *growth)
+static bool is_part_of(const struct mw_blame *blame, const struct mw_process *process,
+                       mw_stack stack, const struct mw_growth *growth)
 {
     return stack == growth->stack ||
            (mw_same_place(blame->stacks, mw_place_of(blame, NULL, stack).frame,
                           growth->place.frame) &&
-            !ended_before(growth, stack));
+            !ended_early(process, growth, stack));
 }
 
-static uint64_t bytes_from(const struct mw_blame *blame, const struct mw_keeper *keeper,
-                           const struct mw_growth *growth)
+static uint64_t bytes_from(const struct mw_blame *blame, const struct mw_process *process,
+                           const struct mw_keeper *keeper, const struct mw_growth *growth)
 {
     uint64_t bytes = 0;
     for (const struct mw_keeper_source *source = keeper->sources;
          source < keeper->sources + MW_KEEPER_SOURCES; source++)
-        if (source->stack && is_part_of(blame, source->stack, growth))
+        if (source->stack && is_part_of(blame, process, source->stack, growth))
             bytes += source->bytes;
     return bytes;
 }
 
 /* It is a keeper of growth if a good part of its memory comes from growing places. */
-static void match_growth(const struct mw_blame *blame, const mw_growths *growths,
-                         struct mw_ranked_keeper *ranked)
+static void match_growth(const struct mw_blame *blame, const struct mw_process *process,
+                         const mw_growths *growths, struct mw_ranked_keeper *ranked)
 {
     const struct mw_keeper *keeper = ranked->keeper;
     uint64_t sampled_bytes = 0;
@@ -44,7 +52,7 @@ static void match_growth(const struct mw_blame *blame, const mw_growths *growths
         sampled_bytes += keeper->sources[i].bytes;
     uint64_t growing_bytes = 0;
     mw_vec_each (growth, growths) {
-        const uint64_t bytes = bytes_from(blame, keeper, growth);
+        const uint64_t bytes = bytes_from(blame, process, keeper, growth);
         if (!ranked->growth && bytes > sampled_bytes / 16)
             ranked->growth = growth, growing_bytes = bytes;
     }
@@ -112,7 +120,7 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
         const bool is_last = look == mw_vec_last(&process->looks);
         mw_vec_each (keeper, &look->keepers) {
             struct mw_ranked_keeper ranked = {keeper, look};
-            match_growth(blame, growths, &ranked);
+            match_growth(blame, process, growths, &ranked);
             ranked.is_at_failure =
                 is_last && look->is_at_failure && failure &&
                 is_on_device(process, failure->memory) == is_on_device(process, keeper->domain);
@@ -134,13 +142,14 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
 }
 
 const struct mw_ranked_keeper *mw_keeper_of(const struct mw_blame *blame,
+                                            const struct mw_process *process,
                                             const mw_ranked_keepers *keepers,
                                             const struct mw_growth *growth)
 {
     const struct mw_ranked_keeper *best = NULL;
     uint64_t most = 0;
     mw_vec_each (ranked, keepers) {
-        const uint64_t bytes = bytes_from(blame, ranked->keeper, growth);
+        const uint64_t bytes = bytes_from(blame, process, ranked->keeper, growth);
         if (bytes > most)
             best = ranked, most = bytes;
     }

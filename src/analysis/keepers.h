@@ -23,5 +23,6 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
 
 /* The one that has most of a growth's blocks, or NULL. */
 const struct mw_ranked_keeper *mw_keeper_of(const struct mw_blame *blame,
+                                            const struct mw_process *process,
                                             const mw_ranked_keepers *keepers,
                                             const struct mw_growth *growth);

@@ -81,7 +81,8 @@ static void tell_place(struct mw_diagnosis *diagnosis, const struct mw_growth *g
     if (growth->loop.sign)
         mw_buffer_printf(&text, " %s", signs[growth->loop.sign]);
     const struct mw_ranked_keeper *ranked =
-        mw_keeper_of(&diagnosis->blame, mw_keepers_of(diagnosis, diagnosis->process), growth);
+        mw_keeper_of(&diagnosis->blame, diagnosis->process,
+                     mw_keepers_of(diagnosis, diagnosis->process), growth);
     if (ranked && ranked->keeper->root != MW_ROOT_UNKNOWN && !growth->is_growing) {
         mw_buffer_puts(&text, " It was kept by ");
         mw_add_keeper_name(&text, ranked->keeper);
