@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from run import LOADS, MEMWHY, judged, print_heading, print_row
@@ -33,14 +35,39 @@ def window_of(load: Load, seconds: float = 0) -> Window:
     return Window(*map(float, load.stdout.readline().split()))
 
 
+def worker_of(load: Load) -> int:
+    """Under `run` it is memwhy's child."""
+    children = Path(f"/proc/{load.pid}/task/{load.pid}/children").read_text().split()
+    return int(children[-1]) if children else load.pid
+
+
+def slowdown(load: Load, twin: Load) -> float:
+    """The machine's speed drifts, so the two take turns on one core. The twin then rests again."""
+    cores = os.sched_getaffinity(0)
+    twin.send_signal(signal.SIGCONT)
+    for each in (load, twin):
+        os.sched_setaffinity(worker_of(each), [min(cores)])
+        window_of(each)
+    ratio = window_of(load, SECONDS).usual / window_of(twin).usual
+    twin.send_signal(signal.SIGSTOP)
+    os.sched_setaffinity(worker_of(load), cores)
+    window_of(load)
+    return ratio
+
+
 @contextlib.contextmanager
-def started(*arguments: str, prefix: tuple[str, ...] = ()) -> Iterator[Load]:
+def started(
+    *arguments: str, allocator: str = "malloc", prefix: tuple[str, ...] = ()
+) -> Iterator[Load]:
     command = [*prefix, sys.executable, str(LOADS / "steady.py"), *arguments]
-    env = {**os.environ, "PYTHONMALLOC": "malloc"}
+    env = {**os.environ, "PYTHONMALLOC": allocator}
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env) as load:
         window_of(load)
-        yield load
+        try:
+            yield load
+        finally:
+            load.send_signal(signal.SIGCONT)
 
 
 @contextlib.contextmanager
@@ -66,21 +93,18 @@ Tool = Callable[[int], contextlib.AbstractContextManager[None]]
 
 
 def attach_once(tool: Tool, arguments: list[str]) -> tuple[float, float, float]:
-    with started(*arguments) as load:
-        before = window_of(load, SECONDS)
+    with started(*arguments) as load, started(*arguments) as twin:
+        before = slowdown(load, twin)
         with tool(load.pid):
             pause = window_of(load, 0.2).longest
-            during = window_of(load, SECONDS)
-        window_of(load)
-        after = window_of(load, SECONDS)
-    return pause, during.usual / before.usual, after.usual / before.usual
+            during = slowdown(load, twin)
+        return pause, during / before, slowdown(load, twin) / before
 
 
 def cost_of_run(arguments: list[str]) -> float:
-    with started(*arguments) as load:
-        plain = window_of(load, SECONDS)
-    with started(*arguments, prefix=(MEMWHY, "run", "-q", "-o", "run.mwhy", "--")) as load:
-        return window_of(load, SECONDS).usual / plain.usual
+    prefix = (MEMWHY, "run", "-q", "-o", "run.mwhy", "--")
+    with started(*arguments, prefix=prefix) as load, started(*arguments) as twin:
+        return slowdown(load, twin)
 
 
 def print_attaching(name: str, arguments: list[str]) -> None:
@@ -98,7 +122,7 @@ def print_attaching(name: str, arguments: list[str]) -> None:
 
 def print_keepers() -> None:
     print_heading("`keepers`", "Answers in", "Longest pause")
-    with started("4000") as load:
+    with started("4000", allocator="pymalloc") as load:
         times, pauses = [], []
         for _ in range(ROUNDS):
             start = time.perf_counter()

@@ -90,6 +90,17 @@ static size_t fetch(struct mw_target *target, uint64_t address, void *ret, size_
     return target->fetch(target, address, ret, mw_min(most, mapping->end - address));
 }
 
+/* The longer a reader has gone from page to page, the further it is likely to go. */
+static size_t count_cached_before(const struct mw_page_cache *cache, uint64_t start)
+{
+    size_t count = 0;
+    for (uint64_t page = start - MW_PAGE_SIZE;
+         count < READ_AHEAD && cache->addresses[page / MW_PAGE_SIZE & cache->mask] == page;
+         page -= MW_PAGE_SIZE)
+        count++;
+    return count;
+}
+
 static MW_NOINLINE const char *load_page(struct mw_target *target, uint64_t start)
 {
     if (!target->cache) {
@@ -101,9 +112,10 @@ static MW_NOINLINE const char *load_page(struct mw_target *target, uint64_t star
     const size_t slot = start / MW_PAGE_SIZE & cache->mask;
     /* Only anonymous memory is read ahead: reading a file's pages makes them resident. */
     const struct mw_mapping *mapping = mw_target_mapping(target, start);
-    const bool reads_ahead = target->reads_much && mapping && mw_is_anonymous(mapping) &&
-                             cache->addresses[(slot - 1) & cache->mask] == start - MW_PAGE_SIZE;
-    const size_t wanted = reads_ahead ? mw_min(READ_AHEAD, cache->mask + 1 - slot) : 1;
+    const size_t ahead = target->reads_much && mapping && mw_is_anonymous(mapping)
+                             ? count_cached_before(cache, start)
+                             : 0;
+    const size_t wanted = mw_min(ahead ?: 1, cache->mask + 1 - slot);
     const size_t got = fetch(target, start, cache->pages[slot], wanted * MW_PAGE_SIZE);
     for (size_t at = 0; at < got; at += MW_PAGE_SIZE)
         cache->addresses[slot + at / MW_PAGE_SIZE] = got - at >= MW_PAGE_SIZE ? start + at : 0;
