@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from run import LOADS, MEMWHY, judged, print_heading, print_row
 
 ROUNDS = 5
 SECONDS = 2
+PATIENCE = 60  # seconds, after which a load counts as stuck
 
 
 class Window(NamedTuple):
@@ -32,7 +34,8 @@ def window_of(load: Load, seconds: float = 0) -> Window:
     assert load.stdin and load.stdout
     time.sleep(seconds)
     print(file=load.stdin, flush=True)
-    return Window(*map(float, load.stdout.readline().split()))
+    usual, longest = map(float, load.stdout.readline().split())
+    return Window(usual, longest)
 
 
 def worker_of(load: Load) -> int:
@@ -64,9 +67,12 @@ def started(
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env) as load:
         window_of(load)
+        watchdog = threading.Timer(PATIENCE, load.kill)
+        watchdog.start()
         try:
             yield load
         finally:
+            watchdog.cancel()
             load.send_signal(signal.SIGCONT)
 
 
@@ -84,9 +90,11 @@ def under_memwhy(pid: int) -> Iterator[None]:
 def under_memray(pid: int) -> Iterator[None]:
     memray = [sys.executable, "-m", "memray"]
     options = ["--native", "--aggregate", "-f", "-o", "attached.bin"]
-    subprocess.run([*memray, "attach", *options, str(pid)], check=True, capture_output=True)
+    subprocess.run(
+        [*memray, "attach", *options, str(pid)], check=True, capture_output=True, timeout=PATIENCE
+    )
     yield
-    subprocess.run([*memray, "detach", str(pid)], check=True, capture_output=True)
+    subprocess.run([*memray, "detach", str(pid)], check=True, capture_output=True, timeout=PATIENCE)
 
 
 Tool = Callable[[int], contextlib.AbstractContextManager[None]]
@@ -110,7 +118,12 @@ def cost_of_run(arguments: list[str]) -> float:
 def print_attaching(name: str, arguments: list[str]) -> None:
     tools: list[tuple[str, Tool]] = [("`attach`", under_memwhy), ("`memray attach`", under_memray)]
     for label, tool in tools:
-        rounds = [attach_once(tool, arguments) for _ in range(ROUNDS)]
+        rounds = []
+        for _ in range(ROUNDS):
+            try:
+                rounds.append(attach_once(tool, arguments))
+            except (ValueError, OSError, subprocess.SubprocessError) as error:
+                print(f"A round of {label} failed: {error}", file=sys.stderr)
         pause, during, after = map(statistics.median, zip(*rounds))
         cells = [f"{pause * 1000:.0f} ms", f"{during:.2f}x", f"{after:.3f}x"]
         if tool is under_memwhy:

@@ -1,5 +1,7 @@
 #include "sources/graph/graph.h"
 
+#include <string.h>
+
 enum { PAGE_SIZE = 4096, PAGES_PER_SPAN = 256, SPAN_SIZE = PAGES_PER_SPAN * PAGE_SIZE };
 
 void mw_graph_init(struct mw_graph *graph)
@@ -60,6 +62,24 @@ static void drop_outer_blocks(mw_nodes *nodes)
     nodes->count = (size_t)(last - nodes->items) + 1;
 }
 
+static uint32_t count_blocks_in(const struct mw_graph *graph, size_t span_index)
+{
+    const uint32_t *first = graph->first_blocks.items + span_index * PAGES_PER_SPAN;
+    return first[PAGES_PER_SPAN] - first[0];
+}
+
+/* Of the spans that share a guess, most pointers lead to the one with the most blocks. */
+static void guess_spans(struct mw_graph *graph)
+{
+    memset(graph->span_guesses, 0, sizeof graph->span_guesses);
+    for (uint32_t at = 0; at < graph->span_numbers.count; at++) {
+        const size_t slot = graph->span_numbers.items[at] % mw_countof(graph->span_guesses);
+        uint32_t *guess = &graph->span_guesses[slot];
+        if (!*guess || count_blocks_in(graph, at) > count_blocks_in(graph, *guess))
+            *guess = at;
+    }
+}
+
 static void build_index(struct mw_graph *graph)
 {
     graph->span_numbers.count = graph->first_blocks.count = 0;
@@ -77,6 +97,7 @@ static void build_index(struct mw_graph *graph)
         }
     }
     mw_vec_push(&graph->first_blocks, graph->block_end);
+    guess_spans(graph);
 }
 
 void mw_graph_merge(struct mw_graph *graph, mw_nodes *blocks)
@@ -105,9 +126,12 @@ static uint32_t find_start(const struct mw_graph *graph, uint64_t address)
     const uint64_t span = address / SPAN_SIZE;
     if (!graph->span_numbers.count || span < spans[0] || address > MW_HIGHEST_ADDRESS)
         return 0;
-    size_t at = 0;
-    for (size_t count = graph->span_numbers.count; count > 1; count -= count / 2)
-        at += (spans[at + count / 2] <= span) * (count / 2);
+    size_t at = graph->span_guesses[span % mw_countof(graph->span_guesses)];
+    if (spans[at] != span) {
+        at = 0;
+        for (size_t count = graph->span_numbers.count; count > 1; count -= count / 2)
+            at += (spans[at + count / 2] <= span) * (count / 2);
+    }
     const uint32_t *first = graph->first_blocks.items + at * PAGES_PER_SPAN;
     if (spans[at] != span)
         return first[PAGES_PER_SPAN] - 1;

@@ -90,6 +90,7 @@ struct mw_graph {
     MW_VEC(uint64_t) span_numbers;
     MW_VEC(uint32_t) first_blocks; /* from the start of each page of each span on; and one more */
     uint16_t *page_offsets;        /* of each block's start */
+    uint32_t span_guesses[1024];   /* an index in span_numbers, by the low bits of a number */
 };
 
 void mw_graph_init(struct mw_graph *graph);
