@@ -48,7 +48,7 @@ __attribute__((returns_nonnull)) void *mw_grow(void *items, size_t *capacity, si
     ({                                                                                             \
         __typeof__(vec) pushed_to = (vec);                                                         \
         __typeof__(*pushed_to->items) pushed = __VA_ARGS__;                                        \
-        if (pushed_to->count == pushed_to->capacity)                                               \
+        if (!pushed_to->items || pushed_to->count == pushed_to->capacity)                          \
             pushed_to->items = mw_grow(pushed_to->items, &pushed_to->capacity,                     \
                                        pushed_to->count + 1, sizeof pushed);                       \
         pushed_to->items[pushed_to->count] = pushed;                                               \
