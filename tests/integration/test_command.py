@@ -39,7 +39,17 @@ def recorded():
 def test_help_and_version():
     assert re.fullmatch(r"memwhy \d+\.\d+\.\d+\n", succeed([MEMWHY, "--version"]))
     commands = re.findall(r"^  (\w+) ", succeed([MEMWHY, "--help"]), re.M)
-    assert commands == ["run", "check", "report", "diff", "hang", "explain", "pack"]
+    assert commands == [
+        "run",
+        "check",
+        "attach",
+        "report",
+        "diff",
+        "keepers",
+        "hang",
+        "explain",
+        "pack",
+    ]
     for command in commands:
         assert succeed([MEMWHY, command, "--help"]).startswith(f"Usage: memwhy {command} ")
 

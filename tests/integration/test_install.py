@@ -79,7 +79,7 @@ def test_the_help_the_man_page_and_the_completions_agree():
         return succeed(["zsh", "-fc", script, "zsh", command, share / "zsh/site-functions/_memwhy"])
 
     commands = re.findall(r"^  (\w+) ", succeed([memwhy, "--help"]), re.M)
-    assert len(commands) == 7
+    assert len(commands) == 9
     assert in_bash("")[2:] == commands and in_bash("report", "-f", "f") == ["folded"]
     for command in commands:
         options = re.findall(r"^  (?:-\w, )?(--[\w-]+)", succeed([memwhy, command, "-h"]), re.M)
