@@ -35,18 +35,26 @@ bool mw_same_thread_function(const struct mw_blame *blame, mw_stack one, mw_stac
     return a->function == b->function && a->module == b->module;
 }
 
-/* Adds the site's calls between two moments, taking them to be evenly spread over its life. */
-static void add_work(struct work *sum, const struct mw_site *site, uint64_t from, uint64_t to)
+/* How much of the site's life lies between two moments. */
+static uint64_t life_between(const struct mw_site *site, uint64_t from, uint64_t to)
 {
     const uint64_t first = site->life.first_work;
     const uint64_t last = mw_last_call_of(site);
-    if (first > to || last < from)
-        return;
-    const double share =
-        (double)(mw_min(last, to) - mw_max(first, from) + 1) / (double)(last - first + 1);
+    return first > to || last < from ? 0 : mw_min(last, to) - mw_max(first, from) + 1;
+}
+
+static void add_share(struct work *sum, const struct mw_site *site, uint64_t part, uint64_t whole)
+{
+    const double share = (double)part / (double)mw_max(whole, 1);
     sum->calls += share * (double)site->usage.calls;
     sum->bytes += share * (double)site->usage.allocated_bytes;
     sum->most_calls = mw_max(sum->most_calls, share * (double)site->usage.calls);
+}
+
+/* Adds the site's calls between two moments, taking them to be evenly spread over its life. */
+static void add_work(struct work *sum, const struct mw_site *site, uint64_t from, uint64_t to)
+{
+    add_share(sum, site, life_between(site, from, to), life_between(site, 0, UINT64_MAX));
 }
 
 /* The rise that is being judged. */
@@ -89,8 +97,15 @@ static void add_repeating(const struct window *window, const struct mw_domain *d
                           const struct mw_site *site, struct activity *activity)
 {
     const struct mw_rise *rise = window->rise;
-    add_work(&activity->repeating, site, rise->start_work, rise->end_work);
-    add_work(&activity->continued, site, rise->end_work + 1, window->exit_work);
+    /* The rise's own calls move the clock too, so a step takes less work once they stop. They are
+     * left out of the life of a site that took turns with them. */
+    const uint64_t during = life_between(site, rise->start_work, rise->end_work);
+    const uint64_t turns =
+        site->stack == rise->stack ? 0 : mw_min(mw_min(rise->calls, site->usage.calls), during / 2);
+    const uint64_t life = life_between(site, 0, UINT64_MAX) - turns;
+    add_share(&activity->repeating, site, during - turns, life);
+    add_share(&activity->continued, site, life_between(site, rise->end_work + 1, window->exit_work),
+              life);
     const mw_frame_id line = mw_blame_own_line(window->blame, site->stack);
     if (line && !activity->has_other_call)
         activity->has_other_call =
