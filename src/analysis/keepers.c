@@ -85,11 +85,20 @@ static bool is_on_device(const struct mw_process *process, const char *name)
     return domain && domain->pool && !mw_equal(name, "torch:cpu");
 }
 
+/* A module without a file is built in or made by a library, unless it is the main one. That one's
+ * name is left out of the path. */
+static bool is_in_python_library(const struct mw_keeper *keeper)
+{
+    const char *variable = keeper->path.count ? keeper->path.items[0].via : NULL;
+    return keeper->is_python &&
+           (keeper->file ? mw_is_installed(&(struct mw_frame){.file = keeper->file})
+                         : variable && strchr(variable, '.'));
+}
+
 /* A snapshot cannot tell what came with the imports or was loaded at the start. */
 static bool is_likely_meant(const struct mw_keeper *keeper)
 {
-    return mw_keeps_weights(keeper) || (keeper->is_python && keeper->file &&
-                                        mw_is_installed(&(struct mw_frame){.file = keeper->file}));
+    return mw_keeps_weights(keeper) || is_in_python_library(keeper);
 }
 
 static bool is_listed(const mw_ranked_keepers *all, const struct mw_keeper *keeper)

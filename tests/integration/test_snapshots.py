@@ -58,6 +58,21 @@ def test_a_python_process_and_its_core(version):
     assert parts["live_heap_bytes"] > 50 << 20 and parts["other_bytes"] < 2 << 20
 
 
+MADE_MODULE = """
+import sys, types
+sys.modules["made"] = types.ModuleType("made")
+sys.modules["made"].table = [bytes(100_000) for _ in range(200)]
+rows = [bytes(100_000) for _ in range(100)]
+print("ready", flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_module_without_a_file_counts_as_a_library():
+    with started(sys.executable, "-c", MADE_MODULE) as process:
+        assert names(ask(process.pid))[:2] == ["rows", "made.table"]
+
+
 NATIVE = {
     "map": "seen",
     "member": "server.state.pending",

@@ -23,8 +23,8 @@ def test_attaching_does_not_change_a_training_loop():
 # Nothing reads a storage's data, so one on a device can be made without that device.
 HOLDS = """
 import sys, torch
-model = torch.nn.Linear(4000, 4000)
-outputs = [torch.ones(250_000) for _ in range(40)]
+model = torch.nn.Linear(8000, 8000)
+outputs = [torch.ones(250_000) for _ in range(100)]
 storage_at = torch._C._construct_storage_from_data_pointer
 on_device = [storage_at(1 << 44 | n << 24, torch.device("cuda:1"), 1 << 24) for n in range(20)]
 print("ready", flush=True)
