@@ -119,6 +119,28 @@ static bool is_superseded(const mw_ranked_keepers *all, const struct mw_ranked_k
     return false;
 }
 
+/* Once the growth is over, the program may have dropped the variable that an earlier look found.
+ * What is left then is garbage, and pointers that only observe it. */
+static bool is_leftover(const struct mw_blame *blame, const struct mw_process *process,
+                        const struct mw_ranked_keeper *ranked)
+{
+    const struct mw_keeper *keeper = ranked->keeper;
+    if (!ranked->growth || ranked->is_at_failure ||
+        ranked->look->time <= ranked->growth->end_time ||
+        (keeper->root != MW_ROOT_CYCLE && (keeper->retained.bytes || keeper->shared_with)))
+        return false;
+    bool had_other = false;
+    for (const struct mw_look *look = process->looks.items; look < ranked->look; look++) {
+        mw_vec_each (earlier, &look->keepers) {
+            if (mw_same_keeper(earlier, keeper))
+                return false;
+            had_other |= earlier->grown_bytes && earlier->root != MW_ROOT_CYCLE &&
+                         bytes_from(blame, process, earlier, ranked->growth);
+        }
+    }
+    return had_other;
+}
+
 mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_process *process,
                                   const mw_growths *growths)
 {
@@ -142,7 +164,7 @@ mw_ranked_keepers mw_rank_keepers(const struct mw_blame *blame, const struct mw_
             /* What only an earlier look saw may be gone. It still matters if it kept growth. */
             if ((is_last ||
                  (ranked.growth && keeper->grown_bytes && !is_superseded(&all, &ranked))) &&
-                !is_listed(&all, keeper))
+                !is_listed(&all, keeper) && !is_leftover(blame, process, &ranked))
                 mw_vec_push(&all, ranked);
         }
     }

@@ -1,9 +1,10 @@
-/* The rule for a climb, on made-up series of floors. */
+/* The rules for a climb and for its keeper, on made-up floors and looks. */
 #include "support.h"
 
 #include <math.h>
 
 #include "analysis/climb.h"
+#include "analysis/keepers.h"
 
 enum { COUNT = 24, TRIES = 200 };
 
@@ -87,5 +88,28 @@ TEST(one_burst_of_other_work_does_not_hide_a_leak)
     }
 }
 
+/* The growth ends at time 10. A variable keeps it in the first look, and a cycle in the second. */
+static const char *first_keeper_with_look_at(uint64_t time)
+{
+    struct mw_keeper keepers[] = {{"figures", MW_ROOT_GLOBAL, .retained = {10}, .reached_bytes = 10,
+                                   .grown_bytes = 10, .sources = {{1, 10}}},
+                                  {"Figure", MW_ROOT_CYCLE, .retained = {90}, .reached_bytes = 90,
+                                   .grown_bytes = 90, .sources = {{1, 90}}}};
+    struct mw_look looks[] = {{1, .keepers = {&keepers[0], 1}},
+                              {time, .keepers = {&keepers[1], 1}}};
+    struct mw_growth growth = {.stack = 1, .end_time = 10, .is_growing = true};
+    const struct mw_process process = {.looks = {looks, 2}};
+    mw_autovec mw_ranked_keepers ranked =
+        mw_rank_keepers(NULL, &process, &(mw_growths){&growth, 1});
+    return ranked.count ? ranked.items[0].keeper->name : "";
+}
+
+TEST(garbage_after_the_growth_is_not_its_keeper)
+{
+    assert_string_equal(first_keeper_with_look_at(9), "Figure");
+    assert_string_equal(first_keeper_with_look_at(11), "figures");
+}
+
 RUN_TESTS(CASE(leaks_climb), CASE(what_was_loaded_first_is_the_baseline),
-          CASE(caches_and_batches_do_not), CASE(one_burst_of_other_work_does_not_hide_a_leak))
+          CASE(caches_and_batches_do_not), CASE(one_burst_of_other_work_does_not_hide_a_leak),
+          CASE(garbage_after_the_growth_is_not_its_keeper))
