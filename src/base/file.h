@@ -5,10 +5,12 @@
 
 #include "base/buffer.h"
 
-static inline void mw_close_at(const int *fd)
+/* Leaves -1, since a second close could hit a file that another thread has just opened. */
+static inline void mw_close_at(int *fd)
 {
     if (*fd >= 0)
         close(*fd);
+    *fd = -1;
 }
 
 /* Closed at the end of its scope. */

@@ -191,7 +191,7 @@ struct mw_binary *mw_symbolizer_open(struct mw_symbolizer *symbolizer,
     struct mw_binary *binary = mw_symbolizer_find(symbolizer, identity);
     if (binary)
         return binary;
-    const int fd = mw_open_regular(identity->path);
+    int fd = mw_open_regular(identity->path);
     if (fd >= 0 && has_identity(fd, identity))
         return mw_symbolizer_adopt(symbolizer, identity, fd);
     mw_close_at(&fd);

@@ -51,7 +51,8 @@ def errors():
 
 
 def valgrinds_totals(*command):
-    log = execute([*VALGRIND, *command]).stderr
+    # Its heap is moved above 4 GiB, where a time or a count cannot pass for a pointer.
+    log = execute([*VALGRIND, "--aspace-minaddr=0x100000000", *command]).stderr
     assert "HEAP SUMMARY" in log
     found = [re.search(rf"{kind}: ([\d,]+) bytes", log) for kind in KINDS]
     return [int(match[1].replace(",", "")) if match else 0 for match in found]

@@ -1,7 +1,10 @@
 #include "support.h"
 
+#include <fcntl.h>
+
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/file.h"
 #include "base/procfs.h"
 #include "base/units.h"
 #include "base/utf8.h"
@@ -91,6 +94,15 @@ TEST(proc_files_are_parsed_whatever_the_name)
     assert_int_equal(mw_proc_size("VmHWM:\t 9 kB\nVmRSS:\t    12 kB\n", "VmRSS:"), 12288);
 }
 
+TEST(closing_twice_spares_the_next_file)
+{
+    int first = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    mw_close_at(&first);
+    mw_autoclose int second = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    mw_close_at(&first);
+    assert_int_equal(fcntl(second, F_GETFD), FD_CLOEXEC);
+}
+
 RUN_TESTS(CASE(varints_come_back), CASE(a_cursor_reads_signs_and_stays_failed),
           CASE(numbers_read_well), CASE(text_stays_text), CASE(only_valid_utf8_is_decoded),
-          CASE(proc_files_are_parsed_whatever_the_name))
+          CASE(proc_files_are_parsed_whatever_the_name), CASE(closing_twice_spares_the_next_file))

@@ -135,8 +135,7 @@ static int open_file(const struct mw_target *target, const struct mw_mapping *ma
     };
     int found = -1;
     for (size_t i = 0; i < mw_countof(paths); i++) {
-        const int fd =
-            found < 0 && paths[i] && *mapping->path == '/' ? mw_open_regular(paths[i]) : -1;
+        int fd = found < 0 && paths[i] && *mapping->path == '/' ? mw_open_regular(paths[i]) : -1;
         if (fd >= 0 && (i == 0 || is_mapped_file(fd, mapping, header)))
             found = fd;
         else
