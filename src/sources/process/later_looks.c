@@ -75,14 +75,19 @@ static const struct mw_live_thread *thread_by_own_tid(const struct mw_live *live
     return NULL;
 }
 
+/* A lock has one owner. So two members that wait for the same lock were seen at different moments.
+ */
 static bool is_in_cycle(const struct mw_live *live, const struct mw_live_thread *first)
 {
     const struct mw_live_thread *at = first;
     for (int i = 0; i < LONGEST_CYCLE && at && at->is_confirmed && at->motion != MW_MOVES &&
                     !at->blocker.time_left;
-         i++)
+         i++) {
+        if (at != first && at->blocker.lock && at->blocker.lock == first->blocker.lock)
+            return false;
         if ((at = thread_by_own_tid(live, at->owner.tid)) == first)
             return true;
+    }
     return false;
 }
 
