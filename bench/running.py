@@ -123,6 +123,8 @@ def print_attaching(name: str, arguments: list[str]) -> None:
             try:
                 rounds.append(attach_once(tool, arguments))
             except (ValueError, OSError, subprocess.SubprocessError) as error:
+                if tool is under_memwhy:
+                    raise
                 print(f"A round of {label} failed: {error}", file=sys.stderr)
         pause, during, after = map(statistics.median, zip(*rounds))
         cells = [f"{pause * 1000:.0f} ms", f"{during:.2f}x", f"{after:.3f}x"]
