@@ -20,6 +20,15 @@ add_compile_definitions(_GNU_SOURCE MW_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-missing-field-initializers $<$<BOOL:${MEMWHY_WERROR}>:-Werror>)
 
+# The same recording gives the same figures on every processor.
+add_compile_options(-fsigned-char -ffp-contract=off)
+
+set(ARCH ${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR})
+if(NOT IS_DIRECTORY ${ARCH})
+  message(FATAL_ERROR "memwhy runs on x86_64 and aarch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+include(${ARCH}/options.cmake OPTIONAL)
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib jansson expat)
@@ -29,7 +38,7 @@ find_library(IBERTY iberty REQUIRED PATHS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
 file(GLOB_RECURSE PROBE_SOURCES CONFIGURE_DEPENDS src/probe/*.c src/ledger/*.c src/python/*.c)
 list(FILTER PROBE_SOURCES EXCLUDE REGEX "/src/probe/check/")
 list(APPEND PROBE_SOURCES ${PROJECT_SOURCE_DIR}/src/base/procfs.c
-     ${PROJECT_SOURCE_DIR}/src/base/program.c)
+     ${PROJECT_SOURCE_DIR}/src/base/program.c ${ARCH}/decode.c ${ARCH}/detour.c)
 
 function(add_probe name)
   add_library(${name} MODULE ${ARGN})
@@ -73,7 +82,7 @@ check_ipo_supported(RESULT HAVE_LTO)
 set_target_properties(memwhy-probe memwhy-check PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
 
 # The command.
-set(CORE_SOURCES)
+file(GLOB CORE_SOURCES CONFIGURE_DEPENDS src/arch/*.c ${ARCH}/*.c)
 foreach(folder base ledger python model catalog symbols sources analysis verdict report)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
   list(APPEND CORE_SOURCES ${sources})

@@ -27,6 +27,8 @@ set(PROBE_PARTS heap/blocks heap/buckets heap/large_blocks core/assert core/inde
 list(TRANSFORM PROBE_PARTS REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.c")
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/test_*.c)
 
+add_custom_target(plain-tests) # the unit tests without sanitizers
+
 function(add_unit_tests suffix core)
   add_library(unit-support${suffix} STATIC ${PROBE_PARTS} unit/support.c)
   target_link_libraries(unit-support${suffix} PUBLIC ${core} PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
@@ -35,6 +37,7 @@ function(add_unit_tests suffix core)
     add_executable(${name}${suffix} ${source})
     target_link_libraries(${name}${suffix} PRIVATE unit-support${suffix})
     add_test(NAME ${name}${suffix} COMMAND ${name}${suffix})
+    add_dependencies(plain-tests ${name})
   endforeach()
 endfunction()
 
@@ -60,6 +63,7 @@ function(add_pool_tests suffix)
     add_executable(pool_${name}${suffix} pool/${name}.c)
     target_link_libraries(pool_${name}${suffix} PRIVATE pool-support${suffix})
     add_test(NAME pool_${name}${suffix} COMMAND pool_${name}${suffix})
+    add_dependencies(plain-tests pool_${name})
   endforeach()
 endfunction()
 

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import platform
 import resource
 import subprocess
 import sys
@@ -11,23 +12,29 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from aarch64.compiler import COMPILERS, compile_outside
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 LOADS = ROOT / "bench" / "loads"
 INCLUDE = f"-I{ROOT}/include"
+BUILD = Path(os.environ.get("MEMWHY_BUILD", ROOT / "build"))
 # What is tested: the build, or an installed tree such as the wheel's.
-TREE = Path(os.environ.get("MEMWHY_TREE", ROOT / "build"))
+TREE = Path(os.environ.get("MEMWHY_TREE", BUILD))
+IS_EMULATED = "MEMWHY_EMULATED" in os.environ  # see aarch64/machine.py
+IS_X86 = platform.machine() == "x86_64"
+PAGE = resource.getpagesize()
 LIBRARIES = TREE / "lib"
 POOL = (INCLUDE, f"-L{LIBRARIES}", "-lmemwhy-pool", f"-Wl,-rpath,{LIBRARIES}")
 MEMWHY = str(TREE / "bin" / "memwhy")
 # The build with ASan and UBSan. Tests use it for the commands that do not start a program.
-SANITIZED = MEMWHY if "MEMWHY_TREE" in os.environ else str(TREE / "tests" / "memwhy-sanitized")
+SANITIZED = MEMWHY if TREE != BUILD or IS_EMULATED else str(TREE / "tests" / "memwhy-sanitized")
 # The environment in which Python finds the package.
 WITH_PACKAGE = {"PYTHONPATH": str(LIBRARIES / "site-packages")}
 needs_build = pytest.mark.skipif(
     "MEMWHY_TREE" in os.environ, reason="it is about the build's folder"
 )
+needs_x86 = pytest.mark.skipif(not IS_X86, reason="it is about x86-64")
 RECORDING = "test.mwhy"
 cache = None  # the folder for built programs, which conftest.py sets
 
@@ -70,7 +77,11 @@ def build(source, *flags, name=None, compiler=None):
         command = [compiler or default, *standard, "-O2", "-g", "-w", "-pthread"]
         command.append("-fomit-frame-pointer")
     libraries = [] if source.suffix == ".rs" else ["-ldl", "-lrt"]  # apart from libc before 2.34
-    succeed([*command, source, "-o", output, *flags, *libraries])
+    command += [source, "-o", output, *flags, *libraries]
+    if IS_EMULATED and command[0] in COMPILERS:
+        compile_outside(command, output)
+    else:
+        succeed(command)
     return output
 
 

@@ -49,6 +49,13 @@ MEMWHY_INLINE memwhy_listener *memwhy_find_listener(void)
             "mov {memwhy_note@GOTPCREL(%%rip), %0|%0, [rip + memwhy_note@GOTPCREL]}"
             : "=r"(listener));
     return listener;
+#elif defined(__aarch64__) && defined(__LP64__) && !defined(__PIC__)
+    memwhy_listener *listener;
+    __asm__(".weak memwhy_note\n"
+            "adrp %0, :got:memwhy_note\n"
+            "ldr %0, [%0, :got_lo12:memwhy_note]"
+            : "=r"(listener));
+    return listener;
 #else
     return memwhy_note;
 #endif

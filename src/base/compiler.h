@@ -31,6 +31,8 @@
     __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL,             \
                                 __ATOMIC_ACQUIRE)
 
+#define MW_BIT(number) (UINT64_C(1) << (number))
+
 #define MW_KIB (UINT64_C(1) << 10)
 #define MW_MIB (UINT64_C(1) << 20)
 #define MW_GIB (UINT64_C(1) << 30)

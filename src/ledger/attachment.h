@@ -18,5 +18,5 @@ struct mw_attachment {
     uint16_t may_leave;       /* set by memwhy, and cleared once the probe has left */
     uint64_t stopped_address; /* write 1 to this byte, and then 0 to the 32 bits at the next */
     uint64_t image_address;
-    int64_t mode_offset; /* from a thread's handle to a byte that is 0 outside the hooks */
+    int64_t mode_offset; /* from the thread pointer to a byte that is 0 outside the hooks */
 };

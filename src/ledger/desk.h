@@ -95,7 +95,7 @@ struct mw_file_order {
     uint64_t birth; /* in the answer: the sender's; see mw_proc_birth */
 };
 
-enum { MW_FIRST_EXTENT = 64 << 10 };
+enum { MW_FIRST_EXTENT = 64 << 10 }; /* whole pages of any size */
 
 /* An abstract address, which needs no path. Returns its length. */
 static inline socklen_t mw_desk_address(const char *folder, struct sockaddr_un *ret)

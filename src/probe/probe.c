@@ -30,7 +30,7 @@ void mw_probe_stop(enum mw_trouble reason)
     mw_poke(mw_gate.stopped, true);
     mw_publish(mw_gate.image, 0);
     const bool may_map =
-        mw_filter_allows(SYS_mmap, (const long[]){0, MW_PAGE, PROT_READ | PROT_WRITE,
+        mw_filter_allows(SYS_mmap, (const long[]){0, MW_SMALLEST_PAGE, PROT_READ | PROT_WRITE,
                                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0});
     mw_note_trouble(reason == MW_TROUBLE_NO_MEMORY && !may_map ? MW_TROUBLE_SANDBOX : reason);
 }

@@ -3,8 +3,8 @@
  * can tell a nested call from the program's own. */
 #pragma once
 
+#include "arch/arch.h"
 #include "ledger/layout.h"
-#include "probe/arch/arch.h"
 
 #define MW_EXPORT __attribute__((visibility("default")))
 
@@ -45,7 +45,7 @@ extern __thread struct mw_local mw_local __attribute__((tls_model("initial-exec"
 
 /* Every hook checks this page. The kernel zeroes it in a child, however that was forked. */
 struct mw_gate {
-    _Alignas(MW_PAGE) uint32_t image; /* a number that no parent had; 0 unless recording */
+    _Alignas(MW_LARGEST_PAGE) uint32_t image; /* a number that no parent had; 0 unless recording */
     uint32_t start_lock;
     bool stopped;
     int pid; /* set in the child if fork ran its handlers */

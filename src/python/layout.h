@@ -1,6 +1,8 @@
 /* The byte offsets at which CPython's release builds keep what a stack needs. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/text.h"
 
 enum {
@@ -27,7 +29,7 @@ enum {
     MW_PY_GIL_LOCKED = 16,
     MW_PY_GIL_TURN = 24,
     MW_PY_GIL_MUTEX = 80, /* after the condition on which threads wait for their turn */
-    MW_PY_GIL_SIZE = 208,
+    MW_PY_GIL_SIZE = 32 + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t)),
 
     /* In _Py_DebugOffsets. */
     MW_PY_DEBUG_FREE_THREADED = 16,

@@ -24,7 +24,7 @@ bool __wrap_mw_table_append(struct mw_table *table, enum mw_section_tag tag, con
 }
 
 struct comparison {
-    const struct mw_origin *origin;
+    struct mw_origin origin;
     bool past_probe;
     uint32_t node;
     uint64_t depth;

@@ -21,6 +21,7 @@ from harness import (
     functions,
     kinds,
     line_of,
+    needs_x86,
     read,
     record,
     report,
@@ -134,6 +135,7 @@ def test_rust_over_mimalloc():
     assert f"forgets.rs:{line_of('allocators/forgets.rs', 'the lost one')}" in flat(result.stderr)
 
 
+@needs_x86
 def test_instructions_have_the_sizes_that_objdump_gives():
     listing = succeed(["objdump", "-d", "--insn-width=16", system_library("libjemalloc.so.2")])
     codes = sorted({code.replace(" ", "") for code in re.findall(r":\t([\da-f ]+)\t\w", listing)})

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BUILD,
     MEMWHY,
+    PAGE,
     RECORDING,
-    ROOT,
     build,
     domain,
     execute,
@@ -125,7 +126,7 @@ def test_a_constructor_that_runs_before_the_probes():
     library = build("early_library.c", "-shared", "-fPIC")
     answer = record(build("spike.c", "-Wl,--no-as-needed", library))
     assert total(domain(answer), "target") == 1234
-    assert total(domain(answer, "mmap"), "early") == 4096
+    assert total(domain(answer, "mmap"), "early") == PAGE
 
 
 def test_blocks_from_a_deepbind_library_can_be_freed():
@@ -173,7 +174,7 @@ def test_a_full_table_keeps_the_totals():
     Path("bin").mkdir()
     Path("lib").mkdir()
     shutil.copy(MEMWHY, "bin")
-    shutil.copy(ROOT / "build/tests/libsmall-tables.so", "lib/libmemwhy-probe.so")
+    shutil.copy(BUILD / "tests/libsmall-tables.so", "lib/libmemwhy-probe.so")
     result = execute(["bin/memwhy", *run_command(program)[1:]])
     assert (result.returncode, result.stdout) == (0, "done\n")
     assert "more stacks than a recording holds" in flat(result.stderr)
@@ -228,9 +229,9 @@ def test_an_allocator_that_is_linked_in(flags):
 
 
 def test_the_probe_links_libc_alone():
-    dynamic = succeed(["readelf", "-d", ROOT / "build" / "lib" / "libmemwhy-probe.so"])
+    dynamic = succeed(["readelf", "-d", BUILD / "lib" / "libmemwhy-probe.so"])
     needed = {line.split("[")[1].split(".")[0] for line in dynamic.splitlines() if "NEEDED" in line}
-    assert needed - {"libpthread", "ld-linux-x86-64"} == {"libc"}
+    assert needed - {"libpthread", "ld-linux-x86-64", "ld-linux-aarch64"} == {"libc"}
 
 
 def test_memwhy_under_memwhy():

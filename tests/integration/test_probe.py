@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BUILD,
     INCLUDE,
     LIBRARIES,
     LOADS,
@@ -21,7 +22,7 @@ from harness import (
     succeed,
 )
 
-BUILT = ROOT / "build" / "tests"
+BUILT = BUILD / "tests"
 PROBES = {"run": "libmemwhy-probe.so", "check": "memwhy-check/libmemwhy-probe.so"}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BUILD,
     LOADS,
     MEMWHY,
     RECORDING,
@@ -76,7 +77,7 @@ def first_place():
 @needs_build
 def test_stacks_equal_those_of_libgcc(name):
     env = {
-        "LD_PRELOAD": str(ROOT / "build" / "tests" / "libcrosscheck.so"),
+        "LD_PRELOAD": str(BUILD / "tests" / "libcrosscheck.so"),
         "MEMWHY_LEDGERS": str(Path.cwd()),
         "PYTHONMALLOC": "malloc",
     }

@@ -106,8 +106,8 @@ static void *fail_when_told(void *unused)
 
 static void protect_latest(int protection)
 {
-    const uintptr_t page = (uintptr_t)&rival.ledger->latest.was_retried & -(uintptr_t)MW_PAGE;
-    mprotect((void *)page, MW_PAGE, protection);
+    const uintptr_t page = mw_page_start((uintptr_t)&rival.ledger->latest.was_retried);
+    mprotect((void *)page, mw_page_size(), protection);
 }
 
 static void let_rival_run(int number MW_UNUSED)

@@ -11,9 +11,7 @@ enum { STACK = 1 << 20 };
 HOLDER(target, 1234)
 
 void run_on(void *top, void *(*function)(void));
-__asm__("run_on: .cfi_startproc; .cfi_undefined rip\n"
-        "push %rbx; mov %rsp, %rbx; mov %rdi, %rsp; call *%rsi; mov %rbx, %rsp; pop %rbx; ret\n"
-        ".cfi_endproc");
+__asm__("run_on: .cfi_startproc\n" OUTERMOST ON_NEW_STACK ".cfi_endproc");
 
 static void *take_turns(void *stacks)
 {

@@ -13,8 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "assembly.h"
+
 #define SITE __attribute__((noinline, used))
 #define MIB (1L << 20)
+#define PAGE getpagesize()
 
 #define KEEP(value)                                                                                \
     ({                                                                                             \

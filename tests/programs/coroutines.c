@@ -26,10 +26,7 @@ static void on_bare_stack(void)
 /* Its unwind data claims a frame that would end beyond the new stack. */
 void run_on(void *top, void (*function)(void));
 __asm__(".type run_on, @function\n"
-        "run_on: .cfi_startproc\n"
-        "push %rbx; .cfi_def_cfa_offset 4096\n"
-        "mov %rsp, %rbx; mov %rdi, %rsp; call *%rsi; mov %rbx, %rsp; pop %rbx; ret\n"
-        ".cfi_endproc\n"
+        "run_on: .cfi_startproc\n" FALSE_FRAME ON_NEW_STACK ".cfi_endproc\n"
         ".size run_on, .-run_on");
 
 static char *new_stack(void)

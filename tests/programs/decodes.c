@@ -2,7 +2,7 @@
  * each. */
 #include <stdio.h>
 
-#include "probe/arch/x86_64_instructions.c"
+#include "arch/x86_64/detour.c"
 
 int main(void)
 {
@@ -10,6 +10,6 @@ int main(void)
         uint8_t code[32] = {0};
         for (size_t at = 0; sscanf(line + 2 * at, "%2hhx", &code[at]) == 1;)
             at++;
-        printf("%zu\n", mw_instruction_size(code, sizeof code));
+        printf("%zu\n", decode(code, sizeof code).size);
     }
 }

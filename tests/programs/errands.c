@@ -28,7 +28,7 @@ int main(void)
     CHECK(pthread_create(&thread, NULL, work, NULL) == 0 && pthread_join(thread, NULL) == 0);
     CHECK(dlclose(dlopen("libm.so.6", RTLD_NOW)) == 0);
     char *pages = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(pages != MAP_FAILED && munmap(pages + 4096, 4096) == 0);
+    CHECK(pages != MAP_FAILED && munmap(pages + PAGE, PAGE) == 0);
     memwhy_note_region("errands", pool, sizeof pool);
     for (int i = 0; i < 2000; i++)
         memwhy_note_block("errands", pool + 32 * i, 32, 32);

@@ -3,10 +3,40 @@
  * Usage: fails_calls probe|command FIRST LAST COMMAND... */
 #include "common.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
+
+/* The kernel skips a call whose number is -1, and keeps the result that we set. */
+#ifdef __x86_64__
+static void fail_call(pid_t pid, int error)
+{
+    struct user_regs_struct raw;
+    ptrace(PTRACE_GETREGS, pid, 0, &raw);
+    raw.orig_rax = -1;
+    raw.rax = -error;
+    ptrace(PTRACE_SETREGS, pid, 0, &raw);
+}
+#else
+enum { SYS_mkdir = SYS_mkdirat, SYS_link = SYS_linkat, SYS_rename = SYS_renameat };
+
+static void fail_call(pid_t pid, int error)
+{
+    ptrace(PTRACE_SETREGSET, pid, NT_ARM_SYSTEM_CALL, &(struct iovec){&(int){-1}, sizeof(int)});
+    ptrace(PTRACE_SETREGSET, pid, NT_PRSTATUS, &(struct iovec){&(long){-error}, sizeof(long)});
+}
+#endif
+
+/* What PTRACE_GET_SYSCALL_INFO gives, which older headers lack. */
+enum { GET_CALL = 0x420e, ENTERING = 1 };
+struct call {
+    uint8_t step;
+    uint32_t processor;
+    uint64_t pc, sp, number, arguments[6];
+};
 
 static int in_probe(pid_t pid, unsigned long address)
 {
@@ -30,24 +60,24 @@ static int in_command(pid_t pid)
 }
 
 /* The error that this call can fail with, or 0 if it is not one of those to fail. */
-static int error_for(int is_probe, pid_t pid, const struct user_regs_struct *call)
+static int error_for(int is_probe, pid_t pid, const struct call *call)
 {
-    switch (call->orig_rax) {
+    switch (call->number) {
     case SYS_mmap:
-        return is_probe && in_probe(pid, call->rip) ? ENOMEM : 0;
+        return is_probe && in_probe(pid, call->pc) ? ENOMEM : 0;
     case SYS_openat:
         if (is_probe)
-            return in_probe(pid, call->rip) ? EMFILE : 0;
-        return call->rdx & O_CREAT && in_command(pid) ? ENOSPC : 0;
+            return in_probe(pid, call->pc) ? EMFILE : 0;
+        return call->arguments[2] & O_CREAT && in_command(pid) ? ENOSPC : 0;
     case SYS_write:
-        return !is_probe && call->rdi != STDERR_FILENO && in_command(pid) ? ENOSPC : 0;
+        return !is_probe && call->arguments[0] != STDERR_FILENO && in_command(pid) ? ENOSPC : 0;
     case SYS_fallocate:
     case SYS_pwrite64:
     case SYS_fdatasync:
     case SYS_mkdir:
     case SYS_link:
     case SYS_rename:
-        return (is_probe ? in_probe(pid, call->rip) : in_command(pid)) ? ENOSPC : 0;
+        return (is_probe ? in_probe(pid, call->pc) : in_command(pid)) ? ENOSPC : 0;
     }
     return 0;
 }
@@ -76,15 +106,12 @@ int main(int argc, char **argv)
             continue;
         }
         const int signal = WSTOPSIG(status);
-        struct user_regs_struct call;
+        struct call call;
         int error;
-        if (signal == (SIGTRAP | 0x80) && ptrace(PTRACE_GETREGS, pid, 0, &call) == 0 &&
-            call.rax == -ENOSYS && (error = error_for(*argv[1] == 'p', pid, &call)) &&
-            ++count >= first && count <= last) {
-            call.orig_rax = -1; /* the kernel skips it, and keeps the result that we set */
-            call.rax = -error;
-            ptrace(PTRACE_SETREGS, pid, 0, &call);
-        }
+        if (signal == (SIGTRAP | 0x80) && ptrace(GET_CALL, pid, sizeof call, &call) > 0 &&
+            call.step == ENTERING && (error = error_for(*argv[1] == 'p', pid, &call)) &&
+            ++count >= first && count <= last)
+            fail_call(pid, error);
         ptrace(PTRACE_SYSCALL, pid, 0,
                (signal & 0x7f) == SIGTRAP || signal == SIGSTOP ? 0 : signal);
     }

@@ -32,7 +32,8 @@ int main(int argc, char **argv)
         CHECK(posix_spawnp(&pid, argv[0], NULL, NULL, child, NULL) == 0);
     else if (IS("vfork") && (pid = vfork()) == 0)
         _exit(execve(argv[0], child, empty));
-    else if (!IS("vfork") && (pid = IS("raw_fork") ? syscall(SYS_fork) : fork()) == 0) {
+    else if (!IS("vfork") &&
+             (pid = IS("raw_fork") ? syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) : fork()) == 0) {
         free(inherited);
         if (IS("execv"))
             execv(argv[0], child);

@@ -9,6 +9,7 @@ SITE static void call_generated(const char *code, size_t size, long rubbish)
 {
     char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page + 64, code, size);
+    __builtin___clear_cache(page, page + 4096);
     CHECK(mprotect(page, 4096, PROT_READ | PROT_EXEC) == 0);
     KEEP(((thunk)(page + 64))(target, rubbish));
     munmap(page, 4096);
@@ -16,8 +17,7 @@ SITE static void call_generated(const char *code, size_t size, long rubbish)
 
 int main(void)
 {
-    /* push rbp; mov rbp, rsp or rsi; call rdi; pop rbp; ret */
-    call_generated("\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8, 0);
-    call_generated("\x55\x48\x89\xf5\xff\xd7\x5d\xc3", 8, 0x7ffffffff000);
+    call_generated(WITH_FRAME, sizeof WITH_FRAME, 0);
+    call_generated(WITH_RUBBISH, sizeof WITH_RUBBISH, 0x7ffffffff000);
     return 0;
 }

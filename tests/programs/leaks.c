@@ -28,10 +28,7 @@ SITE static void wipe(void)
     char room[8192];
     memset(KEEP((char *)room), 0, sizeof room);
     KEEP((char *)room);
-    __asm__ volatile(
-        "xor %%eax,%%eax; xor %%ecx,%%ecx; xor %%edx,%%edx; xor %%esi,%%esi; xor %%edi,%%edi;"
-        "xor %%r8d,%%r8d; xor %%r9d,%%r9d; xor %%r10d,%%r10d; xor %%r11d,%%r11d" ::
-            : "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11");
+    CLEAR_SCRATCH_REGISTERS();
 }
 
 #define PROGRAM(name) SITE static void name(void)
@@ -158,7 +155,7 @@ PROGRAM(in_mapping)
 {
     void **pages = mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     pages[0] = make(32, NULL), pages[5 * MIB] = make(48, NULL), pages[MIB] = make(64, NULL);
-    munmap(pages + MIB, 4096);
+    munmap(pages + MIB, PAGE);
 }
 
 PROGRAM(in_break)
@@ -168,10 +165,10 @@ PROGRAM(in_break)
 
 PROGRAM(protected_block)
 {
-    char *block = kept[0] = valloc(3 * 4096);
-    memset(block, 0, 3 * 4096);
+    char *block = kept[0] = valloc(3 * PAGE);
+    memset(block, 0, 3 * PAGE);
     *(void **)block = make(32, NULL);
-    mprotect(block + 4096, 4096, PROT_NONE);
+    mprotect(block + PAGE, PAGE, PROT_NONE);
 }
 
 PROGRAM(exits_early)

@@ -254,7 +254,7 @@ static void read_for_ever(void)
 {
     const int faults = syscall(SYS_userfaultfd, 0);
     char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    struct uffdio_register range = {{(long)page, 4096}, UFFDIO_REGISTER_MODE_MISSING};
+    struct uffdio_register range = {{(long)page, PAGE}, UFFDIO_REGISTER_MODE_MISSING};
     struct uffd_msg fault;
     puts("ready");
     if (ioctl(faults, UFFDIO_API, &(struct uffdio_api){UFFD_API}) ||

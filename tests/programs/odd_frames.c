@@ -37,21 +37,17 @@ SITE static void plain(unsigned path, int depth)
     KEEP(0);
 }
 
-void by_rbx(unsigned path, int depth, void (*next)(unsigned, int));
-__asm__(".type by_rbx, @function\n"
-        "by_rbx: .cfi_startproc\n"
-        "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16\n"
-        "mov %rsp, %rbx; .cfi_def_cfa_register rbx\n"
-        "and $-64, %rsp; call *%rdx; mov %rbx, %rsp; pop %rbx; .cfi_def_cfa rsp, 8; ret\n"
-        ".cfi_endproc\n"
-        ".size by_rbx, .-by_rbx");
+void by_register(unsigned path, int depth, void (*next)(unsigned, int));
+__asm__(".type by_register, @function\n"
+        "by_register: .cfi_startproc\n" REALIGNED_CALL ".cfi_endproc\n"
+        ".size by_register, .-by_register");
 
 SITE static void descend(unsigned path, int depth)
 {
     if (depth == 0 || path % 11 == 0)
         free(passing());
     else if (path % 64 == 1)
-        by_rbx(path / 5, depth - 1, descend);
+        by_register(path / 5, depth - 1, descend);
     else
         (path % 32 == 2   ? realigned
          : path % 16 == 3 ? huge

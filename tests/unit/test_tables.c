@@ -95,9 +95,20 @@ static void look_at_region(int signal MW_UNUSED)
     steps++;
 }
 
+/* Only x86-64 lets a program trap after each of its own instructions. */
+static void set_stepping(bool is_on MW_UNUSED)
+{
+#ifdef __x86_64__
+    const uint64_t trap = 0x100;
+    __builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~trap) | is_on * trap);
+#else
+    skip();
+#endif
+}
+
 TEST(a_region_shows_its_blocks_at_every_step_towards_a_grid)
 {
-    enum { BEFORE_GRID = 84, TRAP_FLAG = 0x100 };
+    enum { BEFORE_GRID = 84 };
     struct mw_ledger_tables tables;
     assert_true(mw_blocks_reset(true, &tables));
     for (uintptr_t number = 0; number < BEFORE_GRID; number++)
@@ -105,9 +116,9 @@ TEST(a_region_shows_its_blocks_at_every_step_towards_a_grid)
     watched_region = *(struct mw_region_table **)tables.leaves;
     assert_null(watched_region->grid);
     sigaction(SIGTRAP, &(struct sigaction){.sa_handler = look_at_region}, NULL);
-    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+    set_stepping(true);
     mw_blocks_put(16 + 32 * BEFORE_GRID, 1, 1);
-    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~(uint64_t)TRAP_FLAG);
+    set_stepping(false);
     assert_true(watched_region->grid && steps > BEFORE_GRID);
     assert_int_equal(fewest_blocks, BEFORE_GRID);
 }

@@ -95,8 +95,8 @@ TEST(rows_agree_with_libdw)
         assert_int_equal(mw_cfi_find_row(&object, address, &space), found);
         if (found) {
             compare_cfa(&space.row, frame);
-            compare_saved(&space.row, frame, MW_REGISTER_FP);
-            compare_saved(&space.row, frame, MW_REGISTER_PC);
+            compare_saved(&space.row, frame, MW_FP);
+            compare_saved(&space.row, frame, dwarf_frame_info(frame, NULL, NULL, NULL));
             compared++;
         }
     }
@@ -126,19 +126,19 @@ TEST(expressions_are_evaluated_and_bad_ones_refused)
 {
     uintptr_t stack[4] = {0, (uintptr_t)&stack[4], 0, 0x1234};
     struct mw_window window = {0};
-    const uint8_t realigned[] = {DW_OP_breg6, 0x78, DW_OP_deref};
+    const uint8_t realigned[] = {DW_OP_breg0 + MW_FP, 0x78, DW_OP_deref};
     struct mw_row row = {
         .cfa = {.kind = MW_IS_EXPRESSION,
                 .expression = realigned,
                 .expression_size = sizeof realigned},
-        .registers[MW_REGISTER_PC] = {.kind = MW_AT_OFFSET, .offset = -8},
+        .registers[MW_PC] = {.kind = MW_AT_OFFSET, .offset = -8},
     };
-    struct mw_registers registers = {.values[MW_REGISTER_FP] = (uintptr_t)&stack[2]};
+    struct mw_registers registers = {.values[MW_FP] = (uintptr_t)&stack[2]};
     assert_int_equal(mw_step(&row, &registers, &window), MW_STEP_NEEDS_REGISTER);
-    registers.known = 1 << MW_REGISTER_FP;
+    registers.known = MW_BIT(MW_FP);
     assert_int_equal(mw_step(&row, &registers, &window), MW_STEPPED);
-    assert_int_equal(registers.values[MW_REGISTER_PC], 0x1234);
-    registers.values[MW_REGISTER_FP] = 0x10000;
+    assert_int_equal(registers.values[MW_PC], 0x1234);
+    registers.values[MW_FP] = 0x10000;
     assert_int_equal(mw_step(&row, &registers, &window), MW_STEP_BROKEN);
 }
 

@@ -23,13 +23,13 @@ __attribute__((constructor)) static void probe_loaded(void)
         mw_watch_for_forks();
         mw_watch_for_exit();
     }
-    memwhy_attachment =
-        (struct mw_attachment){0,
-                               !mw_linker_is_late(),
-                               false,
-                               (uintptr_t)&mw_gate.stopped,
-                               (uintptr_t)&mw_gate.image,
-                               (int64_t)((uintptr_t)&mw_local.mode - (uintptr_t)pthread_self())};
+    memwhy_attachment = (struct mw_attachment){
+        0,
+        !mw_linker_is_late(),
+        false,
+        (uintptr_t)&mw_gate.stopped,
+        (uintptr_t)&mw_gate.image,
+        (int64_t)((uintptr_t)&mw_local.mode - (uintptr_t)__builtin_thread_pointer())};
     mw_publish(memwhy_attachment.version, MW_LEDGER_VERSION);
 }
 

@@ -25,8 +25,8 @@ bool mw_object_open(struct mw_open_object *object, const struct dl_phdr_info *in
         if (segment->p_type != PT_GNU_RELRO)
             continue;
         const uintptr_t start = object->bias + segment->p_vaddr;
-        object->protected_start = start & -(uintptr_t)MW_PAGE;
-        object->protected_end = (start + segment->p_memsz) & -(uintptr_t)MW_PAGE;
+        object->protected_start = mw_page_start(start);
+        object->protected_end = mw_page_start(start + segment->p_memsz);
     }
     if (object->protected_start == object->protected_end || !is_writable(object->protected_start))
         return true;
@@ -80,7 +80,7 @@ void mw_object_replace_values(struct mw_open_object *object, uintptr_t lowest, u
         const uintptr_t end =
             object->bias + segment->p_vaddr + mw_min(segment->p_memsz, MOST_SEARCHED_BYTES);
         for (uintptr_t at = start; at + sizeof(void *) <= end; at += sizeof(void *)) {
-            if ((at == start || at % MW_PAGE == 0) && !mw_sys_readable(at))
+            if ((at == start || at % mw_page_size() == 0) && !mw_sys_readable(at))
                 break;
             void *value = mw_peek(*(void **)at);
             void *other = (uintptr_t)value - lowest <= highest - lowest ? choose(value) : NULL;

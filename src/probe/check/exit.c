@@ -63,8 +63,7 @@ void mw_check_before_exec(const char *path)
  * exit's caller upwards is a root, with the registers that this caller would get back. */
 MW_NOINLINE void mw_check_exit(unsigned libc_frames)
 {
-    struct mw_registers registers = {.known = MW_CALLEE_SAVED | 1 << MW_REGISTER_SP |
-                                              1 << MW_REGISTER_PC};
+    struct mw_registers registers = {.known = MW_CALLEE_SAVED | MW_BIT(MW_SP) | MW_BIT(MW_PC)};
     mw_capture_registers(registers.values);
     if (!mw_ledger_is_own() || !mw_hook_enter())
         return;
@@ -72,7 +71,7 @@ MW_NOINLINE void mw_check_exit(unsigned libc_frames)
     struct mw_window window = {0};
     mw_linker_search((uintptr_t)mw_check_exit, &probe);
     for (;;) {
-        const uintptr_t address = registers.values[MW_REGISTER_PC];
+        const uintptr_t address = registers.values[MW_PC];
         struct mw_registers caller = registers;
         const struct mw_row *row = (address >= probe.start && address < probe.end) || libc_frames--
                                        ? mw_rule_row(address)
@@ -83,8 +82,8 @@ MW_NOINLINE void mw_check_exit(unsigned libc_frames)
     }
     for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
         registers.values[number] =
-            (MW_CALLEE_SAVED | 1 << MW_REGISTER_SP) >> number & 1 ? registers.values[number] : 0;
+            (MW_CALLEE_SAVED | MW_BIT(MW_SP)) & MW_BIT(number) ? registers.values[number] : 0;
     mw_hook_leave();
-    mw_check_end((struct mw_interruption){registers.values, MW_REGISTER_COUNT,
-                                          registers.values[MW_REGISTER_SP]});
+    mw_check_end(
+        (struct mw_interruption){registers.values, MW_REGISTER_COUNT, registers.values[MW_SP]});
 }

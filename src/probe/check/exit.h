@@ -1,7 +1,7 @@
 /* Runs the search for leaks when a checked process ends, whether by exit or by a signal. */
 #pragma once
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 
 /* Searches for leaks, unless that has been done. `at` is where the program's own code stands. */
 void mw_check_end(struct mw_interruption at);

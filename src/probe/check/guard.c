@@ -8,7 +8,8 @@
 #include "probe/core/memory.h"
 #include "probe/core/sys.h"
 
-/* Slots are powers of two, from two pages up, and each size has its own range of addresses. */
+/* Slots are powers of two, from two of the smallest pages up, and each size has its own range of
+ * addresses. */
 enum { LEAST_ORDER = 13, ORDERS = 18, RANGE_ORDER = 32, MOST_SLOTS = 1 << 16 };
 
 enum { LEAST_ALIGNMENT = 16, FRONT_ZONE = 16, FAIR_SHARE = 8 };
@@ -57,12 +58,12 @@ void mw_guard_reset(void)
 
 static uintptr_t guard_page_of(const struct mw_known_block *block)
 {
-    return mw_round_up(block->start + block->size, MW_PAGE);
+    return mw_round_up(block->start + block->size, mw_page_size());
 }
 
 static uintptr_t first_page_of(const struct mw_known_block *block)
 {
-    return (block->start - FRONT_ZONE) & -(uintptr_t)MW_PAGE;
+    return mw_page_start(block->start - FRONT_ZONE);
 }
 
 /* A freed slot stays closed for as long as there are others. */
@@ -94,18 +95,19 @@ static bool deserves_guard(uint32_t site)
 void *mw_guard_allocate(size_t size, size_t alignment, uint32_t site, enum mw_allocator allocator)
 {
     alignment = mw_max(alignment, LEAST_ALIGNMENT);
-    if (size > MW_GIB / 2 || alignment > MW_PAGE || !deserves_guard(site) ||
+    if (size > MW_GIB / 2 || alignment > mw_page_size() || !deserves_guard(site) ||
         !mw_lock(&guard.lock, MW_LOCK_GUARD))
         return NULL;
     const size_t span = mw_round_up(size, alignment);
     const unsigned order =
-        mw_max(LEAST_ORDER, 64 - (unsigned)__builtin_clzl(span + FRONT_ZONE + MW_PAGE - 1));
+        mw_max(LEAST_ORDER, 64 - (unsigned)__builtin_clzl(span + FRONT_ZONE + mw_page_size() - 1));
     struct slot *slot = take_slot(order);
     char *block = NULL;
     if (slot) {
         const uintptr_t end =
             mw_guard_area.start + ((uintptr_t)(order - LEAST_ORDER) << RANGE_ORDER) +
-            ((uintptr_t)(slot - guard.ranges[order - LEAST_ORDER].slots + 1) << order) - MW_PAGE;
+            ((uintptr_t)(slot - guard.ranges[order - LEAST_ORDER].slots + 1) << order) -
+            mw_page_size();
         const struct mw_known_block fresh = {
             end - span, size, site, MW_NO_SITE, (uint8_t)allocator, MW_IN_LIVE_BLOCK};
         if (mw_syscall(mprotect, first_page_of(&fresh), end - first_page_of(&fresh),

@@ -17,7 +17,7 @@ enum { LEAST_RESIZED_IN_PLACE = MW_LARGE_BLOCK };
 
 enum { USUAL_SIZE = 64 };
 
-MW_INLINE uint32_t site_of(const struct mw_origin *origin)
+MW_INLINE uint32_t site_of(struct mw_origin origin)
 {
     const struct mw_heap_call call = mw_heap_begin(SIZE_MAX, origin);
     mw_hook_switch(MW_IN_PROBE);
@@ -57,8 +57,8 @@ MW_INLINE void zero(char *block, size_t from, size_t size, bool is_fresh)
     if (!is_fresh && size - from <= MW_MOST_POISON) {
         mw_fill_written(block + from, 0, size - from);
     } else if (!is_fresh || from) {
-        const uintptr_t first = mw_min(mw_round_up(start, MW_PAGE), end);
-        const uintptr_t last = mw_max(end & -(uintptr_t)MW_PAGE, first);
+        const uintptr_t first = mw_min(mw_round_up(start, mw_page_size()), end);
+        const uintptr_t last = mw_max(end & -mw_page_size(), first);
         memset((void *)start, 0, first - start);
         memset((void *)last, 0, end - last);
         if (mw_syscall(madvise, first, last - first, MADV_DONTNEED) != 0)
@@ -95,7 +95,7 @@ MW_INLINE void *allocate(struct mw_request request, uint32_t site)
     return block;
 }
 
-void *mw_checked_allocate(struct mw_request request, const struct mw_origin *origin)
+void *mw_checked_allocate(struct mw_request request, struct mw_origin origin)
 {
     if (!mw_hook_enter()) {
         if (mw_local.mode != MW_IN_ALLOCATOR || mw_real.is_libc_malloc)
@@ -213,9 +213,9 @@ void mw_check_protected(uintptr_t start)
 /* Returns whether the allocator may have it back. */
 MW_INLINE bool examine(struct mw_known_block *block, const char *function, uint32_t site)
 {
-    if (mw_unlikely(mw_peek(mw_checker.protects_blocks)) && block->size >= MW_PAGE) {
-        const uintptr_t first = mw_round_up(block->start, MW_PAGE);
-        mw_syscall(mprotect, first, (block->start + block->size - first) & -(uintptr_t)MW_PAGE,
+    if (mw_unlikely(mw_peek(mw_checker.protects_blocks)) && block->size >= mw_page_size()) {
+        const uintptr_t first = mw_round_up(block->start, mw_page_size());
+        mw_syscall(mprotect, first, (block->start + block->size - first) & -mw_page_size(),
                    PROT_READ | PROT_WRITE);
     }
     const bool is_sound = mw_check_zones(block, site);
@@ -245,7 +245,7 @@ static void free_untracked(void *address, uint32_t site)
     const size_t room = mw_real.is_libc_malloc && mw_header->forked && !mw_checker.has_bypass
                             ? mw_real.malloc_usable_size(address)
                             : 0;
-    if (room && room < MW_PAGE) {
+    if (room && room < mw_page_size()) {
         mw_quarantine_add(&(struct mw_known_block){(uintptr_t)address, room - mw_zone_size(room),
                                                    MW_NO_SITE, site, MW_BY_UNKNOWN,
                                                    MW_IN_FREED_BLOCK});
@@ -256,11 +256,11 @@ static void free_untracked(void *address, uint32_t site)
     mw_hook_switch(MW_IN_PROBE);
 }
 
-void mw_checked_free(void *address, const char *function, const struct mw_origin *origin)
+void mw_checked_free(void *address, const char *function, struct mw_origin origin)
 {
     if (!address)
         return;
-    const bool from_loader = origin->return_address - mw_real.loader_start < mw_real.loader_size;
+    const bool from_loader = mw_origin_pc(origin) - mw_real.loader_start < mw_real.loader_size;
     if (mw_unlikely(from_loader))
         mw_foreign_loader_frees(address);
     if (!mw_hook_enter()) {
@@ -342,7 +342,7 @@ static void *reallocate_known(struct mw_known_block *old, struct mw_request requ
     return block;
 }
 
-void *mw_checked_reallocate(void *old, size_t size, const struct mw_origin *origin)
+void *mw_checked_reallocate(void *old, size_t size, struct mw_origin origin)
 {
     const struct mw_request request = {size, .allocator = MW_BY_REALLOC};
     if (!old)

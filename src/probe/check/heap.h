@@ -11,11 +11,11 @@ struct mw_request {
     bool is_resize;  /* see struct mw_change */
 };
 
-void *mw_checked_allocate(struct mw_request request, const struct mw_origin *origin);
-void *mw_checked_reallocate(void *old, size_t size, const struct mw_origin *origin);
+void *mw_checked_allocate(struct mw_request request, struct mw_origin origin);
+void *mw_checked_reallocate(void *old, size_t size, struct mw_origin origin);
 
 /* `function` is the symbol that was called. */
-void mw_checked_free(void *block, const char *function, const struct mw_origin *origin);
+void mw_checked_free(void *block, const char *function, struct mw_origin origin);
 
 size_t mw_checked_size(void *block);
 

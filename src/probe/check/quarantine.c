@@ -27,7 +27,7 @@ static void check_poison(const struct mw_known_block *block)
             continue;
         /* A page that was left blank has changed where it is no longer so. */
         const size_t blank =
-            change || piece < MW_PAGE ? change : mw_first_change(start + at, piece, 0);
+            change || piece < MW_SMALLEST_PAGE ? change : mw_first_change(start + at, piece, 0);
         mw_misuse_note(MW_STRAY_WRITE, NULL, MW_NO_SITE, block->start + at + blank % piece, 0,
                        block);
         return;

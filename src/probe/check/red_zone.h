@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 
 /* The function that allocated a block. */
 enum mw_allocator {
@@ -83,17 +83,17 @@ MW_INLINE size_t mw_first_change(const char *bytes, size_t size, uint64_t word)
 
 /* A page that was never written reads as zeros without becoming resident. So the checker leaves
  * such pages as they are, in a block that is large enough to have some. */
-enum { MW_LEAST_SPARSE = 3 * MW_PAGE };
+enum { MW_LEAST_SPARSE = 3 * MW_SMALLEST_PAGE };
 
 /* The size of the block's piece that starts at `at` and ends with its page. */
 MW_INLINE size_t mw_piece_size(const char *block, size_t at, size_t size)
 {
-    return mw_min(size - at, MW_PAGE - (uintptr_t)(block + at) % MW_PAGE);
+    return mw_min(size - at, MW_SMALLEST_PAGE - (uintptr_t)(block + at) % MW_SMALLEST_PAGE);
 }
 
 MW_INLINE bool mw_is_blank_page(const char *block, size_t at, size_t piece)
 {
-    return at && piece == MW_PAGE && mw_first_change(block + at, piece, 0) == piece;
+    return at && piece == MW_SMALLEST_PAGE && mw_first_change(block + at, piece, 0) == piece;
 }
 
 /* Like memset, except for blank pages. */

@@ -12,7 +12,7 @@
 #include "probe/core/memory.h"
 #include "probe/core/sys.h"
 
-enum { LEAST_ASKED_ABOUT = 16 * MW_PAGE, PAGES_AT_ONCE = 4096 };
+enum { LEAST_ASKED_ABOUT = 64 << 10, PAGES_AT_ONCE = 4096 };
 
 struct survey {
     struct mw_memory_map *memory;
@@ -157,11 +157,12 @@ static void visit_touched(const struct mw_memory_map *memory, uintptr_t start, u
     enum { GUARD = 58, SWAPPED = 62 };
     static uint64_t pages[PAGES_AT_ONCE];
     while (start < end) {
-        const size_t count = mw_min((end - 1) / MW_PAGE - start / MW_PAGE + 1, PAGES_AT_ONCE);
+        const size_t count =
+            mw_min((end - 1) / mw_page_size() - start / mw_page_size() + 1, PAGES_AT_ONCE);
         const bool is_known = mw_syscall(pread64, memory->pagemap, pages, count * 8,
-                                         start / MW_PAGE * 8) == (long)count * 8;
+                                         start / mw_page_size() * 8) == (long)count * 8;
         for (size_t i = 0; i < count; i++) {
-            const uintptr_t stop = mw_min(end, (start / MW_PAGE + 1) * MW_PAGE);
+            const uintptr_t stop = mw_min(end, (start / mw_page_size() + 1) * mw_page_size());
             if (is_known ? pages[i] >> SWAPPED && !(pages[i] >> GUARD & 1)
                          : mw_sys_readable(start / 8 * 8))
                 visit_words(start, stop, visit, context);
@@ -211,7 +212,7 @@ void mw_memory_map_visit_roots(const struct mw_memory_map *memory,
                 continue;
             at = mw_min(end, mw_min(next_hole, next_block));
             /* The spaces between live blocks are resident, and too many to look up in pagemap. */
-            if (at == next_block && at - from < MW_PAGE && !(map->traits & MW_IS_FILE))
+            if (at == next_block && at - from < mw_page_size() && !(map->traits & MW_IS_FILE))
                 visit_words(from, at, visit, context);
             else
                 visit_touched(memory, from, at, visit, context);

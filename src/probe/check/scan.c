@@ -31,7 +31,7 @@ static bool is_virtual_table(const struct mw_memory_map *memory, uintptr_t addre
 {
     enum { MOST_ENTRIES = 20, LEAST_FUNCTIONS = 2 };
     const struct mw_area *map =
-        address > MW_PAGE && address % 8 == 0 ? mw_memory_map_map(memory, address) : NULL;
+        address > MW_SMALLEST_PAGE && address % 8 == 0 ? mw_memory_map_map(memory, address) : NULL;
     if (!map || !(map->traits & MW_IS_FILE))
         return false;
     const uintptr_t end = mw_min(address + MOST_ENTRIES * 8, map->start + map->size);

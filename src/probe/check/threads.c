@@ -182,6 +182,24 @@ void mw_threads_resume(void)
     mw_syscall(futex, &stop.is_over, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
+static bool is_thread_descriptor(uintptr_t handle)
+{
+    for (size_t i = 0; i < mw_countof(mw_self_pointers); i++) {
+        const uintptr_t word = handle + mw_self_pointers[i].at;
+        if (!mw_sys_readable(word) || *(const uintptr_t *)word != handle + mw_self_pointers[i].to)
+            return false;
+    }
+    return true;
+}
+
+/* glibc puts a thread's descriptor and its thread-locals above its stack. This is a little below
+ * their end. `tls_size` includes the descriptor only where that comes last. */
+static uintptr_t end_of_thread_memory(uintptr_t handle, size_t tls_size)
+{
+    enum { LEAST_DESCRIPTOR = MW_USUAL_DESCRIPTOR_SIZE - 256 };
+    return handle + LEAST_DESCRIPTOR + (MW_LOCALS_ARE_ABOVE ? tls_size : 0);
+}
+
 void mw_visit_dead_stacks(const struct mw_stopped_thread *threads,
                           void (*visit)(uintptr_t, size_t, void *), void *context)
 {
@@ -191,18 +209,17 @@ void mw_visit_dead_stacks(const struct mw_stopped_thread *threads,
     if (get_tls_size)
         get_tls_size(&tls_size, &alignment);
     for (const struct stack *stack = stacks; tls_size && stack < stacks + MOST_STACKS; stack++) {
-        if (!stack->size || !mw_sys_readable(stack->handle) ||
-            !mw_is_thread_descriptor(stack->handle))
+        if (!stack->size || !is_thread_descriptor(stack->handle))
             continue;
-        const uintptr_t bottom =
-            mw_round_up(mw_thread_memory_end(stack->handle), MW_PAGE) - stack->size;
+        const uintptr_t end = end_of_thread_memory(stack->handle, tls_size);
+        const uintptr_t bottom = mw_round_up(end, mw_page_size()) - stack->size;
         const struct mw_stopped_thread *thread = threads;
         while (thread && thread->handle != stack->handle)
             thread = thread->next;
         const uintptr_t top =
-            thread ? thread->at.stack_bottom : mw_thread_memory_end(stack->handle) - tls_size;
+            thread ? thread->at.stack_bottom : mw_min(end - tls_size, stack->handle);
         clockid_t clock;
-        if (top > bottom && top < stack->handle &&
+        if (top > bottom && top <= stack->handle &&
             (thread || pthread_getcpuclockid((pthread_t)stack->handle, &clock) != 0))
             visit(bottom, top - bottom, context);
     }

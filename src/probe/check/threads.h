@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 
 struct mw_stopped_thread {
     struct mw_stopped_thread *next;

@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 
 /* Twice what the kernel takes in all, since each filter is added once as a trial. */
 enum { MOST_FILTERS = 256, MOST_INSTRUCTIONS = 2 * 32768 };

@@ -3,6 +3,7 @@
  * each build of the probe lists exactly the hooks that it contains. */
 #pragma once
 
+#include "arch/arch.h"
 #include "probe/core/linker.h"
 
 /* At most one of the last three fields says where the real function is kept. A hook that is built
@@ -31,3 +32,21 @@ MW_FROM_LINKER const struct mw_hook __start_mw_hooks[], __stop_mw_hooks[];
 #define MW_HOOK(name)                                                                              \
     static __typeof__(name) *real_##name;                                                          \
     MW_HOOK_ROW(name, #name, .real = (void **)&real_##name)
+
+/* A whole hook, for a function of two arguments that must see its own caller. `route` gets them and
+ * the return address, and returns the function to jump to. It also defines real_NAME. */
+#define MW_JUMPING_HOOK(name, route)                                                               \
+    __asm__(".pushsection .text\n"                                                                 \
+            ".balign 16\n"                                                                         \
+            ".globl " #name ", mw_jumping_" #name "\n"                                             \
+            ".hidden mw_jumping_" #name "\n"                                                       \
+            ".type " #name ", STT_FUNC\n" #name ":\n"                                              \
+            "mw_jumping_" #name ":\n"                                                              \
+            ".cfi_startproc\n" MW_TRAMPOLINE(route) ".cfi_endproc\n"                               \
+                                                    ".size " #name ", . - " #name "\n"             \
+                                                    ".popsection");                                \
+    __attribute__((visibility("hidden"))) __typeof__(name) mw_jumping_##name;                      \
+    static __typeof__(name) *real_##name;                                                          \
+    static const struct mw_hook row_##name                                                         \
+        __attribute__((used, section("mw_hooks"), aligned(8))) = {#name, mw_jumping_##name,        \
+                                                                  .real = (void **)&real_##name}

@@ -235,11 +235,11 @@ void mw_linker_visit_imports(const struct link_map *object,
 static void bind_to(const struct mw_import *import, void *libc)
 {
     void *function = import->is_undefined ? mw_linker_defined_in(libc, import->name) : NULL;
-    uintptr_t page = (uintptr_t)import->slot & -(uintptr_t)MW_PAGE;
+    uintptr_t page = mw_page_start((uintptr_t)import->slot);
     if (function && function != *import->slot &&
-        mw_syscall(mprotect, page, MW_PAGE, PROT_READ | PROT_WRITE) == 0) {
+        mw_syscall(mprotect, page, mw_page_size(), PROT_READ | PROT_WRITE) == 0) {
         *import->slot = function;
-        mw_syscall(mprotect, page, MW_PAGE, PROT_READ);
+        mw_syscall(mprotect, page, mw_page_size(), PROT_READ);
     }
 }
 
@@ -259,7 +259,7 @@ const ElfW(Phdr) * mw_linker_segments(uintptr_t start, size_t *count_ret)
 {
     const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)start;
     *count_ret = 0;
-    if (start % MW_PAGE || !mw_sys_readable(start) ||
+    if (start % mw_page_size() || !mw_sys_readable(start) ||
         memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
         !mw_sys_readable(start + header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) - 8))
         return NULL;
@@ -270,7 +270,7 @@ const ElfW(Phdr) * mw_linker_segments(uintptr_t start, size_t *count_ret)
 uintptr_t mw_linker_first_page(const struct link_map *object)
 {
     if (object == mw_linker_first() && !object->l_addr)
-        return getauxval(AT_PHDR) & -(uintptr_t)MW_PAGE;
+        return mw_page_start(getauxval(AT_PHDR));
     return object->l_addr;
 }
 

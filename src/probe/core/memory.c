@@ -51,7 +51,7 @@ static void *map_labelled(struct label **list, size_t size)
         struct label *label = (struct label *)(pages + size);
         *label = (struct label){*list, size};
         mw_publish(*list, label);
-        mw_poke(mapped_bytes, mapped_bytes + mw_round_up(size + sizeof *label, MW_PAGE));
+        mw_poke(mapped_bytes, mapped_bytes + mw_round_up(size + sizeof *label, mw_page_size()));
     }
     return pages;
 }
@@ -63,7 +63,7 @@ static void unmap_labelled(char *pages, size_t size)
         link = &(*link)->next;
     mw_publish(*link, (*link)->next);
     mw_syscall(munmap, pages, size + sizeof **link);
-    mw_poke(mapped_bytes, mapped_bytes - mw_round_up(size + sizeof **link, MW_PAGE));
+    mw_poke(mapped_bytes, mapped_bytes - mw_round_up(size + sizeof **link, mw_page_size()));
 }
 
 void mw_memory_release_all(void)
@@ -93,7 +93,7 @@ void mw_memory_visit(void (*visit)(uintptr_t, size_t, void *), void *context)
 /* A static slab lets the probe outlast the program under a limit, and record its failure. */
 static bool add_slab(void)
 {
-    static _Alignas(MW_PAGE) char last_resort[SLAB_SIZE];
+    static _Alignas(MW_LARGEST_PAGE) char last_resort[SLAB_SIZE];
     static bool is_spent;
     pool.slab = map_labelled(&slabs, SLAB_SIZE);
     if (!pool.slab && !is_spent) {
@@ -135,7 +135,7 @@ void *mw_memory_take(size_t size)
 void mw_memory_discard(void *chunk, size_t size)
 {
     if (order_of(size) > LARGEST_ORDER) /* whole pages only: the label may share the last one */
-        mw_syscall(madvise, chunk, size & ~(size_t)(MW_PAGE - 1), MADV_DONTNEED);
+        mw_syscall(madvise, chunk, mw_page_start(size), MADV_DONTNEED);
 }
 
 void mw_memory_give_back(void *chunk, size_t size)

@@ -16,7 +16,7 @@ static MW_PER_IMAGE struct {
 /* Returns the size of the text, which is then in the tray, or 0. */
 static size_t fetch(enum mw_proc_file file)
 {
-    for (long size = 2 * MW_PAGE; size > 0;) {
+    for (long size = 2 * MW_SMALLEST_PAGE; size > 0;) {
         if ((size_t)size > tray.size) {
             tray.start = mw_store_section(MW_SECTION_PADDING, 2 * (size_t)size);
             tray.size = tray.start ? 2 * (size_t)size : 0;

@@ -29,8 +29,9 @@ static int make_file(uint64_t id)
     mw_ledger_path(mw_launch.ledgers, id, MW_SPARE_SUFFIX, path);
     struct rlimit limit = {0};
     mw_syscall(prlimit64, 0, RLIMIT_FSIZE, 0, &limit);
-    const int fd = limit.rlim_cur < MW_PAGE ? -1 : mw_sys_open(path, O_RDWR | O_CREAT | O_EXCL);
-    if (mw_syscall(fallocate, fd, 0, 0, MW_PAGE) == 0)
+    const int fd =
+        limit.rlim_cur < mw_page_size() ? -1 : mw_sys_open(path, O_RDWR | O_CREAT | O_EXCL);
+    if (mw_syscall(fallocate, fd, 0, 0, mw_page_size()) == 0)
         return fd;
     mw_syscall(close, fd);
     return -1;
@@ -41,7 +42,8 @@ static bool add_spare(uint64_t id)
     int fd = mw_desk_order_file(&(struct mw_file_order){.ledger = id, .is_spare = true});
     fd = fd < 0 ? make_file(id) : fd;
     const long page =
-        fd < 0 ? fd : mw_syscall(mmap, 0, MW_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        fd < 0 ? fd
+               : mw_syscall(mmap, 0, mw_page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     mw_syscall(close, fd);
     if (page < 0)
         return false;
@@ -56,8 +58,8 @@ void mw_spares_prepare(void)
     uint32_t is_prepared = false;
     if (!mw_desk_is_open() || !mw_compare_swap(spares.is_prepared, is_prepared, true))
         return;
-    const long taken =
-        mw_syscall(mmap, 0, MW_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const long taken = mw_syscall(mmap, 0, mw_page_size(), PROT_READ | PROT_WRITE,
+                                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     spares.taken = taken < 0 ? NULL : (uint32_t *)taken;
     const uint64_t seed = mw_now() + (uint64_t)mw_syscall(getpid) * MW_GOLDEN;
     while (spares.taken && spares.count < SPARE_COUNT &&

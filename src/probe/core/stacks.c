@@ -175,8 +175,8 @@ static uint32_t find_site_plus_one(const struct mw_domain *domain, struct mw_wal
         .site_plus_one;
 }
 
-static MW_NOINLINE uint32_t walk_to_site(const struct mw_domain *domain,
-                                         const struct mw_origin *origin, size_t size)
+static MW_NOINLINE uint32_t walk_to_site(const struct mw_domain *domain, struct mw_origin origin,
+                                         size_t size)
 {
     struct mw_walker *walker = mw_local.walker ?: mw_thread_borrow_walker();
     if (!walker)
@@ -191,12 +191,12 @@ static MW_NOINLINE uint32_t walk_to_site(const struct mw_domain *domain,
     return site;
 }
 
-uint32_t mw_site_of_caller(const struct mw_domain *domain, const struct mw_origin *origin)
+uint32_t mw_site_of_caller(const struct mw_domain *domain, struct mw_origin origin)
 {
     return mw_site_in_phase(domain, walk_to_site(domain, origin, SIZE_MAX));
 }
 
-MW_NOINLINE uint32_t mw_site_for_key(const struct mw_domain *domain, const struct mw_origin *origin,
+MW_NOINLINE uint32_t mw_site_for_key(const struct mw_domain *domain, struct mw_origin origin,
                                      uint64_t key, size_t size)
 {
     struct mw_walker *walker = key && !mw_local.walker->is_stale ? mw_local.walker : NULL;

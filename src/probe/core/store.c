@@ -39,7 +39,7 @@ static struct {
 
 static long write_zeros(int fd, uint64_t offset, uint64_t end)
 {
-    static char zeros[16 * MW_PAGE];
+    static char zeros[64 * MW_KIB];
     while (offset < end) {
         long written = mw_syscall(pwrite64, fd, zeros, mw_min(sizeof zeros, end - offset), offset);
         if (written > 0)
@@ -81,12 +81,12 @@ static long map_through_memwhy(size_t size)
                                                                  .offset = store.file_size,
                                                                  .size = size});
     if (result == 0)
-        result = mw_syscall(mremap, last->start + last->size - MW_PAGE, 0, MW_PAGE + size,
-                            MREMAP_MAYMOVE);
+        result = mw_syscall(mremap, last->start + last->size - mw_page_size(), 0,
+                            mw_page_size() + size, MREMAP_MAYMOVE);
     if (result < 0)
         return result;
-    mw_syscall(munmap, result, MW_PAGE);
-    return result + MW_PAGE;
+    mw_syscall(munmap, result, mw_page_size());
+    return result + (long)mw_page_size();
 }
 
 static long map_next(size_t size)
@@ -122,7 +122,7 @@ static bool grow(size_t span)
     if (store.retry_time && mw_now() < store.retry_time)
         return false;
     size_t size = mw_max(MW_FIRST_EXTENT, mw_min(store.file_size / 8, 8 * MW_MIB));
-    size = mw_round_up(mw_max(size, span), MW_PAGE);
+    size = mw_round_up(mw_max(size, span), mw_page_size());
     long start = map_next(size);
     if (start < 0) {
         mw_header->space_errno = (int32_t)-start;
@@ -191,7 +191,7 @@ static struct extent map_first(const char *folder, struct mw_ledger_header *iden
         return (struct extent){(char *)start, MW_FIRST_EXTENT};
     char *spare = fd < 0 ? mw_spare_take(&store.id) : NULL;
     mw_ledger_path(folder, store.id, MW_LEDGER_SUFFIX, store.path);
-    return (struct extent){spare, MW_PAGE};
+    return (struct extent){spare, mw_page_size()};
 }
 
 /* An empty file tells the reader of the miss, and needs no descriptor. */

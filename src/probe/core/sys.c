@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
-#include "probe/arch/arch.h"
 #include "probe/core/filter.h"
 
 static MW_NOINLINE long call_if_allowed(long a, long b, long c, long d, long e, long f, long number)

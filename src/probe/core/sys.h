@@ -5,7 +5,7 @@
 
 #include <sys/syscall.h>
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 
 long mw_sys_call(long a, long b, long c, long d, long e, long f, long number);
 

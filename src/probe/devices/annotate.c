@@ -13,7 +13,7 @@
 static const struct mw_pool_type annotated = {"pool:", MW_POOL_ANNOTATED};
 
 static void note(enum memwhy_event event, const char *name, struct mw_new_entry entry,
-                 const char *label, const struct mw_origin *origin)
+                 const char *label, struct mw_origin origin)
 {
     struct mw_pool *pool = mw_pool_named(&annotated, mw_hash_bytes(name, strlen(name), 0), name);
     if (!pool)

@@ -169,8 +169,7 @@ void mw_entry_map_label(struct mw_entry_map *map, uintptr_t address, const char 
     mw_unlock(&map->lock);
 }
 
-void mw_pool_hand_out(struct mw_pool *pool, struct mw_new_entry block,
-                      const struct mw_origin *origin)
+void mw_pool_hand_out(struct mw_pool *pool, struct mw_new_entry block, struct mw_origin origin)
 {
     block.kind = MW_ENTRY_BLOCK;
     block.extent = mw_max(block.extent, block.size);
@@ -178,7 +177,7 @@ void mw_pool_hand_out(struct mw_pool *pool, struct mw_new_entry block,
     mw_entry_map_add(&pool->blocks, pool, block);
 }
 
-void mw_pool_take_back(struct mw_pool *pool, uintptr_t address, const struct mw_origin *origin)
+void mw_pool_take_back(struct mw_pool *pool, uintptr_t address, struct mw_origin origin)
 {
     if (mw_peek(pool->ledger->fill.held_bytes))
         mw_entry_map_mark_freed(&pool->blocks, address, mw_site_of_caller(&pool->domain, origin));

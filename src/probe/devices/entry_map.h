@@ -27,9 +27,8 @@ void mw_entry_map_mark_freed(struct mw_entry_map *map, uintptr_t address, uint32
 void mw_entry_map_label(struct mw_entry_map *map, uintptr_t address, const char *label);
 
 /* Record that the pool has allocated or freed a block, at the stack of `origin`. */
-void mw_pool_hand_out(struct mw_pool *pool, struct mw_new_entry block,
-                      const struct mw_origin *origin);
-void mw_pool_take_back(struct mw_pool *pool, uintptr_t address, const struct mw_origin *origin);
+void mw_pool_hand_out(struct mw_pool *pool, struct mw_new_entry block, struct mw_origin origin);
+void mw_pool_take_back(struct mw_pool *pool, uintptr_t address, struct mw_origin origin);
 
 /* Removes every pool's entries from memory that has gone back to the driver. */
 void mw_pools_lose_range(uintptr_t start, uint64_t size, uint64_t stamp);

@@ -176,7 +176,7 @@ void mw_entry_mark_freed(struct mw_pool *pool, struct mw_ledger_entry *entry, ui
     entry->site = site;
 }
 
-void mw_pool_fail(struct mw_pool *pool, const struct mw_origin *origin, uint64_t size,
+void mw_pool_fail(struct mw_pool *pool, struct mw_origin origin, uint64_t size,
                   struct mw_ledger_fill fill)
 {
     mw_failure_note_in_pool(&pool->domain, mw_site_of_caller(&pool->domain, origin), size, fill,

@@ -55,7 +55,7 @@ struct mw_pool *mw_pool_numbered(const struct mw_pool_type *type, uint64_t id, u
 void mw_pool_forget_id(const struct mw_pool_type *type, uint64_t id);
 
 /* Records a failure. `fill` is usually the pool's own. */
-void mw_pool_fail(struct mw_pool *pool, const struct mw_origin *origin, uint64_t size,
+void mw_pool_fail(struct mw_pool *pool, struct mw_origin origin, uint64_t size,
                   struct mw_ledger_fill fill);
 
 /* For a pool whose regions are not seen. */

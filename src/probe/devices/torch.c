@@ -34,7 +34,7 @@ static struct mw_pool *device_pool(struct device device)
 }
 
 static void note_usage(struct mw_pool *pool, void *block, int64_t size, size_t reserved,
-                       const struct mw_origin *origin)
+                       struct mw_origin origin)
 {
     mw_pool_set_held(pool, reserved);
     if (size > 0)
@@ -47,7 +47,7 @@ static void note_usage(struct mw_pool *pool, void *block, int64_t size, size_t r
 }
 
 static void note_failure(struct mw_pool *pool, size_t size, size_t reserved,
-                         const struct mw_origin *origin)
+                         struct mw_origin origin)
 {
     mw_pool_set_held(pool, reserved);
     mw_pool_fail(pool, origin, size, pool->ledger->fill);

@@ -2,13 +2,13 @@
  * since they call the plugin, and enter the probe only to count. */
 #pragma once
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 #include "probe/devices/pjrt_api.h"
 
 /* One call of a plugin. */
 struct mw_xla_call {
     const struct mw_pjrt_table *plugin;
-    const struct mw_origin *origin;
+    struct mw_origin origin;
 };
 
 void mw_xla_buffer_made(const struct mw_xla_call *call, void *buffer);

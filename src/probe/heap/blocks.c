@@ -6,7 +6,7 @@
  * address, so there is no search. No other live block has that spot, so there is no lock either. */
 #include "probe/heap/blocks.h"
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
 #include "probe/heap/buckets.h"

@@ -1,6 +1,6 @@
 #include "probe/heap/buckets.h"
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 #include "probe/core/assert.h"
 #include "probe/core/memory.h"
 

@@ -13,7 +13,7 @@
 
 /* An allocation call under way. */
 struct mw_heap_call {
-    const struct mw_origin *origin;
+    struct mw_origin origin;
     uint64_t key; /* of its site, or 0 if that is still to be found */
 };
 
@@ -50,7 +50,7 @@ MW_INLINE bool mw_is_alignment(size_t alignment)
 }
 
 /* The key of its site, or 0 if the thread has no walker yet. `size` is as for mw_site_in. */
-MW_INLINE uint64_t mw_key_of_caller(const struct mw_domain *domain, const struct mw_origin *origin,
+MW_INLINE uint64_t mw_key_of_caller(const struct mw_domain *domain, struct mw_origin origin,
                                     size_t size)
 {
     if (mw_unlikely(!mw_local.walker))
@@ -65,7 +65,7 @@ MW_INLINE uint64_t mw_key_of_caller(const struct mw_domain *domain, const struct
 }
 
 /* Walks first, so that the site's entry is fetched while the allocator works. */
-MW_INLINE struct mw_heap_call mw_heap_begin(size_t size, const struct mw_origin *origin)
+MW_INLINE struct mw_heap_call mw_heap_begin(size_t size, struct mw_origin origin)
 {
     const struct mw_heap_call call = {origin, mw_key_of_caller(&mw_heap, origin, size)};
     mw_hook_switch(MW_IN_ALLOCATOR);
@@ -73,7 +73,7 @@ MW_INLINE struct mw_heap_call mw_heap_begin(size_t size, const struct mw_origin 
 }
 
 /* The same, unless sampling passes over this request. */
-MW_INLINE struct mw_heap_call mw_heap_begin_for(size_t size, const struct mw_origin *origin)
+MW_INLINE struct mw_heap_call mw_heap_begin_for(size_t size, struct mw_origin origin)
 {
     if (!mw_sampling.interval || mw_unlikely(mw_sample_takes(size)))
         return mw_heap_begin(size, origin);

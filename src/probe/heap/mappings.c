@@ -27,7 +27,7 @@ uint64_t mw_mappings_stamp(void)
 }
 
 /* The walk is done with the lock released. Fails if there is nothing to charge. */
-static bool find_site(enum mw_mapping_kind kind, const struct mw_origin *origin, uint32_t *ret)
+static bool find_site(enum mw_mapping_kind kind, struct mw_origin origin, uint32_t *ret)
 {
     if (kind == MW_MAPPING_OTHER || !mw_lock(&mappings.lock, MW_LOCK_MAPPINGS))
         return false;
@@ -103,7 +103,7 @@ static struct mw_range *next_overlap(uintptr_t *start, uintptr_t end, uintptr_t 
 
 static uintptr_t page_end(uintptr_t start, size_t size)
 {
-    return mw_round_up(start + size, MW_PAGE);
+    return mw_round_up(start + size, mw_page_size());
 }
 
 static void remove_ranges(uintptr_t start, uintptr_t end, uint64_t stamp)
@@ -115,7 +115,7 @@ static void remove_ranges(uintptr_t start, uintptr_t end, uint64_t stamp)
 }
 
 uint32_t mw_mappings_add(uintptr_t start, size_t size, enum mw_mapping_kind kind,
-                         const struct mw_origin *origin)
+                         struct mw_origin origin)
 {
     uint32_t site = 0;
     bool charged = find_site(kind, origin, &site);
@@ -174,7 +174,7 @@ static bool holds_other_kind(uintptr_t start, uintptr_t end, enum mw_mapping_kin
 }
 
 void mw_mappings_convert(uintptr_t start, size_t size, enum mw_mapping_kind kind,
-                         const struct mw_origin *origin)
+                         struct mw_origin origin)
 {
     uintptr_t end = page_end(start, size);
     uint32_t site = 0;
@@ -191,8 +191,7 @@ void mw_mappings_convert(uintptr_t start, size_t size, enum mw_mapping_kind kind
     mw_unlock(&mappings.lock);
 }
 
-void mw_mappings_note_failure(size_t size, enum mw_mapping_kind kind,
-                              const struct mw_origin *origin)
+void mw_mappings_note_failure(size_t size, enum mw_mapping_kind kind, struct mw_origin origin)
 {
     uint32_t site = 0;
     if (find_site(kind, origin, &site))

@@ -23,7 +23,7 @@ static uintptr_t key_of(pthread_t thread)
     return ~(uintptr_t)thread;
 }
 
-void mw_thread_stacks_add(pthread_t thread, size_t size, const struct mw_origin *origin)
+void mw_thread_stacks_add(pthread_t thread, size_t size, struct mw_origin origin)
 {
     if (!has_domain())
         return;

@@ -4,11 +4,11 @@
 
 #include <pthread.h>
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 #include "probe/heap/large_blocks.h"
 
 /* `thread` is 0 for one that is detached: it counts as a call, but holds nothing. */
-void mw_thread_stacks_add(pthread_t thread, size_t size, const struct mw_origin *origin);
+void mw_thread_stacks_add(pthread_t thread, size_t size, struct mw_origin origin);
 
 /* A thread's id may be reused as soon as it is joined. So its stack is taken out before the call,
  * and afterwards either subtracted or put back. */

@@ -10,10 +10,10 @@
 MW_HOOK(brk);
 MW_HOOK(sbrk);
 
-MW_INLINE void record_move(uintptr_t from, uintptr_t to, const struct mw_origin *origin)
+MW_INLINE void record_move(uintptr_t from, uintptr_t to, struct mw_origin origin)
 {
     if (MW_IS_CHECKING && to > from)
-        mw_check_break_raised(origin->return_address);
+        mw_check_break_raised(mw_origin_pc(origin));
     struct mw_masked_entry entry;
     if (from == to || mw_local.mode != MW_IN_PROGRAM || !mw_hook_enter_masked(&entry))
         return;

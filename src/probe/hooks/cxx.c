@@ -62,7 +62,7 @@ MW_INLINE void *allocate(size_t size, size_t alignment)
     return failure ? NULL : block;
 }
 
-MW_INLINE void *recorded_new(size_t size, size_t alignment, const struct mw_origin *origin)
+MW_INLINE void *recorded_new(size_t size, size_t alignment, struct mw_origin origin)
 {
     if (!mw_hook_enter())
         return allocate(size, alignment);

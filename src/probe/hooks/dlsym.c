@@ -9,7 +9,7 @@
 
 typedef void *lookup(void *handle, const char *name);
 
-MW_HOOK(dlsym);
+MW_JUMPING_HOOK(dlsym, mw_dlsym_route);
 
 /* A sanitizer calls dlsym too early for mw_probe_init to run. */
 static lookup *find_dlsym(void)
@@ -58,5 +58,3 @@ __attribute__((used)) lookup *mw_dlsym_route(void *handle, const char *name, con
         (handle != RTLD_NEXT || (!mw_linker_is_late() && comes_before_probe(caller)));
     return is_ours ? find_for_driver : find_dlsym();
 }
-
-MW_EXPORT MW_TRAMPOLINE(dlsym, mw_dlsym_route, void *handle MW_UNUSED, const char *name MW_UNUSED)

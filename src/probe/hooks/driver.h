@@ -25,7 +25,7 @@ bool mw_is_in_probe(const void *address);
 /* One call of a driver. */
 struct mw_call {
     void *real; /* NULL if there is no driver */
-    const struct mw_origin *origin;
+    struct mw_origin origin;
     uint64_t stamp; /* see devices/entry_map.h; 0 if the driver is calling itself */
     enum mw_mode outer;
     int error_number;

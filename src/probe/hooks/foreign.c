@@ -36,10 +36,10 @@ static void push(struct mw_binding **list, struct mw_binding *binding, struct mw
 static struct mw_object object_at(const void *address)
 {
     struct mw_object object;
-    const uintptr_t page = (uintptr_t)address & -(uintptr_t)MW_PAGE;
+    const uintptr_t page = (uintptr_t)address & -(uintptr_t)MW_SMALLEST_PAGE;
     return mw_modules_find((uintptr_t)address, &object)
                ? object
-               : (struct mw_object){.start = page, .end = page + MW_PAGE};
+               : (struct mw_object){.start = page, .end = page + MW_SMALLEST_PAGE};
 }
 
 static MW_NOINLINE void *bind_for_caller(struct mw_foreign *function, const void *caller)

@@ -82,7 +82,7 @@ MW_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
 }
 
 /* The new block is charged to this call in full, and the two are never counted together. */
-MW_INLINE void *reallocate(void *old, size_t size, const struct mw_origin *origin)
+MW_INLINE void *reallocate(void *old, size_t size, struct mw_origin origin)
 {
     if (!mw_hook_enter())
         return mw_real.realloc(old, size);

@@ -42,7 +42,7 @@ static enum mw_mapping_kind file_kind(int flags, int fd)
 
 /* Returns the mapping's site. */
 MW_INLINE uint32_t record_result(void *start, size_t size, enum mw_mapping_kind kind,
-                                 enum mw_mode outer, const struct mw_origin *origin)
+                                 enum mw_mode outer, struct mw_origin origin)
 {
     if (start != MAP_FAILED)
         return mw_mappings_add((uintptr_t)start, size, kind, origin);
@@ -56,7 +56,7 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
     mw_probe_init();
     void *start = real_mmap(hint, size, protection, flags, fd, offset);
     if (MW_IS_CHECKING && start != MAP_FAILED)
-        mw_check_mapped((uintptr_t)start, size, MW_ORIGIN->return_address);
+        mw_check_mapped((uintptr_t)start, size, mw_origin_pc(MW_ORIGIN));
     struct mw_masked_entry entry;
     /* Programs try MAP_HUGETLB speculatively, so its refusal is not a failure. */
     if ((start != MAP_FAILED || !(flags & MAP_HUGETLB)) && mw_hook_enter_masked(&entry)) {
@@ -66,7 +66,7 @@ MW_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd,
             entry.outer, MW_ORIGIN);
         if (start != MAP_FAILED)
             mw_reservations_consider((uintptr_t)start, size, protection, flags, entry.outer,
-                                     MW_ORIGIN->return_address, site);
+                                     mw_origin_pc(MW_ORIGIN), site);
         mw_hook_leave_masked(&entry);
     }
     return start;

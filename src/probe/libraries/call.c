@@ -22,7 +22,7 @@ static bool came_from_malloc(uintptr_t block)
 }
 
 static void record(const struct mw_library_function *function, uintptr_t block, size_t size,
-                   struct mw_block replaced, const struct mw_origin *origin)
+                   struct mw_block replaced, struct mw_origin origin)
 {
     if (block && ((mw_sampling.interval && !mw_sample_takes(size)) ||
                   (function->signature.may_throw && came_from_malloc(block))))
@@ -51,7 +51,7 @@ static uintptr_t call_real(const struct mw_library_function *function, const uin
 
 MW_NOINLINE uintptr_t mw_library_call(const struct mw_library_function *function,
                                       const uintptr_t arguments[static MW_MOST_ARGUMENTS],
-                                      const struct mw_origin *origin)
+                                      struct mw_origin origin)
 {
     if (!mw_hook_enter())
         return call_real(function, arguments);

@@ -24,4 +24,4 @@ struct mw_library_function {
 /* Calls the function with these arguments, records what it did, and returns its result. */
 uintptr_t mw_library_call(const struct mw_library_function *function,
                           const uintptr_t arguments[static MW_MOST_ARGUMENTS],
-                          const struct mw_origin *origin);
+                          struct mw_origin origin);

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "probe/arch/instructions.h"
+#include "arch/detour.h"
 #include "probe/core/sys.h"
 
 enum { MOST_TRIES = 32 };
@@ -12,7 +12,7 @@ struct landing {
     uint8_t entry[MW_ENTRY_SIZE];
     uint8_t moved[MW_MOVED_SIZE];
     struct mw_library_function function;
-    uint8_t *place; /* of the jump; NULL if it is passed over */
+    struct mw_patch patch; /* its code is NULL if it is passed over */
 };
 
 static uintptr_t on_call(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e,
@@ -35,22 +35,22 @@ static struct landing *map_near(uintptr_t page, size_t size)
         if ((uintptr_t)start - (page - MW_JUMP_REACH / 2) < MW_JUMP_REACH)
             return (struct landing *)start;
         mw_syscall(munmap, start, size);
-        distance += mw_round_up(distance / 2, MW_PAGE);
+        distance += mw_round_up(distance / 2, mw_page_size());
     }
     return NULL;
 }
 
 static bool prepare(struct landing *landing, const struct mw_detour *detour)
 {
-    uint8_t *place = detour->code + mw_landing_mark_size(detour->code, detour->size);
-    const size_t size = detour->size - (size_t)(place - detour->code);
-    if (size < MW_JUMP_SIZE || (!detour->function.signature.old && mw_calls_at_once(place, size)))
+    const struct mw_patch patch = mw_plan_patch(detour->code, detour->size, landing->entry);
+    if (patch.size < patch.jump_size ||
+        (!detour->function.signature.old && mw_calls_at_once(patch)))
         return true;
-    landing->place = place;
+    landing->patch = patch;
     landing->function = detour->function;
     landing->function.real = landing->moved;
     mw_write_entry(landing->entry, on_call, &landing->function);
-    return mw_move_start(place, size, landing->moved);
+    return mw_move_start(patch, landing->moved);
 }
 
 /* The code stays executable throughout, since other threads may be running its neighbours. */
@@ -58,16 +58,26 @@ static bool protect(const struct landing *landings, size_t count, int protection
 {
     bool has_failed = false;
     for (size_t at = 0; at < count; at++) {
-        const uintptr_t place = (uintptr_t)landings[at].place;
-        has_failed |= place && mw_syscall(mprotect, place & -(uintptr_t)MW_PAGE,
-                                          place % MW_PAGE + MW_JUMP_SIZE, protection) != 0;
+        const struct mw_patch *patch = &landings[at].patch;
+        const uintptr_t page = mw_page_start((uintptr_t)patch->code);
+        has_failed |=
+            page && mw_syscall(mprotect, page, (uintptr_t)patch->code + patch->jump_size - page,
+                               protection) != 0;
     }
     return !has_failed;
 }
 
+static void write_jump(struct landing *landing)
+{
+    char *code = (char *)landing->patch.code;
+    __builtin___clear_cache((char *)landing, (char *)(landing + 1));
+    mw_write_jump(landing->patch, landing->entry);
+    __builtin___clear_cache(code, code + landing->patch.jump_size);
+}
+
 bool mw_divert(uintptr_t first_page, const struct mw_detour *detours, size_t count)
 {
-    const size_t size = mw_round_up(count * sizeof(struct landing), MW_PAGE);
+    const size_t size = mw_round_up(count * sizeof(struct landing), mw_page_size());
     struct landing *landings = map_near(first_page, size);
     if (!landings)
         return false;
@@ -77,8 +87,8 @@ bool mw_divert(uintptr_t first_page, const struct mw_detour *detours, size_t cou
     if (is_ready && mw_syscall(mprotect, landings, size, PROT_READ | PROT_EXEC) == 0) {
         is_ready = protect(landings, count, PROT_READ | PROT_WRITE | PROT_EXEC);
         for (size_t at = 0; is_ready && at < count; at++)
-            if (landings[at].place)
-                mw_write_jump(landings[at].place, landings[at].entry);
+            if (landings[at].patch.code)
+                write_jump(&landings[at]);
         protect(landings, count, PROT_READ | PROT_EXEC);
         if (is_ready)
             return true;

@@ -88,8 +88,8 @@ bool mw_symbol_is_intact(const struct mw_symbol_file *file, const struct mw_symb
 {
     const void *original = part_of(file, function->file_offset, function->size);
     const uintptr_t start = (uintptr_t)function->code;
-    for (uintptr_t page = start & -(uintptr_t)MW_PAGE; original && page < start + function->size;
-         page += MW_PAGE)
+    for (uintptr_t page = mw_page_start(start); original && page < start + function->size;
+         page += mw_page_size())
         if (!mw_sys_readable(page))
             return false;
     return original && memcmp(original, function->code, function->size) == 0;

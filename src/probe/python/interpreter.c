@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "arch/decode.h"
 #include "base/text.h"
 #include "probe/core/launch.h"
 #include "probe/core/store.h"
@@ -53,8 +54,8 @@ static struct mw_code_range find_cold_part(const struct mw_object *object, struc
 {
     struct mw_code_range leader = {0};
     size_t lead = 0;
-    for (uintptr_t at = hot.start; at + MW_BRANCH_SIZE <= hot.start + hot.size; at++) {
-        const uintptr_t target = mw_branch_target((const uint8_t *)at);
+    for (uintptr_t at = hot.start; at + MW_LONGEST_CALL <= hot.start + hot.size; at++) {
+        const uintptr_t target = mw_branch_at((const uint8_t *)at, at);
         if (target < object->start || target >= object->end || mw_code_range_has(hot, target))
             continue;
         if (mw_code_range_has(leader, target))
@@ -160,7 +161,7 @@ static bool search_thread_locals(struct mw_python_memory memory)
     for (uint32_t depth = sizeof(uintptr_t); depth <= found.thread_locals_size;
          depth += sizeof(uintptr_t)) {
         const uintptr_t thread =
-            read_checked(NULL, (uintptr_t)__builtin_thread_pointer() - depth, sizeof thread);
+            read_checked(NULL, (uintptr_t)mw_thread_local(depth), sizeof thread);
         if (is_this_thread(memory, thread) && has_sound_frames(memory, thread))
             depths[0] = depths[0] ?: depth, depths[1] = depth;
     }

@@ -33,7 +33,7 @@ enum mw_frame_tag mw_interpreter_tag(const struct mw_object *object, uintptr_t a
 MW_INLINE uintptr_t mw_interpreter_own_thread(void)
 {
     const uint32_t *depths = mw_interpreter.depths;
-    return depths[0] ? mw_thread_local_at(depths[0]) ?: mw_thread_local_at(depths[1])
+    return depths[0] ? *mw_thread_local(depths[0]) ?: *mw_thread_local(depths[1])
                      : (uintptr_t)pthread_getspecific(mw_interpreter.key);
 }
 

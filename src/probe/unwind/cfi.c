@@ -4,14 +4,16 @@
 
 #include "base/cursor.h"
 
-/* Each one costs a row on the program's stack. Compilers never nest them. */
-
 enum { LONG_ENTRY = 256 }; /* bytes of instructions */
+
+/* They say whether the return address is signed. A walk strips every address, and need not know. */
+enum { TOGGLE_SIGNING = 0x2d, TOGGLE_SIGNING_WITH_PC = 0x2c };
 
 /* What a group of functions has in common: the CIE. */
 struct common {
     uint64_t code_factor;
     int64_t data_factor;
+    uint8_t return_column;
     uint8_t pointer_encoding;
     bool has_augmentation_data;
     bool is_signal_frame;
@@ -76,8 +78,9 @@ static bool parse_common(struct mw_cursor section, struct common *ret)
     ret->code_factor = mw_cursor_varint(&entry);
     ret->data_factor = mw_cursor_signed_varint(&entry);
     uint64_t return_column = version == 1 ? mw_cursor_uint(&entry, 1) : mw_cursor_varint(&entry);
-    if (return_column != MW_REGISTER_PC || (*augmentation && !ret->has_augmentation_data))
+    if (return_column >= MW_REGISTER_COUNT || (*augmentation && !ret->has_augmentation_data))
         return false;
+    ret->return_column = (uint8_t)return_column;
 
     struct mw_cursor data = *augmentation ? mw_cursor_block(&entry) : (struct mw_cursor){0};
     for (const char *letter = augmentation; *letter; letter++) {
@@ -229,6 +232,8 @@ static void execute_extended(struct machine *machine, uint8_t opcode, struct mw_
     struct mw_recovery *cfa = &machine->row->cfa;
     switch (opcode) {
     case DW_CFA_nop:
+    case TOGGLE_SIGNING:
+    case TOGGLE_SIGNING_WITH_PC:
         break;
     case DW_CFA_GNU_args_size:
         mw_cursor_varint(code);
@@ -322,6 +327,16 @@ static bool execute_from_bookmark(struct machine *machine, struct mw_cursor code
     return true;
 }
 
+/* The data describes the link register, where there is one, and not the PC. */
+static void describe_pc(struct mw_row *row, uint8_t return_column)
+{
+    if (return_column == MW_PC)
+        return;
+    const struct mw_recovery *link = &row->registers[return_column];
+    row->registers[MW_PC] =
+        link->kind == MW_UNCHANGED ? (struct mw_recovery){MW_IN_REGISTER, return_column} : *link;
+}
+
 bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address,
                      struct mw_cfi_workspace *space)
 {
@@ -339,6 +354,7 @@ bool mw_cfi_find_row(const struct mw_object *object, uintptr_t address,
     const bool is_sound = mw_cursor_left(&function.program) >= LONG_ENTRY
                               ? execute_from_bookmark(&machine, function.program, address)
                               : execute(&machine, &function.program, address);
+    describe_pc(row, function.common.return_column);
     return is_sound && row->cfa.kind != MW_UNCHANGED;
 }
 

@@ -4,7 +4,7 @@
  * the call, and from that where the caller's registers are. */
 #pragma once
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 #include "probe/core/linker.h"
 
 enum mw_recovery_kind {

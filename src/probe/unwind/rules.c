@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "arch/decode.h"
 #include "ledger/layout.h"
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
 #include "probe/core/sys.h"
 #include "probe/unwind/modules.h"
 
-enum { WORD = sizeof(uintptr_t), MOST_DISTANCE = (1 << 24) - 1 };
+enum { WORD = sizeof(uintptr_t) };
 
 struct mw_rules mw_rules;
 
@@ -32,37 +33,63 @@ bool mw_rules_reset(void)
            mw_index_init(&writers.rows_by_return_address, 16);
 }
 
-static mw_rule pack(enum mw_rule_kind kind, uint64_t saved_fp, uint64_t distance)
+static mw_rule plain_rule(enum mw_rule_kind kind)
 {
-    return distance << 40 | saved_fp << 32 | (uint64_t)kind << 28;
+    return (uint64_t)kind << 28;
+}
+
+/* How many words below the top a frame of `size` bytes has saved a register; -1 if it has not. */
+static int64_t depth_of(const struct mw_recovery *how, int64_t size)
+{
+    const int64_t below_cfa = -(int64_t)how->offset;
+    return how->kind == MW_AT_OFFSET && below_cfa > 0 && below_cfa <= size && below_cfa % WORD == 0
+               ? below_cfa / WORD - 1
+               : -1;
 }
 
 static mw_rule summarize(const struct mw_row *row)
 {
-    const struct mw_recovery *pc = &row->registers[MW_REGISTER_PC];
-    const struct mw_recovery *fp = &row->registers[MW_REGISTER_FP];
-    const mw_rule unusual = pack(MW_RULE_BY_ROW, 0, 0);
-    if (pc->kind == MW_UNDEFINED)
-        return pack(MW_RULE_OUTERMOST, 0, 0);
-    int64_t size = row->cfa.offset;
-    if (row->is_signal_frame || pc->kind != MW_AT_OFFSET || pc->offset != MW_RETURN_SLOT ||
-        row->registers[MW_REGISTER_SP].kind != MW_UNCHANGED || row->cfa.kind != MW_IN_REGISTER ||
-        size < WORD || size > MOST_DISTANCE || size % WORD)
+    const mw_rule unusual = plain_rule(MW_RULE_BY_ROW);
+    if (row->registers[MW_PC].kind == MW_UNDEFINED)
+        return plain_rule(MW_RULE_OUTERMOST);
+    const int64_t size = row->cfa.offset;
+    const int64_t depth = depth_of(&row->registers[MW_PC], size);
+    if (row->is_signal_frame || depth < 0 || depth >> MW_DEPTH_BITS ||
+        row->registers[MW_SP].kind != MW_UNCHANGED || row->cfa.kind != MW_IN_REGISTER ||
+        size / MW_DISTANCE_UNIT >> MW_DISTANCE_BITS || size % WORD)
         return unusual;
 
     int64_t saved_fp = 0;
-    if (fp->kind != MW_UNCHANGED) {
-        int64_t below_cfa = -(int64_t)fp->offset;
-        saved_fp = (below_cfa + MW_RETURN_SLOT) / WORD;
-        if (fp->kind != MW_AT_OFFSET || below_cfa % WORD || below_cfa > size || saved_fp < 1 ||
-            saved_fp > UINT8_MAX)
+    if (row->registers[MW_FP].kind != MW_UNCHANGED) {
+        saved_fp = depth_of(&row->registers[MW_FP], size) - depth;
+        if (saved_fp < 1 || saved_fp >> MW_SAVED_FP_BITS)
             return unusual;
     }
-    if (row->cfa.base == MW_REGISTER_SP)
-        return pack(MW_RULE_FROM_SP, (uint64_t)saved_fp, (uint64_t)size);
-    if (row->cfa.base == MW_REGISTER_FP && saved_fp)
-        return pack(MW_RULE_FROM_FP, (uint64_t)saved_fp, (uint64_t)(size + MW_RETURN_SLOT));
-    return unusual;
+    const bool is_from_fp = row->cfa.base == MW_FP && saved_fp;
+    if (!is_from_fp && row->cfa.base != MW_SP)
+        return unusual;
+    const int64_t distance = (is_from_fp ? size - WORD : size) / MW_DISTANCE_UNIT;
+    return (uint64_t)((distance << MW_DEPTH_BITS | depth) << MW_SAVED_FP_BITS | saved_fp) << 32 |
+           plain_rule(is_from_fp ? MW_RULE_FROM_FP : MW_RULE_FROM_SP);
+}
+
+/* For code without unwind data. Succeeds if it is what a signal's handler returns to. */
+static bool describe_signal_return(uintptr_t code, struct mw_row *ret)
+{
+    if (!mw_sys_readable(code) || !mw_is_bare_signal_return((const uint8_t *)code))
+        return false;
+    *ret = (struct mw_row){.cfa = {MW_IN_REGISTER, MW_SP}, .is_signal_frame = true};
+    for (int number = 0; number < MW_REGISTER_COUNT; number++)
+        ret->registers[number] =
+            (struct mw_recovery){MW_AT_OFFSET, .offset = MW_SIGNAL_REGISTERS + number * WORD};
+    return true;
+}
+
+static bool find_row(const struct mw_object *object, uintptr_t address,
+                     struct mw_cfi_workspace *space)
+{
+    return space && (mw_cfi_find_row(object, address, space) ||
+                     describe_signal_return(address + 1, &space->row));
 }
 
 static void remember(struct mw_index *index, uintptr_t return_address, uint64_t value)
@@ -97,8 +124,7 @@ static void return_workspace(struct mw_cfi_workspace **space)
 static mw_rule rule_at(const struct mw_object *object, uintptr_t address)
 {
     mw_autoreturn struct mw_cfi_workspace *space = take_workspace();
-    return space && mw_cfi_find_row(object, address, space) ? summarize(&space->row)
-                                                            : pack(MW_RULE_NO_CFI, 0, 0);
+    return find_row(object, address, space) ? summarize(&space->row) : plain_rule(MW_RULE_NO_CFI);
 }
 
 MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
@@ -106,7 +132,7 @@ MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
     uintptr_t call = return_address - 1; /* the return address itself may be in the next function */
     struct mw_object object;
     if (!mw_modules_find(call, &object)) /* not cached: generated code comes and goes unseen */
-        return pack(MW_RULE_NO_CFI, 0, 0) | MW_FRAME_GENERATED;
+        return plain_rule(MW_RULE_NO_CFI) | MW_FRAME_GENERATED;
 
     const mw_rule rule = rule_at(&object, call) | mw_modules_frame(&object, call);
     remember(&mw_rules.by_return_address, return_address, rule);
@@ -144,7 +170,7 @@ static const struct mw_row *copy_row(const struct mw_row *row)
 static const struct mw_row *row_at(const struct mw_object *object, uintptr_t address)
 {
     mw_autoreturn struct mw_cfi_workspace *space = take_workspace();
-    return space && mw_cfi_find_row(object, address, space) ? copy_row(&space->row) : NULL;
+    return find_row(object, address, space) ? copy_row(&space->row) : NULL;
 }
 
 static MW_NOINLINE const struct mw_row *decode_row(uintptr_t return_address)

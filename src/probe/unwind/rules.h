@@ -1,11 +1,14 @@
 /* The cache of unwind rules: what the rows of cfi.h come to for each return address seen.
  *
- * Nearly every frame of compiled code has one of two shapes. Its caller's return address lies a
- * fixed distance above the stack pointer or above the frame pointer, and the frame pointer is
- * untouched or saved a fixed distance below that. Such a rule fits in a word with the frame's id:
+ * A frame's top is its highest word, and its slot is the word with its return address. Without a
+ * link register they are the same; with one, the slot lies at some depth below the top.
  *
- *     63        40 39      32 31      28 27         0
- *     | distance | saved FP |   kind   | frame id  |
+ * Nearly every frame of compiled code has one of two shapes. Its top lies a fixed distance above
+ * its callee's top or above the frame pointer, and the frame pointer is untouched or saved a fixed
+ * distance below the slot. Such a rule fits in a word with the frame's id:
+ *
+ *     63                          32 31      28 27         0
+ *     | distance | depth | saved FP |   kind   | frame id  |
  */
 #pragma once
 
@@ -14,14 +17,22 @@
 
 enum mw_rule_kind {
     MW_RULE_UNKNOWN,
-    MW_RULE_FROM_SP, /* distance: from this return slot to the caller's */
-    MW_RULE_FROM_FP, /* distance: from where the frame pointer points to the caller's slot */
+    MW_RULE_FROM_SP, /* distance: from the callee's top to the frame's */
+    MW_RULE_FROM_FP, /* distance: from where the frame pointer points to the frame's top */
     MW_RULE_OUTERMOST,
     MW_RULE_BY_ROW, /* any other shape */
     MW_RULE_NO_CFI,
 };
 
 typedef uint64_t mw_rule;
+
+/* So a rule describes a frame of up to 16 MiB without a link register, and 128 KiB with one. */
+enum {
+    MW_SAVED_FP_BITS = MW_HAS_LINK_REGISTER ? 4 : 8,
+    MW_DEPTH_BITS = MW_HAS_LINK_REGISTER ? 14 : 0,
+    MW_DISTANCE_BITS = 32 - MW_DEPTH_BITS - MW_SAVED_FP_BITS,
+    MW_DISTANCE_UNIT = MW_HAS_LINK_REGISTER ? sizeof(uintptr_t) : 1,
+};
 
 MW_INLINE uint32_t mw_rule_frame(mw_rule rule)
 {
@@ -33,15 +44,22 @@ MW_INLINE enum mw_rule_kind mw_rule_kind(mw_rule rule)
     return (uint32_t)rule >> 28;
 }
 
-/* In words below the caller's return slot, or 0 if the frame pointer is untouched. */
+/* In words below the slot, or 0 if the frame pointer is untouched. */
 MW_INLINE uintptr_t mw_rule_saved_fp(mw_rule rule)
 {
-    return (uint8_t)(rule >> 32);
+    return rule >> 32 & (MW_BIT(MW_SAVED_FP_BITS) - 1);
 }
 
+/* In words. */
+MW_INLINE uint32_t mw_rule_depth(mw_rule rule)
+{
+    return (uint32_t)(rule >> (32 + MW_SAVED_FP_BITS) & (MW_BIT(MW_DEPTH_BITS) - 1));
+}
+
+/* In bytes. */
 MW_INLINE uintptr_t mw_rule_distance(mw_rule rule)
 {
-    return rule >> 40;
+    return (rule >> (64 - MW_DISTANCE_BITS)) * MW_DISTANCE_UNIT;
 }
 
 struct mw_rules {

@@ -13,17 +13,16 @@ enum {
 
 static MW_PER_IMAGE uint32_t tables_made;
 
-static bool add_word(struct mw_shortcut *shortcut, const struct mw_origin *origin,
-                     const uintptr_t *word)
+static bool add_word(struct mw_shortcut *shortcut, struct mw_origin origin, const uintptr_t *word)
 {
-    uintptr_t offset = (uintptr_t)(word - (const uintptr_t *)origin);
+    uintptr_t offset = (uintptr_t)(word - (const uintptr_t *)origin.record);
     if (shortcut->count == MW_SHORTCUT_WORDS || offset > UINT16_MAX)
         return false;
     shortcut->words[shortcut->count++] = (struct mw_shortcut_word){*word, (uint16_t)offset};
     return true;
 }
 
-MW_NOINLINE void mw_shortcut_learn(struct mw_walker *walker, const struct mw_origin *origin)
+MW_NOINLINE void mw_shortcut_learn(struct mw_walker *walker, struct mw_origin origin)
 {
     if (!walker->shortcuts && mw_peek(tables_made) < MOST_THREADS) {
         __atomic_fetch_add(&tables_made, 1, __ATOMIC_RELAXED);
@@ -34,7 +33,7 @@ MW_NOINLINE void mw_shortcut_learn(struct mw_walker *walker, const struct mw_ori
         return;
 
     struct mw_shortcut *shortcut = mw_shortcut_for(walker, origin);
-    shortcut->origin = NULL;
+    shortcut->origin.record = NULL;
     shortcut->count = shortcut->misses = 0;
     for (uint32_t i = 0; i < walker->depth; i++)
         if (!add_word(shortcut, origin, walker->stack[i].slot))
@@ -50,7 +49,7 @@ MW_NOINLINE void mw_shortcut_learn(struct mw_walker *walker, const struct mw_ori
 void mw_shortcuts_forget(struct mw_walker *walker)
 {
     for (int i = 0; walker->shortcuts && i < ENTRIES; i++)
-        walker->shortcuts[i].origin = NULL;
+        walker->shortcuts[i].origin.record = NULL;
     walker->walks_to_shortcut = 32 * WALKS_PER_SHORTCUT;
 }
 

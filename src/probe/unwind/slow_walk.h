@@ -6,4 +6,4 @@
 
 /* Puts frame ids in walker->fresh, innermost first, and returns how many: at least one, and
  * walker->capacity if there may be more. */
-uint32_t mw_slow_walk(struct mw_walker *walker, const struct mw_origin *origin);
+uint32_t mw_slow_walk(struct mw_walker *walker, struct mw_origin origin);

@@ -11,10 +11,10 @@ bool mw_window_move(struct mw_window *window, uintptr_t address)
 {
     if (!mw_sys_readable(address))
         return false;
-    uintptr_t page = address & -(uintptr_t)MW_PAGE;
+    uintptr_t page = mw_page_start(address);
     if (page != window->high)
         window->low = page;
-    window->high = page + MW_PAGE;
+    window->high = page + mw_page_size();
     return true;
 }
 
@@ -38,7 +38,7 @@ static uintptr_t get_register(struct evaluation *state, uint64_t number)
 {
     if (number >= MW_REGISTER_COUNT)
         return fail(state, MW_STEP_BROKEN);
-    if (!(state->registers->known >> number & 1))
+    if (!mw_register_is_known(state->registers, number))
         return fail(state, MW_STEP_NEEDS_REGISTER);
     return state->registers->values[number];
 }
@@ -163,25 +163,25 @@ static uintptr_t recover(struct evaluation *state, const struct mw_recovery *how
 enum mw_step mw_step(const struct mw_row *row, struct mw_registers *registers,
                      struct mw_window *window)
 {
-    if (row->registers[MW_REGISTER_PC].kind == MW_UNDEFINED)
+    if (row->registers[MW_PC].kind == MW_UNDEFINED)
         return MW_STEP_OUTERMOST;
     struct evaluation state = {.registers = registers, .window = window};
     uintptr_t cfa = recover(&state, &row->cfa, 0);
-    uintptr_t pc = recover(&state, &row->registers[MW_REGISTER_PC], cfa);
+    uintptr_t pc = recover(&state, &row->registers[MW_PC], cfa);
     if (state.outcome != MW_STEPPED)
         return state.outcome;
 
     struct mw_registers caller = *registers;
-    caller.values[MW_REGISTER_PC] = pc;
-    caller.values[MW_REGISTER_SP] = cfa;
-    caller.known &= MW_CALLEE_SAVED | 1 << MW_REGISTER_SP | 1 << MW_REGISTER_PC;
+    caller.values[MW_PC] = mw_strip_signature(pc);
+    caller.values[MW_SP] = cfa;
+    caller.known &= MW_CALLEE_SAVED | MW_BIT(MW_SP) | MW_BIT(MW_PC);
     for (unsigned number = 0; number < MW_REGISTER_COUNT; number++) {
-        if (number == MW_REGISTER_PC || row->registers[number].kind == MW_UNCHANGED)
+        if (number == MW_PC || row->registers[number].kind == MW_UNCHANGED)
             continue;
         state.outcome = MW_STEPPED; /* a register that is lost matters only if someone needs it */
         caller.values[number] = recover(&state, &row->registers[number], cfa);
-        caller.known &= ~(1U << number);
-        caller.known |= (uint32_t)(state.outcome == MW_STEPPED) << number;
+        caller.known &= ~MW_BIT(number);
+        caller.known |= (uint64_t)(state.outcome == MW_STEPPED) << number;
     }
     *registers = caller;
     return MW_STEPPED;

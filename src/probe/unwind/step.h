@@ -21,11 +21,6 @@ MW_INLINE MW_MUST_CHECK bool mw_window_read(struct mw_window *window, uintptr_t 
     return true;
 }
 
-struct mw_registers {
-    uintptr_t values[MW_REGISTER_COUNT];
-    uint32_t known; /* a bit for each */
-};
-
 enum mw_step {
     MW_STEPPED,
     MW_STEP_OUTERMOST,

@@ -13,8 +13,8 @@ static MW_NOINLINE bool extend_bounds(struct mw_walker *walker, uintptr_t addres
     if (address < walker->stack_floor || address >= walker->stack_high ||
         walker->stack_low - address > LONGEST_DESCENT)
         return false;
-    uintptr_t low = address & -(uintptr_t)MW_PAGE;
-    for (uintptr_t page = low + MW_PAGE; page < walker->stack_low; page += MW_PAGE) {
+    uintptr_t low = mw_page_start(address);
+    for (uintptr_t page = low + mw_page_size(); page < walker->stack_low; page += mw_page_size()) {
         if (!mw_sys_readable(page)) {
             walker->stack_floor = page;
             return false;
@@ -22,6 +22,18 @@ static MW_NOINLINE bool extend_bounds(struct mw_walker *walker, uintptr_t addres
     }
     walker->stack_low = low;
     return true;
+}
+
+MW_INLINE uint32_t slot_depth_of(const struct mw_walk_frame *frame)
+{
+    return MW_HAS_LINK_REGISTER ? frame->slot_depth : 0;
+}
+
+MW_INLINE void set_slot(struct mw_walk_frame *frame, const uintptr_t *slot, uint32_t depth)
+{
+    frame->slot = slot;
+    if (MW_HAS_LINK_REGISTER)
+        frame->slot_depth = depth;
 }
 
 /* Appends `count` fresh frames to the outermost `kept` of the remembered stack. */
@@ -35,7 +47,7 @@ MW_INLINE uint64_t commit(struct mw_walker *walker, uint32_t kept, uint32_t coun
         to->hash = hash;
         to->frame = from->frame;
         if (with_slots) {
-            to->slot = from->slot;
+            set_slot(to, from->slot, slot_depth_of(from));
             to->return_address = *from->slot;
         }
     }
@@ -44,7 +56,7 @@ MW_INLINE uint64_t commit(struct mw_walker *walker, uint32_t kept, uint32_t coun
     return hash;
 }
 
-static MW_NOINLINE uint64_t walk_slowly(struct mw_walker *walker, const struct mw_origin *origin)
+static MW_NOINLINE uint64_t walk_slowly(struct mw_walker *walker, struct mw_origin origin)
 {
     uint32_t count;
     while ((count = mw_slow_walk(walker, origin)) == walker->capacity) {
@@ -92,6 +104,11 @@ MW_INLINE bool is_on_stack(struct mw_walker *walker, uintptr_t address)
            extend_bounds(walker, address);
 }
 
+MW_INLINE mw_rule rule_in(struct mw_index_view rules, uintptr_t return_address)
+{
+    return mw_index_view_get(rules, mw_strip_signature(return_address));
+}
+
 /* A stack that ends at the same slot as the remembered one usually differs only in call sites. Then
  * each frame beyond the `kept` can be checked by itself, with no load waiting for another. On
  * failure those frames have been overwritten, and must be walked. */
@@ -105,10 +122,11 @@ MW_INLINE bool refresh_in_place(struct mw_walker *walker, uint32_t kept, const u
     uint64_t hash = frame[-1].hash;
     for (; frame != end; frame++) {
         frame->return_address = *frame->slot;
-        mw_rule rule = mw_index_view_get(rules, frame->return_address);
+        mw_rule rule = rule_in(rules, frame->return_address);
         if (mw_unlikely(mw_rule_kind(rule) != MW_RULE_FROM_SP) ||
-            mw_unlikely((uintptr_t)frame->slot + mw_rule_distance(rule) !=
-                        (uintptr_t)frame[-1].slot))
+            mw_unlikely((uintptr_t)(frame->slot + slot_depth_of(frame)) + mw_rule_distance(rule) !=
+                        (uintptr_t)(frame[-1].slot + slot_depth_of(frame - 1))) ||
+            mw_unlikely(mw_rule_depth(rule) != slot_depth_of(frame - 1)))
             return false;
         frame->frame = mw_rule_frame(rule);
         frame->hash = hash += frame->frame * *weight++;
@@ -116,7 +134,7 @@ MW_INLINE bool refresh_in_place(struct mw_walker *walker, uint32_t kept, const u
     if (mw_likely(!walker->fp_use_count))
         return true;
     while (frame-- != walker->stack + kept) {
-        uintptr_t saved_fp = mw_rule_saved_fp(mw_index_view_get(rules, frame->return_address));
+        uintptr_t saved_fp = mw_rule_saved_fp(rule_in(rules, frame->return_address));
         fp = mw_choose(saved_fp, frame[-1].slot - saved_fp, fp);
     }
     return keep_fp_uses(walker, meeting, fp);
@@ -128,7 +146,13 @@ struct climb {
     const uintptr_t *fp; /* where the frame pointer's value at this frame is saved */
     struct mw_walk_frame *fresh;
     struct mw_fp_use *fresh_use;
+    uint32_t slot_depth;
 };
+
+MW_INLINE bool is_at(const struct climb *climb, const struct mw_walk_frame *frame)
+{
+    return climb->slot == frame->slot && climb->slot_depth == slot_depth_of(frame);
+}
 
 enum pause { AT_STOP, AT_UNKNOWN_ADDRESS, AT_OUTERMOST, AT_UNUSUAL_FRAME };
 
@@ -141,13 +165,13 @@ MW_INLINE enum pause climb_to(const struct mw_walker *walker, const uintptr_t *s
     const struct mw_walk_frame *const end = walker->fresh + walker->capacity;
     while (climb->slot < stop) {
         const uintptr_t *slot = climb->slot;
-        mw_rule rule = mw_index_view_get(rules, *slot);
+        mw_rule rule = rule_in(rules, *slot);
         if (mw_unlikely(climb->fresh == end))
             return AT_UNUSUAL_FRAME;
-        climb->fresh->slot = slot;
+        set_slot(climb->fresh, slot, climb->slot_depth);
         climb->fresh->frame = mw_rule_frame(rule);
 
-        uintptr_t base = (uintptr_t)slot;
+        uintptr_t base = (uintptr_t)(slot + climb->slot_depth);
         if (mw_unlikely(mw_rule_kind(rule) != MW_RULE_FROM_SP)) {
             if (mw_rule_kind(rule) != MW_RULE_FROM_FP)
                 return !rule                                     ? AT_UNKNOWN_ADDRESS
@@ -160,7 +184,8 @@ MW_INLINE enum pause climb_to(const struct mw_walker *walker, const uintptr_t *s
             *climb->fresh_use++ = (struct mw_fp_use){slot, climb->fp, base};
         }
         climb->fresh++;
-        climb->slot = (const uintptr_t *)(base + mw_rule_distance(rule));
+        climb->slot_depth = mw_rule_depth(rule);
+        climb->slot = (const uintptr_t *)(base + mw_rule_distance(rule)) - climb->slot_depth;
         uintptr_t saved_fp = mw_rule_saved_fp(rule);
         climb->fp = mw_choose(saved_fp, climb->slot - saved_fp, climb->fp);
     }
@@ -172,19 +197,20 @@ static MW_NOINLINE bool learn_rule(uintptr_t return_address)
     return mw_rule_for(return_address) && mw_index_get(&mw_rules.by_return_address, return_address);
 }
 
-uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
+uint64_t mw_walk(struct mw_walker *walker, struct mw_origin origin)
 {
-    if (mw_unlikely(!is_on_stack(walker, (uintptr_t)origin)))
+    if (mw_unlikely(!is_on_stack(walker, (uintptr_t)origin.record)))
         return walk_slowly(walker, origin);
     if (mw_unlikely(walker->unloads != mw_acquire(mw_rules.unloads))) {
         walker->unloads = mw_acquire(mw_rules.unloads);
         walker->reusable = 0;
     }
 
-    struct climb climb = {&origin->return_address, &origin->caller_fp, walker->fresh,
-                          walker->fresh_fp_uses};
+    const uintptr_t *const slot = &origin.record->return_address;
+    struct climb climb = {slot, &origin.record->caller_fp, walker->fresh, walker->fresh_fp_uses,
+                          (uint32_t)((const uintptr_t *)mw_origin_sp(origin) - 1 - slot)};
     const bool ends_as_before =
-        walker->reusable && walker->stack[walker->reusable - 1].slot == climb.slot;
+        walker->reusable && is_at(&climb, &walker->stack[walker->reusable - 1]);
     uint32_t kept = count_unchanged(
         walker, climb.slot, mw_min(walker->reusable, ends_as_before ? walker->steady : UINT32_MAX));
     if (kept && ends_as_before && mw_likely(refresh_in_place(walker, kept, climb.fp))) {
@@ -198,14 +224,15 @@ uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin)
             kept ? walker->stack[kept - 1].slot : (const uintptr_t *)walker->stack_high;
         enum pause pause = climb_to(walker, stop, &climb);
         if (mw_likely(pause == AT_STOP && kept)) {
-            if (climb.slot == stop && mw_likely(keep_fp_uses(walker, stop, climb.fp)))
+            const bool has_met = is_at(&climb, &walker->stack[kept - 1]);
+            if (has_met && mw_likely(keep_fp_uses(walker, stop, climb.fp)))
                 break;
-            kept = climb.slot == stop ? 0 : kept - 1;
+            kept = has_met ? 0 : kept - 1;
         } else if (pause == AT_OUTERMOST) {
             climb.fresh++;
             kept = walker->fp_use_count = 0;
             break;
-        } else if (pause != AT_UNKNOWN_ADDRESS || !learn_rule(*climb.slot)) {
+        } else if (pause != AT_UNKNOWN_ADDRESS || !learn_rule(mw_strip_signature(*climb.slot))) {
             return walk_slowly(walker, origin);
         }
     }

@@ -8,4 +8,4 @@
 
 /* Leaves the stack in the walker and returns its hash. The hash is the sum of each frame's id
  * times a random weight for its depth, so two stacks collide with a chance of about 2^-60. */
-uint64_t mw_walk(struct mw_walker *walker, const struct mw_origin *origin);
+uint64_t mw_walk(struct mw_walker *walker, struct mw_origin origin);

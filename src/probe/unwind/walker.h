@@ -2,16 +2,17 @@
  * memory that its stack is known to occupy. */
 #pragma once
 
-#include "probe/arch/arch.h"
+#include "arch/arch.h"
 
 /* Of a deeper stack the innermost frames are kept, below one MW_FRAME_CUT. */
 enum { MW_MAX_DEPTH = 1024 };
 
 struct mw_walk_frame {
-    const uintptr_t *slot; /* where its return address lies */
-    uintptr_t return_address;
-    uint64_t hash; /* of the stack from the outermost frame down to this one */
+    const uintptr_t *slot;    /* where its return address lies */
+    uintptr_t return_address; /* as it is there, with any signature */
+    uint64_t hash;            /* of the stack from the outermost frame down to this one */
     uint32_t frame;
+    uint32_t slot_depth; /* see rules.h; set only with a link register */
 };
 
 /* A frame whose caller was found through the frame pointer is unchanged only if that is, too. */

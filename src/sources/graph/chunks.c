@@ -81,8 +81,8 @@ static uint64_t add_mapped_chunk(struct mw_scan *scan, uint64_t chunk, uint64_t 
     struct mw_target *target = scan->target;
     const uint64_t size = size_at(target, chunk, end);
     /* From glibc 2.43 on, the size leaves out the last header's worth of the mapping. */
-    const uint64_t mapped_size = size % MW_PAGE_SIZE ? size + HEADER : size;
-    if (!size || mapped_size % MW_PAGE_SIZE || mw_target_u64(target, chunk) ||
+    const uint64_t mapped_size = size % target->page_size ? size + HEADER : size;
+    if (!size || mapped_size % target->page_size || mw_target_u64(target, chunk) ||
         mw_target_u64(target, chunk + MW_WORD) != (size | MW_IS_MMAPPED))
         return 0;
     uint64_t shift = 0;
@@ -105,22 +105,23 @@ static uint64_t add_mapped_chunk(struct mw_scan *scan, uint64_t chunk, uint64_t 
 static void search_stretch(struct mw_scan *scan, struct range stretch, struct budget *budget,
                            mw_nodes *ret)
 {
+    const uint64_t page_size = scan->target->page_size;
     for (uint64_t at = stretch.start, size; at < stretch.end; at += size) {
         struct mw_heap_info heap;
         const uint32_t known = mw_graph_find(&scan->graph, at);
         if (!known && !mw_target_may_have_written(scan->target, at)) {
-            size = mw_round_up(at + 1, budget->untouched ? MW_PAGE_SIZE : MW_ARENA_ALIGNMENT) - at;
+            size = mw_round_up(at + 1, budget->untouched ? page_size : MW_ARENA_ALIGNMENT) - at;
             budget->untouched = mw_rest(budget->untouched, 1);
         } else if (at % MW_ARENA_ALIGNMENT == 0 &&
                    mw_target_read(scan->target, at, &heap, sizeof heap) && mw_is_heap_info(&heap) &&
                    heap.size <= stretch.end - at) {
             walk_heap(scan, (struct range){at + sizeof heap, at + heap.size}, FURTHEST_FIRST_CHUNK,
                       ret);
-            size = mw_round_up(heap.writable_size, MW_PAGE_SIZE);
+            size = mw_round_up(heap.writable_size, page_size);
         } else if (known) {
-            size = mw_round_up(mw_node_end(mw_node_at(&scan->graph, known)) - at, MW_PAGE_SIZE);
+            size = mw_round_up(mw_node_end(mw_node_at(&scan->graph, known)) - at, page_size);
         } else if (!(size = add_mapped_chunk(scan, at, stretch.end, ret))) {
-            size = mw_round_up(at + 1, budget->written ? MW_PAGE_SIZE : MW_ARENA_ALIGNMENT) - at;
+            size = mw_round_up(at + 1, budget->written ? page_size : MW_ARENA_ALIGNMENT) - at;
             budget->written = mw_rest(budget->written, 1);
         }
     }
@@ -143,7 +144,8 @@ static struct range find_main_heap(struct mw_target *target, uint64_t main_arena
 
 void mw_list_chunks(struct mw_scan *scan, mw_nodes *ret)
 {
-    struct budget budget = {4 * MW_GIB / MW_PAGE_SIZE, 256 * MW_GIB / MW_PAGE_SIZE};
+    const uint64_t page_size = scan->target->page_size;
+    struct budget budget = {4 * MW_GIB / page_size, 256 * MW_GIB / page_size};
     const uint64_t main_arena = mw_find_main_arena(scan->target);
     const struct range heap = find_main_heap(scan->target, main_arena);
     struct range stretch = {0};

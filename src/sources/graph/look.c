@@ -164,9 +164,10 @@ struct mw_error *mw_look_at_core(struct mw_core *core, struct mw_look_request *r
     *ret = (struct mw_look){0};
     core->target.reads_much = true;
     mw_autovec mw_held_threads threads = {0};
-    mw_vec_each (status, &core->threads) {
-        const struct user_regs_struct *raw = (const void *)status->pr_reg;
-        mw_vec_push(&threads, {.registers = mw_registers_of(raw), .handle = mw_handle_of(raw)});
+    mw_vec_each (thread, &core->threads) {
+        const struct mw_stop stop = mw_core_stop(core, thread);
+        mw_vec_push(&threads, {.registers = mw_registers_of(&stop.raw),
+                               .thread_pointer = stop.thread_pointer});
     }
     struct mw_python python;
     mw_python_init(&python, &core->target);

@@ -125,7 +125,7 @@ static uint32_t add_class(struct mw_scan *scan, uint64_t vtable)
 uint32_t mw_class_of(struct mw_scan *scan, uint64_t word)
 {
     uint32_t id = 0;
-    if (word < MW_PAGE_SIZE || word % MW_WORD || mw_address_map_get(&scan->type_ids, word, &id))
+    if (word < MW_SMALLEST_PAGE || word % MW_WORD || mw_address_map_get(&scan->type_ids, word, &id))
         return scan->types.items[id].is_python ? 0 : id;
     const struct mw_mapping *mapping = mw_target_mapping(scan->target, word);
     return mapping && !mw_is_anonymous(mapping) && !mapping->is_shared
@@ -162,7 +162,7 @@ static void search_block(struct mw_scan *scan, uint32_t id)
         if (!offset)
             node->type = mw_class_of(scan, words[0]) & MW_LARGEST_VALUE;
         for (size_t at = 0; at < size / MW_WORD; at++)
-            if (words[at] >= MW_PAGE_SIZE && words[at] <= MW_HIGHEST_ADDRESS)
+            if (words[at] >= MW_SMALLEST_PAGE && words[at] <= MW_HIGHEST_ADDRESS)
                 mw_link_pointer(scan, id, words[at], MW_POINTER, MW_VIA_OFFSET,
                                 offset / MW_WORD + at);
     }

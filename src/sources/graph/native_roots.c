@@ -47,8 +47,8 @@ static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping)
         lies_in_gap(scan->target, mapping, module))
         return;
     const uint64_t end = mw_min(mw_min(mapping->end, module->end), mapping->start + LARGEST_DATA);
-    for (uint64_t start = mapping->start; start < end; start += MW_PAGE_SIZE) {
-        uint64_t words[MW_PAGE_SIZE / MW_WORD];
+    for (uint64_t start = mapping->start; start < end; start += MW_SMALLEST_PAGE) {
+        uint64_t words[MW_SMALLEST_PAGE / MW_WORD];
         if (!mw_target_may_have_written(scan->target, start) ||
             !mw_target_read(scan->target, start, words, sizeof words))
             continue;
@@ -58,11 +58,21 @@ static void copy_globals(struct mw_scan *scan, const struct mw_mapping *mapping)
     }
 }
 
-/* The executable's thread-locals end at the thread's handle, and those of libraries lie below. */
-static uint64_t own_thread_locals(const struct mw_scan *scan)
+/* The executable's thread-locals are next to the thread pointer, and those of libraries beyond. */
+static void copy_thread_locals(struct mw_scan *scan, struct mw_thread_copy *thread)
 {
+    const uint64_t pointer = thread->thread_pointer;
     const struct mw_module *program = mw_module_at(scan->target, scan->target->program_address);
-    return program ? mw_min(program->thread_local_size, LARGEST_THREAD_LOCALS) : 0;
+    const struct mw_mapping *mapping =
+        pointer ? mw_target_mapping(scan->target, pointer - 1) : NULL;
+    if (!mapping)
+        return;
+    uint64_t size = mw_min(program ? program->thread_local_size : 0, LARGEST_THREAD_LOCALS) +
+                    LIBRARY_THREAD_LOCALS;
+    if (!MW_LOCALS_ARE_ABOVE)
+        size = mw_min(size, pointer - mapping->start);
+    thread->thread_locals.address = MW_LOCALS_ARE_ABOVE ? pointer + MW_WORD : pointer - size;
+    mw_target_copy(scan->target, thread->thread_locals.address, size, &thread->thread_locals.bytes);
 }
 
 void mw_copy_native_roots(struct mw_scan *scan, const mw_held_threads *threads)
@@ -71,16 +81,10 @@ void mw_copy_native_roots(struct mw_scan *scan, const mw_held_threads *threads)
         copy_globals(scan, mapping);
     mw_vec_each (thread, threads) {
         struct mw_thread_copy *copy = mw_vec_push(
-            &scan->threads, {thread->registers, thread->handle, {thread->registers.values[MW_SP]}});
+            &scan->threads,
+            {thread->registers, thread->thread_pointer, {thread->registers.values[MW_SP]}});
         mw_target_copy(scan->target, copy->stack.address, LARGEST_STACK, &copy->stack.bytes);
-        const struct mw_mapping *mapping =
-            thread->handle ? mw_target_mapping(scan->target, thread->handle - 1) : NULL;
-        if (!mapping)
-            continue;
-        const uint64_t size = mw_min(own_thread_locals(scan) + LIBRARY_THREAD_LOCALS,
-                                     thread->handle - mapping->start);
-        copy->thread_locals.address = thread->handle - size;
-        mw_target_copy(scan->target, copy->thread_locals.address, size, &copy->thread_locals.bytes);
+        copy_thread_locals(scan, copy);
     }
 }
 
@@ -148,16 +152,18 @@ static uint64_t word_in(const struct mw_copy *copy, uint64_t address)
 static void add_thread_locals(struct mw_scan *scan, const struct mw_thread_copy *thread)
 {
     const struct mw_module *program = mw_module_at(scan->target, scan->target->program_address);
-    const uint64_t own_start = thread->handle - own_thread_locals(scan);
+    const uint64_t own_start =
+        thread->thread_pointer + (program ? program->thread_local_offset : 0);
+    const uint64_t end = thread->thread_locals.address + thread->thread_locals.bytes.size;
     struct gathering gathering = {scan};
-    for (uint64_t at = thread->thread_locals.address; at && at < thread->handle; at += MW_WORD) {
+    for (uint64_t at = thread->thread_locals.address; at < end; at += MW_WORD) {
         const uint64_t pointer = word_in(&thread->thread_locals, at);
         if (!mw_pointee_of(&scan->graph, pointer))
             continue;
         struct mw_root root = {MW_ROOT_THREAD_LOCAL, .address = at};
         uint64_t offset = 0;
         const char *symbol = NULL;
-        if (at >= own_start) {
+        if (program && at - own_start < program->thread_local_size) {
             root = (struct mw_root){root.kind, .is_users = mw_is_users_module(scan, program),
                                     .module = program, .address = at - own_start};
             symbol = mw_binary_thread_local_at(program->binary, root.address, &offset);

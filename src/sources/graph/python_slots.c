@@ -52,7 +52,7 @@ static size_t entries_in(const struct mw_node *block)
     const uint64_t size =
         doublings ? SMALLEST_TABLE * (UINT64_C(1) << (63 - __builtin_clzll(doublings))) : 0;
     const uint64_t slack =
-        block->kind == MW_NODE_CHUNK && size > 16 * MW_PAGE_SIZE ? MW_PAGE_SIZE : 40;
+        block->kind == MW_NODE_CHUNK && size > 64 * MW_KIB ? MW_LARGEST_PAGE : 40;
     return block->kind <= MW_NODE_BLOCK && block->kind != MW_NODE_MAPPING &&
                    block->size - size <= slack
                ? size / sizeof(struct arena)

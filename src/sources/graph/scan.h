@@ -61,7 +61,7 @@ struct mw_copy {
 
 struct mw_thread_copy {
     struct mw_registers registers;
-    uint64_t handle;
+    uint64_t thread_pointer;
     struct mw_copy stack;
     struct mw_copy thread_locals;
 };

@@ -143,11 +143,10 @@ static void note_if_outside(const struct mw_pause *pause, void *context)
 {
     struct drain *drain = context;
     uint8_t mode = 0;
-    mw_task_read_memory(pause->tid,
-                        mw_handle_of(&pause->registers) +
-                            (uint64_t)drain->attacher->attachment.mode_offset,
-                        &mode, sizeof mode);
-    if (!mode && !is_in_probe(drain, mw_registers_of(&pause->registers)))
+    mw_task_read_memory(
+        pause->tid, pause->stop.thread_pointer + (uint64_t)drain->attacher->attachment.mode_offset,
+        &mode, sizeof mode);
+    if (!mode && !is_in_probe(drain, mw_registers_of(&pause->stop.raw)))
         mw_vec_push(&drain->outside, pause->tid);
 }
 
@@ -159,7 +158,7 @@ static bool waits_outside(const struct drain *drain, uint32_t tid)
     struct mw_registers registers;
     if (!mw_task_read_syscall(tid, &call, &registers) || is_in_probe(drain, registers))
         return false;
-    const struct mw_syscall_kind kind = mw_syscall_kind(call.number);
+    const struct mw_syscall_kind kind = mw_syscall_kind(&call);
     return kind.if_stopped == MW_STOP_EINTR || kind.wait == MW_WAIT_INPUT ||
            kind.wait == MW_WAIT_OUTPUT || (kind.wait == MW_WAIT_KERNEL && kind.takes_descriptor);
 }

@@ -11,6 +11,8 @@
 
 enum { LOCK_PI2 = 13, CONTENDED = 2, MOST_TIDS = 1 << 22, LARGEST_DESCRIPTOR = 4096 };
 
+enum { LARGEST_LIBC_FRAMES = 4096 };
+
 enum { LOCKING_FRAMES = 6 }; /* the innermost ones, among which a lock's function is */
 
 enum { ROBUST = 16, INHERITS = 32, SHARED = 128, KIND_BITS = 0x3f3, CEILING_SHIFT = 19 };
@@ -110,7 +112,7 @@ static enum mw_wait match_refused_mutex(const struct futex *futex, struct mw_blo
     if (futex->value || futex->address < bottom || futex->address >= futex->libc_frames_end)
         return MW_WAIT_NONE;
     blocker->needs_registers = true;
-    const size_t words = mw_min(futex->libc_frames_end - bottom, MW_PAGE_SIZE) / 8;
+    const size_t words = mw_min(futex->libc_frames_end - bottom, LARGEST_LIBC_FRAMES) / 8;
     enum mw_wait wait = MW_WAIT_NONE;
     for (size_t i = 0; i < 2 * (MW_REGISTER_COUNT + words); i++) {
         const size_t at = i / 2;
@@ -183,9 +185,9 @@ static enum mw_wait match_rwlock(const struct futex *futex, struct mw_blocker *b
 /* pthread_join sleeps on a word of the other thread's struct pthread; which one varies by glibc. */
 static enum mw_wait match_join(const struct futex *futex, struct mw_blocker *blocker)
 {
-    enum { ALIGNMENT = 64, FIRST_FIELD = 512 };
-    for (uint64_t offset = FIRST_FIELD + futex->address % ALIGNMENT;
-         futex->value && offset < LARGEST_DESCRIPTOR; offset += ALIGNMENT) {
+    enum { ALIGNMENT = 16 };
+    for (uint64_t offset = futex->address % ALIGNMENT; futex->value && offset < LARGEST_DESCRIPTOR;
+         offset += ALIGNMENT) {
         const uint64_t tid_address = mw_tid_address(futex->target, futex->address - offset);
         if (!tid_address)
             continue;
@@ -270,7 +272,7 @@ static uint64_t time_left(const struct futex *futex)
 /* That of a wait for several descriptors, to the second if it is given as a structure. */
 static uint64_t timeout_of(struct mw_target *target, const struct mw_syscall *call)
 {
-    const struct mw_syscall_kind kind = mw_syscall_kind(call->number);
+    const struct mw_syscall_kind kind = mw_syscall_kind(call);
     const uint64_t argument = call->arguments[kind.timeout_argument];
     if (!kind.timeout_argument || (kind.has_milliseconds ? (int32_t)argument < 0 : !argument))
         return 0;
@@ -308,10 +310,10 @@ struct mw_blocker mw_blocker_of(const struct mw_capture *capture, const struct m
                           (uint32_t)arguments[1] & (uint32_t)FUTEX_CMD_MASK,
                           (uint32_t)arguments[2]};
     struct mw_blocker refused = {0};
-    if (capture->syscall.number == SYS_pause && match_paused_mutex(&futex, &refused))
+    if (mw_is_pause(&capture->syscall) && match_paused_mutex(&futex, &refused))
         return refused;
     if (capture->syscall.number != SYS_futex && !is_resumed_futex(&futex))
-        return (struct mw_blocker){mw_syscall_kind(capture->syscall.number).wait,
+        return (struct mw_blocker){mw_syscall_kind(&capture->syscall).wait,
                                    .time_left = timeout_of(python->target, &capture->syscall)};
 
     const uint64_t gil = mw_python_gil_around(python, futex.address);

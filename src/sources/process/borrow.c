@@ -5,9 +5,9 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/wait.h>
 
+#include "arch/decode.h"
+#include "arch/remote_call.h"
 #include "base/clock.h"
 #include "base/glibc.h"
 #include "base/text.h"
@@ -22,14 +22,6 @@
 #define SETTLING_TIME (2 * MW_MILLISECOND)
 #define WRITERS_REST (200 * MW_MILLISECOND)
 #define LISTING_INTERVAL (20 * MW_MILLISECOND)
-
-/* What waitid says of a stop. Any other value is a signal that is about to be delivered. */
-enum {
-    ENDED = -2,
-    RUNNING = -1,
-    AT_SYSCALL = SIGTRAP | 0x80,
-    INTERRUPTED = PTRACE_EVENT_STOP << 8 | SIGTRAP
-};
 
 enum outcome { TRY_AGAIN, START_AFRESH, DONE, FAILED };
 
@@ -91,19 +83,27 @@ const struct mw_module *mw_borrower_module(struct mw_borrower *borrower,
     return NULL;
 }
 
+/* In the mapping around `address`; 0 if it is not there. */
+static uint64_t find_signal_return(struct mw_target *target, uint64_t address)
+{
+    const struct mw_mapping *mapping = mw_target_mapping(target, address);
+    mw_autobuffer code = {0};
+    if (mapping)
+        mw_target_copy(target, mapping->start, SIZE_MAX, &code);
+    const uint8_t *found =
+        code.size ? mw_find_signal_return((uint8_t *)code.bytes, code.size) : NULL;
+    return found ? mapping->start + (uint64_t)(found - (uint8_t *)code.bytes) : 0;
+}
+
 bool mw_borrower_prepare(struct mw_borrower *borrower, const struct mw_module *libc)
 {
     struct mw_target *target = &borrower->target;
     const uint64_t locator = mw_module_find(libc, "__errno_location", NULL);
-    const struct mw_mapping *mapping = mw_target_mapping(target, locator);
-    if (!mapping)
+    if (!mw_target_mapping(target, locator))
         return false;
-    mw_autobuffer code = {0};
-    mw_target_copy(target, mapping->start, SIZE_MAX, &code);
-    const uint8_t *found =
-        code.size ? mw_find_signal_return((uint8_t *)code.bytes, code.size) : NULL;
+    const struct mw_module *vdso = mw_borrower_module(borrower, MW_PATTERNS("?vdso?"));
     borrower->signal_return =
-        found ? mapping->start + (uint64_t)(found - (uint8_t *)code.bytes) : 0;
+        find_signal_return(target, locator) ?: find_signal_return(target, vdso ? vdso->start : 0);
 
     uint8_t stub[MW_STUB_SIZE];
     mw_target_read(target, locator, stub, sizeof stub);
@@ -114,6 +114,7 @@ bool mw_borrower_prepare(struct mw_borrower *borrower, const struct mw_module *l
 
     const uint64_t state =
         mw_module_find(mw_borrower_module(borrower, MW_PATTERNS("ld-*")), MW_LOADER_STATE, NULL);
+    mw_autobuffer code = {0};
     mw_target_copy(target, state, MW_LOADER_STATE_SEARCHED, &code);
     const size_t offset = mw_find_list_lock(code.bytes, code.size);
     borrower->list_lock = offset ? state + offset : 0;
@@ -122,30 +123,7 @@ bool mw_borrower_prepare(struct mw_borrower *borrower, const struct mw_module *l
     mw_function_at(target, locator);
     mw_vec_each (each, &target->mappings)
         mw_has_other_malloc(each->offset || !each->path ? NULL : mw_module_at(target, each->start));
-    return found;
-}
-
-/* The stop is not reaped, so that a signal which caused it is delivered even if memwhy dies. */
-static int await_stop(uint32_t tid, uint64_t timeout)
-{
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    for (const uint64_t deadline = mw_now() + timeout;;) {
-        siginfo_t event = {0};
-        if (waitid(P_PID, tid, &event, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0)
-            return ENDED;
-        if (event.si_pid)
-            return event.si_code == CLD_TRAPPED ? event.si_status : ENDED;
-        if (mw_now() >= deadline)
-            return RUNNING;
-        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = MW_MILLISECOND});
-    }
-}
-
-static long signal_of(int stop)
-{
-    return stop > 0 && stop < NSIG ? stop : 0;
+    return borrower->signal_return;
 }
 
 static enum outcome fail(struct loan *loan, const char *cause)
@@ -157,15 +135,9 @@ static enum outcome fail(struct loan *loan, const char *cause)
 static bool save_state(struct loan *loan)
 {
     struct mw_thread_state *state = &loan->state;
-    struct iovec vectors = {state->vectors, sizeof state->vectors};
-    state->vector_note = MW_VECTOR_NOTE;
-    if (ptrace(PTRACE_GETREGSET, loan->tid, state->vector_note, &vectors) != 0 && errno == ENODEV)
-        state->vector_note = NT_PRFPREG;
-    const bool is_saved =
-        ptrace(PTRACE_GETREGSET, loan->tid, state->vector_note, &vectors) == 0 &&
-        ptrace(PTRACE_GETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) == 0;
-    state->vector_size = vectors.iov_len;
-    return is_saved && vectors.iov_len < sizeof state->vectors;
+    return mw_save_vectors(loan->tid, state) &&
+           ptrace(PTRACE_GETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) ==
+               0;
 }
 
 /* A handler must not run inside the call, so all signals wait until it has returned. */
@@ -175,7 +147,7 @@ static bool start_call(struct loan *loan)
     loan->start = mw_prepare_call(&loan->state, &loan->call, &stack);
     if (!mw_task_write_memory(loan->tid, mw_registers_of(&loan->start).values[MW_SP], stack.bytes,
                               stack.size) ||
-        ptrace(PTRACE_SETREGS, loan->tid, NULL, &loan->start) != 0)
+        !mw_write_registers(loan->tid, &loan->start))
         return false;
     ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
     return true;
@@ -183,14 +155,12 @@ static bool start_call(struct loan *loan)
 
 /* The holder of the loader's lock may in turn be waiting for this thread. A call that has done
  * nothing but wait for it is given up. */
-static bool abandon_if_waiting(struct loan *loan)
+static bool abandon_if_waiting(struct loan *loan, const struct mw_stop *stop)
 {
-    struct user_regs_struct raw;
-    if (ptrace(PTRACE_GETREGS, loan->tid, NULL, &raw) != 0 || !mw_is_interrupted(&raw) ||
-        !mw_is_loader(mw_module_at(&loan->borrower->target, mw_current_syscall(&raw).arguments[0])))
-        return false;
-    raw = mw_abandoning(loan->start, loan->call.signal_return);
-    return ptrace(PTRACE_SETREGS, loan->tid, NULL, &raw) == 0;
+    const struct user_regs_struct raw = mw_abandoning(loan->start, loan->call.signal_return);
+    return mw_is_interrupted(stop) &&
+           mw_is_loader(mw_module_at(&loan->borrower->target, stop->call.arguments[0])) &&
+           mw_write_registers(loan->tid, &raw);
 }
 
 /* Runs the thread until it is about to return from the call. */
@@ -199,51 +169,29 @@ static enum outcome follow_call(struct loan *loan)
     enum outcome outcome = DONE;
     bool has_only_waited = true;
     const uint64_t start_time = mw_now();
-    for (int stop = INTERRUPTED;;) {
-        if (stop != RUNNING)
-            ptrace(PTRACE_SYSCALL, loan->tid, NULL, signal_of(stop));
-        stop = await_stop(loan->tid, LONGEST_LOCK_WAIT / 8);
+    for (int status = MW_TRACEE_INTERRUPTED;;) {
+        if (status != MW_TRACEE_RUNS)
+            ptrace(PTRACE_SYSCALL, loan->tid, NULL, mw_signal_of(status));
+        status = mw_tracee_await(loan->tid, LONGEST_LOCK_WAIT / 8);
         const uint64_t taken = mw_now() - start_time;
-        if (stop == ENDED)
+        if (status == MW_TRACEE_ENDED)
             return fail(loan, "it has ended");
         if (taken > LONGEST_CALL)
             return fail(loan, "the thread that was borrowed has not come back, and may be stuck; "
                               "`memwhy hang` shows where");
         const bool may_abandon = has_only_waited && outcome == DONE && taken > LONGEST_LOCK_WAIT;
-        if (stop == RUNNING && may_abandon)
+        if (status == MW_TRACEE_RUNS && may_abandon)
             ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
-        struct user_regs_struct raw;
-        if (stop != AT_SYSCALL || ptrace(PTRACE_GETREGS, loan->tid, NULL, &raw) != 0)
+        struct mw_stop stop;
+        if (status != MW_TRACEE_AT_SYSCALL || !mw_stop_read(loan->tid, &stop))
             continue;
-        const long number = mw_current_syscall(&raw).number;
+        const long number = stop.call.number;
         if (number == SYS_rt_sigreturn &&
-            mw_registers_of(&raw).values[MW_SP] > mw_registers_of(&loan->start).values[MW_SP])
+            mw_registers_of(&stop.raw).values[MW_SP] >= mw_registers_of(&loan->start).values[MW_SP])
             return outcome;
         has_only_waited &= number == SYS_futex;
-        if (may_abandon && has_only_waited && abandon_if_waiting(loan))
+        if (may_abandon && has_only_waited && abandon_if_waiting(loan, &stop))
             outcome = TRY_AGAIN;
-    }
-}
-
-/* Leaves the thread as it was found, so that the kernel decides how its system call goes on. */
-static void finish_call(struct loan *loan)
-{
-    struct mw_thread_state *state = &loan->state;
-    struct user_regs_struct sleeping = state->registers;
-    if (mw_resume_sleep(&sleeping)) {
-        if (ptrace(PTRACE_SETREGSET, loan->tid, state->vector_note,
-                   &(struct iovec){state->vectors, state->vector_size}) == 0 &&
-            ptrace(PTRACE_SETSIGMASK, loan->tid, sizeof state->signal_mask, &state->signal_mask) ==
-                0)
-            ptrace(PTRACE_SETREGS, loan->tid, NULL, &sleeping);
-    } else if (mw_is_interrupted(&state->registers)) {
-        ptrace(PTRACE_SYSCALL, loan->tid, NULL, NULL);
-        if (await_stop(loan->tid, LONGEST_CALL) != AT_SYSCALL)
-            return;
-        ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
-        ptrace(PTRACE_CONT, loan->tid, NULL, NULL);
-        if (await_stop(loan->tid, LONGEST_CALL) >> 8 == PTRACE_EVENT_STOP)
-            ptrace(PTRACE_SETREGS, loan->tid, NULL, &state->registers);
     }
 }
 
@@ -269,7 +217,7 @@ static enum outcome make_call(struct loan *loan)
     struct mw_borrower *borrower = loan->borrower;
     const uint64_t errno_offset = mw_target_u64(&borrower->target, borrower->errno_offset_address);
     const uint64_t errno_address =
-        errno_offset ? mw_handle_of(&loan->state.registers) + errno_offset : 0;
+        errno_offset ? loan->state.stop.thread_pointer + errno_offset : 0;
     const uint64_t dlerror_address = errno_address && borrower->dlerror_distance
                                          ? errno_address + borrower->dlerror_distance
                                          : 0;
@@ -285,7 +233,7 @@ static enum outcome make_call(struct loan *loan)
     take_dlerror(borrower, dlerror_address);
     mw_task_write_memory(loan->tid, errno_address, &errno_value, sizeof errno_value);
     mw_task_write_memory(loan->tid, dlerror_address, &dlerror_value, sizeof dlerror_value);
-    finish_call(loan);
+    mw_finish_call(loan->tid, &loan->state);
     return outcome;
 }
 
@@ -313,8 +261,8 @@ static bool is_worth_stopping(struct loan *loan)
         return !loan->is_choosy &&
                !(writer_of(loan) && mw_now() - writer_of(loan)->time < WRITERS_REST);
     if (!mw_would_notice_stop(&call))
-        return !loan->is_choosy || mw_syscall_kind(call.number).if_stopped == MW_STOP_HIDDEN;
-    if (mw_syscall_kind(call.number).takes_descriptor)
+        return !loan->is_choosy || mw_syscall_kind(&call).if_stopped == MW_STOP_HIDDEN;
+    if (mw_syscall_kind(&call).takes_descriptor)
         note_writer(loan);
     return false;
 }
@@ -325,7 +273,7 @@ static bool is_worth_stopping(struct loan *loan)
 static bool is_list_locked(struct loan *loan)
 {
     struct mw_borrower *borrower = loan->borrower;
-    if (loan->thread_count > 1 && !mw_is_interrupted(&loan->state.registers))
+    if (loan->thread_count > 1 && !mw_is_interrupted(&loan->state.stop))
         mw_sleep(SETTLING_TIME);
     mw_target_refresh(&borrower->target);
     return mw_target_u32(&borrower->target,
@@ -344,20 +292,21 @@ static enum outcome try_thread(struct loan *loan)
         return fail(loan, cause);
     }
     ptrace(PTRACE_INTERRUPT, loan->tid, NULL, NULL);
-    const int stop = await_stop(loan->tid, LONGEST_STOPPING);
+    const int status = mw_tracee_await(loan->tid, LONGEST_STOPPING);
     struct mw_pause pause = {loan->tid};
-    if (stop < 0 || !mw_pause_has_begun(&pause) || pause.error)
+    if (status < 0 || !mw_pause_has_begun(&pause) || pause.error)
         return START_AFRESH;
-    loan->state.registers = pause.registers;
+    loan->state.stop = pause.stop;
     mw_target_refresh(&borrower->target);
     enum outcome outcome = TRY_AGAIN;
-    if (stop >> 8 == PTRACE_EVENT_STOP && stop != INTERRUPTED)
+    if (status >> 8 == PTRACE_EVENT_STOP && status != MW_TRACEE_INTERRUPTED)
         outcome = fail(loan, "it is stopped; let it go on first, as with `kill -CONT`");
-    else if (stop == INTERRUPTED && mw_is_at_safe_point(&borrower->target, &pause.registers) &&
-             !is_list_locked(loan))
+    else if (status == MW_TRACEE_INTERRUPTED &&
+             mw_is_at_safe_point(&borrower->target, &pause.stop) && !is_list_locked(loan) &&
+             mw_ready_for_call(loan->tid, &loan->state.stop))
         outcome = make_call(loan);
-    ptrace(PTRACE_DETACH, loan->tid, NULL, signal_of(stop));
-    if (mw_was_cut_short(&pause.registers))
+    ptrace(PTRACE_DETACH, loan->tid, NULL, mw_signal_of(mw_tracee_status(loan->tid)));
+    if (mw_was_cut_short(&pause.stop))
         note_writer(loan);
     return outcome;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sources/process/python.h"
+#include "sources/process/syscalls.h"
 #include "sources/process/unwind.h"
 
 struct mw_capture {

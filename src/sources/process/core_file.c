@@ -46,18 +46,20 @@ static void read_notes(struct mw_core *core, Elf_Data *notes)
     for (size_t at = 0, name, contents;
          notes && (at = gelf_getnote(notes, at, &note, &name, &contents));) {
         const char *bytes = (const char *)notes->d_buf + contents;
-        const struct mw_cursor cursor = mw_cursor_over(bytes, note.n_descsz);
+        struct mw_cursor cursor = mw_cursor_over(bytes, note.n_descsz);
+        if (note.n_type == NT_ARM_TLS && core->threads.count) /* it follows its thread's status */
+            mw_vec_last(&core->threads)->tls = mw_cursor_uint(&cursor, 8);
         if (note.n_namesz != sizeof "CORE" ||
             memcmp((const char *)notes->d_buf + name, "CORE", sizeof "CORE") != 0)
             continue;
-        if (note.n_type == NT_PRSTATUS && note.n_descsz >= sizeof *core->threads.items) {
-            memcpy(mw_vec_push(&core->threads, {0}), bytes, sizeof *core->threads.items);
+        if (note.n_type == NT_PRSTATUS && note.n_descsz >= sizeof(struct elf_prstatus)) {
+            memcpy(&mw_vec_push(&core->threads, {0})->status, bytes, sizeof(struct elf_prstatus));
         } else if (note.n_type == NT_PRPSINFO && note.n_descsz >= sizeof core->process) {
             memcpy(&core->process, bytes, sizeof core->process);
         } else if (note.n_type == NT_FILE) {
             read_files(core, cursor);
         } else if (note.n_type == NT_AUXV) {
-            core->target.program_address = mw_auxiliary_value(cursor, AT_ENTRY);
+            mw_target_read_auxiliary(&core->target, cursor);
             core->vdso = mw_auxiliary_value(cursor, AT_SYSINFO_EHDR);
         }
     }
@@ -124,8 +126,9 @@ static struct mw_error *read_segments(struct mw_core *core, Elf *elf, const char
 struct mw_error *mw_core_init(struct mw_core *core, const char *path, struct mw_evidence *evidence,
                               struct mw_symbolizer *symbolizer)
 {
-    *core = (struct mw_core){{evidence, symbolizer, .fetch = read_memory},
-                             open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    *core =
+        (struct mw_core){{evidence, symbolizer, .page_size = mw_page_size(), .fetch = read_memory},
+                         open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     struct stat status;
     if (core->fd < 0 || fstat(core->fd, &status) != 0)
         return mw_error_os(errno, "cannot read %s", path);
@@ -145,6 +148,13 @@ void mw_core_deinit(struct mw_core *core)
     mw_vec_deinit(&core->threads);
     mw_target_deinit(&core->target);
     mw_close_at(&core->fd);
+}
+
+struct mw_stop mw_core_stop(struct mw_core *core, const struct mw_dumped_thread *thread)
+{
+    const struct user_regs_struct *raw = (const void *)thread->status.pr_reg;
+    const uint64_t code = mw_target_u64(&core->target, mw_registers_of(raw).values[MW_PC] - 4);
+    return mw_stop_in_core(raw, code, thread->tls);
 }
 
 struct mw_process *mw_core_add_process(const struct mw_core *core, struct mw_evidence *evidence)

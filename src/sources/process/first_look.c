@@ -53,8 +53,8 @@ static void read_paused(const struct mw_pause *pause, void *context)
     const struct mw_live *live = context;
     struct mw_live_thread *thread = pause->item;
     thread->was_paused = true;
-    thread->capture.registers = mw_registers_of(&pause->registers);
-    thread->capture.syscall = mw_syscall_of(&pause->registers);
+    thread->capture.registers = mw_registers_of(&pause->stop.raw);
+    thread->capture.syscall = mw_blocking_call(&pause->stop);
     mw_capture_copy(&thread->capture, &live->python);
 }
 
@@ -64,7 +64,7 @@ static bool needs_pause(const struct mw_live_thread *thread, bool seeks_holder)
     return !has_registers(thread) ||
            ((capture->native.is_unsure || thread->blocker.needs_registers || seeks_holder) &&
             thread->task.state == 'S' &&
-            mw_syscall_kind(capture->syscall.number).if_stopped == MW_STOP_HIDDEN);
+            mw_syscall_kind(&capture->syscall).if_stopped == MW_STOP_HIDDEN);
 }
 
 static void examine(struct mw_live *live, struct mw_live_thread *thread)
@@ -136,7 +136,7 @@ static const char *object_of(const struct mw_live *live, const struct mw_live_th
 {
     struct mw_stacks *stacks = &live->target.evidence->stacks;
     const struct mw_syscall *call = &thread->capture.syscall;
-    if (mw_syscall_kind(call->number).takes_descriptor) {
+    if (mw_syscall_kind(call).takes_descriptor) {
         mw_autofree char *target =
             mw_descriptor_target(thread->task.tid, (uint32_t)call->arguments[0]);
         return mw_intern(stacks, target);

@@ -29,8 +29,8 @@ static void await_stops(struct hold *hold, struct mw_pause *pauses, size_t count
             mw_sleep(20 * MW_MICROSECOND);
         if (!pause->tid || pause->error)
             continue;
-        hold->threads.items[first + at].registers = mw_registers_of(&pause->registers);
-        hold->threads.items[first + at].handle = mw_handle_of(&pause->registers);
+        hold->threads.items[first + at].registers = mw_registers_of(&pause->stop.raw);
+        hold->threads.items[first + at].thread_pointer = pause->stop.thread_pointer;
     }
 }
 

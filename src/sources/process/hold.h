@@ -7,7 +7,7 @@
 struct mw_held_thread {
     struct mw_task task;
     struct mw_registers registers; /* only SP and PC, or none, if it was left running */
-    uint64_t handle;               /* its pthread_t; 0 if it was left running */
+    uint64_t thread_pointer;       /* 0 if it was left running */
 };
 
 typedef MW_VEC(struct mw_held_thread) mw_held_threads;

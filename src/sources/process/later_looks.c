@@ -123,7 +123,7 @@ static void sample(const struct mw_pause *pause, void *context)
 {
     struct mw_live *live = context;
     struct mw_live_thread *thread = pause->item;
-    thread->capture.registers = mw_registers_of(&pause->registers);
+    thread->capture.registers = mw_registers_of(&pause->stop.raw);
     mw_capture_copy(&thread->capture, &live->python);
     mw_capture_unwind(&thread->capture, &live->target);
     mw_spin_sample(&thread->spin, &thread->capture, &live->python);
@@ -220,7 +220,7 @@ static bool is_exchanging(const struct mw_live *live, const struct mw_live_threa
 {
     enum { BUSY_SHARE = 5 };
     if (thread->spins)
-        return io_bytes > MW_PAGE_SIZE;
+        return io_bytes > 4 * MW_KIB;
     return io_bytes > MW_MIB || mw_processor_time_of(live->task.pid) - live->processor_time >
                                     live->seen->watch_time / BUSY_SHARE;
 }

@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "sources/process/arch.h"
 #include "symbols/debugfile.h"
 #include "symbols/demangle.h"
 
@@ -145,6 +145,15 @@ static int open_file(const struct mw_target *target, const struct mw_mapping *ma
     return found;
 }
 
+static void place_thread_locals(struct mw_module *module, const Elf64_Phdr *segment)
+{
+    enum { CONTROL_BLOCK_SIZE = 16 };
+    const uint64_t alignment = segment->p_align ?: 1;
+    module->thread_local_size = mw_round_up(segment->p_memsz, alignment);
+    module->thread_local_offset = MW_LOCALS_ARE_ABOVE ? mw_round_up(CONTROL_BLOCK_SIZE, alignment)
+                                                      : -module->thread_local_size;
+}
+
 static struct mw_module *load(struct mw_target *target, const struct mw_mapping *first,
                               const struct elf_header *header)
 {
@@ -171,7 +180,7 @@ static struct mw_module *load(struct mw_target *target, const struct mw_mapping 
     for (const Elf64_Phdr *segment = header->segments;
          segment < header->segments + header->file.e_phnum; segment++)
         if (segment->p_type == PT_TLS)
-            module->thread_local_size = mw_round_up(segment->p_memsz, segment->p_align ?: 1);
+            place_thread_locals(module, segment);
     module->is_libc = mw_matches_any(name, MW_PATTERNS("libc.so*", "libc-2*", "libpthread[.-]*",
                                                        "ld-linux*", "ld-2*", "libdl[.-]*"));
     return *mw_vec_push(&target->modules, module);
@@ -245,27 +254,37 @@ bool mw_has_other_malloc(const struct mw_module *module)
     return module->malloc == MW_OWN_MALLOC;
 }
 
-/* glibc exports the field's width, count and offset for debuggers, as three 32-bit words. */
-static uint64_t find_tid_offset(struct mw_target *target)
+/* glibc exports facts about its thread descriptor for debuggers, as 32-bit words. */
+static uint32_t read_debugger_fact(struct mw_target *target, const char *name, size_t word)
 {
     mw_vec_each (mapping, &target->mappings) {
         if (!mapping->path || mapping->offset ||
             !mw_matches_any(mw_basename(mapping->path), MW_PATTERNS("libc.so*", "libpthread[.-]*")))
             continue;
-        const uint64_t description =
-            mw_module_find(mw_module_at(target, mapping->start), "_thread_db_pthread_tid", NULL);
-        if (description)
-            return mw_target_u32(target, description + 8) ?: MW_USUAL_TID_OFFSET;
+        const uint64_t fact = mw_module_find(mw_module_at(target, mapping->start), name, NULL);
+        if (fact)
+            return mw_target_u32(target, fact + word * sizeof(uint32_t));
     }
-    return MW_USUAL_TID_OFFSET;
+    return 0;
+}
+
+uint64_t mw_handle_at(struct mw_target *target, uint64_t thread_pointer)
+{
+    if (!MW_LOCALS_ARE_ABOVE)
+        return thread_pointer;
+    return thread_pointer -
+           (read_debugger_fact(target, "_thread_db_sizeof_pthread", 0) ?: MW_USUAL_DESCRIPTOR_SIZE);
 }
 
 uint64_t mw_tid_address(struct mw_target *target, uint64_t handle)
 {
-    /* struct pthread has pointers to itself at offsets 0 and 16. */
-    if (!handle || mw_target_u64(target, handle) != handle ||
-        mw_target_u64(target, handle + 16) != handle)
-        return 0;
-    target->tid_offset = target->tid_offset ?: find_tid_offset(target);
+    enum { OFFSET_WORD = 2 }; /* after the field's width and count */
+    for (size_t i = 0; i < mw_countof(mw_self_pointers); i++)
+        if (!handle || mw_target_u64(target, handle + mw_self_pointers[i].at) !=
+                           handle + mw_self_pointers[i].to)
+            return 0;
+    if (!target->tid_offset)
+        target->tid_offset = read_debugger_fact(target, "_thread_db_pthread_tid", OFFSET_WORD)
+                                 ?: MW_USUAL_TID_OFFSET;
     return handle + target->tid_offset;
 }

@@ -9,7 +9,8 @@ struct mw_module {
     uint64_t bias;    /* run-time address minus link-time address */
     const char *name; /* without its folder */
     struct mw_binary *binary;
-    uint64_t thread_local_size; /* rounded up to their alignment */
+    uint64_t thread_local_size;   /* rounded up to their alignment */
+    uint64_t thread_local_offset; /* from the thread pointer, if it is the executable */
     enum { MW_MALLOC_UNASKED, MW_NO_MALLOC, MW_OWN_MALLOC } malloc;
     bool is_libc; /* or another part of glibc */
 };
@@ -32,3 +33,6 @@ bool mw_has_other_malloc(const struct mw_module *module);
 /* The address of the tid field for a pthread_t, or 0 if `handle` is not one. The tid there is in
  * the target's own pid namespace. */
 uint64_t mw_tid_address(struct mw_target *target, uint64_t handle);
+
+/* The pthread_t of a thread. */
+uint64_t mw_handle_at(struct mw_target *target, uint64_t thread_pointer);

@@ -67,14 +67,14 @@ static bool await_fault(const struct hunt *hunt)
     return false;
 }
 
-static bool is_at_wanted_page(const struct hunt *hunt, const struct user_regs_struct *raw)
+static bool is_at_wanted_page(const struct hunt *hunt, const struct mw_stop *stop)
 {
-    const struct mw_registers registers = mw_registers_of(raw);
+    const struct mw_registers registers = mw_registers_of(&stop->raw);
     bool has_address = false;
     for (size_t number = 0; number < MW_REGISTER_COUNT; number++)
         has_address |= hunt->request->is_wanted(registers.values[number], hunt->request->context);
     /* A thread at the edge of a system call, even a finished one, touches no page. */
-    return has_address && mw_current_syscall(raw).number < 0;
+    return has_address && stop->call.number == MW_NO_SYSCALL;
 }
 
 static void stop_at_fault(void *context)
@@ -89,10 +89,10 @@ static void stop_at_fault(void *context)
             return;
         mw_sleep(20 * MW_MICROSECOND);
     }
-    if (pause.error || !is_at_wanted_page(hunt, &pause.registers))
+    if (pause.error || !is_at_wanted_page(hunt, &pause.stop))
         return;
     hunt->capture.own_tid = hunt->task.own_tid;
-    hunt->capture.registers = mw_registers_of(&pause.registers);
+    hunt->capture.registers = mw_registers_of(&pause.stop.raw);
     mw_capture_copy(&hunt->capture, &hunt->python);
     hunt->has_caught = true;
 }

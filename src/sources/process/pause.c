@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -63,18 +62,16 @@ static bool may_forbid_restart_syscall(uint32_t tid)
 
 bool mw_pause_has_begun(struct mw_pause *pause)
 {
-    siginfo_t event = {0};
-    if (waitid(P_PID, pause->tid, &event, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
-        !event.si_pid)
+    if (mw_tracee_status(pause->tid) == MW_TRACEE_RUNS)
         return false;
-    pause->error = ptrace(PTRACE_GETREGS, pause->tid, NULL, &pause->registers) == 0 ? 0 : ESRCH;
-    struct user_regs_struct edited = pause->registers;
-    if (!pause->error &&
-        (mw_undo_interruption(&edited) ||
-         (mw_avoid_restart_syscall(&edited) && may_forbid_restart_syscall(pause->tid)))) {
-        pause->registers = edited;
-        ptrace(PTRACE_SETREGS, pause->tid, NULL, &edited);
-    }
+    struct mw_stop *stop = &pause->stop;
+    pause->error = mw_stop_read(pause->tid, stop) ? 0 : ESRCH;
+    if (pause->error || stop->call.number == MW_NO_SYSCALL)
+        return true;
+    if (stop->result == -EINTR
+            ? mw_syscall_kind(&stop->call).if_stopped == MW_STOP_EINTR
+            : stop->result == -ERESTART_RESTARTBLOCK && may_forbid_restart_syscall(pause->tid))
+        mw_repeat_call(pause->tid, stop);
     return true;
 }
 

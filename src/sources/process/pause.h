@@ -5,13 +5,13 @@
  * never reaped, so a signal that caused one is still delivered. */
 #pragma once
 
-#include "sources/process/arch.h"
+#include "arch/tracee.h"
 
 struct mw_pause {
     uint32_t tid;
     void *item; /* the caller's */
     int error;  /* an errno value; ETIMEDOUT if it would not stop, ESRCH if it has ended */
-    struct user_regs_struct registers;
+    struct mw_stop stop;
 };
 
 /* Calls `visit` for each thread while it is stopped. Returns the length of the longest pause. */
@@ -24,5 +24,5 @@ uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
 MW_MUST_CHECK bool mw_run_tracer(void (*run)(void *), void *context);
 
 /* For a tracer that has interrupted the thread. If it has stopped or ended, this fills in `error`
- * and the registers. */
+ * and `stop`. */
 bool mw_pause_has_begun(struct mw_pause *pause);

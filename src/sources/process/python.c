@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "arch/decode.h"
 #include "base/text.h"
 #include "python/code.h"
 #include "sources/process/unwind.h"

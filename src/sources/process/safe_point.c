@@ -3,8 +3,12 @@
 #include <linux/futex.h>
 
 #include "base/text.h"
+#include "sources/process/syscalls.h"
 
-enum { LONGEST_ENTRY_CODE = 128 };
+enum {
+    LONGEST_ENTRY_CODE = 128,
+    MOST_ABOVE_THREAD_POINTER = MW_LOCALS_ARE_ABOVE ? 1 << 20 : 16 << 10
+};
 
 bool mw_is_loader(const struct mw_module *module)
 {
@@ -12,24 +16,24 @@ bool mw_is_loader(const struct mw_module *module)
 }
 
 /* A coroutine's stack lies in the heap, where its end is not known. */
-static bool has_room(const struct mw_target *target, const struct user_regs_struct *raw)
+static bool has_room(const struct mw_target *target, const struct mw_stop *stop)
 {
-    const uint64_t pointer = mw_registers_of(raw).values[MW_SP];
+    const uint64_t pointer = mw_registers_of(&stop->raw).values[MW_SP];
     const struct mw_mapping *stack = mw_target_mapping(target, pointer);
     return stack && pointer - stack->start >= MW_BORROWED_STACK &&
            (mw_equal(stack->path, "[stack]") ||
-            (!stack->path && mw_handle_of(raw) > pointer && mw_handle_of(raw) < stack->end &&
-             stack->end - mw_handle_of(raw) < 4 * MW_PAGE_SIZE));
+            (!stack->path && stop->thread_pointer > pointer && stop->thread_pointer < stack->end &&
+             stack->end - stop->thread_pointer < MOST_ABOVE_THREAD_POINTER));
 }
 
 /* libc waits for its own locks with a plain FUTEX_WAIT, and for the program's condition variables,
  * semaphores and threads with a bitset. */
-static bool waits_for_the_program(struct mw_target *target, const struct user_regs_struct *raw,
+static bool waits_for_the_program(struct mw_target *target, const struct mw_stop *stop,
                                   uint64_t entry_address)
 {
-    const struct mw_syscall call = mw_current_syscall(raw);
-    const enum mw_wait wait = mw_syscall_kind(call.number).wait;
-    if (!mw_is_interrupted(raw) || wait == MW_WAIT_KERNEL || wait == MW_WAIT_OUTPUT)
+    const struct mw_syscall call = stop->call;
+    const enum mw_wait wait = mw_syscall_kind(&call).wait;
+    if (!mw_is_interrupted(stop) || wait == MW_WAIT_KERNEL || wait == MW_WAIT_OUTPUT)
         return false;
     return wait != MW_WAIT_FUTEX ||
            (call.arguments[1] & (uint64_t)FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET ||
@@ -43,11 +47,11 @@ static bool is_system(const struct mw_module *module)
     return module->is_libc || mw_equal(module->name, "[vdso]");
 }
 
-bool mw_is_at_safe_point(struct mw_target *target, const struct user_regs_struct *raw)
+bool mw_is_at_safe_point(struct mw_target *target, const struct mw_stop *stop)
 {
-    const struct mw_registers registers = mw_registers_of(raw);
+    const struct mw_registers registers = mw_registers_of(&stop->raw);
     const struct mw_module *innermost = mw_module_at(target, registers.values[MW_PC]);
-    if (!innermost || (is_system(innermost) && !mw_is_interrupted(raw)) || !has_room(target, raw))
+    if (!innermost || (is_system(innermost) && !mw_is_interrupted(stop)) || !has_room(target, stop))
         return false;
     struct mw_native_stack stack = {0};
     mw_unwind(target, registers, &stack);
@@ -73,5 +77,5 @@ bool mw_is_at_safe_point(struct mw_target *target, const struct user_regs_struct
     }
     mw_vec_deinit(&stack.frames);
     return part == IN_START_UP &&
-           (!entry_address || waits_for_the_program(target, raw, entry_address));
+           (!entry_address || waits_for_the_program(target, stop, entry_address));
 }

@@ -10,11 +10,12 @@
 
 enum { FEW_PAGES = 64, MANY_PAGES = 2048, READ_AHEAD = 16, STATES_AT_ONCE = 256 };
 
-/* Neighbouring pages have neighbouring slots, so that one read can fill several. */
+/* Its pages are of the smallest size. Neighbouring pages have neighbouring slots, so that one read
+ * can fill several. */
 struct mw_page_cache {
     size_t mask;
     uint64_t addresses[MANY_PAGES]; /* 0 for none */
-    char pages[][MW_PAGE_SIZE];
+    char pages[][MW_SMALLEST_PAGE];
 };
 
 /* A stretch of /proc/PID/pagemap. */
@@ -60,7 +61,16 @@ void mw_target_list_mappings(struct mw_target *target, uint32_t tid)
         mapping->path = mw_mapped_path(target, at + strspn(at, " "));
     }
     mw_autobuffer auxv = mw_task_file(tid, "auxv");
-    target->program_address = mw_auxiliary_value(mw_cursor_over(auxv.bytes, auxv.size), AT_ENTRY);
+    mw_target_read_auxiliary(target, mw_cursor_over(auxv.bytes, auxv.size));
+}
+
+void mw_target_read_auxiliary(struct mw_target *target, struct mw_cursor values)
+{
+    const uint64_t size = mw_auxiliary_value(values, AT_PAGESZ);
+    const bool is_possible =
+        size >= MW_SMALLEST_PAGE && size <= MW_LARGEST_PAGE && !(size & (size - 1));
+    target->page_size = is_possible ? size : mw_page_size();
+    target->program_address = mw_auxiliary_value(values, AT_ENTRY);
 }
 
 static int around(const void *address, const void *item)
@@ -94,9 +104,9 @@ static size_t fetch(struct mw_target *target, uint64_t address, void *ret, size_
 static size_t count_cached_before(const struct mw_page_cache *cache, uint64_t start)
 {
     size_t count = 0;
-    for (uint64_t page = start - MW_PAGE_SIZE;
-         count < READ_AHEAD && cache->addresses[page / MW_PAGE_SIZE & cache->mask] == page;
-         page -= MW_PAGE_SIZE)
+    for (uint64_t page = start - MW_SMALLEST_PAGE;
+         count < READ_AHEAD && cache->addresses[page / MW_SMALLEST_PAGE & cache->mask] == page;
+         page -= MW_SMALLEST_PAGE)
         count++;
     return count;
 }
@@ -105,27 +115,28 @@ static MW_NOINLINE const char *load_page(struct mw_target *target, uint64_t star
 {
     if (!target->cache) {
         const size_t count = target->reads_much ? MANY_PAGES : FEW_PAGES;
-        target->cache = mw_zalloc(1, sizeof *target->cache + count * MW_PAGE_SIZE);
+        target->cache = mw_zalloc(1, sizeof *target->cache + count * MW_SMALLEST_PAGE);
         target->cache->mask = count - 1;
     }
     struct mw_page_cache *cache = target->cache;
-    const size_t slot = start / MW_PAGE_SIZE & cache->mask;
+    const size_t slot = start / MW_SMALLEST_PAGE & cache->mask;
     /* Only anonymous memory is read ahead: reading a file's pages makes them resident. */
     const struct mw_mapping *mapping = mw_target_mapping(target, start);
     const size_t ahead = target->reads_much && mapping && mw_is_anonymous(mapping)
                              ? count_cached_before(cache, start)
                              : 0;
     const size_t wanted = mw_min(ahead ?: 1, cache->mask + 1 - slot);
-    const size_t got = fetch(target, start, cache->pages[slot], wanted * MW_PAGE_SIZE);
-    for (size_t at = 0; at < got; at += MW_PAGE_SIZE)
-        cache->addresses[slot + at / MW_PAGE_SIZE] = got - at >= MW_PAGE_SIZE ? start + at : 0;
-    return got >= MW_PAGE_SIZE ? cache->pages[slot] : NULL;
+    const size_t got = fetch(target, start, cache->pages[slot], wanted * MW_SMALLEST_PAGE);
+    for (size_t at = 0; at < got; at += MW_SMALLEST_PAGE)
+        cache->addresses[slot + at / MW_SMALLEST_PAGE] =
+            got - at >= MW_SMALLEST_PAGE ? start + at : 0;
+    return got >= MW_SMALLEST_PAGE ? cache->pages[slot] : NULL;
 }
 
 static inline const char *page_at(struct mw_target *target, uint64_t start)
 {
     const struct mw_page_cache *cache = target->cache;
-    const size_t slot = cache ? start / MW_PAGE_SIZE & cache->mask : 0;
+    const size_t slot = cache ? start / MW_SMALLEST_PAGE & cache->mask : 0;
     if (!start)
         return NULL;
     return cache && cache->addresses[slot] == start ? cache->pages[slot] : load_page(target, start);
@@ -139,13 +150,13 @@ bool mw_target_read(struct mw_target *target, uint64_t address, void *ret, size_
         return true;
     }
     for (size_t done = 0, part; done < size; done += part) {
-        const size_t offset = (address + done) % MW_PAGE_SIZE;
+        const size_t offset = (address + done) % MW_SMALLEST_PAGE;
         const char *page = page_at(target, address + done - offset);
         if (!page) {
             memset(ret, 0, size);
             return false;
         }
-        part = mw_min(size - done, MW_PAGE_SIZE - offset);
+        part = mw_min(size - done, MW_SMALLEST_PAGE - offset);
         memcpy((char *)ret + done, page + offset, part);
     }
     return true;
@@ -155,8 +166,8 @@ uint64_t mw_target_uint(void *target, uintptr_t address, size_t size)
 {
     uint64_t value = 0;
     assert(size <= sizeof value);
-    const size_t offset = address % MW_PAGE_SIZE;
-    if (size != sizeof value || offset > MW_PAGE_SIZE - size ||
+    const size_t offset = address % MW_SMALLEST_PAGE;
+    if (size != sizeof value || offset > MW_SMALLEST_PAGE - size ||
         ((struct mw_target *)target)->stack) {
         mw_target_read(target, address, &value, size);
         return value;
@@ -186,7 +197,7 @@ bool mw_target_may_have_written(struct mw_target *target, uint64_t address)
         target->states->fd = open(path, O_RDONLY | O_CLOEXEC);
     }
     struct mw_page_states *states = target->states;
-    const uint64_t page = address / MW_PAGE_SIZE;
+    const uint64_t page = address / target->page_size;
     if (page - states->first_page >= states->count) {
         const ssize_t got = pread(states->fd, states->entries, sizeof states->entries,
                                   (off_t)(page * sizeof *states->entries));

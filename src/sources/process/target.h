@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "model/evidence.h"
 #include "symbols/symbolizer.h"
 
@@ -30,7 +31,8 @@ struct mw_target {
     MW_VEC(struct mw_mapping) mappings; /* by address */
     MW_VEC(struct mw_module *) modules;
     uint64_t program_address; /* any address in the executable */
-    uint64_t tid_offset;      /* 0 until needed */
+    uint64_t page_size;
+    uint64_t tid_offset; /* 0 until needed */
 
     /* Reads inside one mapping, and returns how much it got. */
     size_t (*fetch)(struct mw_target *target, uint64_t address, void *ret, size_t size);
@@ -50,6 +52,9 @@ const char *mw_mapped_path(struct mw_target *target, const char *listed);
 
 /* Replaces the mappings with those that a live process has now. */
 void mw_target_list_mappings(struct mw_target *target, uint32_t tid);
+
+/* Takes `page_size` and `program_address` from what the kernel gave the program at its start. */
+void mw_target_read_auxiliary(struct mw_target *target, struct mw_cursor values);
 
 /* NULL if nothing is mapped there. */
 struct mw_mapping *mw_target_mapping(const struct mw_target *target, uint64_t address);

@@ -85,7 +85,7 @@ bool mw_task_read_syscall(uint32_t tid, struct mw_syscall *ret, struct mw_regist
 
 bool mw_would_notice_stop(const struct mw_syscall *call)
 {
-    const struct mw_syscall_kind kind = mw_syscall_kind(call->number);
+    const struct mw_syscall_kind kind = mw_syscall_kind(call);
     const bool gathers = call->number == SYS_recvmmsg ||
                          (call->number == SYS_recvfrom && call->arguments[3] & MSG_WAITALL) ||
                          (call->number == SYS_recvmsg && call->arguments[2] & MSG_WAITALL);

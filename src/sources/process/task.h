@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "model/threads.h"
-#include "sources/process/arch.h"
+#include "sources/process/syscalls.h"
 
 struct mw_task {
     uint32_t tid;

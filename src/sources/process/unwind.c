@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "arch/decode.h"
+
 enum { LARGEST_FRAME = 256 << 10, FRAME_ALIGNMENT = 16, MOST_TRIALS = 32, TRIAL_DEPTH = 4 };
 enum { MOST_OPERANDS = 16 };
 
@@ -90,11 +92,12 @@ static bool evaluate(struct mw_target *target, const struct mw_registers *regist
     return !machine.has_failed;
 }
 
-enum outcome { STEPPED, AT_THE_END, NEEDS_A_REGISTER, LOST };
+enum outcome { STEPPED, AT_THE_END, NEEDS_A_REGISTER, NEEDS_THE_LINK, LOST };
 
 struct position {
     struct mw_registers registers;
     bool is_after_call; /* the PC is a return address, not an interrupted instruction */
+    bool sp_is_guessed; /* it may be too low */
 };
 
 static uint64_t address_of(const struct position *position)
@@ -102,25 +105,73 @@ static uint64_t address_of(const struct position *position)
     return position->registers.values[MW_PC] - position->is_after_call;
 }
 
+/* A signature takes the bits that no address of the process needs. The first stack lies near the
+ * highest that there can be. */
+static uint64_t strip_signature(const struct mw_target *target, uint64_t return_address)
+{
+    if (!MW_HAS_LINK_REGISTER || !target->mappings.count)
+        return return_address;
+    return return_address &
+           UINT64_MAX >> __builtin_clzll((mw_vec_last(&target->mappings)->end - 1) | 1);
+}
+
+struct saving {
+    Dwarf_Op scratch[3];
+    Dwarf_Op *operations; /* if there are none, NULL for a register that is unchanged */
+    size_t count;
+};
+
+static bool find_saving(Dwarf_Frame *rules, unsigned number, struct saving *ret)
+{
+    return dwarf_frame_register(rules, (int)number, ret->scratch, &ret->operations, &ret->count) ==
+           0;
+}
+
 static void restore(struct mw_target *target, Dwarf_Frame *rules, const struct mw_registers *callee,
                     unsigned number, struct mw_registers *caller)
 {
-    Dwarf_Op scratch[3];
-    Dwarf_Op *rule;
-    size_t count;
+    struct saving how;
     uint64_t value;
-    if (dwarf_frame_register(rules, (int)number, scratch, &rule, &count) != 0)
+    if (!find_saving(rules, number, &how))
         return;
-    if (!count) {
-        if (mw_register_survives_calls(number) && mw_register_is_known(callee, number))
+    if (!how.count) {
+        if (MW_CALLEE_SAVED & MW_BIT(number) && mw_register_is_known(callee, number))
             mw_register_set(caller, number, callee->values[number]);
         return;
     }
-    const unsigned last = rule[count - 1].atom;
-    if (evaluate(target, callee, caller->values[MW_SP], rule, count, &value) &&
+    const unsigned last = how.operations[how.count - 1].atom;
+    if (evaluate(target, callee, caller->values[MW_SP], how.operations, how.count, &value) &&
         (last == DW_OP_stack_value || last == DW_OP_regx ||
          mw_target_read(target, value, &value, sizeof value)))
         mw_register_set(caller, number, value);
+}
+
+/* A function that saves a frame record mostly points the frame pointer at it. So this gives the
+ * frame's address without the stack pointer. */
+static void correct_frame_address(struct mw_target *target, Dwarf_Frame *rules,
+                                  const struct mw_registers *callee, uint64_t *frame_address)
+{
+    struct saving how;
+    uint64_t record;
+    if (find_saving(rules, MW_FP, &how) && how.count &&
+        evaluate(target, callee, *frame_address, how.operations, how.count, &record) &&
+        callee->values[MW_FP] - record <= LARGEST_FRAME)
+        *frame_address += callee->values[MW_FP] - record;
+}
+
+/* Succeeds if the position is at what a signal's handler returns to. */
+static bool leave_signal_frame(struct mw_target *target, struct position *position)
+{
+    struct mw_registers *registers = &position->registers;
+    struct mw_registers interrupted = {.known = MW_BIT(MW_REGISTER_COUNT) - 1};
+    uint8_t code[MW_SIGNAL_RETURN_SIZE];
+    if (!mw_target_read(target, registers->values[MW_PC], code, sizeof code) ||
+        !mw_is_bare_signal_return(code) ||
+        !mw_target_read(target, registers->values[MW_SP] + MW_SIGNAL_REGISTERS, interrupted.values,
+                        sizeof interrupted.values))
+        return false;
+    *position = (struct position){interrupted};
+    return true;
 }
 
 /* The fallback for generated code, which has no unwind rules. */
@@ -132,9 +183,10 @@ static enum outcome follow_frame_pointer(struct mw_target *target, struct positi
     if (!mw_register_is_known(callee, MW_FP))
         return NEEDS_A_REGISTER;
     if (frame - callee->values[MW_SP] > LARGEST_FRAME ||
-        !mw_target_read(target, frame, saved, sizeof saved) || !mw_target_mapping(target, saved[1]))
+        !mw_target_read(target, frame, saved, sizeof saved) ||
+        !mw_target_mapping(target, saved[1] = strip_signature(target, saved[1])))
         return LOST;
-    *position = (struct position){.is_after_call = true};
+    *position = (struct position){.is_after_call = true, .sp_is_guessed = MW_HAS_LINK_REGISTER};
     mw_register_set(&position->registers, MW_FP, saved[0]);
     mw_register_set(&position->registers, MW_PC, saved[1]);
     mw_register_set(&position->registers, MW_SP, frame + sizeof saved);
@@ -147,25 +199,35 @@ static enum outcome step(struct mw_target *target, struct position *position)
     mw_autofree Dwarf_Frame *rules =
         module ? mw_binary_unwind_rules(module->binary, address_of(position) - module->bias) : NULL;
     if (!rules)
-        return follow_frame_pointer(target, position);
+        return leave_signal_frame(target, position) ? STEPPED
+                                                    : follow_frame_pointer(target, position);
     const struct mw_registers *callee = &position->registers;
     Dwarf_Op *rule;
     size_t count;
     uint64_t frame_address;
     bool is_signal_frame = false;
-    dwarf_frame_info(rules, NULL, NULL, &is_signal_frame);
-    if (dwarf_frame_cfa(rules, &rule, &count) != 0)
+    const unsigned link = (unsigned)dwarf_frame_info(rules, NULL, NULL, &is_signal_frame);
+    struct saving link_saving;
+    if (link >= MW_REGISTER_COUNT || !find_saving(rules, link, &link_saving) ||
+        dwarf_frame_cfa(rules, &rule, &count) != 0)
         return LOST;
     if (!evaluate(target, callee, 0, rule, count, &frame_address))
         return NEEDS_A_REGISTER;
+    if (position->sp_is_guessed)
+        correct_frame_address(target, rules, callee, &frame_address);
 
     struct mw_registers caller = {0};
     mw_register_set(&caller, MW_SP, frame_address);
     for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
         if (number != MW_SP)
             restore(target, rules, callee, number, &caller);
-    if (!mw_register_is_known(&caller, MW_PC))
-        return AT_THE_END;
+    const bool is_leaf = link != MW_PC && !link_saving.operations;
+    const struct mw_registers *holder = is_leaf ? callee : &caller;
+    if (!mw_register_is_known(holder, link))
+        return is_leaf ? NEEDS_THE_LINK : AT_THE_END;
+    const uint64_t return_address = strip_signature(target, holder->values[link]);
+    caller.known &= ~MW_BIT(link);
+    mw_register_set(&caller, MW_PC, return_address);
     if (!is_signal_frame && (!caller.values[MW_PC] || frame_address < callee->values[MW_SP]))
         return LOST;
     *position = (struct position){caller, !is_signal_frame};
@@ -247,6 +309,27 @@ static enum fit find_frame_pointer(struct mw_target *target, struct position *po
     return best;
 }
 
+/* For a function that has its return address only in a register that is not known. Its caller is
+ * lost, but has left a frame record that leads to the one after. */
+static enum outcome skip_caller(struct mw_target *target, struct position *position)
+{
+    const uint64_t bottom = position->registers.values[MW_SP];
+    for (uint64_t frame = bottom, trials = 0;
+         frame < bottom + LARGEST_FRAME && trials < MOST_TRIALS; frame += FRAME_ALIGNMENT) {
+        struct position trial = *position;
+        mw_register_set(&trial.registers, MW_FP, frame);
+        if (follow_frame_pointer(target, &trial) != STEPPED ||
+            !destination_before(target, trial.registers.values[MW_PC]).form)
+            continue;
+        trials++;
+        if (can_unwind_from(target, trial)) {
+            *position = trial;
+            return STEPPED;
+        }
+    }
+    return LOST;
+}
+
 void mw_unwind(struct mw_target *target, struct mw_registers registers, struct mw_native_stack *ret)
 {
     struct position position = {registers};
@@ -261,7 +344,9 @@ void mw_unwind(struct mw_target *target, struct mw_registers registers, struct m
             ret->is_unsure |= find_frame_pointer(target, &position) != CALLS_IT;
             outcome = step(target, &position);
         }
-        ret->is_unsure |= outcome == NEEDS_A_REGISTER;
+        ret->is_unsure |= outcome == NEEDS_A_REGISTER || outcome == NEEDS_THE_LINK;
+        if (outcome == NEEDS_THE_LINK)
+            outcome = skip_caller(target, &position);
         frame->is_signal_frame = outcome == STEPPED && !position.is_after_call;
     }
     ret->is_cut = outcome == STEPPED;

@@ -2,7 +2,7 @@
  * registers, and so a stopped thread. This one also works from the SP and PC that /proc gives. */
 #pragma once
 
-#include "sources/process/arch.h"
+#include "arch/arch.h"
 #include "sources/process/modules.h"
 #include "symbols/variables.h"
 

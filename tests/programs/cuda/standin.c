@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../assembly.h"
+
 enum { INVALID = 1, OUT_OF_MEMORY = 2, HOST = 2, MOST = 4096, PER_THREAD = 2 };
 #define TOTAL ((size_t)256 << 20)
 #define BASE ((uint64_t)0x500000000000)
@@ -91,7 +93,7 @@ void standin_capture(void *stream) { capturing = stream; }
 #define FUNCTION(name, ...)                                                                        \
     static int inner_##name(__VA_ARGS__);                                                          \
     __asm__(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name             \
-            ": jmp inner_" #name "\n.popsection");                                                 \
+            ": " JUMP "inner_" #name "\n.popsection");                                                 \
     __attribute__((used)) static int inner_##name(__VA_ARGS__)
 
 FUNCTION(cuInit, unsigned flags) { return 0; }

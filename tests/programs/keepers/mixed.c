@@ -11,7 +11,8 @@ static void *fill(void *unused)
         blocks[i] = i % 500 == 1 ? aligned_alloc(128 << i / 500, 2 * MIB)
                                  : malloc(i % 4 ? 40 : 16 + i % 1000);
     for (int i = 1; i < 4000; i += 250)
-        madvise((void *)((uintptr_t)blocks[i] & -4096L), 4096, MADV_DONTFORK);
+        madvise((void *)((uintptr_t)blocks[i] & -(long)getpagesize()), getpagesize(),
+                MADV_DONTFORK);
     for (int i = 0; i < 4000; i += 2)
         free(blocks[i]);
     KEEP(&blocks);

@@ -8,7 +8,8 @@
 #include "probe/core/hook_table.h"
 #include "probe/heap/heap.h"
 
-MW_HOOK(dlopen);
+/* dlopen uses its caller's search path. */
+MW_JUMPING_HOOK(dlopen, mw_dlopen_route);
 MW_HOOK_ROW(reallocarray, "reallocarray");
 
 /* What a bad alignment means is the allocator's to say. */
@@ -36,12 +37,12 @@ MW_EXPORT void *calloc(size_t count, size_t size)
 
 MW_EXPORT void *valloc(size_t size)
 {
-    return ALLOCATE(size, MW_PAGE, MW_BY_VALLOC);
+    return ALLOCATE(size, mw_page_size(), MW_BY_VALLOC);
 }
 
 MW_EXPORT void *pvalloc(size_t size)
 {
-    return ALLOCATE(mw_max(size, mw_round_up(size, MW_PAGE)), MW_PAGE, MW_BY_VALLOC);
+    return ALLOCATE(mw_max(size, mw_round_up(size, mw_page_size())), mw_page_size(), MW_BY_VALLOC);
 }
 
 MW_EXPORT void *memalign(size_t alignment, size_t size)
@@ -102,10 +103,7 @@ __attribute__((used)) void *mw_dlopen_route(const char *path, int flags)
     return (void *)real_dlopen;
 }
 
-/* It must see its own caller, whose search path it uses. */
-MW_EXPORT MW_TRAMPOLINE(dlopen, mw_dlopen_route, const char *path MW_UNUSED, int flags MW_UNUSED)
-
-    MW_ALLOCATOR_HOOK(malloc);
+MW_ALLOCATOR_HOOK(malloc);
 MW_ALLOCATOR_HOOK(calloc);
 MW_ALLOCATOR_HOOK(realloc);
 MW_ALLOCATOR_HOOK(free);

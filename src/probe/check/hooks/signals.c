@@ -38,8 +38,7 @@ static bool holds_poison(const ucontext_t *context)
     return false;
 }
 
-static void note_fault(const siginfo_t *signal, const ucontext_t *context,
-                       const struct mw_origin *origin)
+static void note_fault(const siginfo_t *signal, const ucontext_t *context, struct mw_origin origin)
 {
     if (!mw_ledger_is_own() || !mw_hook_enter())
         return;

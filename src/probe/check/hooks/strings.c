@@ -9,7 +9,7 @@
 __attribute__((noreturn)) void __chk_fail(void);
 
 static MW_NOINLINE void note_overlap(const char *function, const char *to, size_t size,
-                                     const struct mw_origin *origin)
+                                     struct mw_origin origin)
 {
     if (!mw_hook_enter_if_recording())
         return;
@@ -34,7 +34,7 @@ static bool is_freed(uintptr_t address, struct mw_known_block *ret)
 }
 
 static MW_NOINLINE void check_source(const char *function, uintptr_t from, size_t size,
-                                     const struct mw_origin *origin)
+                                     struct mw_origin origin)
 {
     if (mw_is_on_own_stack(from) || mw_checker.has_bypass || !mw_hook_enter_if_recording())
         return;
@@ -61,7 +61,7 @@ MW_INLINE bool looks_wrong(const uint8_t *from, size_t size)
 }
 
 MW_INLINE void check(const char *function, const char *to, size_t written, const void *from,
-                     size_t read, const struct mw_origin *origin)
+                     size_t read, struct mw_origin origin)
 {
     const uintptr_t distance = (uintptr_t)to - (uintptr_t)from;
     if (mw_unlikely((distance < read || -distance < written) && distance))
@@ -72,7 +72,7 @@ MW_INLINE void check(const char *function, const char *to, size_t written, const
 
 /* Returns the end of the copy. */
 MW_INLINE char *copy(const char *function, void *to, const void *from, size_t size, size_t room,
-                     const struct mw_origin *origin)
+                     struct mw_origin origin)
 {
     if (mw_unlikely(room < size))
         __chk_fail();
@@ -81,7 +81,7 @@ MW_INLINE char *copy(const char *function, void *to, const void *from, size_t si
 }
 
 MW_INLINE char *copy_padded(const char *function, char *to, const char *from, size_t size,
-                            size_t room, const struct mw_origin *origin)
+                            size_t room, struct mw_origin origin)
 {
     if (mw_unlikely(room < size))
         __chk_fail();
@@ -91,7 +91,7 @@ MW_INLINE char *copy_padded(const char *function, char *to, const char *from, si
 }
 
 MW_INLINE void append(const char *function, char *to, const char *from, size_t most, size_t room,
-                      const struct mw_origin *origin)
+                      struct mw_origin origin)
 {
     const size_t used = strlen(to);
     const size_t length = strnlen(from, most);

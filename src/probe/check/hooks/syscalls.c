@@ -15,7 +15,7 @@ enum { MOST_VECTORS = 1024 };
 
 struct call {
     const char *function;
-    const struct mw_origin *origin;
+    struct mw_origin origin;
     bool has_noted;
     struct mw_known_block block; /* the one that was noted */
 };
@@ -82,7 +82,7 @@ static void restore_pattern(const struct mw_known_block *block)
         return;
     if (mw_is_guarded(block->start) && block->place == MW_IN_LIVE_BLOCK)
         memset((char *)block->start + block->size, MW_POISON,
-               -(block->start + block->size) % MW_PAGE);
+               -(block->start + block->size) % mw_page_size());
     else if (block->place == MW_IN_LIVE_BLOCK)
         mw_zone_fill((char *)block->start + block->size, mw_zone_size(block->size),
                      block->allocator);

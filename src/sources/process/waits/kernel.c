@@ -66,7 +66,7 @@ static void list_epolled(uint32_t tid, const uint64_t *arguments, watch_list *re
 static watch_list list_watched(struct mw_target *target, const struct mw_actor *actor)
 {
     const struct mw_syscall *call = &actor->capture->syscall;
-    const struct mw_syscall_kind kind = mw_syscall_kind(call->number);
+    const struct mw_syscall_kind kind = mw_syscall_kind(call);
     watch_list list = {0};
     if (kind.set == MW_POLL_SET)
         list_polled(target, call->arguments, &list);
@@ -145,7 +145,7 @@ static bool may_be_stuck(uint32_t pid)
         struct mw_registers registers;
         if (!mw_task_read_syscall(thread->tid, &call, &registers))
             return false;
-        const struct mw_syscall_kind kind = mw_syscall_kind(call.number);
+        const struct mw_syscall_kind kind = mw_syscall_kind(&call);
         if (kind.set || kind.wait == MW_WAIT_SLEEP ||
             (kind.wait == MW_WAIT_FUTEX && call.arguments[3]))
             return false;

@@ -6,6 +6,8 @@
 #include "sources/process/waits/scene.h"
 #include "symbols/variables.h"
 
+#include "arch/decode.h"
+
 enum { WORD = 8, MOST_LOCKS = 64, LARGEST_FUNCTION = 64 << 10 };
 
 /* An Arc's counts, or a structure's other members, may lie before the lock. */
@@ -151,15 +153,17 @@ static takings find_takings(const struct search *search, const struct mw_module 
     uint64_t argument = 0;
     uint64_t offset = 0;
     size_t loads = 0;
+    struct mw_register_guesses guesses = {0};
     for (size_t end = MW_LONGEST_CALL; end <= code.size; end++) {
         const uint8_t *last = (const uint8_t *)code.bytes + end - MW_LONGEST_CALL;
-        const uint64_t loaded = mw_address_loaded_before(last, start + end);
+        const struct mw_argument found = mw_argument_before(&guesses, last, start + end);
+        const uint64_t loaded = found.address;
         const struct mw_mapping *data = loaded ? mw_target_mapping(search->target, loaded) : NULL;
         if (data && data->is_writable) {
             note_pointer(search, argument = loaded);
             loads++;
         }
-        offset = mw_offset_added_before(last) ?: offset;
+        offset = found.offset ?: offset;
         const uint64_t callee = mw_call_before(last, start + end).address
                                     ? mw_callee_before(search->target, start + end)
                                     : 0;

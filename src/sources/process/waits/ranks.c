@@ -161,6 +161,8 @@ uint64_t mw_hash_mail(struct mw_target *target)
     enum { MOST_PAGES = 1024, PRESENT_BIT = 63 };
     mw_autofree char *path = mw_format("%s/pagemap", target->folder);
     mw_autoclose int pages = open(path, O_RDONLY | O_CLOEXEC);
+    const size_t size = target->page_size;
+    mw_autofree char *page = mw_zalloc(1, size);
     uint64_t hash = 0;
     mw_vec_each (mapping, &target->mappings) {
         if (!mapping->is_shared || !mapping->is_writable ||
@@ -169,15 +171,13 @@ uint64_t mw_hash_mail(struct mw_target *target)
             strstr(mapping->path, MW_LEDGER_SUFFIX))
             continue;
         uint64_t states[MOST_PAGES];
-        const size_t count = mw_min((mapping->end - mapping->start) / MW_PAGE_SIZE, MOST_PAGES);
+        const size_t count = mw_min((mapping->end - mapping->start) / size, MOST_PAGES);
         const ssize_t got = pread(pages, states, count * sizeof *states,
-                                  (off_t)(mapping->start / MW_PAGE_SIZE * sizeof *states));
+                                  (off_t)(mapping->start / size * sizeof *states));
         for (size_t at = 0; at < (size_t)mw_max(got, 0) / sizeof *states; at++) {
-            char page[MW_PAGE_SIZE];
             if (states[at] >> PRESENT_BIT &&
-                target->fetch(target, mapping->start + at * MW_PAGE_SIZE, page, sizeof page) ==
-                    sizeof page)
-                hash = mw_hash_bytes(page, sizeof page, hash);
+                target->fetch(target, mapping->start + at * size, page, size) == size)
+                hash = mw_hash_bytes(page, size, hash);
         }
     }
     return hash;

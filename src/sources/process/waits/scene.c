@@ -125,7 +125,7 @@ static void note_runtime(const struct mw_scene *scene)
     struct mw_target *target = scene->python->target;
     const struct mw_module *program = mw_module_at(target, target->program_address);
     mw_autobuffer head = {0};
-    mw_target_copy(target, program ? program->start : 0, MW_PAGE_SIZE, &head);
+    mw_target_copy(target, program ? program->start : 0, MW_SMALLEST_PAGE, &head);
     const struct mw_runtime *runtime = mw_runtime_in("", head.bytes, head.size);
     mw_vec_each (mapping, &target->mappings)
         if (!runtime && mapping->path && !mapping->offset)

@@ -1,11 +1,11 @@
-/* Makes a stopped thread call a function. */
+#include "arch/remote_call.h"
+
 #include <cpuid.h>
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <sys/uio.h>
 
-#include "sources/process/arch.h"
+#define LONGEST_RETURN (30 * MW_SECOND)
 
 enum { RED_ZONE = 128, SYSCALL_SIZE = 2, DIRECTION_FLAG = 0x400 };
 
@@ -23,38 +23,20 @@ struct signal_frame {
     siginfo_t unused;
 };
 
-const uint8_t *mw_find_signal_return(const uint8_t *code, size_t size)
+bool mw_ready_for_call(uint32_t tid MW_UNUSED, struct mw_stop *stop MW_UNUSED)
 {
-    static const char wide[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
-    static const char narrow[] = "\xb8\x0f\0\0\0\x0f\x05";
-    return memmem(code, size, wide, sizeof wide - 1)
-               ?: memmem(code, size, narrow, sizeof narrow - 1);
-}
-
-bool mw_is_interrupted(const struct user_regs_struct *raw)
-{
-    return (long)raw->orig_rax >= 0 && -raw->rax >= ERESTARTSYS &&
-           -raw->rax <= ERESTART_RESTARTBLOCK;
-}
-
-struct mw_syscall mw_current_syscall(const struct user_regs_struct *raw)
-{
-    return (struct mw_syscall){(long)raw->orig_rax,
-                               {raw->rdi, raw->rsi, raw->rdx, raw->r10, raw->r8, raw->r9}};
-}
-
-bool mw_was_cut_short(const struct user_regs_struct *raw)
-{
-    return (raw->orig_rax == SYS_write || raw->orig_rax == SYS_sendto) && raw->rax < raw->rdx;
-}
-
-bool mw_resume_sleep(struct user_regs_struct *raw)
-{
-    if (!mw_is_interrupted(raw) || -raw->rax != ERESTART_RESTARTBLOCK)
-        return false;
-    raw->orig_rax = SYS_restart_syscall;
-    raw->rax = -(uint64_t)ENOSYS;
     return true;
+}
+
+bool mw_save_vectors(uint32_t tid, struct mw_thread_state *state)
+{
+    struct iovec vectors = {state->vectors, sizeof state->vectors};
+    state->vector_note = NT_X86_XSTATE;
+    if (ptrace(PTRACE_GETREGSET, tid, state->vector_note, &vectors) != 0 && errno == ENODEV)
+        state->vector_note = NT_PRFPREG;
+    const bool is_saved = ptrace(PTRACE_GETREGSET, tid, state->vector_note, &vectors) == 0;
+    state->vector_size = vectors.iov_len;
+    return is_saved && vectors.iov_len < sizeof state->vectors;
 }
 
 /* ptrace gives room for every feature of the processor. The kernel refuses a frame with more than
@@ -81,9 +63,10 @@ static void add_vectors(const struct mw_thread_state *state, struct mw_buffer *r
     mw_buffer_add_uint(ret, FP_XSTATE_MAGIC2, FP_XSTATE_MAGIC2_SIZE);
 }
 
-static struct sigcontext context_of(const struct user_regs_struct *raw, uint64_t vectors)
+static struct sigcontext context_of(const struct mw_stop *stop, uint64_t vectors)
 {
-    const bool restarts = mw_is_interrupted(raw);
+    const struct user_regs_struct *raw = &stop->raw;
+    const bool restarts = mw_is_interrupted(stop);
     return (struct sigcontext){.r8 = raw->r8,
                                .r9 = raw->r9,
                                .r10 = raw->r10,
@@ -121,15 +104,15 @@ struct user_regs_struct mw_prepare_call(const struct mw_thread_state *state,
     const size_t text_offset = stack_ret->size;
     mw_buffer_add(stack_ret, call->text ?: "", strlen(call->text ?: "") + 1);
     const uint64_t bottom =
-        ((state->registers.rsp - RED_ZONE - stack_ret->size) & -(uint64_t)VECTOR_ALIGNMENT) - 8;
+        ((state->stop.raw.rsp - RED_ZONE - stack_ret->size) & -(uint64_t)VECTOR_ALIGNMENT) - 8;
 
     /* The flags of the signal stack are not valid together, so the kernel leaves it as it is. */
-    const struct signal_frame frame = {
-        call->signal_return, HAS_VECTORS | HAS_SS, .signal_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
-        .context = context_of(&state->registers, bottom + vectors_offset),
-        .signal_mask = state->signal_mask};
+    const struct signal_frame frame = {call->signal_return, HAS_VECTORS | HAS_SS,
+                                       .signal_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
+                                       .context = context_of(&state->stop, bottom + vectors_offset),
+                                       .signal_mask = state->signal_mask};
     memcpy(stack_ret->bytes, &frame, sizeof frame);
-    struct user_regs_struct start = state->registers;
+    struct user_regs_struct start = state->stop.raw;
     start.rip = call->function;
     start.rsp = bottom;
     start.rdi = call->text ? bottom + text_offset : 0;
@@ -145,4 +128,27 @@ struct user_regs_struct mw_abandoning(struct user_regs_struct start, uint64_t si
     start.rip = signal_return;
     start.rsp += sizeof signal_return;
     return start;
+}
+
+void mw_finish_call(uint32_t tid, struct mw_thread_state *state)
+{
+    if (!mw_is_interrupted(&state->stop))
+        return;
+    if (state->stop.result == -ERESTART_RESTARTBLOCK) {
+        struct user_regs_struct sleeping = state->stop.raw;
+        sleeping.orig_rax = SYS_restart_syscall;
+        sleeping.rax = -(uint64_t)ENOSYS;
+        if (ptrace(PTRACE_SETREGSET, tid, state->vector_note,
+                   &(struct iovec){state->vectors, state->vector_size}) == 0 &&
+            ptrace(PTRACE_SETSIGMASK, tid, sizeof state->signal_mask, &state->signal_mask) == 0)
+            mw_write_registers(tid, &sleeping);
+        return;
+    }
+    ptrace(PTRACE_SYSCALL, tid, NULL, NULL);
+    if (mw_tracee_await(tid, LONGEST_RETURN) != MW_TRACEE_AT_SYSCALL)
+        return;
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    ptrace(PTRACE_CONT, tid, NULL, NULL);
+    if (mw_tracee_await(tid, LONGEST_RETURN) >> 8 == PTRACE_EVENT_STOP)
+        mw_write_registers(tid, &state->stop.raw);
 }

@@ -1,6 +1,6 @@
 /* x86-64's encoding: prefixes, an opcode, perhaps a ModRM byte with a SIB byte and a displacement,
  * and perhaps an immediate. */
-#include "probe/arch/instructions.h"
+#include "arch/detour.h"
 
 #include <string.h>
 
@@ -31,6 +31,7 @@ _Static_assert(sizeof plain_opcodes == 257 && sizeof escaped_opcodes == 257, "a 
 
 enum {
     LONGEST_INSTRUCTION = 15,
+    JUMP_SIZE = 5,
     ESCAPE = 0x0f,
     OPERANDS_16 = 0x66,
     LONG_CONDITION = 0x80, /* after ESCAPE */
@@ -116,16 +117,12 @@ static struct instruction decode(const uint8_t *start, size_t size)
     return instruction;
 }
 
-size_t mw_instruction_size(const uint8_t *code, size_t size)
-{
-    return decode(code, size).size;
-}
-
-size_t mw_landing_mark_size(const uint8_t *code, size_t size)
+struct mw_patch mw_plan_patch(uint8_t *code, size_t size, const void *target MW_UNUSED)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    return size >= sizeof endbr64 && memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64
-                                                                                : 0;
+    const size_t kept =
+        size >= sizeof endbr64 && memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
+    return (struct mw_patch){code + kept, size - kept, JUMP_SIZE};
 }
 
 static bool is_branch(const struct instruction *instruction)
@@ -180,28 +177,29 @@ static uint8_t *move(const uint8_t *code, const struct instruction *instruction,
                : NULL;
 }
 
-bool mw_calls_at_once(const uint8_t *code, size_t size)
+bool mw_calls_at_once(struct mw_patch patch)
 {
     struct instruction instruction = {.size = 1};
-    for (size_t at = 0; at < MW_JUMP_SIZE && instruction.size && !instruction.is_call;
+    for (size_t at = 0; at < JUMP_SIZE && instruction.size && !instruction.is_call;
          at += instruction.size)
-        instruction = decode(code + at, size - at);
+        instruction = decode(patch.code + at, patch.size - at);
     return instruction.is_call;
 }
 
-bool mw_move_start(const uint8_t *code, size_t size, uint8_t ret[static MW_MOVED_SIZE])
+bool mw_move_start(struct mw_patch patch, uint8_t ret[static MW_MOVED_SIZE])
 {
     uint8_t *out = ret;
     size_t moved_size = 0;
-    while (out && moved_size < MW_JUMP_SIZE) {
-        const struct instruction instruction = decode(code + moved_size, size - moved_size);
-        out = move(code + moved_size, &instruction, out);
+    while (out && moved_size < JUMP_SIZE) {
+        const struct instruction instruction =
+            decode(patch.code + moved_size, patch.size - moved_size);
+        out = move(patch.code + moved_size, &instruction, out);
         moved_size += instruction.size;
     }
-    if (!out || has_branch_into(code, size, moved_size))
+    if (!out || has_branch_into(patch.code, patch.size, moved_size))
         return false;
     *out = JUMP;
-    return write_distance(out + 1, out + MW_JUMP_SIZE, (uintptr_t)code + moved_size);
+    return write_distance(out + 1, out + JUMP_SIZE, (uintptr_t)patch.code + moved_size);
 }
 
 void mw_write_entry(uint8_t ret[static MW_ENTRY_SIZE], const void *hook, const void *context)
@@ -214,9 +212,9 @@ void mw_write_entry(uint8_t ret[static MW_ENTRY_SIZE], const void *hook, const v
     memcpy(out, &hook, sizeof hook);
 }
 
-void mw_write_jump(uint8_t *place, const void *target)
+void mw_write_jump(struct mw_patch patch, const void *target)
 {
-    uint8_t jump[MW_JUMP_SIZE] = {JUMP};
-    write_distance(jump + 1, place + sizeof jump, (uintptr_t)target);
-    memcpy(place, jump, sizeof jump);
+    uint8_t jump[JUMP_SIZE] = {JUMP};
+    write_distance(jump + 1, patch.code + sizeof jump, (uintptr_t)target);
+    memcpy(patch.code, jump, sizeof jump);
 }
