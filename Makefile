@@ -1,12 +1,13 @@
 # A thin front for CMake. Each target installs the Debian packages that it lacks, and says so.
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+ARCH ?= $(shell uname -m)
 FUZZ_RUNS ?= 1000000
 VENV := build/venv
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memwhy/wheels
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-build test-wheels test-gpu soak fuzz lint format bench wheels wheel test-package install deb clean
+.PHONY: all demo test test-build test-wheels test-aarch64 test-gpu soak fuzz lint format bench wheels wheel test-package install deb clean
 
 all:
 	@scripts/install-packages build
@@ -36,6 +37,11 @@ test-wheels: test-build $(VENV)/ready wheels
 
 test-package: wheel
 	$(VENV)/bin/pytest -n $(JOBS) tests/package $(PYTEST_FLAGS)
+
+# AARCH64_FLAGS are those of tests/aarch64/machine.py, such as --short and --wheel.
+test-aarch64: $(VENV)/ready
+	@scripts/install-packages build aarch64
+	$(VENV)/bin/python tests/aarch64/machine.py $(AARCH64_FLAGS) $(PYTEST_FLAGS)
 
 test-gpu: test-build $(VENV)/ready
 	WHEELS=$(WHEELS) $(VENV)/bin/pytest -rs tests/gpu $(PYTEST_FLAGS)
@@ -88,9 +94,11 @@ install: all
 
 # It needs micromamba, which fetches a compiler and libraries for an old glibc.
 wheel: $(VENV)/ready
-	rm -f build/dist/memwhy-*.whl
-	$(VENV)/bin/pip wheel --quiet --no-deps --wheel-dir build/dist --config-settings portable=true .
-	@ls build/dist/memwhy-*.whl
+	@[ $(ARCH) = $$(uname -m) ] || scripts/install-packages cross
+	rm -f build/dist/memwhy-*_$(ARCH).whl
+	$(VENV)/bin/pip wheel --quiet --no-deps --wheel-dir build/dist --config-settings portable=true \
+		--config-settings processor=$(ARCH) .
+	@ls build/dist/memwhy-*_$(ARCH).whl
 
 deb: all
 	@scripts/install-packages deb

@@ -2,24 +2,26 @@
 
 By default the wheel is for this machine, and links its libraries. With the setting `portable=true`,
 or if those are missing, it is built with the tools of toolchain.py and carries what it needs.
+The setting `processor=aarch64` makes such a wheel on a machine of another kind.
 """
 
 from __future__ import annotations
 
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-import toolchain
 from scikit_build_core import build
 from scikit_build_core.build import (
     build_sdist,
     get_requires_for_build_sdist,
     get_requires_for_build_wheel,
 )
+from toolchain import PLATFORMS, Toolchain
 
 __all__ = [
     "build_sdist",
@@ -50,14 +52,19 @@ def build_wheel(
     metadata_directory: str | None = None,
 ) -> str:
     settings = dict(config_settings or {})
-    if settings.pop("portable", "") != "true" and has_own_libraries():
+    processor = settings.pop("processor", platform.machine())
+    if processor not in PLATFORMS:
+        raise SystemExit(f"memwhy runs on {' and '.join(PLATFORMS)}, not on {processor}")
+    is_portable = settings.pop("portable", "") == "true" or processor != platform.machine()
+    if not is_portable and has_own_libraries():
         return build.build_wheel(wheel_directory, settings, metadata_directory)
     if not shutil.which("micromamba"):
         raise SystemExit(MISSING)
     with tempfile.TemporaryDirectory() as scratch:
-        tools, bundle = Path(scratch, "tools"), Path(scratch, "bundle")
-        toolchain.create(tools)
-        toolchain.gather_bundle(tools, bundle)
-        os.environ.update(toolchain.environment_for(tools))
+        toolchain, bundle = Toolchain(Path(scratch), processor), Path(scratch, "bundle")
+        toolchain.gather_bundle(bundle)
+        os.environ.update(toolchain.environment())
+        for name, value in toolchain.cmake_settings().items():
+            settings[f"cmake.define.{name}"] = value
         settings["cmake.define.MEMWHY_BUNDLE"] = str(bundle)
         return build.build_wheel(wheel_directory, settings, metadata_directory)

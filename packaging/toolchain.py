@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import json
+import platform
 import shutil
 import subprocess
 from pathlib import Path
 
-PACKAGES = [
-    "gcc_impl_linux-64=13",
-    "sysroot_linux-64=2.28",
-    "pkg-config",
-    "opencl-headers",
-    "elfutils=0.194",
-    "expat",
-    "jansson",
-    "liblzma-devel",
-    "zlib",
-    "zstd",
-]
+import cross
+
+# conda-forge's name for each processor, and the version of GCC.
+PLATFORMS = {"x86_64": ("linux-64", 13), "aarch64": ("linux-aarch64", 14)}
+COMPRESSORS = ["bzip2", "liblzma-devel", "zlib", "zstd"]
 
 # The libraries that the wheel carries, by package.
 BUNDLED = {
@@ -32,43 +26,96 @@ BUNDLED = {
 }
 
 
-def create(tools: Path) -> None:
-    command = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(tools)]
-    subprocess.run([*command, "--override-channels", "-c", "conda-forge", *PACKAGES], check=True)
-    # With its specs, the compiler would write this folder into every file's search path.
-    for specs in tools.glob("lib/gcc/*/*/specs"):
-        specs.unlink()
-    (tools / "include/iconv.h").unlink(missing_ok=True)  # it would hide glibc's
+def create(prefix: Path, *words: str) -> None:
+    command = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix)]
+    subprocess.run([*command, "--override-channels", "-c", "conda-forge", *words], check=True)
 
 
-def environment_for(tools: Path) -> dict[str, str]:
-    return {
-        "CC": str(tools / "bin/x86_64-conda-linux-gnu-gcc"),
-        "CFLAGS": f"-isystem {tools}/include",
-        "LDFLAGS": f"-Wl,-rpath-link,{tools}/lib",
-        "PKG_CONFIG": str(tools / "bin/pkg-config"),
-        "PKG_CONFIG_PATH": str(tools / "lib/pkgconfig"),
-        "_PYTHON_HOST_PLATFORM": "manylinux_2_28_x86_64",
-    }
+class Toolchain:
+    """`tools` has what runs on this machine, and `libraries` what the wheel is linked with."""
 
+    def __init__(self, folder: Path, processor: str) -> None:
+        self.processor = processor
+        self.platform, gcc = PLATFORMS[processor]
+        self.host = f"{processor}-conda-linux-gnu"
+        self.is_cross = processor != platform.machine()
+        self.tools = folder / "tools"
+        self.libraries = folder / "libraries" if self.is_cross else self.tools
+        self.sources: dict[str, Path] = {}
 
-def gather_bundle(tools: Path, bundle: Path) -> None:
-    """Copies the libraries and their licences, and completes the notice with their versions."""
-    (bundle / "lib").mkdir(parents=True)
-    records = [json.loads(path.read_text()) for path in tools.glob("conda-meta/*.json")]
-    packages = {record["name"]: record for record in records}
+        tools = [f"gcc_impl_{self.platform}={gcc}", f"sysroot_{self.platform}=2.28"]
+        tools += ["pkg-config", "opencl-headers"]
+        if self.is_cross:
+            create(self.tools, *tools)
+            create(self.libraries, "--platform", self.platform, *COMPRESSORS)
+            shutil.copytree(self.tools / "include/CL", self.libraries / "include/CL")
+        else:
+            create(self.tools, *tools, *COMPRESSORS, "elfutils=0.194", "expat", "jansson")
+        # With its specs, the compiler would write this folder into every file's search path.
+        for specs in self.tools.glob("lib/gcc/*/*/specs"):
+            specs.unlink()
+        (self.libraries / "include/iconv.h").unlink(missing_ok=True)  # it would hide glibc's
+        if self.is_cross:
+            self.sources = cross.fetch_sources(folder / "sources")
+            cross.build_libraries(self.sources, self.host, self.libraries, self.environment())
 
-    def licences_of(name: str) -> Path:
-        return Path(packages[name]["extracted_package_dir"], "info/licenses")
+    def environment(self) -> dict[str, str]:
+        return {
+            "CC": f"{self.tools}/bin/{self.host}-gcc",
+            "CFLAGS": f"-isystem {self.libraries}/include",
+            "LDFLAGS": f"-L{self.libraries}/lib -Wl,-rpath-link,{self.libraries}/lib",
+            "PKG_CONFIG": str(self.tools / "bin/pkg-config"),
+            "PKG_CONFIG_PATH": str(self.libraries / "lib/pkgconfig"),
+            "_PYTHON_HOST_PLATFORM": f"manylinux_2_28_{self.processor}",
+        }
 
-    lines = [f"  libiberty.a: GCC {packages['gcc_impl_linux-64']['version']}\n"]
-    for name, libraries in BUNDLED.items():
-        for library in libraries:
-            shutil.copy(tools / "lib" / library, bundle / "lib")
-        shutil.copytree(licences_of(name), bundle / "licenses" / name)
-        release = "{name} {version} ({build}), {license}".format(**packages[name])
-        lines.append(f"  {', '.join(libraries)}: {release}\n")
-    # The texts of the GNU licences, which elfutils and libiberty refer to but do not include.
-    shutil.copytree(licences_of("binutils_impl_linux-64"), bundle / "licenses/gnu")
-    notice = Path(__file__).with_name("NOTICE.in").read_text()
-    (bundle / "licenses/NOTICE").write_text(notice.replace("@PACKAGES@\n", "".join(lines)))
+    def cmake_settings(self) -> dict[str, str]:
+        """The build runs one of its own programs, to print the manual."""
+        root = self.tools / self.host / "sysroot"
+        emulator = (
+            f"qemu-{self.processor};-L;{root};-E;LD_LIBRARY_PATH={self.libraries}/lib:{root}/lib64"
+        )
+        settings = {
+            "CMAKE_SYSTEM_NAME": "Linux",
+            "CMAKE_SYSTEM_PROCESSOR": self.processor,
+            "CMAKE_CROSSCOMPILING_EMULATOR": emulator,
+            "IBERTY": f"{self.libraries}/lib/libiberty.a",
+        }
+        return settings if self.is_cross else {}
+
+    def gather_bundle(self, bundle: Path) -> None:
+        """Copies the libraries and their licences, and completes the notice with their versions."""
+        (bundle / "lib").mkdir(parents=True)
+        paths = [*self.tools.glob("conda-meta/*.json"), *self.libraries.glob("conda-meta/*.json")]
+        records = [json.loads(path.read_text()) for path in paths]
+        packages = {record["name"]: record for record in records}
+
+        def take_licences(name: str, folder: str) -> str:
+            """Returns the package's name and version."""
+            place = bundle / "licenses" / folder
+            source = self.sources.get(name.replace("libexpat", "expat"))
+            if not source:
+                package = packages[name]
+                shutil.copytree(Path(package["extracted_package_dir"], "info/licenses"), place)
+                return "{name} {version} ({build}), {license}".format(**package)
+            place.mkdir(parents=True)
+            for text in (
+                *source.glob("COPYING*"),
+                *source.glob("LICENSE"),
+                source / "debian/copyright",
+            ):
+                shutil.copy(text, place)
+            return f"{cross.release_of(source)}, from Debian"
+
+        gcc = f"GCC {packages[f'gcc_impl_{self.platform}']['version']}"
+        lines = [
+            f"  libiberty.a: {take_licences('libiberty', 'libiberty') if self.is_cross else gcc}\n"
+        ]
+        for name, libraries in BUNDLED.items():
+            for library in libraries:
+                shutil.copy(self.libraries / "lib" / library, bundle / "lib")
+            lines.append(f"  {', '.join(libraries)}: {take_licences(name, name)}\n")
+        # The texts of the GNU licences, which elfutils and libiberty refer to but do not include.
+        take_licences(f"binutils_impl_{self.platform}", "gnu")
+        notice = Path(__file__).with_name("NOTICE.in").read_text()
+        (bundle / "licenses/NOTICE").write_text(notice.replace("@PACKAGES@\n", "".join(lines)))

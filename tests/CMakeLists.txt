@@ -1,7 +1,8 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_probe(crosscheck ${PROBE_SOURCES} crosscheck/crosscheck.c)
-target_link_options(crosscheck PRIVATE LINKER:--wrap=mw_heap_record,--wrap=mw_table_append)
+target_link_options(crosscheck PRIVATE LINKER:--wrap=mw_heap_record,--wrap=mw_table_append
+                    LINKER:--wrap=mw_slow_walk)
 add_probe(small-tables ${PROBE_SOURCES})
 target_compile_definitions(small-tables PRIVATE MW_TABLE_ORDERS=12)
 

@@ -22,6 +22,7 @@ BUILD = Path(os.environ.get("MEMWHY_BUILD", ROOT / "build"))
 # What is tested: the build, or an installed tree such as the wheel's.
 TREE = Path(os.environ.get("MEMWHY_TREE", BUILD))
 IS_EMULATED = "MEMWHY_EMULATED" in os.environ  # see aarch64/machine.py
+SLOWNESS = 10 if IS_EMULATED else 1  # for a time that a program allows memwhy
 IS_X86 = platform.machine() == "x86_64"
 PAGE = resource.getpagesize()
 LIBRARIES = TREE / "lib"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import pwd
 import shutil
 import subprocess
@@ -31,7 +32,7 @@ print(flush=True)
 
 
 def the_wheel():
-    [wheel] = (ROOT / "build/dist").glob("memwhy-*.whl")
+    [wheel] = (ROOT / "build/dist").glob(f"memwhy-*_{platform.machine()}.whl")
     return wheel
 
 

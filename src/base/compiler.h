@@ -20,7 +20,14 @@
 /* Negative, zero or positive, as qsort wants it. */
 #define mw_compare(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* For memory that another thread, or another process, reads or writes at the same time. */
+/* For memory that another thread, or another process, reads or writes at the same time.
+ *
+ * Peek and poke order nothing, and neither does a relaxed addition. They are for a value that means
+ * the same whatever else the reader has seen: a counter, a flag that only sends the reader to a
+ * lock, or the address of code. A value that leads to other memory is published after that memory
+ * is written, and acquired before it is read. A lock does both. So does the program, when it hands
+ * a block to another thread, and so does the kernel, when it stops or ends one. A signal fence
+ * orders a thread's own writes for its handlers, and for what it leaves if it is killed. */
 #define mw_peek(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define mw_poke(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELAXED)
 #define mw_acquire(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)

@@ -59,6 +59,9 @@ static inline uint64_t mw_find_arena(const uint64_t *words, size_t size, uint64_
     return 0;
 }
 
+/* The program's entry point, which has no caller. Before 2.28 it lacks unwind data on AArch64. */
+enum { MW_LONGEST_ENTRY_CODE = 128 };
+
 #define MW_LOADER_STATE "_rtld_global"
 
 enum { MW_LOADER_STATE_SEARCHED = 4096 };

@@ -46,8 +46,8 @@ const struct mw_error_kind *mw_error_kind_named(const char *name)
 const char *mw_valgrinds_name(const struct mw_frame *frame)
 {
     const char *name = frame->symbol ?: frame->function;
-    return mw_matches_any(name, MW_PATTERNS("__libc_start_*main"))   ? "(below main)"
-           : mw_matches_any(name, MW_PATTERNS("clone3", "__clone*")) ? "clone"
+    return mw_matches_any(name, MW_PATTERNS("__libc_start_*main", "_start")) ? "(below main)"
+           : mw_matches_any(name, MW_PATTERNS("clone3", "__clone*"))         ? "clone"
            : frame->role == MW_ROLE_HOOK &&
                    mw_matches_any(name, MW_PATTERNS("aligned_alloc", "valloc"))
                ? "memalign"

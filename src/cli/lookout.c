@@ -106,6 +106,7 @@ static void answer(void *context)
     if (header->looks_asked == header->looks_answered)
         return;
     mw_autoclose int fd = open(follower->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    __atomic_thread_fence(__ATOMIC_RELEASE); /* the look has read all before the thread goes on */
     (void)!pwrite(fd, &header->looks_asked, sizeof header->looks_asked,
                   offsetof(struct mw_ledger_header, looks_answered));
 }

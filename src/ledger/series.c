@@ -30,6 +30,7 @@ struct mw_ledger_tick *mw_series_add(struct mw_series *series, uint64_t time, ui
     struct mw_ledger_tick *tick = &series->ticks[series->count];
     if (series->count == 0 || bucket_of(series, tick[-1].time) != bucket_of(series, time)) {
         *tick = fresh;
+        /* Publishes the tick to a live reader. */
         mw_publish(series->count, series->count + 1);
         return tick;
     }

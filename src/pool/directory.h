@@ -36,6 +36,7 @@ MW_INLINE struct mw_block *mw_directory_find(const struct mw_directory *director
 {
     const uint64_t hash = mw_directory_hash(start);
     for (size_t at = hash & directory->mask;; at = (at + 1) & directory->mask) {
+        /* Acquires the record that an entry names. That of the caller's own block is older. */
         const uint64_t entry = mw_acquire(directory->entries[at]);
         if (mw_unlikely(!entry))
             return NULL;

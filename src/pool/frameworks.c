@@ -13,6 +13,7 @@ struct memwhy_pool *memwhy_pool_of_device(int device)
 {
     if (device < 0 || device >= MOST_DEVICES)
         return mw_pool_fail(EINVAL, "there is no device %d", device);
+    /* The pointer publishes the pool. */
     if (!mw_acquire(pools[device])) {
         char name[16];
         snprintf(name, sizeof name, "cuda%d", device);

@@ -47,6 +47,7 @@ static bool grow_directory(struct mw_heap *heap)
     for (size_t at = 0; old && at <= old->mask; at++)
         if (old->entries[at])
             mw_directory_add(new, mw_entry_block(old->entries[at]));
+    /* Publishes the filled table to searches without the lock. */
     mw_publish(heap->directory, new);
     return true;
 }

@@ -60,6 +60,7 @@ static bool open_ledger(bool is_attached)
         .forked = images > 0 && !is_attached,
         .is_attached = is_attached,
         .start_date = mw_launch.date,
+        .heap_start = mw_proc_field(stat, MW_STAT_HEAP_START),
         .first_break = (uint64_t)mw_syscall(brk),
         .has_libc_malloc = mw_real.is_libc_malloc,
         .sees_programs_allocator = mw_real.sees_programs_allocator,
@@ -80,6 +81,7 @@ void mw_start_image(bool is_attached)
            (uintptr_t)__stop_mw_per_image - (uintptr_t)__start_mw_per_image);
     __asm__ volatile("" ::: "memory"); /* the compiler cannot tell which variables that changed */
     mw_threads_init();
+    /* `image` publishes every table. A thread acquires it once, in mw_hook_admit. */
     if (open_ledger(is_attached) && mw_askers_reset() && mw_modules_reset() && mw_rules_reset() &&
         mw_stacks_reset() && mw_domain_init(&mw_heap, "heap") &&
         mw_blocks_reset(mw_real.is_libc_malloc, &mw_header->tables) && mw_python_stacks_reset() &&

@@ -30,6 +30,7 @@ MW_INLINE bool mw_hook_enter(void)
 {
     if (mw_unlikely(mw_local.mode != MW_IN_PROGRAM))
         return false;
+    /* A thread that has this number has acquired it already. */
     if (mw_unlikely(mw_local.image != mw_peek(mw_gate.image)) && !mw_hook_admit())
         return false;
     mw_local.mode = MW_IN_PROBE;

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/text.h"
 #include "symbols/source.h"
 
 enum { DEEPEST_NESTING = 64 };
@@ -24,7 +25,18 @@ static struct mw_variable describe(Dwarf_Die *die, const char *function, struct 
 struct wanted_global {
     uint64_t address;
     bool is_thread_local;
+    const char *symbol; /* of a thread-local, to which compilers for AArch64 give no location */
 };
+
+static bool defines_symbol(Dwarf_Die *die, const char *symbol)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    if (!name && dwarf_hasattr_integrate(die, DW_AT_external))
+        name = dwarf_diename(die);
+    return dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr(die, DW_AT_declaration) &&
+           mw_equal(name, symbol);
+}
 
 static bool is_global_at(Dwarf_Die *die, const void *context)
 {
@@ -32,9 +44,10 @@ static bool is_global_at(Dwarf_Die *die, const void *context)
     Dwarf_Attribute location, indirect;
     Dwarf_Op *steps;
     size_t count;
+    if (!dwarf_attr(die, DW_AT_location, &location))
+        return wanted->symbol && defines_symbol(die, wanted->symbol);
     /* A thread-local's offset is followed by an operation that adds the block's address. */
-    if (!dwarf_attr(die, DW_AT_location, &location) ||
-        dwarf_getlocation(&location, &steps, &count) != 0 ||
+    if (dwarf_getlocation(&location, &steps, &count) != 0 ||
         count != (wanted->is_thread_local ? 2 : 1))
         return false;
     Dwarf_Addr address = steps->number;
@@ -53,7 +66,7 @@ bool mw_find_global(struct mw_binary *binary, uint64_t address, bool is_thread_l
     uint64_t bias;
     const struct mw_source_index *index = mw_binary_source(binary, &bias);
     const struct wanted_global wanted = {is_thread_local ? address : address + bias,
-                                         is_thread_local};
+is_thread_local, is_thread_local ? mw_binary_thread_local_at(binary, address, &(uint64_t){0}) : NULL};
     Dwarf_Die die;
     if (!index || !mw_dwarf_find(mw_source_dwarf(index), is_global_at, &wanted, &die))
         return false;

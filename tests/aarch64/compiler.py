@@ -13,11 +13,18 @@ import sys
 from pathlib import Path
 
 ADDRESS = ("10.0.2.100", 1)
+SIGNING = "-mbranch-protection=standard"
 COMPILERS = {
-    "gcc": ["aarch64-linux-gnu-gcc"],
-    "g++": ["aarch64-linux-gnu-g++"],
-    "clang": ["clang", "--target=aarch64-linux-gnu"],
-    "clang++": ["clang++", "--target=aarch64-linux-gnu"],
+    "gcc": ["aarch64-linux-gnu-gcc", "--sysroot={root}", SIGNING],
+    "g++": ["aarch64-linux-gnu-g++", "--sysroot={root}", SIGNING],
+    "clang": ["clang", "--target=aarch64-linux-gnu", "--sysroot={root}", SIGNING],
+    "clang++": ["clang++", "--target=aarch64-linux-gnu", "--sysroot={root}", SIGNING],
+    "rustc": [
+        "{root}/../rust/bin/rustc",
+        "--target=aarch64-unknown-linux-gnu",
+        "-Clinker=aarch64-linux-gnu-gcc",
+        "-Clink-arg=--sysroot={root}",
+    ],
 }
 
 
@@ -36,7 +43,7 @@ def unpack(files, folder):
 def compile_outside(command, output):
     """Runs in the emulated machine. All that is written beside `output` comes back."""
     shared = os.environ["TMPDIR"]
-    named = [Path(word).absolute() for word in command]
+    named = [Path(word).absolute() for word in command if not str(word).startswith("-")]
     inputs = [path for path in named if path.is_relative_to(shared) and path.is_file()]
     request = [list(map(str, command)), os.getcwd(), str(output.parent), pack(inputs)]
     with socket.create_connection(ADDRESS) as connection, connection.makefile("rw") as stream:
@@ -60,10 +67,8 @@ def serve(root, shared):
             f"{option}{root}/{path}" if slash and is_systems and Path(root, path).exists() else word
         )
 
-    flags = [f"--sysroot={root}", "-mbranch-protection=standard", *map(in_root, words)]
-    result = subprocess.run(
-        [*COMPILERS[compiler], *flags], cwd=folder, capture_output=True, text=True
-    )
+    command = [*(word.format(root=root) for word in COMPILERS[compiler]), *map(in_root, words)]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     print(json.dumps([result.returncode, result.stderr, pack(Path(outputs).iterdir())]))
 
 

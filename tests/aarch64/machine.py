@@ -18,8 +18,10 @@ from root import CACHE, CHECKOUT, HERE, make_disk, prepare, run
 
 BUILD = CHECKOUT / "build/aarch64"
 JOBS = min(os.cpu_count(), 8)
-# As on Grace: signed return addresses, BTI, and SVE of 128 bits. The real cipher is slow to emulate.
+# As on Grace: signed return addresses, BTI, and SVE of 128 bits. QEMU's own cipher is the faster.
 PROCESSOR = "max,pauth-impdef=on,sve128=on,sme=off"
+# Without random addresses, QEMU keeps its translations from one process to the next.
+KERNEL_OPTIONS = "quiet loglevel=1 panic=-1 norandmaps mitigations=off init_on_alloc=0"
 MODULES = "virtio_ring virtio virtio_mmio virtio_blk failover net_failover virtio_net".split()
 
 
@@ -32,6 +34,7 @@ def cross_build(root, is_short):
         "CMAKE_FIND_ROOT_PATH_MODE_PROGRAM": "NEVER",
         "CMAKE_SYSROOT": root,
         "CMAKE_CROSSCOMPILING_EMULATOR": f"qemu-aarch64;-L;{root}",
+        "CMAKE_RULE_MESSAGES": "OFF",
         "MEMWHY_TESTS": "ON",
         "MEMWHY_WERROR": "ON",
     }
@@ -39,16 +42,16 @@ def cross_build(root, is_short):
     os.environ["PKG_CONFIG_SYSROOT_DIR"] = str(root)
     os.environ["PKG_CONFIG_LIBDIR"] = f"{root}/usr/lib/aarch64-linux-gnu/pkgconfig"
     run("cmake", "-S", CHECKOUT, "-B", tree, *options, "--log-level=WARNING")
-    targets = ["product", "crosscheck", "plain-tests"] if is_short else ["all"]
-    run("cmake", "--build", tree, "-j", JOBS, "--target", *targets, "--", "-s")
+    targets = ["product", "crosscheck", "plain-tests"]
+    targets += [] if is_short else ["small-tables", "debug-probe", "debug-check", "probe-internals"]
+    quiet = {**os.environ, "MAKEFLAGS": "-s"}
+    run("cmake", "--build", tree, "-j", JOBS, "--target", *targets, env=quiet)
     return tree
 
 
 def make_checkout_disk(tree, job, scratch):
     folder = scratch / "checkout"
-    ignored = shutil.ignore_patterns(
-        ".*", "build", "CMakeFiles", "__pycache__", "lib*-*sanitized.a"
-    )
+    ignored = shutil.ignore_patterns(".*", "build", "CMakeFiles", "__pycache__", "*sanitized*")
     shutil.copytree(CHECKOUT, folder, symlinks=True, ignore=ignored)
     for built in filter(Path.exists, [tree, CHECKOUT / "build/dist"]):
         shutil.copytree(built, folder / built.relative_to(CHECKOUT), symlinks=True, ignore=ignored)
@@ -97,10 +100,7 @@ def boot(root, tree, has_large_pages, commands):
             *("qemu-system-aarch64", "-machine", "virt,gic-version=3", "-cpu", PROCESSOR),
             *("-smp", str(JOBS), "-m", "8G", "-nographic", "-monitor", "none", "-no-reboot"),
             *("-kernel", kernel, "-initrd", make_initrd(root, not has_large_pages, scratch)),
-            *(
-                "-append",
-                f'quiet loglevel=1 panic=-1 mitigations=off init_on_alloc=0 CHECKOUT="{CHECKOUT}"',
-            ),
+            *("-append", f'{KERNEL_OPTIONS} CHECKOUT="{CHECKOUT}"'),
             *("-netdev", f"user,id=net,restrict=on,{forwarding}"),
             *("-device", "virtio-net-device,netdev=net"),
         ]
@@ -118,18 +118,43 @@ def boot(root, tree, has_large_pages, commands):
         return status
 
 
+def read_list(name):
+    lines = (HERE / name).read_text().splitlines()
+    return [f"tests/integration/{line}" for line in lines if line and not line.startswith("#")]
+
+
+def commands_for(options, for_pytest):
+    pytest = ["pytest", "-p", "no:cacheprovider", "-n", str(JOBS), *for_pytest]
+    if options.wheel:
+        return shlex.join([*pytest, "tests/package"])
+    if options.short:
+        pytest += read_list("short.txt")
+    elif not options.all:
+        pytest += [f"--deselect={test}" for test in read_list("left-out.txt")]
+    # Two of the unit tests take longer than all the others.
+    units = "test_[!f]* pool_cases" if options.short else "test_* pool_model pool_cases"
+    return f"""(cd "$MEMWHY_BUILD/tests" && ls {units} | xargs -n 1 -P {JOBS} sh -c \\
+            './$0 >$0.log 2>&1 && echo $0 passed || {{ cat $0.log; exit 1; }}')
+        ATTACHES=4 TRIES=3 {shlex.join(pytest)}"""
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--short", action="store_true", help="a few tests of each part")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--short", action="store_true", help="the tests of short.txt")
+    choice.add_argument("--all", action="store_true", help="also those of left-out.txt")
+    choice.add_argument("--wheel", action="store_true", help="the tests of the wheel in build/dist")
+    choice.add_argument("--shell", metavar="COMMANDS", help="these instead of the tests")
     parser.add_argument(
-        "--large-pages", action="store_true", help="build a kernel for 64 KiB pages"
+        "--small-pages",
+        action="store_true",
+        help="Debian's kernel with pages of 4 KiB, as for --short; not one built for 64 KiB",
     )
-    parser.add_argument("--shell", metavar="COMMANDS", help="run these instead of the tests")
     options, for_pytest = parser.parse_known_args()
     root = prepare(options.short)
     tree = cross_build(root, options.short)
-    commands = options.shell
-    return boot(root, tree, options.large_pages, commands)
+    commands = options.shell or commands_for(options, for_pytest)
+    return boot(root, tree, not (options.short or options.small_pages), commands)
 
 
 if __name__ == "__main__":

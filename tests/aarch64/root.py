@@ -11,16 +11,19 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "memwhy/aarch64"
 
-PACKAGES = """linux-image-cloud-arm64 busybox-static base-files base-passwd libc-bin libc6-dev bash dash
-coreutils findutils grep sed gawk util-linux procps binutils gzip zstd sqlite3 perl python3 python3-dev
-python3-venv libdw-dev libelf-dev libiberty-dev libzstd-dev zlib1g-dev libjansson-dev libexpat1-dev
-opencl-c-headers libcmocka-dev libjemalloc-dev libmimalloc-dev g++ gdb""".split()
-MORE_PACKAGES = """valgrind libc6-dbg strace git make libtcmalloc-minimal4 libdebuginfod1 mount tar file
-diffutils xz-utils pocl-opencl-icd ocl-icd-opencl-dev rustc golang-go nodejs openmpi-bin
-libopenmpi-dev zsh""".split()
+PACKAGES = """
+    linux-image-cloud-arm64 busybox-static base-files base-passwd libc-bin libc6-dev bash dash
+    coreutils findutils grep sed gawk util-linux procps binutils gzip zstd sqlite3 perl python3
+    python3-dev libdw-dev libelf-dev libiberty-dev libzstd-dev zlib1g-dev libjansson-dev
+    libexpat1-dev opencl-c-headers libcmocka-dev libjemalloc-dev libmimalloc-dev g++""".split()
+MORE_PACKAGES = """
+    gdb valgrind libc6-dbg strace git make cmake libtcmalloc-minimal4 libdebuginfod1 mount tar file
+    diffutils xz-utils pocl-opencl-icd ocl-icd-opencl-dev golang-go nodejs openmpi-bin
+    libopenmpi-dev zsh python3-venv""".split()
 TOOLS = ("pytest", "pytest-xdist", "jsonschema", "numpy", "greenlet")
-MORE_TOOLS = ("ipykernel", "ipython", "jupyter_client", "memray", "py-spy", "pystack")
+MORE_TOOLS = ("ipykernel", "ipython", "jupyter_client", "memray", "py-spy", "pystack", "auditwheel")
 MORE_PYTHONS = ("3.9", "3.10", "3.12", "3.13", "3.14")
+RUST = CACHE / "rust"  # a cross compiler, which stays outside
 
 # What the packages' own scripts would have made.
 LINKS = {
@@ -89,8 +92,11 @@ def prepare(is_short):
         (root / link).symlink_to(target)
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
     install_tools(root, TOOLS if is_short else TOOLS + MORE_TOOLS)
-    for version in MORE_PYTHONS if shutil.which("micromamba") and not is_short else ():
+    for version in () if is_short else MORE_PYTHONS:
         install_python(root, version)
+    if not is_short and not RUST.exists():
+        rust = ["rust=1.94", "rust-std-aarch64-unknown-linux-gnu"]
+        run("micromamba", "create", "-q", "-y", "-p", RUST, "-c", "conda-forge", *rust)
     make_disk(root, root.with_suffix(".img"), "16G")
     stamp.write_text(wanted)
     return root

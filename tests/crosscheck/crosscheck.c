@@ -8,13 +8,22 @@
 
 #include "probe/core/linker.h"
 #include "probe/heap/heap.h"
+#include "probe/unwind/slow_walk.h"
 
 __typeof__(mw_heap_record) __real_mw_heap_record, __wrap_mw_heap_record;
 __typeof__(mw_table_append) __real_mw_table_append, __wrap_mw_table_append;
+__typeof__(mw_slow_walk) __real_mw_slow_walk, __wrap_mw_slow_walk;
 
 static const struct mw_table *tables[MW_SECTION_TALLY];
 static uint64_t stacks_checked;
 static uint64_t frames_checked;
+static uint64_t slow_walks;
+
+uint32_t __wrap_mw_slow_walk(struct mw_walker *walker, struct mw_origin origin)
+{
+    __atomic_fetch_add(&slow_walks, 1, __ATOMIC_RELAXED);
+    return __real_mw_slow_walk(walker, origin);
+}
 
 bool __wrap_mw_table_append(struct mw_table *table, enum mw_section_tag tag, const void *record,
                             size_t size)
@@ -83,6 +92,6 @@ void __wrap_mw_heap_record(struct mw_heap_call call, void *block, size_t size)
 
 __attribute__((destructor)) static void print_counts(void)
 {
-    dprintf(STDERR_FILENO, "checked %" PRIu64 " stacks, %" PRIu64 " frames\n", stacks_checked,
-            frames_checked);
+    dprintf(STDERR_FILENO, "checked %" PRIu64 " stacks, %" PRIu64 " frames, %" PRIu64 " slow\n",
+            stacks_checked, frames_checked, slow_walks);
 }

@@ -113,7 +113,7 @@ def test_a_cache_that_was_full_already_is_not_growth():
         answer = until_it_has(heap_exceeds(20 << 20), process.pid)
     [found] = answer["processes"]
     assert (answer["verdict"], found["growth"][0]["sign"]) == ("unknown", "replaced-older")
-    assert found["resident_parts"]["earlier_bytes"] > 50 << 20
+    assert found["resident_parts"]["earlier_bytes"] > (70 << 20) - domain(answer)["live_bytes"]
 
 
 def test_a_library_that_is_loaded_later_is_recorded():
@@ -302,7 +302,7 @@ def test_an_exec_ends_the_recording():
 
 
 def test_ctrl_c_ends_the_search_for_a_thread():
-    program = "import os; print('ready', flush=True); os.write(os.pipe()[1], bytes(1 << 20))"
+    program = "import os; print('ready', flush=True); os.write(os.pipe()[1], bytes(4 << 20))"
     with started(sys.executable, "-c", program) as process:
         command = [MEMWHY, "attach", "-o", RECORDING, str(process.pid)]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as memwhy:

@@ -10,6 +10,7 @@ import pytest
 from harness import (
     INCLUDE,
     MEMWHY,
+    PAGE,
     PROGRAMS,
     RECORDING,
     ROOT,
@@ -164,13 +165,14 @@ def test_a_sanitizers_build_runs_unchecked(sanitizer):
 
 def test_memory_sanitizers_build_runs_unchecked():
     Path("empty.c").write_text("int main(void) {}")
-    if execute(["clang", "-fsanitize=memory", "empty.c"]).returncode:
+    if not shutil.which("clang") or execute(["clang", "-fsanitize=memory", "empty.c"]).returncode:
         pytest.skip("clang has no MemorySanitizer here")
     # It cannot start where addresses are very random.
     result = execute(["setarch", "-R", MEMWHY, "check", "-o", RECORDING, "./a.out"])
     assert result.returncode == 0 and "built with a sanitizer" in flat(result.stderr)
 
 
+@pytest.mark.skipif(PAGE > 4096, reason="the blocks' headers touch most pages")
 def test_untouched_memory_stays_untouched():
     assert check(build("harm/untouched.c")).returncode == 0
     assert read()["processes"][0]["peak_resident_bytes"] < 100 << 20
@@ -507,3 +509,12 @@ def test_error_exitcode_does_not_pass_unchecked():
 
 def test_suppressions_to_standard_output():
     assert "Memcheck:Leak" in check("--gen-suppressions=/dev/stdout", leaky("list")).stdout
+
+
+def test_globals_are_roots_without_random_addresses():
+    Path("job.c").write_text(
+        "#include <stdlib.h>\nvoid *kept[1 << 20];\nint main(void) { kept[900000] = malloc(77); }\n"
+    )
+    program = build(Path.cwd() / "job.c")
+    succeed(["setarch", "-R", MEMWHY, "check", "-o", RECORDING, program])
+    assert read()["verdict"] == "clean"

@@ -8,6 +8,7 @@ from harness import (
     LOADS,
     RECORDING,
     ROOT,
+    SLOWNESS,
     build,
     domain,
     functions,
@@ -149,7 +150,7 @@ def test_churn_is_charged_to_the_right_stacks(threads):
 
 
 def test_resident_size_is_sampled():
-    script = "my $x = 'x' x 50e6; select undef, undef, undef, 0.3; undef $x"
+    script = f"my $x = 'x' x 50e6; select undef, undef, undef, {0.3 * SLOWNESS}; undef $x"
     process = record("perl", "-e", script)["processes"][0]
     assert max(sample["bytes"] for sample in process["resident"]) > 50e6
     assert 50e6 < process["peak_resident_bytes"] < 200e6

@@ -3,6 +3,7 @@ wording of each producer's source."""
 
 import gzip
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -285,6 +286,15 @@ def machine_kill(constraint):
         + f"[91.106] oom-kill:constraint={constraint},global_oom,task=main (x),pid=650,uid=1000\n"
         + kill.replace("Memory cgroup out", "Out")
     )
+
+
+@pytest.mark.parametrize("factor", [4, 16])
+def test_a_kernel_with_larger_pages(factor):
+    text = machine_kill("CONSTRAINT_NONE")
+    in_pages = r"\b(262144|262200|4194304)\b"
+    larger = re.sub(in_pages, lambda number: str(int(number[0]) // factor), text)
+    assert oom(explain(save(larger)))["limit_bytes"] == 16 * GIB
+    assert "3 processes named loader held 3.00 GiB" in screen(larger)
 
 
 def test_a_kill_in_a_long_syslog():

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import (
     BUILD,
+    IS_X86,
     MEMWHY,
     PAGE,
     RECORDING,
@@ -100,7 +101,9 @@ def test_signal_frames():
 
 
 def test_generated_code():
-    sites = sites_in(domain(record(build("generated_code.c"))), "target")
+    # With a link register, only a frame pointer says where the caller of such code has its frame.
+    program = build("generated_code.c", *([] if IS_X86 else ["-fno-omit-frame-pointer"]))
+    sites = sites_in(domain(record(program)), "target")
     assert sorted(functions(site)[:4] for site in sites) == [
         ["target", "[generated code]"],
         ["target", "[generated code]", "call_generated", "main"],

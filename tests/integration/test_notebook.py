@@ -68,7 +68,7 @@ def test_the_results_of_cells_are_one_keeper(cell):
 def test_the_last_traceback_is_a_keeper_and_the_advice_frees_it(cell):
     cell("def fail():\n    batch = make(20_000_000)\n    raise MemoryError\nfail()")
     text = text_of(cell("%memwhy keepers"))
-    assert "batch in sys.last_traceback keeps 152.59 MiB" in text
+    assert re.search(r"batch in sys.last_traceback keeps 152\.(59|63) MiB", text)  # by page size
     assert "running `1/0`, and then call gc.collect()" in text
     cell("1/0")
     cell("import gc; gc.collect()")

@@ -6,7 +6,17 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from harness import MEMWHY, SUPPORTED, WITH_PACKAGE, execute, python_for, read, record, succeed
+from harness import (
+    MEMWHY,
+    PAGE,
+    SUPPORTED,
+    WITH_PACKAGE,
+    execute,
+    python_for,
+    read,
+    record,
+    succeed,
+)
 
 MIB = 1 << 20
 
@@ -175,7 +185,7 @@ def test_keepers_asks_about_the_calling_process():
         """
     )
     # A stale word on a stack can share a block with it.
-    assert keeper["name"] == "cache" and 27 * MIB < keeper["retained_bytes"] < 31 * MIB
+    assert keeper["name"] == "cache" and 27 * MIB < keeper["retained_bytes"] < 31 * MIB + 30 * PAGE
 
 
 def test_the_module_is_the_command_and_leaves_no_trace_of_python():

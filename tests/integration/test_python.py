@@ -1,5 +1,6 @@
 """Python frames, on every CPython that scripts/find-pythons finds."""
 
+import itertools
 import json
 import re
 import resource
@@ -66,8 +67,10 @@ def test_bytes_by_line(version):
 
     # C that calls Python that calls C: every frame in its place, and none of the interpreter's.
     callback = functions(site_of_size(heap, 700_002 + header))
-    order = [name for name in callback if name in ("compare", "ffi_call", "sort", "main")]
-    assert order[:4] == ["compare", "ffi_call", "sort", "main"]
+    frames = site_of_size(heap, 700_002 + header)["stack"]
+    names = ["libffi" if "libffi" in f.get("module", "") else f.get("function") for f in frames]
+    wanted = ["compare", "libffi", "sort", "main"]
+    assert [name for name, _ in itertools.groupby(n for n in names if n in wanted)][:4] == wanted
     assert not [name for name in callback if name.startswith("_PyEval")]
 
     for number in range(10):

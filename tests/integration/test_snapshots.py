@@ -9,6 +9,7 @@ import pytest
 from attaching import target
 from harness import (
     MEMWHY,
+    PAGE,
     PROGRAMS,
     SANITIZED,
     SUPPORTED,
@@ -113,8 +114,10 @@ def test_the_blocks_found_are_those_of_the_ledger(program):
     with started(MEMWHY, "run", "--no-keepers", "-o", "run.mwhy", *command):
         recorded = read(recording="run.mwhy")
         found = ask(recorded["processes"][0]["pid"])
-    for measure in "live_blocks", "live_bytes":
-        assert domain(found)[measure] == pytest.approx(domain(recorded)[measure], rel=0.01)
+    # A block with a mapping of its own is found with the rest of its last page.
+    for measure, rounding in ("live_blocks", 0), ("live_bytes", 32 * PAGE):
+        expected = domain(recorded)[measure]
+        assert domain(found)[measure] == pytest.approx(expected, abs=expected / 100 + rounding)
 
 
 def test_what_grew_comes_first_and_a_full_cache_did_not_grow():

@@ -20,6 +20,7 @@ from harness import (
     kinds,
     line_of,
     needs_build,
+    python_for,
     read,
     record,
     report,
@@ -37,6 +38,11 @@ CROSS_CHECKED = {
         1,
         50_000,
     ],
+    "churn by clang": lambda: [
+        build(LOADS / "churn.c", "-fno-omit-frame-pointer", compiler="clang"),
+        1,
+        50_000,
+    ],
     "odd frames": lambda: [build("odd_frames.c")],
     "odd frames by clang": lambda: [build("odd_frames.c", compiler="clang")],
     "coroutines": lambda: [build("coroutines.c"), "with unwind data"],
@@ -44,6 +50,7 @@ CROSS_CHECKED = {
     "sqlite3": lambda: ["sqlite3", ":memory:", SMALL_ORDERS[SMALL_ORDERS.index("CREATE") :]],
     "perl": lambda: ["perl", "-MPOSIX", "-e", "my %h = map { $_ => [$_] } 1..2e4"],
     "python": lambda: [sys.executable, "-S", "-c", "import ctypes, sqlite3"],
+    "python built for an old glibc": lambda: [python_for("3.13"), "-S", "-c", "pass"],
     "cmake": lambda: ["cmake", "-E", "capabilities"],
     "c++": lambda: [build(ROOT / "examples" / "concordance.cc"), ROOT / "src" / "base"],
     "rust": lambda: [build("inventory.rs")],
@@ -84,9 +91,11 @@ def test_stacks_equal_those_of_libgcc(name):
     Path("desk").write_bytes(b"\1")  # the option --interpreter-frames
     result = execute(CROSS_CHECKED[name](), env=env)
     assert result.returncode == 0, result.stderr
-    stacks, frames = map(int, re.findall(r"checked (\d+) stacks, (\d+) frames", result.stderr)[-1])
+    counts = re.findall(r"checked (\d+) stacks, (\d+) frames, (\d+) slow", result.stderr)[-1]
+    stacks, frames, slow_walks = map(int, counts)
     assert stacks >= (2 if name == "signals" else 1000)
     assert frames > 3 * stacks
+    assert slow_walks < stacks / 50 or name.startswith(("odd", "coroutines", "signals"))
 
 
 @pytest.mark.parametrize(

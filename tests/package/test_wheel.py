@@ -1,6 +1,7 @@
 """The wheel that `make wheel` has left."""
 
 import json
+import platform
 import sys
 import zipfile
 
@@ -18,9 +19,11 @@ def home():
 
 
 def test_auditwheel_accepts_it():
-    assert the_wheel().name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
+    assert the_wheel().name.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
     audit = json.loads(succeed([sys.executable, "-m", "auditwheel", "show", "--json", the_wheel()]))
-    assert audit["overall_tag"] in [f"manylinux_2_{minor}_x86_64" for minor in range(17, 29)]
+    assert audit["overall_tag"] in [
+        f"manylinux_2_{minor}_{platform.machine()}" for minor in range(17, 29)
+    ]
     assert the_wheel().stat().st_size < 10_000_000
 
 

@@ -1,6 +1,7 @@
 /* What the test programs must write anew for each processor.
  *
  * ON_NEW_STACK    the body of f(top, function), which calls the function on that stack
+ * FILL_PREDICATE  uses a register that only a signal's record for SVE saves
  * OUTERMOST       unwind data for a frame without a caller
  * REALIGNED_CALL  the body of f(a, b, function), whose frame is found through an unusual register
  * WITH_FRAME, WITH_RUBBISH  the bytes of f(function, rubbish), which set the frame pointer or spoil
@@ -8,8 +9,13 @@
  */
 #pragma once
 
+#include <sys/auxv.h>
+
 #ifdef __x86_64__
 
+#define WITH_WIDE_VECTORS __attribute__((target("avx")))
+#define FILL_PREDICATE() (void)0
+#define HAS_KEPT_PREDICATE() 1
 #define JUMP "jmp "
 #define OUTERMOST ".cfi_undefined rip\n"
 #define ON_NEW_STACK                                                                               \
@@ -32,6 +38,10 @@
 
 #else
 
+#define WITH_WIDE_VECTORS
+#define HAS_SVE (getauxval(AT_HWCAP) & 1 << 22)
+#define FILL_PREDICATE() ({ if (HAS_SVE) __asm__ volatile(".arch_extension sve; ptrue p7.b, vl5"); })
+#define HAS_KEPT_PREDICATE() ({ long lanes = 5; if (HAS_SVE) __asm__ volatile("cntp %0, p7, p7.b" : "=r"(lanes)); lanes == 5; })
 #define JUMP "b "
 #define OUTERMOST ".cfi_undefined x30\n"
 #define ON_NEW_STACK                                                                               \

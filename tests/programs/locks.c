@@ -134,7 +134,7 @@ SITE static void *await_input(void *unused)
 
 SITE static void *await_room(void *unused)
 {
-    static char text[1 << 20];
+    static char text[4 << 20]; /* more than a pipe holds with pages of any size */
     int ends[2];
     CHECK(!pipe(ends) && write(ends[1], text, sizeof text) == sizeof text);
     return unused;

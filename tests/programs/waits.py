@@ -52,7 +52,7 @@ def pipe():
     _, end = os.pipe()
     if not os.fork():
         os.write(1, b"ready\n")
-        os.write(end, bytes(1 << 20))
+        os.write(end, bytes(4 << 20))
     os.wait()
 
 

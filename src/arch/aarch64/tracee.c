@@ -3,13 +3,10 @@
  * argument. */
 #include "arch/tracee.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/uio.h>
 
 #include "arch/aarch64/encoding.h"
 #include "arch/aarch64/replay.h"
-#include "base/file.h"
 
 struct mw_registers mw_registers_of(const struct user_regs_struct *raw)
 {
@@ -45,20 +42,24 @@ struct mw_stop mw_stop_in_core(const struct user_regs_struct *raw, uint64_t code
     return stop;
 }
 
-/* The kernel still has it, and /proc shows it while the thread counts as being in a call. */
-static uint64_t first_argument_of(uint32_t tid, long number)
+/* The kernel still has the first argument. From Linux 5.3 on it shows that for a stop which seccomp
+ * has caused, so the stop is labelled as one for a moment. */
+static bool find_first_argument(uint32_t tid, uint64_t *ret)
 {
-    int actual;
-    char path[32];
-    mw_autobuffer text = {0};
-    snprintf(path, sizeof path, "/proc/%u/syscall", tid);
-    if (!mw_read_note(tid, NT_ARM_SYSTEM_CALL, &actual, sizeof actual) ||
-        !mw_write_note(tid, NT_ARM_SYSTEM_CALL, &(int){(int)number}, sizeof(int)))
-        return 0;
-    const int error = mw_file_read(path, 256, &text);
-    mw_write_note(tid, NT_ARM_SYSTEM_CALL, &actual, sizeof actual);
-    const char *second_word = error ? NULL : strchr(mw_buffer_text(&text), ' ');
-    return second_word ? strtoull(second_word, NULL, 16) : 0;
+    enum { GET_SYSCALL_INFO = 0x420e, AT_SECCOMP = 3 };
+    struct {
+        uint8_t kind;
+        uint64_t pc, sp, number, first_argument;
+    } call = {0};
+    siginfo_t cause;
+    const siginfo_t label = {.si_signo = SIGTRAP, .si_code = PTRACE_EVENT_SECCOMP << 8 | SIGTRAP};
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &cause) != 0 ||
+        ptrace(PTRACE_SETSIGINFO, tid, NULL, &label) != 0)
+        return false;
+    ptrace((enum __ptrace_request)GET_SYSCALL_INFO, tid, sizeof call, &call);
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &cause);
+    *ret = call.first_argument;
+    return call.kind == AT_SECCOMP;
 }
 
 /* After a handler has returned, the registers are again those of the call that it interrupted. Its
@@ -81,11 +82,13 @@ bool mw_stop_read(uint32_t tid, struct mw_stop *ret)
     mw_read_note(tid, NT_ARM_TLS, &thread_pointer, sizeof thread_pointer);
     const long code = ptrace(PTRACE_PEEKTEXT, tid, raw.pc - INSTRUCTION_SIZE, NULL);
     *ret = mw_stop_in_core(&raw, (uint64_t)code, thread_pointer);
-    if (ret->result == -EINTR && has_left_handler(tid, &raw))
-        ret->call.number = MW_NO_SYSCALL;
-    if (ret->call.number != MW_NO_SYSCALL && ret->result < 0 &&
-        (uint64_t)ret->result == raw.regs[0])
-        ret->call.arguments[0] = first_argument_of(tid, ret->call.number);
+    if (ret->call.number == MW_NO_SYSCALL || (uint64_t)ret->result != raw.regs[0] ||
+        ret->result >= 0)
+        return true;
+    const bool is_whole = find_first_argument(tid, &ret->call.arguments[0]);
+    if (ret->result == -EINTR && ret->call.number != SYS_rt_sigreturn &&
+        (!is_whole || has_left_handler(tid, &raw)))
+        ret->call.number = MW_NO_SYSCALL; /* it must not be repeated */
     return true;
 }
 

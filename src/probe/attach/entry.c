@@ -30,6 +30,7 @@ __attribute__((constructor)) static void probe_loaded(void)
         (uintptr_t)&mw_gate.stopped,
         (uintptr_t)&mw_gate.image,
         (int64_t)((uintptr_t)&mw_local.mode - (uintptr_t)__builtin_thread_pointer())};
+    /* The version publishes the other fields to memwhy. */
     mw_publish(memwhy_attachment.version, MW_LEDGER_VERSION);
 }
 

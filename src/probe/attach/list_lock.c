@@ -25,6 +25,7 @@ struct task {
 static int run_once(struct dl_phdr_info *info MW_UNUSED, size_t size MW_UNUSED, void *context)
 {
     const struct task *task = context;
+    /* Only the address is new: the mutex orders its own contents. */
     if (!list_lock)
         mw_publish(list_lock, find_held_lock());
     task->run(task->context);

@@ -64,6 +64,8 @@ void mw_object_replace(struct mw_open_object *object, void **slot, void *old, vo
     const bool is_protected = address >= object->protected_start && address < object->protected_end;
     if (is_protected && !object->is_unprotected)
         object->is_unprotected = protect(object, PROT_READ | PROT_WRITE);
+    /* A caller does not acquire the slot. All that a hook needs was written in an earlier call,
+     * which memwhy has waited for. */
     if (address % sizeof *slot == 0 &&
         (is_protected ? object->is_unprotected : is_writable(address)))
         mw_compare_swap(*slot, old, new);

@@ -41,6 +41,7 @@ void mw_check_end(struct mw_interruption at)
         mw_poke(mw_deferred_signal, 0); /* without the search, it would have exited first */
         mw_hook_switch(outer);
     }
+    /* Publishes the results to a thread that will then end the process. */
     mw_publish(is_done, true);
 }
 

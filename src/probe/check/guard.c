@@ -73,8 +73,10 @@ static struct slot *take_slot(unsigned order)
     const uint32_t capacity = (uint32_t)mw_min(MOST_SLOTS, UINT64_C(1) << (RANGE_ORDER - order));
     if (!range->slots && !(range->slots = mw_memory_take(capacity * sizeof *range->slots)))
         return NULL;
-    if (range->used < capacity)
-        return &range->slots[range->used++];
+    if (range->used < capacity) {
+        mw_publish(range->used, range->used + 1); /* slot_at reads `slots` without the lock */
+        return &range->slots[range->used - 1];
+    }
     if (!range->freed)
         return NULL;
     struct slot *slot = &range->slots[range->oldest];
@@ -132,8 +134,9 @@ static struct slot *slot_at(uintptr_t address, struct range **range_ret)
     struct range *range = *range_ret = &guard.ranges[offset >> RANGE_ORDER];
     const uintptr_t number =
         offset % (UINT64_C(1) << RANGE_ORDER) >> (LEAST_ORDER + (offset >> RANGE_ORDER));
-    return number < mw_peek(range->used) && range->slots[number].block.start ? &range->slots[number]
-                                                                             : NULL;
+    return number < mw_acquire(range->used) && range->slots[number].block.start
+               ? &range->slots[number]
+               : NULL;
 }
 
 bool mw_guard_find(uintptr_t address, struct mw_known_block *ret)

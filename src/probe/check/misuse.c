@@ -44,7 +44,7 @@ MW_NOINLINE void mw_misuse_note(enum mw_misuse_kind kind, const char *function, 
     /* The stack of a write that is found later is not known, so its block tells it from others. */
     const uint32_t stack_site = kind == MW_STRAY_WRITE ? block->site : site;
     const uint32_t telling_site =
-        stack_site < mw_peek(mw_site_table.count) ? mw_original_site(stack_site) : stack_site;
+        stack_site < mw_acquire(mw_site_table.count) ? mw_original_site(stack_site) : stack_site;
     const uint64_t key = mw_mix(((uint64_t)telling_site << 8 | kind) << 8 | block->place) | 1;
     struct mw_ledger_misuse record = {
         .kind = kind,

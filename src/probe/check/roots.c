@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/auxv.h>
 
 #include "base/glibc.h"
 #include "base/text.h"
@@ -17,6 +18,7 @@ enum { LEAST_ASKED_ABOUT = 64 << 10, PAGES_AT_ONCE = 4096 };
 struct survey {
     struct mw_memory_map *memory;
     const struct mw_stopped_thread *threads;
+    uintptr_t program_end;
 };
 
 /* What another allocator than glibc's has mapped. Its own records point to every block. */
@@ -78,6 +80,14 @@ static bool add_map(const struct mw_map *map, void *context)
     const struct survey *survey = context;
     if (map->access[0] != 'r' || is_device(map->name))
         return false;
+    /* Without random addresses, older kernels join the program's globals to the heap. */
+    if (mw_equal(map->name, "[heap]") && map->start < survey->program_end) {
+        struct mw_map globals = *map;
+        struct mw_map heap = *map;
+        globals.name = "";
+        globals.end = heap.start = mw_min(survey->program_end, map->end);
+        return add_map(&globals, context) || (heap.start < heap.end && add_map(&heap, context));
+    }
     const bool is_root = map->access[1] == 'w' && !strstr(map->name, MW_LEDGER_SUFFIX) &&
                          (mw_checker.heap_is_root || !is_arena(map));
     survey->memory->is_complete &=
@@ -110,6 +120,9 @@ bool mw_memory_map_init(struct mw_memory_map *memory, const struct mw_stopped_th
     for (size_t i = 0;
          i < mw_min(arenas.count, mw_countof(arenas.items)) && !mw_checker.heap_is_root; i++)
         add_hole(arenas.items[i].start, arenas.items[i].size, memory);
+    struct mw_object program;
+    const bool has_program = mw_linker_search(getauxval(AT_PHDR), &program);
+    struct survey survey = {memory, threads, has_program ? mw_round_up(program.end, mw_page_size()) : 0};
     size_t own = 0;
     mw_memory_visit(count_own, &own);
     /* The lists are the probe's memory too, so they must stop growing before that is listed. */
@@ -118,7 +131,7 @@ bool mw_memory_map_init(struct mw_memory_map *memory, const struct mw_stopped_th
     for (size_t capacity = SIZE_MAX; capacity != memory->maps.capacity && memory->is_complete;) {
         capacity = memory->maps.capacity;
         memory->maps.count = 0;
-        mw_maps_search(add_map, &(struct survey){memory, threads}, name, sizeof name);
+        mw_maps_search(add_map, &survey, name, sizeof name);
     }
     mw_memory_visit(add_hole, memory);
     mw_areas_sort(memory->holes.items, memory->holes.count);

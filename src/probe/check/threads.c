@@ -54,6 +54,8 @@ void mw_check_thread_started(pthread_t handle, size_t stack_size)
     }
 }
 
+/* The swap publishes all that the thread has written, which the search then reads. `is_over` does
+ * the same the other way. */
 static void push(struct parked *parked)
 {
     struct parked *latest = mw_peek(stop.latest);

@@ -89,6 +89,7 @@ void mw_note_asker(struct mw_stack_role role, uint32_t site)
     if (asker.site && asker.users_hash == role.users_hash)
         return;
     asker = (struct mw_asker){site, role.users_hash};
+    /* Publishes the site, whose stack a worker will read. */
     __atomic_store(&mw_libraries[role.library].latest, &asker, __ATOMIC_RELEASE);
 }
 

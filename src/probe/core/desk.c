@@ -118,6 +118,7 @@ static long wait_for_answer(uint64_t ledger, const struct mw_desk_request *reque
         const uint32_t answers = mw_acquire(desk->answers);
         if (mw_acquire(request->answered) == request->asked)
             return request->result;
+        /* Each write publishes the one before. If memwhy misses one, the next turn repeats it. */
         mw_publish(desk->ledgers[ledger % MW_DESK_PLACES], ledger);
         __atomic_fetch_add(&desk->rings, 1, __ATOMIC_RELEASE);
         mw_syscall(futex, &desk->rings, FUTEX_WAKE, 1);
@@ -141,6 +142,7 @@ long mw_desk_ask(uint64_t ledger, struct mw_desk_request request)
         shared->file = request.file;
         shared->offset = request.offset;
         shared->size = request.size;
+        /* `asked` publishes the request, and `answered` its result. */
         mw_publish(shared->asked, shared->asked + 1);
         result = wait_for_answer(ledger, shared);
     }

@@ -51,6 +51,7 @@ MW_NOINLINE void mw_domain_consider_peak(struct mw_domain *domain, bool rising)
     }
     if (total > ledger->peak_bytes) {
         ledger->peak_bytes = total;
+        /* Publishes the new peak. A thread that sees it late errs within its margin. */
         mw_publish(ledger->epoch, ledger->epoch + 1);
         /* The coarse clock is several times cheaper; the timeline has read the fine one lately. */
         if (rising)

@@ -146,6 +146,7 @@ static void publish(struct mw_domain *domain, uint32_t site, uint64_t size, uint
     mw_store_commit(ledger, sizeof *ledger);
     mw_poke(failures.thread, pthread_self());
     mw_poke(failures.domain, domain);
+    /* The count publishes the record. The flag only sends a thread to the lock. */
     mw_publish(domain->ledger->failures, domain->ledger->failures + 1);
     mw_publish(domain->awaits_retry, true);
 }

@@ -45,6 +45,7 @@ uint32_t mw_filter_add(const struct sock_fprog *program)
     if (length && number < MOST_FILTERS && first + length <= MOST_INSTRUCTIONS) {
         filters.programs[number].filter =
             memcpy(&filters.instructions[first], program->filter, length * sizeof *program->filter);
+        /* The length publishes the instructions. The kernel gets the filter only afterwards. */
         mw_publish(filters.programs[number].len, program->len);
     } else {
         mw_poke(filters.forbids_all, true);

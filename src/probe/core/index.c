@@ -53,7 +53,7 @@ static bool is_crowded(const struct mw_index_table *table)
 bool mw_index_init(struct mw_index *index, uint64_t capacity)
 {
     mw_assert(capacity && !(capacity & (capacity - 1)));
-    index->table = create_table(capacity);
+    mw_publish(index->table, create_table(capacity));
     return index->table;
 }
 
@@ -67,6 +67,7 @@ bool mw_index_put(struct mw_index *index, uint64_t key, uint64_t value)
         for (uint64_t at = 0; at <= old->mask; at += 2)
             if (old->words[at + 1])
                 store(table, old->words[at], old->words[at + 1]);
+        /* Publishes the filled table to mw_index_view. */
         mw_publish(index->table, table);
         retire_table(old);
     }

@@ -40,12 +40,14 @@ MW_INLINE struct mw_index_view mw_index_view(const struct mw_index *index)
 MW_INLINE uint64_t mw_index_view_get(struct mw_index_view view, uint64_t key)
 {
     uint64_t at = key & view.mask;
-    if (mw_unlikely(mw_acquire(view.keys[at]) != key)) {
-        for (; mw_acquire(view.keys[at]) != key; at = (at + 2) & view.mask)
+    if (mw_unlikely(mw_peek(view.keys[at]) != key)) {
+        for (; mw_peek(view.keys[at]) != key; at = (at + 2) & view.mask)
             if (!mw_peek(view.keys[at]))
                 return 0;
     }
-    return (view.keys + 1)[at];
+    /* The value is what is acquired, since an erased key gets a new one. If it is read before the
+     * key, it is 0 and a miss. */
+    return mw_acquire((view.keys + 1)[at]);
 }
 
 MW_INLINE void mw_index_prefetch(const struct mw_index *index, uint64_t key)

@@ -60,6 +60,7 @@ static void end_generation(struct mw_ledger_history *history, struct mw_ledger_s
         (struct mw_ledger_generation){work, mw_now(), site->calls, site->floor_kib * MW_KIB};
     history->bytes = site->bytes;
     history->blocks = site->blocks;
+    /* Publishes the generation to a live reader. */
     mw_publish(history->count, history->count + 1);
     if (history->count == MW_GENERATIONS)
         merge_generations(history);

@@ -18,6 +18,7 @@ static MW_PER_IMAGE struct {
 static void wait_for_look(void)
 {
     const uint32_t number = mw_header->looks_asked + 1;
+    /* Publishes the record of the failure, which the look reads. */
     mw_publish(mw_header->looks_asked, number);
     for (int nap = 0; nap < NAPS_PER_CALL * MOST_CALLS; nap++) {
         if (mw_acquire(mw_header->looks_answered) == number ||

@@ -50,6 +50,7 @@ static void *map_labelled(struct label **list, size_t size)
     if (pages) {
         struct label *label = (struct label *)(pages + size);
         *label = (struct label){*list, size};
+        /* A fork may copy the list at any moment, so a label is whole before it is in it. */
         mw_publish(*list, label);
         mw_poke(mapped_bytes, mapped_bytes + mw_round_up(size + sizeof *label, mw_page_size()));
     }

@@ -72,6 +72,7 @@ static bool prepare(void)
     add_phase();
     add_account((struct mw_ledger_account){0});
     add_span((struct mw_ledger_span){0});
+    /* mw_find_twin acquires it. Other readers only go on to a site that they already hold. */
     mw_publish(mw_has_phases, phases.runs && phases.domains && phases.table.count &&
                                   mw_accounts.count && phases.spans.count &&
                                   mw_index_init(&phases.ids, 64) &&
@@ -223,6 +224,7 @@ const char *mw_phase_read(const char *name, uint32_t index, int64_t *peak_ret, i
 
 static uint32_t current_phase(void)
 {
+    /* The version only sends a thread to the lock. */
     if (mw_local.phase_version != mw_peek(phases.version) &&
         mw_lock(&phases.lock, MW_LOCK_PHASES)) {
         mw_local.phase =

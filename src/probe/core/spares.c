@@ -49,6 +49,7 @@ static bool add_spare(uint64_t id)
         return false;
     spares.items[spares.count].id = id;
     spares.items[spares.count].page = (char *)page;
+    /* Publishes the item to a child that another thread forks. */
     mw_publish(spares.count, spares.count + 1);
     return true;
 }

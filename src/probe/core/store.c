@@ -113,6 +113,7 @@ static void *claim(enum mw_section_tag tag, size_t span)
     section->size = span - sizeof *section;
     store.next += span;
     store.room -= span;
+    /* Publishes the tag and the size to a live reader. */
     mw_publish(mw_header->used, mw_header->used + span);
     return section + 1;
 }
@@ -228,6 +229,7 @@ bool mw_store_open(const char *folder, struct mw_ledger_header *identity)
     *header = *identity;
     header->version = MW_LEDGER_VERSION;
     header->used = sizeof *header;
+    /* The magic publishes the header. */
     __atomic_thread_fence(__ATOMIC_RELEASE);
     memcpy(header->magic, MW_LEDGER_MAGIC, sizeof header->magic);
     store.next = (char *)(header + 1);
@@ -271,6 +273,7 @@ bool mw_table_append(struct mw_table *table, enum mw_section_tag tag, const void
     size_t offset = (place ^ 1U << order) * size;
     memcpy(room + offset, record, size);
     mw_store_commit(room, offset + size);
+    /* Publishes the record and its section. An id that comes from an index is published there. */
     mw_publish(table->count, table->count + 1);
     return true;
 }

@@ -24,6 +24,7 @@ static struct mw_tally *create_tally(struct mw_domain *domain)
     if (tally) {
         *tally = (struct mw_tally){.deltas = deltas, .mask = capacity - 1, .domain = domain};
         mw_store_commit(deltas, size);
+        /* Publishes the tally to those who go through the list without a lock. */
         do
             tally->older = mw_peek(mw_newest_tally);
         while (!__atomic_compare_exchange_n(&mw_newest_tally, &tally->older, tally, true,
@@ -82,6 +83,7 @@ MW_INLINE void touch_delta(struct mw_ledger_delta *delta, uint32_t epoch)
         return;
     delta->peak_bytes = delta->bytes;
     delta->peak_blocks = delta->blocks;
+    /* The epoch publishes the saved amounts, and the fence keeps the next change behind it. */
     mw_publish(delta->epoch, epoch);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
@@ -175,6 +177,7 @@ static MW_NOINLINE uint32_t apply_to_twin(struct mw_tally *tally, uint32_t site,
 
     if (tally->account != life->account) {
         settle_account(tally);
+        /* Publishes the account, whose parents a reader follows. */
         mw_publish(tally->account, (uint32_t)life->account);
     }
     mw_poke(tally->account_bytes, tally->account_bytes + bytes);

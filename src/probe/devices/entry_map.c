@@ -17,6 +17,7 @@ static uint64_t stamps;
 
 uint64_t mw_entry_stamp(void)
 {
+    /* Acquiring keeps this before the free that follows it. */
     return __atomic_add_fetch(&stamps, 1, __ATOMIC_ACQ_REL);
 }
 

@@ -60,6 +60,7 @@ static struct mw_pool *find_or_create(enum mw_pool_kind kind, const char *name)
     pool->ledger = ledger;
     pool->next = pools.first;
     pools.count++;
+    /* Publishes the pool to mw_pools_first. */
     mw_publish(pools.first, pool);
     return pool;
 }
@@ -152,6 +153,7 @@ struct mw_ledger_entry *mw_entry_open(struct mw_pool *pool, struct mw_new_entry 
     entry->site = fields.site;
     entry->domain = (uint16_t)pool->domain.id;
     entry->label[0] = '\0';
+    /* The kind publishes the entry to a live reader. */
     mw_publish(entry->kind, (uint16_t)fields.kind);
     count(pool, entry, true);
     return entry;

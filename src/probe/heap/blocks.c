@@ -50,6 +50,7 @@ static MW_NOINLINE struct mw_region_table *create_leaf(struct mw_region_table **
     const size_t size = sizeof(struct mw_region_table) << MW_LEAF_BITS;
     struct mw_region_table *leaf = mw_memory_take(size);
     struct mw_region_table *other = NULL;
+    /* This publishes the zeroed leaf, or acquires the one that won. */
     if (!leaf || mw_compare_swap(*link, other, leaf))
         return leaf;
     mw_memory_give_back(leaf, size);
@@ -92,6 +93,8 @@ MW_INLINE bool fits_spot(uint64_t size, uint32_t site)
     return size < MW_IN_BUCKETS && site < MW_SPOT_SITES;
 }
 
+/* A spot belongs to the block's owner. It is filled after malloc and emptied before free, so the
+ * program and the allocator order all its uses. */
 MW_INLINE void fill_spot(uint32_t *spot, uintptr_t address, uint64_t size, uint32_t site)
 {
     const union mw_spot filled = {

@@ -91,6 +91,7 @@ static void fill_hole(struct mw_shard *shard, uint32_t hole)
 MW_NOINLINE struct mw_block mw_large_blocks_take(uintptr_t address)
 {
     struct mw_shard *shard = shard_of(address);
+    /* If the block is there, whoever frees it has seen the count that includes it. */
     if (!mw_peek(shard->count) || !mw_lock(&shard->lock, MW_LOCK_BLOCKS))
         return (struct mw_block){0};
     uint32_t at = find(shard, address);

@@ -31,6 +31,7 @@ MW_NOINLINE struct mw_domain *mw_library_domain_create(enum mw_library_heap heap
     struct mw_domain *domain = heaps.domains[heap] ? NULL : mw_memory_take(sizeof *domain);
     if (domain && mw_domain_init(domain, domain_names[heap])) {
         domain->timeline.total_in_header = &mw_header->library_bytes[heap - 1];
+        /* Publishes the domain to mw_library_domain. */
         mw_publish(heaps.domains[heap], domain);
     }
     mw_unlock(&heaps.lock);

@@ -23,6 +23,7 @@ static MW_PER_IMAGE struct mappings {
 
 uint64_t mw_mappings_stamp(void)
 {
+    /* Acquiring keeps this read before the unmapping that follows it. */
     return mw_acquire(mappings.stamp);
 }
 

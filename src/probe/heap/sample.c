@@ -70,7 +70,7 @@ MW_NOINLINE bool mw_sample_draw(uint64_t size)
                             4 * interval * interval;
 }
 
-/* A counter that has filled up stays so. */
+/* A counter that has filled up stays so. Its order follows that of the block's malloc and free. */
 void mw_sample_count(const void *block, int change)
 {
     uint8_t *counter = mw_sample_counter(block);

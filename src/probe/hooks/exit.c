@@ -21,6 +21,7 @@ static void note_status(int status)
     if (!mw_ledger_is_own())
         return;
     mw_header->exit_status = (uint8_t)status;
+    /* Publishes the status, as `exit_time` does the figures before it. */
     mw_publish(mw_header->has_exit_status, true);
 }
 

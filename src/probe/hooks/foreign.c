@@ -26,6 +26,7 @@ static struct mw_binding *take_binding(void)
     return number < mw_countof(bindings) ? &bindings[number] : NULL;
 }
 
+/* The swap publishes the binding. */
 static void push(struct mw_binding **list, struct mw_binding *binding, struct mw_binding **link)
 {
     *link = mw_peek(*list);

@@ -63,6 +63,7 @@ static void make_copy(struct plugin *plugin)
     for (const struct wrapper *row = wrappers; row < wrappers + mw_countof(wrappers); row++)
         if (&plugins[row->plugin] == plugin && copy->functions[row->place])
             copy->functions[row->place] = row->function;
+    /* Publishes the copy to a thread that lost the race to make it. */
     mw_publish(plugin->is_ready, true);
 }
 

@@ -36,6 +36,7 @@ static char *append(char *at, const char *end, const char *text, bool quoted)
 static void take_probe_out(const struct mw_handover *plan)
 {
     char **room = mw_sys_map(plan->room * sizeof *room);
+    /* The program's other threads may be reading `environ`, so the array is whole first. */
     if (room)
         mw_publish(environ,
                    mw_environment_rewrite(environ, &plan->carrier, plan->with_probe, room));

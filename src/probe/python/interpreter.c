@@ -118,6 +118,7 @@ enum mw_frame_tag mw_interpreter_tag(const struct mw_object *object, uintptr_t a
         return MW_FRAME_NATIVE;
     const bool is_evaluator = mw_code_range_has(found.evaluator[0], address) ||
                               mw_code_range_has(found.evaluator[1], address);
+    /* `active` publishes what was found of the interpreter, and `has_key` the key or the depths. */
     if (is_evaluator || found.layout->minor >= MW_PYTHON_TAIL_CALLS)
         mw_publish(mw_interpreter.active, found.layout);
     if (!is_evaluator)

@@ -1,8 +1,10 @@
 #include "probe/unwind/rules.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "arch/decode.h"
+#include "base/glibc.h"
 #include "ledger/layout.h"
 #include "probe/core/lock.h"
 #include "probe/core/memory.h"
@@ -124,7 +126,10 @@ static void return_workspace(struct mw_cfi_workspace **space)
 static mw_rule rule_at(const struct mw_object *object, uintptr_t address)
 {
     mw_autoreturn struct mw_cfi_workspace *space = take_workspace();
-    return find_row(object, address, space) ? summarize(&space->row) : plain_rule(MW_RULE_NO_CFI);
+    if (find_row(object, address, space))
+        return summarize(&space->row);
+    return plain_rule(address - getauxval(AT_ENTRY) < MW_LONGEST_ENTRY_CODE ? MW_RULE_OUTERMOST
+                                                                            : MW_RULE_NO_CFI);
 }
 
 MW_NOINLINE mw_rule mw_rule_decode(uintptr_t return_address)
@@ -196,6 +201,7 @@ MW_NOINLINE void mw_rules_loader_frees(const void *block)
         return;
     mw_index_erase_range(&mw_rules.by_return_address, gone.start + 1, gone.end + 1);
     mw_index_erase_range(&writers.rows_by_return_address, gone.start + 1, gone.end + 1);
+    /* A walk that acquires the new count finds the rules erased. */
     mw_publish(mw_rules.unloads, mw_rules.unloads + 1);
     mw_unlock(&writers.lock);
 }

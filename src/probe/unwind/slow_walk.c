@@ -102,7 +102,10 @@ static enum mw_step walk_from(struct walk *walk, struct mw_walker *walker, uint3
         uintptr_t sp = walk->interrupted ? 0 : values[MW_SP];
         mw_rule rule = mw_rule_for(return_address);
         walker->fresh[count++].frame = mw_rule_frame(rule);
+        const bool is_guess = walk->sp_is_guessed;
         outcome = step(walk, return_address, rule);
+        if (outcome == MW_STEPPED && is_guess && !can_return_to(values[MW_PC]))
+            outcome = MW_STEP_BROKEN;
         if (outcome == MW_STEPPED && (values[MW_PC] < MW_SMALLEST_PAGE || values[MW_SP] == sp))
             outcome = MW_STEP_OUTERMOST;
     }

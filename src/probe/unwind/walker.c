@@ -27,6 +27,7 @@ bool mw_walker_resize(struct mw_walker *walker, uint32_t capacity)
     walker->fresh_fp_uses = walker->fp_uses + capacity;
     walker->capacity = capacity;
     walker->reusable = 0;
+    /* Every thread writes the same weights, and uses only those that it has seen here. */
     for (uint32_t depth = 0; depth < capacity; depth++)
         if (!mw_peek(mw_depth_weights[depth]))
             mw_poke(mw_depth_weights[depth], mw_mix(mw_mix(depth + 1)));

@@ -23,7 +23,7 @@ void mw_graph_deinit(struct mw_graph *graph)
 void mw_nodes_add(mw_nodes *nodes, enum mw_node_kind kind, uint64_t address, uint64_t size,
                   uint32_t site)
 {
-    if (address && address < MW_HIGHEST_ADDRESS - MW_LARGEST_NODE && size <= MW_LARGEST_NODE)
+    if (address && size <= MW_LARGEST_NODE && address < MW_HIGHEST_ADDRESS - size)
         mw_vec_push(nodes, {address & MW_HIGHEST_ADDRESS, kind & 15, MW_UNREACHED,
                             .size = size & MW_LARGEST_NODE, .site = site});
 }

@@ -2,7 +2,7 @@
  * who invoked it, the limit, a table of tasks, the choice, the kill, and the reaper's report. */
 #include "sources/logs/reader.h"
 
-enum { PAGE = 4096, MOST_TASKS = 1 << 16 };
+enum { USUAL_PAGE = 4096, LARGEST_PAGE = 64 << 10, MOST_TASKS = 1 << 16 };
 
 struct state {
     struct mw_process *process;
@@ -10,6 +10,7 @@ struct state {
     bool has_chosen;       /* the line about its choice was seen, whole or not */
     uint64_t nameless_row; /* the line of the latest task that has no name yet */
     struct mw_process *previous;
+    bool counts_pages; /* its limit was given in pages */
 };
 
 static void finish(struct state *state, struct mw_stream *stream)
@@ -75,6 +76,23 @@ static void read_scope(struct mw_kill *kill, const char *line)
         kill->scope = MW_SCOPE_MACHINE;
 }
 
+/* The log does not name the size of a page. But the victim's row counts in pages what the line of
+ * the kill gives in bytes, moments later. */
+static void correct_page_size(struct state *state)
+{
+    struct mw_kill *kill = state->process->kill;
+    uint64_t factor = 1;
+    mw_vec_each (task, &kill->tasks)
+        while (task->pid == state->process->pid && task->bytes && mw_known(kill->anonymous_bytes) &&
+               factor < LARGEST_PAGE / USUAL_PAGE &&
+               mw_kill_resident(kill) / factor / 3 > task->bytes)
+            factor *= 4;
+    mw_vec_each (task, &kill->tasks)
+        task->bytes *= factor;
+    if (state->counts_pages && mw_known(kill->limit_bytes))
+        kill->limit_bytes *= factor;
+}
+
 static bool read_kill(struct state *state, struct mw_stream *stream, const char *line)
 {
     struct mw_match match;
@@ -102,6 +120,7 @@ static bool read_kill(struct state *state, struct mw_stream *stream, const char 
     mw_seek_number(line, "anon-rss:%z", &kill->anonymous_bytes);
     mw_seek_number(line, "file-rss:%z", &kill->file_bytes);
     mw_seek_number(line, "shmem-rss:%z", &kill->shared_bytes);
+    correct_page_size(state);
     const char *adjustment = strstr(line, "oom_score_adj:");
     if (adjustment)
         kill->score_adjustment = (int)strtol(strchr(adjustment, ':') + 1, NULL, 10);
@@ -164,8 +183,9 @@ static bool read_task(struct state *state, struct mw_stream *stream, const char 
         return false;
     struct mw_kill *kill = open_event(state, stream);
     if (kill && kill->tasks.count < MOST_TASKS &&
-        !mw_vec_push(&kill->tasks, {(uint32_t)match.numbers[0],
-                                    name_after_columns(stream, match.end), match.numbers[4] * PAGE})
+        !mw_vec_push(&kill->tasks,
+                     {(uint32_t)match.numbers[0], name_after_columns(stream, match.end),
+                      match.numbers[4] * USUAL_PAGE})
              ->name)
         state->nameless_row = stream->lines;
     return true;
@@ -180,6 +200,7 @@ static bool read_limits(struct state *state, struct mw_stream *stream, const cha
             kill->scope = MW_SCOPE_CGROUP;
             kill->in_use_bytes = match.numbers[0];
             kill->limit_bytes = match.numbers[1];
+            state->counts_pages = false;
         }
     } else if (mw_seek(line, "killed as a result of limit of %w", &match) ||
                mw_seek(line, "Memory cgroup stats for %w:", &match)) {
@@ -190,7 +211,8 @@ static bool read_limits(struct state *state, struct mw_stream *stream, const cha
     } else if (state->process && !state->has_killed && mw_seek(line, "%n pages RAM", &match)) {
         kill = state->process->kill;
         kill->scope = MW_SCOPE_MACHINE;
-        kill->limit_bytes = match.numbers[0] * PAGE;
+        kill->limit_bytes = match.numbers[0] * USUAL_PAGE;
+        state->counts_pages = true;
     } else {
         return false;
     }

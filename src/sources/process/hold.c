@@ -17,6 +17,7 @@ struct hold {
     void *context;
     mw_held_threads threads;
     mw_ids tids;
+    mw_ids late_tids; /* which had not stopped in time */
     int error;
 };
 
@@ -27,6 +28,8 @@ static void await_stops(struct hold *hold, struct mw_pause *pauses, size_t count
         struct mw_pause *pause = &pauses[at];
         while (pause->tid && !mw_pause_has_begun(pause) && mw_now() < deadline)
             mw_sleep(20 * MW_MICROSECOND);
+        if (pause->error == ETIMEDOUT)
+            mw_vec_push(&hold->late_tids, pause->tid);
         if (!pause->tid || pause->error)
             continue;
         hold->threads.items[first + at].registers = mw_registers_of(&pause->stop.raw);
@@ -86,8 +89,11 @@ static void stop_and_visit(void *context)
 
 static void trace(void *context)
 {
-    if (!mw_attempt(stop_and_visit, context))
-        ((struct hold *)context)->error = ENOMEM;
+    struct hold *hold = context;
+    if (!mw_attempt(stop_and_visit, hold))
+        hold->error = ENOMEM;
+    mw_vec_each (tid, &hold->late_tids) /* to undo what the stop did to its system call */
+        mw_pause_has_begun(&(struct mw_pause){*tid});
 }
 
 int mw_hold_threads(uint32_t pid, void (*visit)(const mw_held_threads *, void *), void *context)
@@ -96,5 +102,6 @@ int mw_hold_threads(uint32_t pid, void (*visit)(const mw_held_threads *, void *)
     const int error = mw_run_tracer(trace, &hold) ? hold.error : ENOMEM;
     mw_vec_deinit(&hold.threads);
     mw_vec_deinit(&hold.tids);
+    mw_vec_deinit(&hold.late_tids);
     return error;
 }

@@ -10,19 +10,17 @@
 #include "base/clock.h"
 #include "sources/process/task.h"
 
-/* Stopped threads wait at most this long for the rest, which are then retried in a new round. */
+/* Stopped threads wait at most this long for the rest, and are then released. */
 #define LONGEST_PAUSE (10 * MW_MILLISECOND)
 #define TIMEOUT MW_SECOND
 
-enum { ARMED = EINPROGRESS, WAITING = ETIMEDOUT };
+enum { ARMED = EINPROGRESS };
 
 struct round {
     struct mw_pause *pauses;
     struct mw_pause *end;
     void (*visit)(const struct mw_pause *, void *);
     void *context;
-    uint64_t deadline;
-    uint64_t end_time;
     uint64_t longest_pause;
 };
 
@@ -85,50 +83,59 @@ static bool poll_thread(struct round *round, struct mw_pause *pause)
     return false;
 }
 
+static void release_stopped(const struct round *round)
+{
+    for (const struct mw_pause *pause = round->pauses; pause < round->end; pause++) {
+        const int status = pause->error ? MW_TRACEE_ENDED : mw_tracee_status(pause->tid);
+        if (status > 0)
+            ptrace(PTRACE_DETACH, pause->tid, NULL, mw_signal_of(status));
+    }
+}
+
+/* A thread that is slow to stop stays traced. If it were let go, its system call could fail with
+ * EINTR, and nobody would undo that. */
 static void run_round(void *context)
 {
     struct round *round = context;
     /* Avoid waiting for a processor while threads are stopped. This works only for root. */
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
-        if (pause->error == WAITING)
-            pause->error = ptrace(PTRACE_SEIZE, pause->tid, NULL, NULL) == 0 ? ARMED : errno;
-    round->deadline = round->deadline ?: mw_now() + TIMEOUT;
-    uint64_t empty_time = mw_now(); /* the last time at which no thread had stopped */
-    size_t armed = 0;
+        pause->error = ptrace(PTRACE_SEIZE, pause->tid, NULL, NULL) == 0 ? ARMED : errno;
+    uint64_t empty_time = mw_now(); /* the last time at which no thread was held */
+    const uint64_t deadline = empty_time + TIMEOUT;
+    size_t left = 0;
     for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
-        armed += pause->error == ARMED && (ptrace(PTRACE_INTERRUPT, pause->tid, NULL, NULL), true);
+        left += pause->error == ARMED && (ptrace(PTRACE_INTERRUPT, pause->tid, NULL, NULL), true);
 
-    for (size_t left = armed; left;) {
+    for (size_t held = 0; left;) {
         const uint64_t now = mw_now();
-        const size_t before = left;
+        size_t stopped = 0;
         for (struct mw_pause *pause = round->pauses; pause < round->end; pause++)
-            left -= pause->error == ARMED && !poll_thread(round, pause);
-        if (left == armed)
-            empty_time = now;
-        if (left == before && (now > round->deadline || now - empty_time > LONGEST_PAUSE))
+            stopped += pause->error == ARMED && !poll_thread(round, pause);
+        left -= stopped;
+        held += stopped;
+        if (held)
+            round->longest_pause = mw_max(round->longest_pause, mw_now() - empty_time);
+        if (!stopped && now > deadline)
             break;
-        if (left == before)
+        if (!stopped && held && now - empty_time > LONGEST_PAUSE) {
+            release_stopped(round);
+            held = 0;
+        }
+        if (!held)
+            empty_time = now;
+        if (!stopped)
             mw_sleep(50 * MW_MICROSECOND);
     }
-    round->end_time = mw_now();
-    round->longest_pause = mw_max(round->longest_pause, round->end_time - empty_time);
 }
 
 uint64_t mw_pause_threads(struct mw_pause *pauses, size_t count,
                           void (*visit)(const struct mw_pause *, void *), void *context)
 {
     struct round round = {pauses, pauses + count, visit, context};
+    const bool has_run = count && mw_run_tracer(run_round, &round);
     for (size_t i = 0; i < count; i++)
-        pauses[i].error = WAITING;
-    for (bool has_more = count; has_more && round.end_time <= round.deadline;) {
-        if (!mw_run_tracer(run_round, &round))
-            break;
-        has_more = false;
-        for (size_t i = 0; i < count; i++) {
-            has_more |= pauses[i].error == ARMED;
-            pauses[i].error = pauses[i].error == ARMED ? WAITING : pauses[i].error;
-        }
-    }
+        if (!has_run || pauses[i].error == ARMED)
+            pauses[i].error = ETIMEDOUT;
     return round.longest_pause;
 }

@@ -2,11 +2,12 @@
 
 #include <linux/futex.h>
 
+#include "base/glibc.h"
 #include "base/text.h"
 #include "sources/process/syscalls.h"
 
 enum {
-    LONGEST_ENTRY_CODE = 128,
+
     MOST_ABOVE_THREAD_POINTER = MW_LOCALS_ARE_ABOVE ? 1 << 20 : 16 << 10
 };
 
@@ -62,8 +63,9 @@ bool mw_is_at_safe_point(struct mw_target *target, const struct mw_stop *stop)
     uint64_t entry_address = 0;
     mw_vec_each (frame, &stack.frames) {
         const struct mw_module *module = mw_module_at(target, frame->address);
-        const bool is_entry_point = frame == mw_vec_last(&stack.frames) &&
-                                    frame->address - target->program_address <= LONGEST_ENTRY_CODE;
+        const bool is_entry_point =
+            frame == mw_vec_last(&stack.frames) &&
+            frame->address - target->program_address <= MW_LONGEST_ENTRY_CODE;
         if (part == UNSAFE || !module || frame->is_signal_frame || mw_is_loader(module) ||
             mw_has_other_malloc(module) ||
             (part == IN_START_UP && !is_system(module) && !is_entry_point))

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "arch/decode.h"
+#include "base/glibc.h"
 
 enum { LARGEST_FRAME = 256 << 10, FRAME_ALIGNMENT = 16, MOST_TRIALS = 32, TRIAL_DEPTH = 4 };
 enum { MOST_OPERANDS = 16 };
@@ -198,6 +199,8 @@ static enum outcome step(struct mw_target *target, struct position *position)
     const struct mw_module *module = mw_module_at(target, address_of(position));
     mw_autofree Dwarf_Frame *rules =
         module ? mw_binary_unwind_rules(module->binary, address_of(position) - module->bias) : NULL;
+    if (!rules && address_of(position) - target->program_address < MW_LONGEST_ENTRY_CODE)
+        return AT_THE_END;
     if (!rules)
         return leave_signal_frame(target, position) ? STEPPED
                                                     : follow_frame_pointer(target, position);
@@ -226,6 +229,8 @@ static enum outcome step(struct mw_target *target, struct position *position)
     if (!mw_register_is_known(holder, link))
         return is_leaf ? NEEDS_THE_LINK : AT_THE_END;
     const uint64_t return_address = strip_signature(target, holder->values[link]);
+    if (position->sp_is_guessed && !mw_module_at(target, return_address))
+        return LOST;
     caller.known &= ~MW_BIT(link);
     mw_register_set(&caller, MW_PC, return_address);
     if (!is_signal_frame && (!caller.values[MW_PC] || frame_address < callee->values[MW_SP]))

@@ -36,9 +36,13 @@ struct mw_clerk {
     pthread_t threads[2];
 };
 
+/* A system call orders nothing. The fence publishes to the probe what was written before. */
 #define WRITE_FIELD(fd, type, field, value)                                                        \
-    (void)!pwrite(fd, &(__typeof__(((type *)0)->field)){value}, sizeof((type *)0)->field,          \
-                  offsetof(type, field))
+    do {                                                                                           \
+        const __typeof__(((type *)0)->field) written = (value);                                    \
+        __atomic_thread_fence(__ATOMIC_RELEASE);                                                   \
+        (void)!pwrite(fd, &written, sizeof written, offsetof(type, field));                        \
+    } while (0)
 
 static char *path_of(const struct mw_clerk *clerk, uint64_t id, const char *suffix)
 {
@@ -148,10 +152,12 @@ static void answer(struct mw_clerk *clerk, uint64_t id)
         rename(spare, path);
     mw_autoclose int fd = open_file(path, 0);
     /* The second reading has the whole of a request whose number the first one saw. */
-    for (int reading = 0; reading < 2; reading++)
+    for (int reading = 0; reading < 2; reading++) {
+        __atomic_thread_fence(__ATOMIC_SEQ_CST); /* the first also follows the desk's clearing */
         if (pread(fd, &header, sizeof header, 0) != sizeof header ||
             header.request.asked == header.request.answered)
             return;
+    }
     WRITE_FIELD(fd, struct mw_ledger_header, request.result, carry_out(clerk, fd, path, &header));
     WRITE_FIELD(fd, struct mw_ledger_header, request.answered, header.request.asked);
 }

@@ -34,14 +34,18 @@ static bool read_at(int fd, uint64_t offset, void *ret, size_t size)
             return false;
         done += (size_t)got;
     }
+    /* A system call orders nothing, and the next read may be of what this one found published. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return true;
 }
 
 static int open_ledger(const char *path, struct mw_ledger_header *ret)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd >= 0 && read_at(fd, 0, ret, sizeof *ret) &&
-        memcmp(ret->magic, MW_LEDGER_MAGIC, sizeof ret->magic) == 0)
+    /* The magic publishes the rest of the header, so it is read by itself first. */
+    if (fd >= 0 && read_at(fd, 0, ret->magic, sizeof ret->magic) &&
+        memcmp(ret->magic, MW_LEDGER_MAGIC, sizeof ret->magic) == 0 &&
+        read_at(fd, 0, ret, sizeof *ret))
         return fd;
     mw_close_at(&fd);
     return -1;

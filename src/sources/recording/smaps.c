@@ -104,11 +104,21 @@ static void add_mapping(struct sums *sums, const struct mapping *mapping, enum k
         sums->reserved[is_seen] += sign * mapping->reserved[is_seen];
 }
 
+/* Without random addresses, older kernels join the program's globals to the heap. What the heap's
+ * own addresses cannot hold is theirs. */
+static void move_globals_out_of_heap(struct sums *sums, const struct mapping *mapping, uint64_t heap_start)
+{
+    if (mapping->start < heap_start && heap_start <= mapping->end && mw_starts_with(mapping->name, "[heap]"))
+        sums->of[STATIC_DATA] +=
+            take(&sums->of[ARENA], mw_rest(unassigned_in(mapping), mapping->end - heap_start));
+}
+
 static struct sums add_up(const char *smaps, const struct mw_ledger_header *header, int memory)
 {
     struct sums sums = {0};
     struct mapping below = {.name = ""};
     struct mapping mapping = below;
+    struct mapping first_heap = below;
     enum kind kind = ANONYMOUS;
     for (const char *line = smaps; *line; line = strchrnul(line, '\n'), line += *line != '\0') {
         if (mw_starts_with(line, "Rss:")) {
@@ -130,6 +140,7 @@ static struct sums add_up(const char *smaps, const struct mw_ledger_header *head
                     mw_min(unassigned_in(&mapping),
                            mw_reserved_part(header, mapping.start, mapping.end, is_seen));
             add_mapping(&sums, &mapping, kind, 1);
+            first_heap = !first_heap.end && kind == ARENA ? mapping : first_heap;
             if (mapping.is_writable &&
                 (has_in_line(mapping.name, "/libc.so.") || has_in_line(mapping.name, "/libc-2.")))
                 sums.libc_data = mapping;
@@ -138,6 +149,7 @@ static struct sums add_up(const char *smaps, const struct mw_ledger_header *head
             mapping = read_heading(line);
         }
     }
+    move_globals_out_of_heap(&sums, &first_heap, header->heap_start);
     return sums;
 }
 

@@ -4,7 +4,6 @@
 #include "../common.h"
 
 #include <dlfcn.h>
-#include <immintrin.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <time.h>
@@ -48,17 +47,20 @@ static void *allocate(void *seed)
 }
 
 /* Its sums live only in registers. errno and a pending dlerror must survive too. */
-__attribute__((target("avx"))) static void *compute(void *unused)
+WITH_WIDE_VECTORS static void *compute(void *unused)
 {
-    __m256d sums = _mm256_setzero_pd();
     long double wide = 0;
     long count = 0;
     const stack_t signal_stack = {malloc(1 << 16), 0, 1 << 16};
     sigaltstack(&signal_stack, NULL);
     dlopen("no-such-library.so", RTLD_NOW);
     errno = 12345;
+    typedef double four __attribute__((vector_size(32)));
+    four sums = {0};
+    FILL_PREDICATE();
     for (; !is_done; count++, wide += 1)
-        sums = _mm256_add_pd(sums, _mm256_set_pd(4, 3, 2, 1));
+        sums += (four){1, 2, 3, 4};
+    EXPECT(HAS_KEPT_PREDICATE());
     EXPECT(sums[0] == count && sums[3] == 4.0 * count && wide == count);
     EXPECT(*(volatile int *)&errno == 12345);
     const char *message = dlerror();
