@@ -50,13 +50,11 @@ def build_libraries(sources: dict[str, Path], host: str, prefix: Path, env: dict
     libraries = "lib libelf libcpu backends libebl libdwelf libdwfl libdw"
     scripts = {
         "elfutils": f"{configure} --disable-debuginfod --enable-libdebuginfod=no"
-        f" && for part in {libraries} config; do {make} -C $part install; done"
+        f" && for part in {libraries} config; do {make} -C $part install || exit; done"
         ' && cp version.h "$PREFIX/include/elfutils"',
-        "expat": "cd expat && "
-        + by_cmake(
-            "EXPAT_DTD=OFF",
-            *(f"EXPAT_BUILD_{part}=OFF" for part in ("TOOLS", "EXAMPLES", "TESTS", "DOCS")),
-        ),
+        # Debian's patches need this macro to have a value, as its own build gives it.
+        "expat": "cd expat && sed -i 's/cmakedefine XML_DTD$/& 1/' expat_config.h.cmake && "
+        + by_cmake(*(f"EXPAT_BUILD_{part}=OFF" for part in ("TOOLS", "EXAMPLES", "TESTS", "DOCS"))),
         "jansson": by_cmake(
             "JANSSON_BUILD_SHARED_LIBS=ON",
             "JANSSON_BUILD_DOCS=OFF",

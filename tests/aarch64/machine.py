@@ -118,19 +118,14 @@ def boot(root, tree, has_large_pages, commands):
         return status
 
 
-def read_list(name):
-    lines = (HERE / name).read_text().splitlines()
-    return [f"tests/integration/{line}" for line in lines if line and not line.startswith("#")]
-
-
 def commands_for(options, for_pytest):
     pytest = ["pytest", "-p", "no:cacheprovider", "-n", str(JOBS), *for_pytest]
     if options.wheel:
         return shlex.join([*pytest, "tests/package"])
     if options.short:
-        pytest += read_list("short.txt")
+        pytest.append(f"--only={HERE}/short.txt")
     elif not options.all:
-        pytest += [f"--deselect={test}" for test in read_list("left-out.txt")]
+        pytest.append(f"--without={HERE}/left-out.txt")
     # Two of the unit tests take longer than all the others.
     units = "test_[!f]* pool_cases" if options.short else "test_* pool_model pool_cases"
     return f"""(cd "$MEMWHY_BUILD/tests" && ls {units} | xargs -n 1 -P {JOBS} sh -c \\

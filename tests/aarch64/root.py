@@ -61,7 +61,7 @@ def install_tools(root, tools):
         first_line, _, rest = script.read_bytes().partition(b"\n")
         if first_line.startswith(b"#!"):
             script.write_bytes(b"#!/usr/bin/python3\n" + rest)
-    (folder / "bin").rename(root / "usr/local/bin")
+    shutil.copytree(folder / "bin", root / "usr/bin", dirs_exist_ok=True)
     # Bytecode is the same on every processor, and is slow to make under emulation.
     compile_all = ["/usr/bin/python3", "-m", "compileall", "-qq", "-j0", "-s", root, "-p", "/"]
     subprocess.run([*compile_all, folder, root / f"usr/lib/python{version}"], check=False)
@@ -74,7 +74,7 @@ def install_python(root, version):
     if subprocess.run([*create, *places, "-c", "conda-forge", f"python={version}"]).returncode:
         print(f"There is no Python {version} for AArch64, so its tests will be skipped")
         return
-    (root / f"usr/local/bin/python{version}").symlink_to(f"/{prefix}/bin/python{version}")
+    (root / f"usr/bin/python{version}").symlink_to(f"/{prefix}/bin/python{version}")
 
 
 def prepare(is_short):
