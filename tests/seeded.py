@@ -24,7 +24,7 @@ def busy_processes(count):
 def mistake(seed, pace, *command):
     """What memwhy got wrong about that program, or None."""
     # The answers assume one call for each line; see the limits in docs/growth.md.
-    program = build("seeded.c", "-fno-thread-jumps")
+    program = build("seeded.c", "-fno-reorder-blocks")
     result = execute([MEMWHY, *command, "-qo", RECORDING, program, seed, pace])
     answer = json.loads(succeed([MEMWHY, "report", "--format=json", "--top=1", RECORDING]))
     growth = [each for each in answer["processes"][0].get("growth", []) if "sign" not in each]

@@ -7,7 +7,13 @@
  * even after the pid is reused. Returns 0 for a zombie or for unusable text. */
 uint64_t mw_proc_birth(const char *stat);
 
-enum { MW_STAT_PARENT = 4, MW_STAT_FLAGS = 9, MW_STAT_FAULTS = 10, MW_STAT_TIMES = 14, MW_STAT_HEAP_START = 47 };
+enum {
+    MW_STAT_PARENT = 4,
+    MW_STAT_FLAGS = 9,
+    MW_STAT_FAULTS = 10,
+    MW_STAT_TIMES = 14,
+    MW_STAT_HEAP_START = 47
+};
 
 /* Bits of MW_STAT_FLAGS. */
 enum { MW_EXITING = 0x4, MW_FORKED_WITHOUT_EXEC = 0x40, MW_KERNEL_THREAD = 0x200000 };

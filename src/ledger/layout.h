@@ -73,7 +73,7 @@ struct mw_ledger_header {
     int32_t space_errno;
     uint64_t start_date;    /* nanoseconds since 1970 */
     uint64_t teardown_time; /* when its interpreter began to shut down, or 0 */
-    uint64_t heap_start; /* where the break was when the program began, or 0 */
+    uint64_t heap_start;    /* where the break was when the program began, or 0 */
     uint64_t first_break;
     uint16_t has_libc_malloc;
     uint16_t sees_programs_allocator; /* one that is linked into the executable */

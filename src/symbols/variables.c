@@ -65,8 +65,9 @@ bool mw_find_global(struct mw_binary *binary, uint64_t address, bool is_thread_l
 {
     uint64_t bias;
     const struct mw_source_index *index = mw_binary_source(binary, &bias);
-    const struct wanted_global wanted = {is_thread_local ? address : address + bias,
-is_thread_local, is_thread_local ? mw_binary_thread_local_at(binary, address, &(uint64_t){0}) : NULL};
+    const struct wanted_global wanted = {
+        is_thread_local ? address : address + bias, is_thread_local,
+        is_thread_local ? mw_binary_thread_local_at(binary, address, &(uint64_t){0}) : NULL};
     Dwarf_Die die;
     if (!index || !mw_dwarf_find(mw_source_dwarf(index), is_global_at, &wanted, &die))
         return false;

@@ -40,8 +40,18 @@
 
 #define WITH_WIDE_VECTORS
 #define HAS_SVE (getauxval(AT_HWCAP) & 1 << 22)
-#define FILL_PREDICATE() ({ if (HAS_SVE) __asm__ volatile(".arch_extension sve; ptrue p7.b, vl5"); })
-#define HAS_KEPT_PREDICATE() ({ long lanes = 5; if (HAS_SVE) __asm__ volatile("cntp %0, p7, p7.b" : "=r"(lanes)); lanes == 5; })
+#define FILL_PREDICATE()                                                                           \
+    ({                                                                                             \
+        if (HAS_SVE)                                                                               \
+            __asm__ volatile(".arch_extension sve; ptrue p7.b, vl5");                              \
+    })
+#define HAS_KEPT_PREDICATE()                                                                       \
+    ({                                                                                             \
+        long lanes = 5;                                                                            \
+        if (HAS_SVE)                                                                               \
+            __asm__ volatile("cntp %0, p7, p7.b" : "=r"(lanes));                                   \
+        lanes == 5;                                                                                \
+    })
 #define JUMP "b "
 #define OUTERMOST ".cfi_undefined x30\n"
 #define ON_NEW_STACK                                                                               \

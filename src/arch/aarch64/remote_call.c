@@ -48,6 +48,12 @@ static size_t scalable_size(uint32_t tid, unsigned kind)
                : 0;
 }
 
+/* A call that mw_repeat_call has kept from restart_syscall must stay so. */
+static bool replay_as_decided(uint32_t tid, struct mw_stop *stop)
+{
+    return mw_replay(tid, stop->result == -ERESTARTNOHAND, stop);
+}
+
 /* Ordinary code cannot run in the streaming mode of matrix kernels, and a shadow stack allows no
  * return that had no call. */
 bool mw_ready_for_call(uint32_t tid, struct mw_stop *stop)
@@ -56,7 +62,7 @@ bool mw_ready_for_call(uint32_t tid, struct mw_stop *stop)
     mw_read_note(tid, NOTE_SHADOW_STACK, shadow_stack, sizeof shadow_stack);
     if (shadow_stack[0] & 1 || scalable_size(tid, NOTE_STREAMING))
         return false;
-    return !mw_is_interrupted(stop) || (mw_replay(tid, false, stop) && mw_is_interrupted(stop) &&
+    return !mw_is_interrupted(stop) || (replay_as_decided(tid, stop) && mw_is_interrupted(stop) &&
                                         mw_tracee_status(tid) == MW_TRACEE_INTERRUPTED);
 }
 
@@ -136,5 +142,5 @@ void mw_finish_call(uint32_t tid, struct mw_thread_state *state)
         restore_vectors(tid, state) &&
         ptrace(PTRACE_SETSIGMASK, tid, sizeof state->signal_mask, &state->signal_mask) == 0 &&
         mw_write_registers(tid, &waiting))
-        (void)!mw_replay(tid, false, &state->stop);
+        (void)!replay_as_decided(tid, &state->stop);
 }

@@ -3,6 +3,8 @@
  * argument. */
 #include "arch/tracee.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "arch/aarch64/encoding.h"
@@ -97,10 +99,24 @@ bool mw_write_registers(uint32_t tid, const struct user_regs_struct *raw)
     return mw_write_note(tid, NT_PRSTATUS, raw, sizeof *raw);
 }
 
+/* A stop makes these fail only on a socket. On anything else a handler has done it, and may have
+ * left another descriptor in the first argument. */
+static bool is_transfer_without_socket(uint32_t tid, const struct mw_syscall *call)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%u/fd/%u", tid, (unsigned)call->arguments[0]);
+    return (call->number == SYS_read || call->number == SYS_readv || call->number == SYS_write ||
+            call->number == SYS_writev) &&
+           (stat(path, &status) != 0 || !S_ISSOCK(status.st_mode));
+}
+
 void mw_repeat_call(uint32_t tid, struct mw_stop *stop)
 {
     const struct mw_stop before = *stop;
     if (before.result == -EINTR) {
+        if (is_transfer_without_socket(tid, &stop->call))
+            return;
         stop->raw.pc -= INSTRUCTION_SIZE;
         stop->raw.regs[0] = stop->call.arguments[0];
         mw_write_registers(tid, &stop->raw);

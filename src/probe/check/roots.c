@@ -18,6 +18,7 @@ enum { LEAST_ASKED_ABOUT = 64 << 10, PAGES_AT_ONCE = 4096 };
 struct survey {
     struct mw_memory_map *memory;
     const struct mw_stopped_thread *threads;
+    uintptr_t program_start;
     uintptr_t program_end;
 };
 
@@ -81,7 +82,8 @@ static bool add_map(const struct mw_map *map, void *context)
     if (map->access[0] != 'r' || is_device(map->name))
         return false;
     /* Without random addresses, older kernels join the program's globals to the heap. */
-    if (mw_equal(map->name, "[heap]") && map->start < survey->program_end) {
+    if (mw_equal(map->name, "[heap]") && map->start >= survey->program_start &&
+        map->start < survey->program_end) {
         struct mw_map globals = *map;
         struct mw_map heap = *map;
         globals.name = "";
@@ -122,7 +124,8 @@ bool mw_memory_map_init(struct mw_memory_map *memory, const struct mw_stopped_th
         add_hole(arenas.items[i].start, arenas.items[i].size, memory);
     struct mw_object program;
     const bool has_program = mw_linker_search(getauxval(AT_PHDR), &program);
-    struct survey survey = {memory, threads, has_program ? mw_round_up(program.end, mw_page_size()) : 0};
+    struct survey survey = {memory, threads, program.start,
+                            has_program ? mw_round_up(program.end, mw_page_size()) : 0};
     size_t own = 0;
     mw_memory_visit(count_own, &own);
     /* The lists are the probe's memory too, so they must stop growing before that is listed. */

@@ -192,8 +192,12 @@ void mw_live_capture(struct mw_live *live, const struct mw_inspection *inspectio
         mw_scene_add(&live->scene, seen++, &thread->capture, &thread->blocker);
     }
     read_waits(live);
-    /* A pause adds context switches. If the thread sleeps again already, count from here. */
+    /* A pause adds context switches. If the thread sleeps again already, count from here. Its state
+     * says so before the last switch is counted, but its call can be read only afterwards. */
     mw_vec_each (thread, &live->threads)
-        if (thread->was_paused && mw_task_read(thread->task.tid, &thread->task))
+        if (thread->was_paused &&
+            mw_task_read_syscall(thread->task.tid, &(struct mw_syscall){0},
+                                 &(struct mw_registers){0}) &&
+            mw_task_read(thread->task.tid, &thread->task))
             thread->was_paused = thread->task.state != 'S';
 }

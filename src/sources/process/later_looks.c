@@ -33,7 +33,9 @@ static enum observation find_thread(struct mw_live *live, const struct mw_live_t
     /* A signal may have woken it for a moment. */
     for (int tries = 1; !mw_task_read_syscall(thread->task.tid, &syscall, &registers); tries++) {
         const bool may_return =
-            thread->was_paused && thread->blocker.lock && mw_now() < deadline + TIME_TO_RETURN;
+            thread->was_paused &&
+            (thread->blocker.lock || thread->blocker.wait == MW_WAIT_FILE_LOCK) &&
+            mw_now() < deadline + TIME_TO_RETURN;
         if (!thread->owner.tid ? !may_return
                                : tries >= TRIES && (thread->owner_slept || mw_now() > deadline ||
                                                     !has_same_owner(live, thread)))

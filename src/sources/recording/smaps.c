@@ -106,9 +106,11 @@ static void add_mapping(struct sums *sums, const struct mapping *mapping, enum k
 
 /* Without random addresses, older kernels join the program's globals to the heap. What the heap's
  * own addresses cannot hold is theirs. */
-static void move_globals_out_of_heap(struct sums *sums, const struct mapping *mapping, uint64_t heap_start)
+static void move_globals_out_of_heap(struct sums *sums, const struct mapping *mapping,
+                                     uint64_t heap_start)
 {
-    if (mapping->start < heap_start && heap_start <= mapping->end && mw_starts_with(mapping->name, "[heap]"))
+    if (mapping->start < heap_start && heap_start <= mapping->end &&
+        mw_starts_with(mapping->name, "[heap]"))
         sums->of[STATIC_DATA] +=
             take(&sums->of[ARENA], mw_rest(unassigned_in(mapping), mapping->end - heap_start));
 }
