@@ -118,7 +118,7 @@ static MW_NOINLINE void walk_with_all_registers(struct walk *walk, struct mw_wal
                                                 struct mw_origin origin, uint32_t *count_ret)
 {
     mw_capture_registers(walk->registers.values);
-    walk->registers.known = ESSENTIAL | MW_CALLEE_SAVED;
+    walk->registers.known = MW_BIT(MW_PC) | MW_BIT(MW_SP) | MW_CALLEE_SAVED;
     walk->all_registers = true;
     while (walk->registers.values[MW_SP] <= (uintptr_t)origin.record)
         if (step_by_row(walk, walk->registers.values[MW_PC]) != MW_STEPPED)
