@@ -95,7 +95,9 @@ def test_stacks_equal_those_of_libgcc(name):
     stacks, frames, slow_walks = map(int, counts)
     assert stacks >= (2 if name == "signals" else 1000)
     assert frames > 3 * stacks
-    assert slow_walks < stacks / 50 or name.startswith(("odd", "coroutines", "signals"))
+    # The others have unusual frames, or allocate much under the loader's own entry point.
+    if name.startswith(("churn", "sqlite3", "perl", "python")):
+        assert slow_walks < stacks / 50
 
 
 @pytest.mark.parametrize(
