@@ -84,10 +84,12 @@ def test_each_kind_of_python_edge(version):
     wrong = {}
     for kind, (name, root, *words) in PYTHON_KINDS.items():
         first = keepers_of(python_for(version), EDGES, kind)[0]
+        # A stale word can share one of the blocks with a thread's variable.
+        least_bytes = BLOBS - 100_000 * (kind == "other_thread")
         if (
             (first["name"], first["root"]) != (name, root)
             or not set(words) <= set(words_of(first))
-            or first["retained_bytes"] < BLOBS
+            or first["retained_bytes"] < least_bytes
         ):
             wrong[kind] = first["name"], first["root"], first["retained_bytes"], words_of(first)
     assert wrong == {}
