@@ -5,7 +5,7 @@
  * Identity MW_MACHINE, MW_AUDIT_ARCH: how an ELF file and a seccomp filter name the processor
  * Memory   mw_page_size, MW_LARGEST_PAGE; MW_ADDRESS_BITS, the width of nearly all user addresses
  * Frames   MW_FP, MW_SP, MW_PC, MW_REGISTER_COUNT: DWARF's numbers; MW_CALLEE_SAVED, a mask of them
- *          MW_HAS_LINK_REGISTER: a call leaves its return address in a register, and the function
+ *          MW_HAS_LINK_REGISTER: a call leaves its return address in MW_LINK, and the function
  *          saves it where it likes. Otherwise it is the highest word of the frame
  *          mw_strip_signature: a return address of this process, as the address that it is
  *          struct mw_origin, MW_ORIGIN: a hook's frame, where a stack walk starts

@@ -122,6 +122,7 @@ def commands_for(options, for_pytest):
     pytest = ["pytest", "-p", "no:cacheprovider", "-n", str(JOBS), *for_pytest]
     if options.wheel:
         return shlex.join([*pytest, "tests/package"])
+    pytest.append("--ignore=tests/integration/test_page.py")  # there is no browser
     if options.short:
         pytest.append(f"--only={HERE}/short.txt")
     elif not options.all:

@@ -265,6 +265,11 @@ def test_ranks_that_wait_outside_a_collective(way, phrase):
     assert answer["verdict"] == "deadlock" and phrase in screen
 
 
+def test_spinning_ranks_get_the_same_answer_wherever_they_are_caught():
+    with mpi(2, "requests") as process:
+        assert {look(process.pid)["verdict"] for _ in range(8)} == {"deadlock"}
+
+
 def merged(*recordings):
     answer = parse(succeed([SANITIZED, "report", "--format=json", *recordings]))
     return answer, first_screen(succeed([SANITIZED, "report", *recordings]))

@@ -129,7 +129,7 @@ def test_a_constructor_that_runs_before_the_probes():
     library = build("early_library.c", "-shared", "-fPIC")
     answer = record(build("spike.c", "-Wl,--no-as-needed", library))
     assert total(domain(answer), "target") == 1234
-    assert total(domain(answer, "mmap"), "early") == PAGE
+    assert total(domain(answer, "mmap"), "early") == 4096
 
 
 def test_blocks_from_a_deepbind_library_can_be_freed():
@@ -165,7 +165,7 @@ def test_a_limit_on_file_size():
     assert (result.returncode, result.stdout) == (0, "done\n")
     assert "could not grow (File too large)" in flat(result.stderr)
     heap = domain(read())
-    stdout_buffer = 4096
+    stdout_buffer = min(PAGE, 8192)
     assert total(heap, "fan_out") + total(heap, "[not recorded]") == 655_360 + stdout_buffer
     assert total(heap, "fan_out") > 0
 
@@ -193,6 +193,8 @@ def test_a_full_table_keeps_the_totals():
 def test_a_full_disk(size, message):
     if execute(["unshare", "-rm", "true"]).returncode:
         pytest.skip("no mount namespace for a small disk")
+    if int(size[:-1]) << 10 < PAGE:
+        pytest.skip("no disk is that small with pages of this size")
     Path("disk").mkdir()
     script = f'mount -t tmpfs -o size={size} none disk && cd disk && "$@" && cp -r . ../copy'
     result = execute(

@@ -5,7 +5,7 @@
 
 #include "arch/arch.h"
 
-enum { INSTRUCTION_SIZE = 4, LINK_REGISTER = 30 };
+enum { INSTRUCTION_SIZE = 4 };
 
 #define BTI_C UINT32_C(0xd503245f)
 

@@ -18,6 +18,7 @@ MW_INLINE size_t mw_page_size(void)
 }
 
 enum { MW_FP = 29, MW_SP = 31, MW_PC = 32, MW_REGISTER_COUNT, MW_HAS_LINK_REGISTER = true };
+enum { MW_LINK = 30 };
 #define MW_CALLEE_SAVED (MW_BIT(MW_FP + 1) - MW_BIT(19))
 
 MW_INLINE uintptr_t mw_strip_signature(uintptr_t return_address)

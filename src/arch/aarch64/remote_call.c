@@ -108,7 +108,7 @@ struct user_regs_struct mw_prepare_call(const struct mw_thread_state *state,
     start.pc = call->function;
     start.regs[0] = call->text ? start.sp + sizeof frame : 0;
     start.regs[1] = call->number;
-    start.regs[LINK_REGISTER] = call->signal_return;
+    start.regs[MW_LINK] = call->signal_return;
     start.pstate &= ~(uint64_t)BRANCH_TYPE;
     return start;
 }

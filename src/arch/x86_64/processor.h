@@ -13,6 +13,7 @@ MW_INLINE size_t mw_page_size(void)
 }
 
 enum { MW_FP = 6, MW_SP = 7, MW_PC = 16, MW_REGISTER_COUNT, MW_HAS_LINK_REGISTER = false };
+enum { MW_LINK = MW_PC };
 #define MW_CALLEE_SAVED (MW_BIT(3) | MW_BIT(MW_FP) | UINT64_C(0xf) << 12)
 
 MW_INLINE uintptr_t mw_strip_signature(uintptr_t return_address)

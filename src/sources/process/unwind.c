@@ -175,6 +175,31 @@ static bool leave_signal_frame(struct mw_target *target, struct position *positi
     return true;
 }
 
+/* Succeeds if the thread was stopped in a PLT stub. With a link register those have no unwind
+ * rules, and no frame. */
+static bool leave_stub(struct mw_target *target, struct position *position)
+{
+    struct mw_registers *registers = &position->registers;
+    if (!MW_HAS_LINK_REGISTER || position->is_after_call ||
+        !mw_register_is_known(registers, MW_LINK))
+        return false;
+    for (uint64_t back = 0; back < MW_STUB_SIZE; back += MW_LONGEST_CALL) {
+        uint8_t code[MW_STUB_SIZE];
+        const uint64_t start = registers->values[MW_PC] - back;
+        if (!mw_target_read(target, start, code, sizeof code) || !mw_stub_at(code, start).form)
+            continue;
+        struct position caller = {.is_after_call = true};
+        for (unsigned number = 0; number < MW_REGISTER_COUNT; number++)
+            if (registers->known & (MW_CALLEE_SAVED | MW_BIT(MW_SP)) & MW_BIT(number))
+                mw_register_set(&caller.registers, number, registers->values[number]);
+        mw_register_set(&caller.registers, MW_PC,
+                        strip_signature(target, registers->values[MW_LINK]));
+        *position = caller;
+        return true;
+    }
+    return false;
+}
+
 /* The fallback for generated code, which has no unwind rules. */
 static enum outcome follow_frame_pointer(struct mw_target *target, struct position *position)
 {
@@ -202,8 +227,9 @@ static enum outcome step(struct mw_target *target, struct position *position)
     if (!rules && address_of(position) - target->program_address < MW_LONGEST_ENTRY_CODE)
         return AT_THE_END;
     if (!rules)
-        return leave_signal_frame(target, position) ? STEPPED
-                                                    : follow_frame_pointer(target, position);
+        return leave_signal_frame(target, position) || leave_stub(target, position)
+                   ? STEPPED
+                   : follow_frame_pointer(target, position);
     const struct mw_registers *callee = &position->registers;
     Dwarf_Op *rule;
     size_t count;
