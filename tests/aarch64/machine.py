@@ -124,7 +124,11 @@ def commands_for(options, for_pytest):
         return shlex.join([*pytest, "tests/package"])
     pytest.append("--ignore=tests/integration/test_page.py")  # there is no browser
     if options.short:
-        pytest.append(f"--only={HERE}/short.txt")
+        files = set(re.findall(r"^\w+\.py", (HERE / "short.txt").read_text(), re.M))
+        pytest += [
+            f"--only={HERE}/short.txt",
+            *sorted(f"tests/integration/{name}" for name in files),
+        ]
     elif not options.all:
         pytest.append(f"--without={HERE}/left-out.txt")
     # Two of the unit tests take longer than all the others.
