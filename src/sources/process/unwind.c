@@ -179,9 +179,9 @@ static bool leave_signal_frame(struct mw_target *target, struct position *positi
  * rules, and no frame. */
 static bool leave_stub(struct mw_target *target, struct position *position)
 {
-    struct mw_registers *registers = &position->registers;
-    if (!MW_HAS_LINK_REGISTER || position->is_after_call ||
-        !mw_register_is_known(registers, MW_LINK))
+    const struct mw_registers *registers = &position->registers;
+    if (!mw_register_is_known(registers, MW_LINK) || position->is_after_call ||
+        !MW_HAS_LINK_REGISTER)
         return false;
     for (uint64_t back = 0; back < MW_STUB_SIZE; back += MW_LONGEST_CALL) {
         uint8_t code[MW_STUB_SIZE];
